@@ -1,0 +1,18 @@
+# `make` builds ./mlp_train with nvcc where there is one, and else with the C++ compiler.
+# `make help` lists the other targets.
+
+include make/toolchain.mk
+
+HEADERS := $(wildcard src/*/*.h src/*/*.cuh src/*/*/*.h src/*/*/*.cuh)
+
+mlp_train: mlp_train.cu $(HEADERS) build/toolchain
+	$(COMPILE) $< -o $@ $(LDLIBS)
+
+include $(filter-out make/toolchain.mk,$(wildcard make/*.mk))
+
+.PHONY: clean help
+clean: ## remove what make built
+	rm -rf build mlp_train
+
+help: ## list the targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1:/p' $(MAKEFILE_LIST) | sort | awk -F: '{ printf "%-16s %s\n", $$1, $$2 }'

@@ -1,0 +1,45 @@
+// The few spellings that differ between nvcc, g++ and clang.
+#pragma once
+
+// A function that both the CPU and the GPU run. It is always inlined, so on the CPU it takes on the
+// instruction set of its caller: see base/isa.h.
+#ifdef __CUDACC__
+#define MLP_SHARED __host__ __device__ __forceinline__
+#else
+#define MLP_SHARED inline __attribute__((always_inline))
+#endif
+
+// The same for a function, or a lambda, that only the CPU runs.
+#define MLP_INLINE inline __attribute__((always_inline))
+#define MLP_INLINE_LAMBDA __attribute__((always_inline))
+
+#if defined(__CUDA_ARCH__)
+#define MLP_UNROLL _Pragma("unroll")
+#else
+#define MLP_UNROLL
+#endif
+
+namespace mlp {
+
+template <class A, class B>
+MLP_SHARED constexpr A ceilDiv(A value, B divisor) {
+  return (value + A(divisor) - 1) / A(divisor);
+}
+
+template <class A, class B>
+MLP_SHARED constexpr A roundUp(A value, B multiple) {
+  return ceilDiv(value, multiple) * A(multiple);
+}
+
+// std::min and std::max are not available to device code.
+template <class T>
+MLP_SHARED constexpr T lesser(T a, T b) {
+  return b < a ? b : a;
+}
+
+template <class T>
+MLP_SHARED constexpr T greater(T a, T b) {
+  return a < b ? b : a;
+}
+
+}  // namespace mlp

@@ -1,0 +1,44 @@
+"""Builds and runs the program and the test drivers."""
+
+import fcntl
+import functools
+import os
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+FULL_FASHION_MNIST = Path(os.environ.get("FASHION_MNIST", "/usr/share/datasets/fashion-mnist"))
+
+
+@functools.cache
+def built(target):
+    """The path of a Makefile target, made if it is out of date. Parallel tests take turns."""
+    (ROOT / "build").mkdir(exist_ok=True)
+    with open(ROOT / "build" / f".{target.replace('/', '-')}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        made = subprocess.run(["make", "-s", "-C", ROOT, target], capture_output=True, text=True)
+    assert made.returncode == 0, made.stdout + made.stderr
+    return ROOT / target
+
+
+def program():
+    """The program under test: ./mlp_train, or the one that $MLP_TRAIN names."""
+    return Path(os.environ["MLP_TRAIN"]) if "MLP_TRAIN" in os.environ else built("mlp_train")
+
+
+def driver(name):
+    """tests/drivers/NAME.cu or .cpp, built: a small main over the program's own headers."""
+    return built(f"build/drivers/{name}")
+
+
+def run(*command, code=0, **options):
+    """Runs a command, and requires its exit code to be `code` unless that is None."""
+    options.setdefault("text", True)
+    options.setdefault("timeout", 900)
+    done = subprocess.run([str(word) for word in command], capture_output=True, **options)
+    assert code is None or done.returncode == code, f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
+    return done
+
+
+def mlp_train(*arguments, **options):
+    return run(program(), *arguments, **options)
