@@ -1,0 +1,153 @@
+// Finds the training and test files of a data set from their names, however they were unpacked.
+//
+// Names only say which file plays which part. What is in a file is told from its content.
+#pragma once
+
+#include <algorithm>
+#include <initializer_list>
+#include <string>
+#include <vector>
+
+#include "sniff.h"
+
+namespace mlp {
+
+enum class Split : uint8_t { kUnnamed, kTrain, kTest, kValidation };
+
+inline bool isOneOf(std::string_view word, std::initializer_list<std::string_view> words) {
+  return std::find(words.begin(), words.end(), word) != words.end();
+}
+
+// What the name of a file, or of an array in an archive, says about it.
+struct NameParts {
+  std::string name;
+  Split split = Split::kUnnamed;
+  bool labels = false;
+  bool features = false;  // it says so, rather than merely not saying "labels"
+  std::string family;     // the other words, such as "emnist letters"
+};
+
+inline NameParts parseName(const std::string& name) {
+  NameParts parts;
+  parts.name = name;
+  const std::string lower = lowercase(fileNameOf(name));
+  for (size_t at = 0; at < lower.size();) {
+    const size_t end = std::min(lower.find_first_of("-_. ", at), lower.size());
+    const std::string word = lower.substr(at, end - at);
+    at = end + 1;
+    if (isOneOf(word, {"train", "training"})) {
+      parts.split = Split::kTrain;
+    } else if (isOneOf(word, {"test", "testing", "t10k"})) {
+      parts.split = Split::kTest;
+    } else if (isOneOf(word, {"val", "valid", "validation"})) {
+      parts.split = Split::kValidation;
+    } else if (isOneOf(word, {"labels", "label", "y", "targets", "target"})) {
+      parts.labels = true;
+    } else if (isOneOf(word, {"images", "image", "imgs", "x", "data", "features", "inputs"})) {
+      parts.features = true;
+    } else if (!startsWith(word, "idx") &&
+               !isOneOf(word, {"", "ubyte", "byte", "short", "int", "float", "double", "gz", "npy", "npz"})) {
+      parts.family += word + " ";
+    }
+  }
+  return parts;
+}
+
+// The features of one split and, if they are kept apart, its labels. Either may be empty.
+struct SplitNames {
+  std::string features;
+  std::string labels;
+};
+
+inline std::string joined(const std::vector<std::string>& words, size_t most = 12) {
+  std::string text;
+  for (size_t i = 0; i < std::min(words.size(), most); ++i) text += (i == 0 ? "" : ", ") + words[i];
+  return words.size() > most ? text + format(" and %zu more", words.size() - most) : text;
+}
+
+// Of names that differ only in spelling, such as F and F.gz, the first is taken.
+inline SplitNames chooseSplit(const std::string& where, const std::vector<std::string>& names, Split split) {
+  std::vector<NameParts> features;
+  std::vector<NameParts> labels;
+  for (const std::string& name : names) {
+    const NameParts parts = parseName(name);
+    if (parts.split == split) (parts.labels ? labels : features).push_back(parts);
+  }
+  const auto unmarked = [](const NameParts& parts) { return !parts.features; };
+  if (!std::all_of(features.begin(), features.end(), unmarked)) {
+    features.erase(std::remove_if(features.begin(), features.end(), unmarked), features.end());
+  }
+  if (features.empty()) return {"", labels.empty() ? "" : labels[0].name};
+  const NameParts& chosen = features[0];
+  for (const NameParts& other : features) {
+    const bool apart = folderOf(other.name) != folderOf(chosen.name) &&
+                       folderOf(folderOf(other.name)) != folderOf(chosen.name) &&
+                       folderOf(folderOf(chosen.name)) != folderOf(other.name);
+    if (other.family != chosen.family || apart) {
+      throw badFile(where, "holds more than one data set (" + chosen.name + " and " + other.name +
+                               "); give the one that you want");
+    }
+  }
+  for (const NameParts& other : labels) {
+    if (other.family == chosen.family) return {chosen.name, other.name};
+  }
+  return {chosen.name, labels.size() == 1 ? labels[0].name : ""};
+}
+
+inline bool mayHoldData(const std::string& name) {
+  const std::string lower = lowercase(name);
+  const std::string extension = lower.substr(lower.rfind('.') + 1);
+  return lower.find("idx") != std::string::npos
+             ? !isOneOf(extension, {"md5", "sha256", "part", "tmp", "bak"})
+             : isOneOf(extension, {"gz", "npy", "npz", "csv", "tsv"}) ||
+                   (extension == lower && parseName(name).split != Split::kUnnamed);
+}
+
+// The data files in a folder, with those in folders named like data files: some unpackers make these.
+inline std::vector<std::string> dataFilesIn(const std::string& folder) {
+  std::vector<std::string> paths;
+  for (const std::string& name : listFolder(folder)) {
+    if (!mayHoldData(name)) continue;
+    const std::string path = joinPath(folder, name);
+    if (!isFolder(path)) paths.push_back(path);
+    for (const std::string& inner : listFolder(path)) {
+      if (mayHoldData(inner) && !isFolder(joinPath(path, inner))) paths.push_back(joinPath(path, inner));
+    }
+  }
+  return paths;
+}
+
+// The same, or else those of the nearest folders below it that have a split: raw/, FashionMNIST/raw/.
+inline std::vector<std::string> dataFilesUnder(const std::string& folder) {
+  constexpr int kDeepest = 2;
+  std::vector<std::string> level{folder};
+  for (int depth = 0; depth <= kDeepest; ++depth) {
+    std::vector<std::string> paths;
+    std::vector<std::string> below;
+    for (const std::string& parent : level) {
+      for (const std::string& path : dataFilesIn(parent)) paths.push_back(path);
+      for (const std::string& name : listFolder(parent)) {
+        if (isFolder(joinPath(parent, name))) below.push_back(joinPath(parent, name));
+      }
+    }
+    const auto named = [](const std::string& path) { return parseName(path).split != Split::kUnnamed; };
+    if (std::any_of(paths.begin(), paths.end(), named)) return paths;
+    level = below;
+  }
+  return dataFilesIn(folder);
+}
+
+// The labels file that lies beside a file of features, or nothing.
+inline std::string labelsBeside(const std::string& path) {
+  const NameParts features = parseName(path);
+  for (const std::string& other : dataFilesIn(folderOf(path))) {
+    const NameParts parts = parseName(other);
+    if (parts.labels && !features.labels && parts.split == features.split &&
+        parts.family == features.family) {
+      return other;
+    }
+  }
+  return "";
+}
+
+}  // namespace mlp
