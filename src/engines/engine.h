@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "../model/recipe.h"
-#include "../ops/device_data.h"
+#include "device_data.h"
 
 namespace mlp {
 

@@ -1,0 +1,69 @@
+// The loss of one row and its gradient, by a team (team.h).
+#pragma once
+
+#include "choices.h"
+#include "softmax_row.h"
+
+namespace mlp {
+
+// What a row should give: a label for the classification losses, and values for MSE.
+template <class T>
+struct RowTarget {
+  int label;
+  const T* values;
+};
+
+template <class T>
+struct Targets {
+  const int* labels = nullptr;
+  const T* values = nullptr;
+
+  MLP_SHARED RowTarget<T> row(int index, int outputs) const {
+    if (labels != nullptr) return {labels[index], nullptr};
+    return {0, values + size_t(index) * outputs};
+  }
+};
+
+// Returns the row's loss, and writes d(the batch's mean loss) / d(outputs), given perRow = 1 / the batch's
+// rows. Label smoothing moves that much of the label's probability evenly onto all classes.
+MLP_ANY_TEAM
+template <class Team, class T>
+MLP_SHARED T rowLoss(const Team& team, Loss loss, T smoothing, T perRow, RowTarget<T> target, int count,
+                     const T* outputs, T* gradients) {
+  using exact::mul;
+  if (loss == Loss::kMse) {
+    const T scale = (perRow + perRow) / T(count);
+    const T squares = team.template sum<T>(count, [&](int c) MLP_INLINE_LAMBDA {
+      const T error = outputs[c] - target.values[c];
+      gradients[c] = mul(error, scale);
+      return mul(error, error);
+    });
+    return squares / T(count);
+  }
+
+  T* probabilities = gradients;
+  const T spread = smoothing == 0 ? T(0) : smoothing / T(count);
+  const T peak = (1 - smoothing) + spread;
+  const auto error = [&](int c)
+                         MLP_INLINE_LAMBDA { return probabilities[c] - (c == target.label ? peak : spread); };
+  const SoftmaxScale<T> scale = softmaxRow(team, count, outputs, probabilities);
+
+  if (loss == Loss::kBrier) {
+    const T squares =
+        team.template sum<T>(count, [&](int c) MLP_INLINE_LAMBDA { return mul(error(c), error(c)); });
+    const auto slope = [&](int c) MLP_INLINE_LAMBDA { return mul(error(c), perRow + perRow); };
+    softmaxBackwardRow(team, count, probabilities, slope, gradients);
+    return squares;
+  }
+
+  team.each(count, [&](int c) MLP_INLINE_LAMBDA { gradients[c] = mul(error(c), perRow); });
+  T expected = outputs[target.label] - scale.top;
+  if (smoothing != 0) {
+    const T all =
+        team.template sum<T>(count, [&](int c) MLP_INLINE_LAMBDA { return outputs[c] - scale.top; });
+    expected = exact::fma(spread, all, mul(1 - smoothing, expected));
+  }
+  return exact::log(scale.sum) - expected;
+}
+
+}  // namespace mlp

@@ -1,0 +1,45 @@
+// One parameter's update, for each optimiser. V is a number, or a CPU vector of them (simd/lanes.h).
+#pragma once
+
+#include "../base/arithmetic.h"
+#include "choices.h"
+
+namespace mlp {
+
+constexpr double kAdamBeta2 = 0.999;
+constexpr double kAdamEpsilon = 1e-8;
+
+// The coefficients of one step.
+template <class T>
+struct UpdateRates {
+  T rate;         // for AdamW, divided by the first moment's bias correction
+  T momentum;     // for AdamW, beta1
+  T decay;        // SGD adds decay w to the gradient; AdamW first multiplies w by it
+  T freshShare;   // AdamW: 1 - beta1
+  T secondScale;  // AdamW: 1 / sqrt(the second moment's bias correction)
+};
+
+template <class V, class T>
+MLP_SHARED void sgdUpdate(const UpdateRates<T>& rates, const V& gradient, V& weight, V& velocity) {
+  using exact::flushTiny, exact::fma, exact::mul;
+  const V pull = fma(V(rates.decay), weight, gradient);
+  velocity = flushTiny(fma(V(rates.momentum), velocity, mul(V(-rates.rate), pull)));
+  weight = weight + velocity;
+}
+
+template <class V, class T>
+MLP_SHARED void adamUpdate(const UpdateRates<T>& rates, const V& gradient, V& weight, V& first, V& second) {
+  using exact::flushTiny, exact::fma, exact::mul, exact::sqrt;
+  first = flushTiny(fma(V(rates.momentum), first, mul(V(rates.freshShare), gradient)));
+  second = flushTiny(fma(V(T(kAdamBeta2)), second, mul(V(T(1 - kAdamBeta2)), mul(gradient, gradient))));
+  const V spread = fma(sqrt(second), V(rates.secondScale), V(T(kAdamEpsilon)));
+  weight = fma(V(-rates.rate), first / spread, mul(weight, V(rates.decay)));
+}
+
+// The factor that holds a gradient's length to `limit`.
+template <class T>
+MLP_SHARED T clipFactor(T sumOfSquares, T limit) {
+  return lesser(limit / (exact::sqrt(sumOfSquares) + T(1e-6)), T(1));
+}
+
+}  // namespace mlp

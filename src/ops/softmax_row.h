@@ -1,0 +1,35 @@
+// Softmax of one row and its general backward pass, by a team (team.h).
+#pragma once
+
+#include "team.h"
+
+namespace mlp {
+
+// What turns a row's logits into probabilities: p = exp(logit - top) / sum.
+template <class T>
+struct SoftmaxScale {
+  T top;
+  T sum;
+};
+
+// y = softmax(logits). The two may be the same array.
+MLP_ANY_TEAM
+template <class Team, class T>
+MLP_SHARED SoftmaxScale<T> softmaxRow(const Team& team, int classes, const T* logits, T* y) {
+  const T top = team.template max<T>(classes, [&](int c) MLP_INLINE_LAMBDA { return logits[c]; });
+  const T sum = team.template sum<T>(
+      classes, [&](int c) MLP_INLINE_LAMBDA { return y[c] = exact::exp(logits[c] - top); });
+  team.each(classes, [&](int c) MLP_INLINE_LAMBDA { y[c] /= sum; });
+  return {top, sum};
+}
+
+// dx = y (dy - sum(y dy)), where dy(c) gives one entry. dx may be the same array as y.
+MLP_ANY_TEAM
+template <class Team, class T, class Gradient>
+MLP_SHARED void softmaxBackwardRow(const Team& team, int classes, const T* y, Gradient dy, T* dx) {
+  const T mean =
+      team.template sum<T>(classes, [&](int c) MLP_INLINE_LAMBDA { return exact::mul(y[c], dy(c)); });
+  team.each(classes, [&](int c) MLP_INLINE_LAMBDA { dx[c] = exact::mul(y[c], dy(c) - mean); });
+}
+
+}  // namespace mlp

@@ -1,0 +1,46 @@
+// The threads that share one row of outputs: a warp on the GPU, one thread on the CPU.
+//
+// Code written against a team runs on both with the same bits, because both add in one fixed tree:
+// lane l adds terms l, l + 32, ... in ascending order, then lanes 16 apart are added, then 8, 4, 2, 1.
+#pragma once
+
+#include "../base/arithmetic.h"
+
+// Goes before a template that takes a team. nvcc would else object that a warp cannot be used on the host.
+#ifdef __CUDACC__
+#define MLP_ANY_TEAM _Pragma("nv_exec_check_disable")
+#else
+#define MLP_ANY_TEAM
+#endif
+
+namespace mlp {
+
+struct SerialTeam {
+  // Calls visit(0) .. visit(count - 1). A given index always falls to the same thread.
+  template <class Visit>
+  MLP_SHARED void each(int count, Visit visit) const {
+    for (int i = 0; i < count; ++i) visit(i);
+  }
+
+  template <class T, class Term>
+  MLP_SHARED T sum(int count, Term term) const {
+    T lanes[32] = {};
+    for (int i = 0; i < count; ++i) lanes[i % 32] += term(i);
+    for (int distance = 16; distance > 0; distance /= 2) {
+      for (int lane = 0; lane < distance; ++lane) lanes[lane] += lanes[lane + distance];
+    }
+    return lanes[0];
+  }
+
+  template <class T, class Term>
+  MLP_SHARED T max(int count, Term term) const {
+    T top = -exact::infinity<T>();
+    for (int i = 0; i < count; ++i) top = greater(top, term(i));
+    return top;
+  }
+};
+
+}  // namespace mlp
+
+#define MLP_DEVICE_CODE "../ops/team.cuh"
+#include "../device/compile_twice.h"
