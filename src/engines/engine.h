@@ -11,10 +11,8 @@ namespace mlp {
 
 enum class EngineKind : uint8_t { kAuto, kUnfused, kFused, kGraph, kResident, kSimd };
 
-inline const char* engineName(EngineKind kind) {
-  constexpr const char* kNames[] = {"auto", "unfused", "fused", "graph", "resident", "simd"};
-  return kNames[int(kind)];
-}
+constexpr const char* kEngineNames[] = {"auto", "unfused", "fused", "graph", "resident", "simd"};
+inline const char* engineName(EngineKind kind) { return kEngineNames[int(kind)]; }
 
 // Whether two recipes can share launches. The rest of their settings may differ.
 inline bool trainTogether(const Recipe& a, const Recipe& b) {

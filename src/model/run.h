@@ -1,0 +1,56 @@
+// One model's training run: where it stands, and all that it takes to go on from there.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "network.h"
+
+namespace mlp {
+
+// How a model does on some rows.
+struct Score {
+  double loss = 0;
+  double metric = 0;  // the accuracy of a classifier; else the root mean squared error, in the user's units
+};
+
+struct EpochRecord {
+  double trainLoss = 0;  // the mean over the rows, each taken before the update that it fed
+  std::optional<Score> validation;
+};
+
+// What tells an explosion from ordinary noise: see engines/divergence.h.
+struct LossWatch {
+  double lossScale = 0;    // 0 before the first step
+  double weightScale = 0;  // the largest initial weight, or 1
+  int highSteps = 0;       // how many steps in a row had a loss far above the scale
+};
+
+struct Divergence {
+  int64_t step = 0;  // from 1
+  std::string cause;
+};
+
+struct Run {
+  TrainingState state;
+  int64_t step = 0;  // steps done
+  std::vector<EpochRecord> epochs;
+  double epochLossSum = 0;  // over the rows of the unfinished epoch
+  LossWatch watch;
+  std::optional<Divergence> divergence;
+
+  // Early stopping only.
+  int bestEpoch = 0;  // from 1
+  std::vector<double> bestWeights;
+
+  Run() = default;
+  Run(TrainingState start) : state(std::move(start)) {}
+
+  // The weights of the finished model.
+  const std::vector<double>& keptWeights() const { return bestEpoch > 0 ? bestWeights : state.weights; }
+};
+
+}  // namespace mlp
