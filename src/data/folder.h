@@ -59,12 +59,6 @@ struct SplitNames {
   std::string labels;
 };
 
-inline std::string joined(const std::vector<std::string>& words, size_t most = 12) {
-  std::string text;
-  for (size_t i = 0; i < std::min(words.size(), most); ++i) text += (i == 0 ? "" : ", ") + words[i];
-  return words.size() > most ? text + format(" and %zu more", words.size() - most) : text;
-}
-
 // Of names that differ only in spelling, such as F and F.gz, the first is taken.
 inline SplitNames chooseSplit(const std::string& where, const std::vector<std::string>& names, Split split) {
   std::vector<NameParts> features;

@@ -12,7 +12,8 @@ constexpr size_t kCellBytes = size_t(1) << 20;    // of one cell of a table
 constexpr size_t kHeaderBytes = size_t(1) << 16;  // of a .npy header
 constexpr size_t kDimensions = 8;
 constexpr size_t kClasses = 10'000;
-constexpr size_t kCategories = 256;  // features that one text column becomes
+constexpr double kLargestValue = 3.4e38;  // what float32 holds
+constexpr size_t kCategories = 256;       // features that one text column becomes
 
 // Compressed data may grow to kFreeInflation + kInflationRatio times its size. Real data sets stay
 // under 50 to 1; deflate reaches 1,000 to 1, and more when nested.
