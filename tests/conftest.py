@@ -1,7 +1,11 @@
 """Fixtures that every test shares."""
 
+import contextlib
+import functools
+
 import pytest
 import support
+from served import Served
 
 
 @pytest.fixture(params=["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
@@ -21,3 +25,10 @@ def full_fashion_mnist():
     if not support.FULL_FASHION_MNIST.is_dir():
         pytest.skip("needs Debian's dataset-fashion-mnist, or its files in $FASHION_MNIST")
     return support.FULL_FASHION_MNIST
+
+
+@pytest.fixture(scope="session")
+def ops_on():
+    """ops_on(path) is drivers/ops.cu, running on that path: "cpu", "emulator", "gpu" and so on."""
+    with contextlib.ExitStack() as stack:
+        yield functools.cache(lambda path: stack.enter_context(Served(support.driver("ops"), path)))
