@@ -142,7 +142,7 @@ MLP_SHARED T log(T x) {
 }
 
 // cos(x) for 0 <= x <= pi/2.
-inline double cos(double x) {
+MLP_SHARED double cos(double x) {
   const double square = mul(x, x);
   double series = 1;
   for (int n = 24; n >= 2; n -= 2) series = fma(-square / (n * (n - 1)), series, 1.0);
@@ -150,7 +150,7 @@ inline double cos(double x) {
 }
 
 // base^exponent by repeated squaring.
-inline double power(double base, int64_t exponent) {
+MLP_SHARED double power(double base, int64_t exponent) {
   double result = 1;
   for (; exponent > 0; exponent /= 2, base = flushTiny(mul(base, base))) {
     if (exponent % 2 == 1) result = mul(result, base);

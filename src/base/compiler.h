@@ -19,6 +19,13 @@
 #define MLP_UNROLL
 #endif
 
+// For a short loop of a CPU micro-kernel. nvcc does not pass this pragma on, and unrolls at -O3 anyway.
+#ifdef __CUDACC__
+#define MLP_UNROLL_HOST
+#else
+#define MLP_UNROLL_HOST _Pragma("GCC unroll 8")
+#endif
+
 namespace mlp {
 
 template <class A, class B>

@@ -77,7 +77,7 @@ struct Dropout {
   uint32_t threshold = 0;  // a unit is dropped if its 32 random bits are below this
   T scale = 1;
 
-  static Dropout at(double probability, uint64_t seed, int64_t step) {
+  MLP_SHARED static Dropout at(double probability, uint64_t seed, int64_t step) {
     return {streamFor(seed, Purpose::kDropout, step), uint32_t(probability * 0x1p32),
             T(1 / (1 - probability))};
   }

@@ -24,12 +24,21 @@ struct Targets {
   }
 };
 
+// A row's loss is log(sum) + rest. The gradient does not need it, so a kernel may take the log later.
+template <class T>
+struct LossTerms {
+  T sum;
+  T rest;
+
+  MLP_SHARED T value() const { return exact::log(sum) + rest; }
+};
+
 // Returns the row's loss, and writes d(the batch's mean loss) / d(outputs), given perRow = 1 / the batch's
 // rows. Label smoothing moves that much of the label's probability evenly onto all classes.
 MLP_ANY_TEAM
 template <class Team, class T>
-MLP_SHARED T rowLoss(const Team& team, Loss loss, T smoothing, T perRow, RowTarget<T> target, int count,
-                     const T* outputs, T* gradients) {
+MLP_SHARED LossTerms<T> rowLoss(const Team& team, Loss loss, T smoothing, T perRow, RowTarget<T> target,
+                                int count, const T* outputs, T* gradients) {
   using exact::mul;
   if (loss == Loss::kMse) {
     const T scale = (perRow + perRow) / T(count);
@@ -38,7 +47,7 @@ MLP_SHARED T rowLoss(const Team& team, Loss loss, T smoothing, T perRow, RowTarg
       gradients[c] = mul(error, scale);
       return mul(error, error);
     });
-    return squares / T(count);
+    return {1, squares / T(count)};
   }
 
   T* probabilities = gradients;
@@ -53,7 +62,7 @@ MLP_SHARED T rowLoss(const Team& team, Loss loss, T smoothing, T perRow, RowTarg
         team.template sum<T>(count, [&](int c) MLP_INLINE_LAMBDA { return mul(error(c), error(c)); });
     const auto slope = [&](int c) MLP_INLINE_LAMBDA { return mul(error(c), perRow + perRow); };
     softmaxBackwardRow(team, count, probabilities, slope, gradients);
-    return squares;
+    return {1, squares};
   }
 
   team.each(count, [&](int c) MLP_INLINE_LAMBDA { gradients[c] = mul(error(c), perRow); });
@@ -63,7 +72,7 @@ MLP_SHARED T rowLoss(const Team& team, Loss loss, T smoothing, T perRow, RowTarg
         team.template sum<T>(count, [&](int c) MLP_INLINE_LAMBDA { return outputs[c] - scale.top; });
     expected = exact::fma(spread, all, mul(1 - smoothing, expected));
   }
-  return exact::log(scale.sum) - expected;
+  return {scale.sum, -expected};
 }
 
 }  // namespace mlp

@@ -1,0 +1,71 @@
+// Which engines can run a job, and which of them `auto` takes.
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <string>
+
+#include "simd/engine.h"
+#include "textbook_engine.h"
+
+namespace mlp {
+
+// Why this engine cannot run the job on its device; empty if it can.
+inline std::string whyNot(EngineKind kind, const Job& job) {
+  Device& device = job.data.device();
+  const Precision precision = job.common().precision;
+  if (precision == Precision::kF16 && !device.isGpu()) {
+    return "--precision f16 needs a GPU's tensor cores; use --precision f32 on the CPU";
+  }
+  if (kind == EngineKind::kAuto) return "";
+  if (kind == EngineKind::kGraph || kind == EngineKind::kResident) {
+    if (!device.isGpu()) return "it needs a GPU";
+    return "it is not built yet";
+  }
+  if (precision == Precision::kF16) return "it has no float16 mode; `graph` and `resident` have";
+  if (kind != EngineKind::kSimd && precision == Precision::kF64 &&
+      !textbookKernels<double>(device).complete()) {
+    return "the kernels in src/kernels serve float32 only";
+  }
+  return "";
+}
+
+// The fastest engine that fits.
+inline EngineKind chooseEngine(const Job& job) {
+  if (!job.data.device().isGpu()) return EngineKind::kSimd;
+  for (const EngineKind kind : {EngineKind::kResident, EngineKind::kGraph, EngineKind::kFused}) {
+    if (whyNot(kind, job).empty()) return kind;
+  }
+  return EngineKind::kSimd;
+}
+
+template <class T>
+std::unique_ptr<Engine> makePlainEngine(EngineKind kind, const Job& job) {
+  if (kind == EngineKind::kSimd) return std::make_unique<SimdEngine<T>>(job);
+  return std::make_unique<TextbookEngine<T>>(job, kind == EngineKind::kFused);
+}
+
+inline std::unique_ptr<Engine> makeEngine(EngineKind kind, const Job& job) {
+  if (const std::string reason = whyNot(EngineKind::kAuto, job); !reason.empty()) throw deviceError(reason);
+  if (kind == EngineKind::kAuto) kind = chooseEngine(job);
+  if (const std::string reason = whyNot(kind, job); !reason.empty()) {
+    throw deviceError(format("the %s engine cannot run this: %s", engineName(kind), reason.c_str()));
+  }
+  return job.common().precision == Precision::kF64 ? makePlainEngine<double>(kind, job)
+                                                   : makePlainEngine<float>(kind, job);
+}
+
+// How many of the job's models to give one engine: enough to fill the device, and few enough to fit.
+inline int modelsPerWave(const Job& job) {
+  Device& device = job.data.device();
+  size_t units = 0;
+  for (const int width : job.network.widths) units += width;
+  // Parameters, two moments and a gradient, and three values for each unit and row; doubles at the most.
+  const size_t bytes =
+      sizeof(double) * (4 * job.network.parameterCount() + 3 * units * job.batch() + job.rows());
+  const size_t fitting = std::min<size_t>(device.freeBytes() / 2, size_t(2) << 30) / bytes;
+  const size_t filling = device.isGpu() ? 128 : device.threads().size();
+  return int(std::clamp<size_t>(std::min(fitting, filling), 1, job.models()));
+}
+
+}  // namespace mlp

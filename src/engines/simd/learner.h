@@ -1,0 +1,231 @@
+// Trains one model on the CPU. A step is two parallel jobs:
+//   by rows        load, forward through every layer, the loss, and the deltas back down
+//   by parameters  the gradient of a strip of one layer, applied while it is still in the cache
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "../../ops/tensor_op.h"
+#include "../engine.h"
+#include "../span.h"
+#include "model.h"
+
+namespace mlp::simd {
+
+template <class T>
+class Learner {
+ public:
+  Learner(const Job& job, int model)
+      : data_(job.data.host()),
+        network_(job.network),
+        recipe_(job.recipes[model]),
+        fixedOrder_(recipe_.shuffle == Shuffle::kOnce ? fixedShuffle(data_.rows, recipe_.seed)
+                                                      : std::vector<int>()),
+        weights_(network_),
+        first_(network_),
+        pass_(network_, job.batch()),
+        losses_(job.batch()) {
+    if (recipe_.optimizer == Optimizer::kAdamW) second_ = Parameters<T>(network_);
+    if (recipe_.clipNorm > 0) gradients_ = Parameters<T>(network_);
+    for (int layer = 0; layer < network_.layerCount(); ++layer) {
+      const int inputs = network_.widths[layer];
+      const int outputs = network_.widths[layer + 1];
+      deltas_.emplace_back(job.batch(), outputs);
+      transposed_.emplace_back(layer > 0 ? outputs : 0, inputs);
+      const int rows = inputs + int(network_.bias);
+      for (int row = 0; row < rows; row += kStripRows)
+        strips_.push_back({layer, {row, std::min(row + kStripRows, rows)}});
+    }
+  }
+
+  void load(const TrainingState& state) {
+    weights_.load(state.weights);
+    first_.load(state.firstMoment);
+    second_.load(state.secondMoment);
+    for (const Strip& strip : strips_) transpose(strip);
+  }
+
+  TrainingState save() {
+    return {weights_.template flat<double>(), first_.template flat<double>(),
+            second_.template flat<double>()};
+  }
+
+  // Returns the batch's mean loss.
+  double step(int64_t number, ThreadPool& threads) {
+    const Step<T> step = stepOf<T>(recipe_, data_.rows, number);
+    const StepPlace place = placeOf(recipe_, data_.rows, number);
+
+    const int tasks =
+        std::min(roundUp(ceilDiv(step.rows, kMostRowsPerTask), threads.size()), ceilDiv(step.rows, 8));
+    const int rowsPerTask = roundUp(ceilDiv(step.rows, tasks), 4);
+    threads.forEach(ceilDiv(step.rows, rowsPerTask), [&](int task) {
+      takeDeltas(step, place, {task * rowsPerTask, std::min((task + 1) * rowsPerTask, step.rows)});
+    });
+
+    if (gradients_.empty()) {
+      threads.forEach(int(strips_.size()), [&](int task) { learn(step, strips_[task]); });
+    } else {
+      learnClipped(step, threads);
+    }
+    return meanLoss(SerialTeam(), losses_.data(), step.rows);
+  }
+
+ private:
+  static constexpr int kMostRowsPerTask = 64;
+  static constexpr int kStripRows = 48;   // a whole number of every micro-kernel's tiles
+  static constexpr int kPatchCols = 128;  // a strip's gradient is formed this many columns at a time
+  static constexpr int kPatchPitch = kPatchCols + 16;
+
+  struct Strip {
+    int layer;
+    RowRange rows;
+  };
+
+  void takeDeltas(const Step<T>& step, const StepPlace& place, RowRange rows) {
+    int dataRows[kMostRowsPerTask];
+    for (int row = rows.first; row < rows.end; ++row) {
+      dataRows[row - rows.first] = datasetRow(recipe_, data_.rows, fixedOrder_.data(), place, row);
+      pass_.setRow(row, data_, dataRows[row - rows.first]);
+    }
+    pass_.run(weights_, step.dropout, rows);
+
+    const int outputs = network_.outputs();
+    std::vector<T> values;
+    runWithFma([&]() MLP_INLINE_LAMBDA {
+      for (int row = rows.first; row < rows.end; ++row) {
+        const size_t at = dataRows[row - rows.first];
+        if (data_.labels.empty())
+          values.assign(&data_.targets[at * outputs], &data_.targets[at * outputs] + outputs);
+        const RowTarget<T> target{data_.labels.empty() ? 0 : data_.labels[at], values.data()};
+        losses_[row] = rowLoss(SerialTeam(), recipe_.loss, step.smoothing, step.perRow, target, outputs,
+                               pass_.outputs(row), deltas_.back().row(row))
+                           .value();
+      }
+    });
+
+    for (int layer = network_.layerCount() - 1; layer > 0; --layer) {
+      multiply<T>(
+          {deltas_[layer].row(rows.first), deltas_[layer].pitch(), 1, transposed_[layer].row(0),
+           transposed_[layer].pitch(), rows.count(), network_.widths[layer], network_.widths[layer + 1]},
+          deltas_[layer - 1].row(rows.first), deltas_[layer - 1].pitch());
+      runWithFma([&]() MLP_INLINE_LAMBDA {
+        for (int row = rows.first; row < rows.end; ++row) throughActivation(step.dropout, layer - 1, row);
+      });
+    }
+  }
+
+  MLP_INLINE void throughActivation(const Dropout<T>& dropout, int layer, int row) {
+    const int width = network_.widths[layer + 1];
+    const T* __restrict__ sums = pass_.sums(layer).row(row);
+    T* __restrict__ deltas = deltas_[layer].row(row);
+    if (dropout.active()) {
+      for (int i = 0; i < width; ++i) deltas[i] = dropout.apply(deltas[i], layer, row, i);
+    }
+    if (network_.activation == Activation::kRelu) {
+      for (int i = 0; i < width; ++i) deltas[i] = activateBackward(Activation::kRelu, sums[i], deltas[i]);
+    } else {
+      for (int i = 0; i < width; ++i) deltas[i] = activateBackward(network_.activation, sums[i], deltas[i]);
+    }
+  }
+
+  // The gradient of some columns of a strip.
+  Product<T> gradientOf(const Step<T>& step, const Strip& strip, int firstCol, int cols) const {
+    const PaddedMatrix<T>& inputs = pass_.inputs(strip.layer);
+    const PaddedMatrix<T>& deltas = deltas_[strip.layer];
+    return {inputs.row(0) + strip.rows.first,
+            1,
+            inputs.pitch(),
+            deltas.row(0) + firstCol,
+            deltas.pitch(),
+            strip.rows.count(),
+            cols,
+            step.rows};
+  }
+
+  void learn(const Step<T>& step, const Strip& strip) {
+    alignas(kCacheLine) T patch[kStripRows * kPatchPitch];
+    const int outputs = network_.widths[strip.layer + 1];
+    for (int col = 0; col < outputs; col += kPatchCols) {
+      const int cols = std::min(int(kPatchCols), outputs - col);
+      multiply(gradientOf(step, strip, col, cols), patch, kPatchPitch);
+      update(step.rates, strip, {col, col + cols}, patch, kPatchPitch);
+    }
+    transpose(strip);
+  }
+
+  // The whole gradient's length must be known before any of it is applied.
+  void learnClipped(const Step<T>& step, ThreadPool& threads) {
+    threads.forEach(int(strips_.size()), [&](int task) {
+      const Strip& strip = strips_[task];
+      PaddedMatrix<T>& gradient = gradients_[strip.layer];
+      multiply(gradientOf(step, strip, 0, network_.widths[strip.layer + 1]), gradient.row(strip.rows.first),
+               gradient.pitch());
+    });
+    const std::vector<T> flat = gradients_.template flat<T>();
+    T squares = 0;
+    TensorOps(threads).sum(Tensor(&squares, {1}), op::Square(), Tensor(flat.data(), {int64_t(flat.size())}));
+    const T factor = clipFactor(squares, step.clipNorm);
+    threads.forEach(int(strips_.size()), [&](int task) {
+      const Strip& strip = strips_[task];
+      PaddedMatrix<T>& gradient = gradients_[strip.layer];
+      for (T* value = gradient.row(strip.rows.first); value != gradient.row(strip.rows.end); ++value)
+        *value *= factor;
+      update(step.rates, strip, {0, network_.widths[strip.layer + 1]}, gradient.row(strip.rows.first),
+             gradient.pitch());
+      transpose(strip);
+    });
+  }
+
+  void update(const UpdateRates<T>& stepRates, const Strip& strip, RowRange cols, const T* gradients,
+              ptrdiff_t pitch) {
+    withLanes<T>([&](auto lanes) MLP_INLINE_LAMBDA {
+      using V = typename decltype(lanes)::Type;
+      const UpdateRates<T> rates = stepRates;  // copies that no store can change stay in registers
+      const int count = cols.count();
+      for (int row = strip.rows.first; row < strip.rows.end; ++row) {
+        const T* gradient = gradients + (row - strip.rows.first) * pitch;
+        T* weights = weights_[strip.layer].row(row) + cols.first;
+        T* firsts = first_[strip.layer].row(row) + cols.first;
+        T* seconds = second_.empty() ? nullptr : second_[strip.layer].row(row) + cols.first;
+        for (int i = 0; i < count; i += V::kWidth) {
+          V weight(weights + i);
+          V first(firsts + i);
+          if (seconds == nullptr) {
+            sgdUpdate(rates, V(gradient + i), weight, first);
+          } else {
+            V second(seconds + i);
+            adamUpdate(rates, V(gradient + i), weight, first, second);
+            second.store(seconds + i);
+          }
+          weight.store(weights + i);
+          first.store(firsts + i);
+        }
+      }
+    });
+  }
+
+  // Deltas go down through the transposed weights, and the micro-kernel reads b along its rows.
+  void transpose(const Strip& strip) {
+    if (strip.layer == 0) return;
+    const PaddedMatrix<T>& from = weights_[strip.layer];
+    const int end = std::min(strip.rows.end, network_.widths[strip.layer]);
+    for (int col = 0; col < network_.widths[strip.layer + 1]; ++col) {
+      T* to = transposed_[strip.layer].row(col);
+      for (int row = strip.rows.first; row < end; ++row) to[row] = from.row(row)[col];
+    }
+  }
+
+  const Dataset& data_;
+  Network network_;
+  Recipe recipe_;
+  std::vector<int> fixedOrder_;
+  Parameters<T> weights_, first_, second_, gradients_;
+  std::vector<PaddedMatrix<T>> transposed_;
+  ForwardPass<T> pass_;
+  std::vector<PaddedMatrix<T>> deltas_;
+  std::vector<T> losses_;
+  std::vector<Strip> strips_;
+};
+
+}  // namespace mlp::simd

@@ -1,0 +1,123 @@
+// One network on the CPU: its parameters, and a batch's way through it.
+//
+// Each layer is one matrix with the bias as its last row, and each layer's input ends in a column of
+// ones. So one product gives the gradient of both.
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "../../data/dataset.h"
+#include "../../ops/loss.h"
+#include "../step.h"
+#include "product.h"
+
+namespace mlp::simd {
+
+struct RowRange {
+  int first;
+  int end;
+
+  int count() const { return end - first; }
+};
+
+// Values in the shape of the parameters: the weights themselves, a moment, or a gradient.
+template <class T>
+class Parameters {
+ public:
+  Parameters() = default;
+
+  explicit Parameters(const Network& network) : network_(network) {
+    for (int layer = 0; layer < network.layerCount(); ++layer) {
+      layers_.emplace_back(network.widths[layer] + 1, network.widths[layer + 1]);
+    }
+  }
+
+  bool empty() const { return layers_.empty(); }
+  PaddedMatrix<T>& operator[](int layer) { return layers_[layer]; }
+  const PaddedMatrix<T>& operator[](int layer) const { return layers_[layer]; }
+
+  // From and to the layout of Network. No values stand for zeros.
+  void load(const std::vector<double>& flat) {
+    eachRow([&](T* row, size_t at, int count) {
+      for (int i = 0; i < count; ++i) row[i] = flat.empty() ? T(0) : T(flat[at + i]);
+    });
+  }
+
+  template <class To>
+  std::vector<To> flat() {
+    std::vector<To> values(empty() ? 0 : network_.parameterCount());
+    eachRow([&](const T* row, size_t at, int count) { std::copy_n(row, count, values.data() + at); });
+    return values;
+  }
+
+ private:
+  template <class Visit>
+  void eachRow(Visit visit) {
+    for (int index = 0; index < int(layers_.size()); ++index) {
+      const Layer layer = network_.layer(index);
+      for (int row = 0; row < layer.inputs + int(network_.bias); ++row) {
+        visit(layers_[index].row(row), layer.weightsAt + size_t(row) * layer.outputs, layer.outputs);
+      }
+    }
+  }
+
+  Network network_;
+  std::vector<PaddedMatrix<T>> layers_;
+};
+
+// A batch's activations. Rows are independent, so threads may work on different ranges at once.
+template <class T>
+class ForwardPass {
+ public:
+  ForwardPass(const Network& network, int batch) : network_(network) {
+    for (int layer = 0; layer < network.layerCount(); ++layer) {
+      inputs_.emplace_back(batch, network.widths[layer] + 1);
+      sums_.emplace_back(batch, network.widths[layer + 1]);
+      for (int row = 0; row < batch; ++row) inputs_[layer].row(row)[network.widths[layer]] = 1;
+    }
+  }
+
+  const PaddedMatrix<T>& inputs(int layer) const { return inputs_[layer]; }
+  const PaddedMatrix<T>& sums(int layer) const { return sums_[layer]; }  // before the activation
+  const T* outputs(int row) const { return sums_.back().row(row); }
+
+  void setRow(int row, const Dataset& data, int dataRow) {
+    runWithFma([&]() MLP_INLINE_LAMBDA { data.readRow(dataRow, inputs_[0].row(row)); });
+  }
+
+  void run(const Parameters<T>& weights, const Dropout<T>& dropout, RowRange rows) {
+    for (int layer = 0; layer < network_.layerCount(); ++layer) {
+      const int depth = network_.widths[layer];
+      multiply<T>({inputs_[layer].row(rows.first), inputs_[layer].pitch(), 1, weights[layer].row(0),
+                   weights[layer].pitch(), rows.count(), network_.widths[layer + 1], depth},
+                  sums_[layer].row(rows.first), sums_[layer].pitch());
+      runWithFma([&]() MLP_INLINE_LAMBDA {
+        for (int row = rows.first; row < rows.end; ++row)
+          finishRow(layer, row, weights[layer].row(depth), dropout);
+      });
+    }
+  }
+
+ private:
+  MLP_INLINE void finishRow(int layer, int row, const T* __restrict__ bias, const Dropout<T>& dropout) {
+    const int width = network_.widths[layer + 1];
+    T* __restrict__ sums = sums_[layer].row(row);
+    for (int i = 0; i < width; ++i) sums[i] += bias[i];
+    if (layer + 1 == network_.layerCount()) return;
+    T* __restrict__ out = inputs_[layer + 1].row(row);
+    if (network_.activation == Activation::kRelu) {
+      for (int i = 0; i < width; ++i) out[i] = relu(sums[i]);  // apart, so that it is vectorised
+    } else {
+      for (int i = 0; i < width; ++i) out[i] = activate(network_.activation, sums[i]);
+    }
+    if (!dropout.active()) return;
+    for (int i = 0; i < width; ++i) out[i] = dropout.apply(out[i], layer, row, i);
+  }
+
+  Network network_;
+  std::vector<PaddedMatrix<T>> inputs_;
+  std::vector<PaddedMatrix<T>> sums_;
+};
+
+}  // namespace mlp::simd

@@ -1,0 +1,139 @@
+// Trains on seeded random rows with any engine, the tuned ones on the emulator too, and writes what it
+// holds afterwards as doubles: for each model the weights, the moments and each step's loss.
+//
+//   engines OUT engine=graph widths=13-17-3 steps=5 [name=value ...]
+#include <map>
+#include <sstream>
+
+#include "../../src/data/bundled.h"
+#include "../../src/engines/choose.h"
+
+namespace {
+
+using namespace mlp;
+
+class Settings {
+ public:
+  Settings(char** first, char** end) {
+    for (; first != end; ++first) {
+      const std::string word = *first;
+      values_[word.substr(0, word.find('='))] = word.substr(word.find('=') + 1);
+    }
+  }
+
+  std::string text(const std::string& name, const std::string& otherwise) const {
+    return values_.count(name) != 0 ? values_.at(name) : otherwise;
+  }
+
+  double number(const std::string& name, double otherwise) const {
+    return values_.count(name) != 0 ? std::stod(values_.at(name)) : otherwise;
+  }
+
+  int whole(const std::string& name, int otherwise) const { return int(number(name, otherwise)); }
+
+  // The first name is the default.
+  template <class Enum>
+  Enum choice(const std::string& name, const std::vector<std::string>& names) const {
+    const auto found = std::find(names.begin(), names.end(), text(name, names.front()));
+    if (found == names.end()) throw badUsage("unknown " + name);
+    return Enum(found - names.begin());
+  }
+
+ private:
+  std::map<std::string, std::string> values_;
+};
+
+Network networkOf(const Settings& settings) {
+  Network network;
+  std::istringstream widths(settings.text("widths", "784-256-10"));
+  for (std::string width; std::getline(widths, width, '-');) network.widths.push_back(std::stoi(width));
+  network.activation = settings.choice<Activation>("activation", {"relu", "tanh", "sigmoid", "gelu"});
+  network.bias = settings.whole("bias", 1) != 0;
+  return network;
+}
+
+Recipe recipeOf(const Settings& settings, int model) {
+  Recipe recipe = capstoneRecipe(kCapstoneSeed + model);
+  recipe.batch = settings.whole("batch", recipe.batch);
+  recipe.loss = settings.choice<Loss>("loss", {"cross-entropy", "mse", "brier"});
+  recipe.labelSmoothing = settings.number("smoothing", 0);
+  recipe.dropout = settings.number("dropout", 0);
+  recipe.optimizer = settings.choice<Optimizer>("optimizer", {"sgd", "adamw"});
+  recipe.learningRate = settings.number("lr", recipe.learningRate) / (1 + model % 4);
+  recipe.weightDecay = settings.number("decay", 0);
+  recipe.clipNorm = settings.number("clip", 0);
+  recipe.schedule = settings.choice<Schedule>("schedule", {"constant", "cosine"});
+  recipe.shuffle = settings.whole("reshuffle", 0) != 0 ? Shuffle::kEpoch : Shuffle::kOnce;
+  recipe.precision = settings.choice<Precision>("precision", {"f32", "f64", "f16"});
+  return recipe;
+}
+
+Dataset randomRows(int rows, const Network& network, Loss loss) {
+  const int features = network.inputs();
+  std::vector<float> cells(size_t(rows) * features);
+  for (size_t i = 0; i < cells.size(); ++i) cells[i] = uniform(1, i);
+  Dataset data{rows, features, cells, std::vector<double>(features, 0.25), std::vector<double>(features, 1.5),
+               {},   {}};
+  for (int i = 0; loss == Loss::kMse && i < rows * network.outputs(); ++i)
+    data.targets.push_back(uniform(2, i));
+  for (int i = 0; loss != Loss::kMse && i < rows; ++i)
+    data.labels.push_back(int(randomBits(3, i) % network.outputs()));
+  return data;
+}
+
+std::unique_ptr<Engine> engineOf(const Settings& settings, const Job& job) {
+  const auto kind =
+      settings.choice<EngineKind>("engine", {"auto", "unfused", "fused", "graph", "resident", "simd"});
+  return makeEngine(kind, job);
+}
+
+void trainAndWrite(const std::string& path, const Settings& settings) {
+  Device device({settings.choice<DeviceRequest::Kind>("device", {"auto", "cpu", "gpu"}), 0,
+                 settings.whole("threads", 0)});
+  const Network network = networkOf(settings);
+  std::vector<Recipe> recipes(settings.whole("models", 1));
+  for (int model = 0; model < int(recipes.size()); ++model) recipes[model] = recipeOf(settings, model);
+  const int rows = settings.whole("rows", 0);
+  const Dataset dataset = rows > 0 ? randomRows(rows, network, recipes[0].loss)
+                                   : loadCapstoneData(settings.text("data", "")).train;
+  DeviceData data(device, dataset);
+  const Job job{data, network, recipes};
+  const std::unique_ptr<Engine> engine = engineOf(settings, job);
+
+  const int first = settings.whole("first", 0);
+  const int steps = settings.whole("steps", 1);
+  std::string previous;
+  for (int repeat = 0; repeat < settings.whole("repeats", 1); ++repeat) {
+    for (int model = 0; model < job.models(); ++model)
+      engine->load(model, {initialWeights(network, recipes[model].seed), {}, {}});
+    const Stopwatch clock;
+    const std::vector<double> losses = engine->run(first, steps);
+    if (repeat < 4)
+      printMessage(format("%s: %.3f us a step and model", engineName(engine->kind()),
+                          1e6 * clock.seconds() / steps / job.models()));
+    std::string bytes;
+    const auto append = [&](const std::vector<double>& values) {
+      bytes.append(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(double));
+    };
+    for (int model = 0; model < job.models(); ++model) {
+      const TrainingState state = engine->save(model);
+      for (const auto* values : {&state.weights, &state.firstMoment, &state.secondMoment}) append(*values);
+    }
+    append(losses);
+    if (repeat > 0 && bytes != previous) throw Error(Exit::kFailed, format("repeat %d differs", repeat));
+    previous = std::move(bytes);
+  }
+  std::ofstream(path, std::ios::binary) << previous;
+}
+
+}  // namespace
+
+int main(int count, char** arguments) {
+  try {
+    trainAndWrite(arguments[1], Settings(arguments + 2, arguments + count));
+    return 0;
+  } catch (const mlp::Error& error) {
+    mlp::printMessage(error.what());
+    return int(error.code());
+  }
+}
