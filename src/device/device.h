@@ -11,6 +11,7 @@
 #include "../base/console.h"
 #include "../base/isa.h"
 #include "../base/threads.h"
+#include "emulator/memory.h"
 #include "gpu.h"
 
 namespace mlp {
@@ -77,23 +78,21 @@ class Device {
 
   // Aligned to 256 bytes on both sides. Use a Buffer rather than calling this.
   void* allocate(size_t bytes) const {
-    void* memory = nullptr;
 #ifdef __CUDACC__
     if (isGpu_) {
+      void* memory = nullptr;
       checkCuda(cudaMalloc(&memory, bytes), format("taking %.1f MB on the GPU", bytes / 1e6).c_str());
       return memory;
     }
 #endif
-    if (posix_memalign(&memory, 256, bytes) != 0)
-      throw deviceError(format("out of memory: %.1f MB", bytes / 1e6));
-    return memory;
+    return emulator::allocations().allocate(bytes);
   }
 
   void release(void* memory) const {
 #ifdef __CUDACC__
     if (isGpu_) return void(cudaFree(memory));
 #endif
-    std::free(memory);
+    emulator::allocations().release(memory);
   }
 
   // Copies in either direction, after the work already launched, and waits.

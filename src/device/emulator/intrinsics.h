@@ -5,6 +5,7 @@
 
 #include "../../base/arithmetic.h"
 #include "launch.h"
+#include "vectors.h"
 
 namespace mlp::emulated {
 
@@ -61,6 +62,25 @@ template <class T>
 T __shfl_xor_sync(unsigned mask, T value, int flip, int width = warpSize, int line = __builtin_LINE()) {
   const int lane = emulator::runningBlock->lane();
   return valueOfLane(mask, value, (lane ^ flip) <= (lane | (width - 1)) ? lane ^ flip : lane, line);
+}
+
+template <class A, class B>
+MLP_INLINE auto min(A a, B b) {
+  return lesser<decltype(a + b)>(a, b);
+}
+
+template <class A, class B>
+MLP_INLINE auto max(A a, B b) {
+  return greater<decltype(a + b)>(a, b);
+}
+
+template <class T>
+T atomicAdd(T* address, std::common_type_t<T> value) {
+  T old{};
+  for (T sum = value;
+       !__atomic_compare_exchange(address, &old, &sum, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);)
+    sum = old + value;
+  return old;
 }
 
 }  // namespace mlp::emulated

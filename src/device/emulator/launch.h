@@ -8,6 +8,10 @@
 
 namespace mlp::emulator {
 
+__attribute__((cold, noinline)) inline void failMisaligned(const void* address, size_t bytes) {
+  runningBlock->fail(format("a %zu-byte vector at %p is misaligned", bytes, address).c_str());
+}
+
 // Blocks are independent, so they spread over the cores.
 inline void runApart(const Launch& launch) {
   launchContext.threads->forEach(int(launch.grid.count()), [&](int index) {

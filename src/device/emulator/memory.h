@@ -1,0 +1,138 @@
+// The CPU's stand-in for device memory. Each allocation is known by address, and is laid out as
+//
+//   moat | guard | the bytes asked for | guard | moat
+//
+// A guard holds a pattern that a stray write disturbs. A moat is unmapped, so touching it is a crash.
+#pragma once
+
+#include <sys/mman.h>
+
+#include <cstdint>
+#include <cstring>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "../../base/compiler.h"
+#include "../../base/error.h"
+
+namespace mlp::emulator {
+
+// As a float this is a signalling NaN, so even `x += 0` changes it.
+constexpr uint32_t kGuardWord = 0xffa5a5a5;
+
+inline char guardByte(const char* address) { return char(kGuardWord >> (8 * (uintptr_t(address) % 4))); }
+
+inline void fillGuard(char* from, const char* to) {
+  for (; from < to; ++from) *from = guardByte(from);
+}
+
+// The first byte that no longer holds the pattern, or null.
+inline char* firstDisturbed(char* from, const char* to) {
+  // The pattern repeats, so an intact guard equals itself moved along by one word.
+  if (to - from > 4 && std::memcmp(from, from + 4, size_t(to - from - 4)) == 0) to = from + 4;
+  for (; from < to; ++from) {
+    if (*from != guardByte(from)) return from;
+  }
+  return nullptr;
+}
+
+// A run of memory that a kernel may use: an allocation, or an array in shared memory.
+struct Region {
+  char* first = nullptr;
+  size_t bytes = 0;
+  size_t guardBefore = 0;
+  size_t guardAfter = 0;
+  std::string name;
+  uint64_t serial = 0;
+
+  char* end() const { return first + bytes; }
+  bool holds(const void* address, size_t size = 1) const {
+    return size <= bytes && uintptr_t(address) - uintptr_t(first) <= bytes - size;
+  }
+  size_t distance(const void* address) const {
+    if (holds(address)) return 0;
+    return address < first ? uintptr_t(first) - uintptr_t(address)
+                           : uintptr_t(address) - uintptr_t(end()) + 1;
+  }
+
+  void resetGuards() const {
+    fillGuard(first - guardBefore, first);
+    fillGuard(end(), end() + guardAfter);
+  }
+  char* damage() const {
+    char* after = firstDisturbed(end(), end() + guardAfter);
+    return after != nullptr ? after : firstDisturbed(first - guardBefore, first);
+  }
+
+  // In 4-byte elements, which is what floats and labels are.
+  std::string describe(const void* address) const {
+    const auto offset = int64_t(uintptr_t(address) - uintptr_t(first));
+    return format("element %lld of %s, which has %zu", static_cast<long long>(offset >> 2), name.c_str(),
+                  ceilDiv(bytes, 4));
+  }
+};
+
+class Allocations {
+ public:
+  static constexpr size_t kGuardBytes = 16 << 10;
+  static constexpr size_t kMoatBytes = 1 << 20;
+
+  void* allocate(size_t bytes, const std::string& name = "a buffer") {
+    const size_t usable = roundUp(bytes + 2 * kGuardBytes, kPageBytes);
+    void* mapping = mmap(nullptr, usable + 2 * kMoatBytes, PROT_NONE, MAP_PRIVATE | MAP_ANON, -1, 0);
+    char* start = static_cast<char*>(mapping) + (mapping == MAP_FAILED ? 0 : kMoatBytes);
+    if (mapping == MAP_FAILED || mprotect(start, usable, PROT_READ | PROT_WRITE) != 0) {
+      if (mapping != MAP_FAILED) munmap(mapping, usable + 2 * kMoatBytes);
+      throw deviceError(format("out of memory: %.1f MB", double(bytes) / 1e6));
+    }
+    const std::lock_guard<std::mutex> lock(mutex_);
+    const Region region{start + kGuardBytes, bytes, kGuardBytes, usable - kGuardBytes - bytes, name, ++made_};
+    region.resetGuards();
+    regions_[region.first] = region;
+    return region.first;
+  }
+
+  void release(void* memory) {
+    const std::lock_guard<std::mutex> lock(mutex_);
+    const auto found = regions_.find(static_cast<char*>(memory));
+    if (found == regions_.end()) return;
+    const Region& region = found->second;
+    munmap(region.first - kGuardBytes - kMoatBytes,
+           kGuardBytes + region.bytes + region.guardAfter + 2 * kMoatBytes);
+    regions_.erase(found);
+  }
+
+  // What messages call the allocation.
+  void rename(void* memory, const std::string& name) {
+    const std::lock_guard<std::mutex> lock(mutex_);
+    regions_.at(static_cast<char*>(memory)).name = name;
+  }
+
+  // The allocation that the address is in, guards and moats included.
+  std::optional<Region> around(const void* address) {
+    const std::lock_guard<std::mutex> lock(mutex_);
+    auto next =
+        regions_.upper_bound(reinterpret_cast<const char*>(uintptr_t(address) + kGuardBytes + kMoatBytes));
+    if (next == regions_.begin()) return std::nullopt;
+    const Region& region = (--next)->second;
+    if (address >= region.end() + region.guardAfter + kMoatBytes) return std::nullopt;
+    return region;
+  }
+
+ private:
+  static constexpr size_t kPageBytes = 16 << 10;  // Apple's; a multiple of the usual 4 KB
+
+  std::mutex mutex_;
+  std::map<const char*, Region> regions_;
+  uint64_t made_ = 0;
+};
+
+// Never destroyed, since a buffer may outlive it at exit.
+inline Allocations& allocations() {
+  static auto* all = new Allocations;
+  return *all;
+}
+
+}  // namespace mlp::emulator

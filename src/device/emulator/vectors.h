@@ -1,0 +1,77 @@
+// float4 and its kin. A GPU faults on a vector that is not aligned to its size, so copying one checks that.
+#pragma once
+
+#include <cstdint>
+
+#include "launch.h"
+
+namespace mlp::emulator {
+
+template <class Vector>
+MLP_INLINE void requireAligned(const Vector* vector) {
+  auto address = uintptr_t(vector);
+#ifdef __clang__
+  asm("" : "+r"(address));  // or clang takes the type's word for it
+#endif
+  if (address % sizeof(Vector) != 0) failMisaligned(vector, sizeof(Vector));
+}
+
+template <class T>
+struct __attribute__((may_alias, aligned(2 * sizeof(T)))) Vector2 {
+  T x, y;
+  Vector2() = default;
+  MLP_INLINE Vector2(T first, T second = T()) : x(first), y(second) {}
+  MLP_INLINE Vector2(const Vector2& other) { *this = other; }
+  MLP_INLINE Vector2& operator=(const Vector2& other) {  // NOLINT(bugprone-unhandled-self-assignment)
+    requireAligned(this);
+    requireAligned(&other);
+    x = other.x;
+    y = other.y;
+    return *this;
+  }
+};
+
+template <class T>
+struct Vector3 {
+  T x, y, z;
+};
+
+template <class T>
+struct __attribute__((may_alias, aligned(4 * sizeof(T)))) Vector4 {
+  T x, y, z, w;
+  Vector4() = default;
+  MLP_INLINE Vector4(T first, T second = T(), T third = T(), T fourth = T())
+      : x(first), y(second), z(third), w(fourth) {}
+  MLP_INLINE Vector4(const Vector4& other) { *this = other; }
+  MLP_INLINE Vector4& operator=(const Vector4& other) {  // NOLINT(bugprone-unhandled-self-assignment)
+    requireAligned(this);
+    requireAligned(&other);
+    x = other.x;
+    y = other.y;
+    z = other.z;
+    w = other.w;
+    return *this;
+  }
+};
+
+}  // namespace mlp::emulator
+
+namespace mlp::emulated {
+
+#define MLP_VECTORS(name, T)                                             \
+  using name##2 = emulator::Vector2<T>;                                  \
+  using name##3 = emulator::Vector3<T>;                                  \
+  using name##4 = emulator::Vector4<T>;                                  \
+  MLP_INLINE name##2 make_##name##2(T x, T y) { return {x, y}; }         \
+  MLP_INLINE name##3 make_##name##3(T x, T y, T z) { return {x, y, z}; } \
+  MLP_INLINE name##4 make_##name##4(T x, T y, T z, T w) { return {x, y, z, w}; }
+MLP_VECTORS(float, float)
+MLP_VECTORS(int, int)
+MLP_VECTORS(uint, unsigned)
+MLP_VECTORS(uchar, unsigned char)
+#undef MLP_VECTORS
+
+using double2 = emulator::Vector2<double>;
+MLP_INLINE double2 make_double2(double x, double y) { return {x, y}; }
+
+}  // namespace mlp::emulated

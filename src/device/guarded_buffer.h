@@ -1,0 +1,77 @@
+// A Buffer for judging kernels: it has its exact size, starts as NaN, and lies between guard zones.
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "buffer.h"
+
+namespace mlp {
+
+template <class T>
+class GuardedBuffer {
+ public:
+  GuardedBuffer() = default;
+
+  GuardedBuffer(Device& device, size_t count, std::string name = "a buffer")
+      : device_(&device),
+        count_(count),
+        margin_(device.isGpu() ? kGpuGuardBytes / sizeof(T) : 0),  // the CPU guards every allocation
+        storage_(device, count + 2 * margin_),
+        name_(std::move(name)) {
+    if (device.isGpu()) {
+      const std::vector<uint32_t> guard(kGpuGuardBytes / 4, emulator::kGuardWord);
+      device.copy(storage_.data(), guard.data(), kGpuGuardBytes);
+      device.copy(data() + count, guard.data(), kGpuGuardBytes);
+    } else if (count > 0) {
+      emulator::allocations().rename(data(), name_);
+    }
+    device.fillBytes(data(), 0xff, count * sizeof(T));
+  }
+
+  GuardedBuffer(Device& device, const std::vector<T>& values, std::string name = "a buffer")
+      : GuardedBuffer(device, values.size(), std::move(name)) {
+    write(values);
+  }
+
+  T* data() const { return storage_.data() + margin_; }
+  size_t size() const { return count_; }
+  const std::string& name() const { return name_; }
+  Matrix<T> matrix(int rows, int cols, size_t first = 0) const { return {data() + first, rows, cols}; }
+
+  void clear() {
+    if (count_ > 0) device_->fillBytes(data(), 0, count_ * sizeof(T));
+  }
+  void write(const std::vector<T>& values, size_t first = 0) { storage_.write(values, margin_ + first); }
+  std::vector<T> read(size_t first, size_t count) const { return storage_.read(margin_ + first, count); }
+  std::vector<T> read() const { return read(0, count_); }
+
+  // Describes a write into a guard zone; empty if there was none. Waits for the work already launched.
+  std::string damage() const {
+    static_assert(sizeof(T) % 4 == 0, "the guards are compared a word at a time");
+    if (storage_.size() == 0) return "";
+    const size_t bytes = device_->isGpu() ? kGpuGuardBytes : emulator::Allocations::kGuardBytes;
+    std::vector<uint32_t> guard(bytes / 4);
+    for (const ptrdiff_t start : {ptrdiff_t(count_), -ptrdiff_t(bytes / sizeof(T))}) {
+      device_->copy(guard.data(), data() + start, bytes);
+      for (size_t word = 0; word < guard.size(); ++word) {
+        if (guard[word] == emulator::kGuardWord) continue;
+        return format("a write out of bounds, to element %td of %s, which has %zu",
+                      start + ptrdiff_t(word * 4 / sizeof(T)), name_.c_str(), count_);
+      }
+    }
+    return "";
+  }
+
+ private:
+  static constexpr size_t kGpuGuardBytes = 128 << 10;
+
+  Device* device_ = nullptr;
+  size_t count_ = 0;
+  size_t margin_ = 0;
+  Buffer<T> storage_;
+  std::string name_;
+};
+
+}  // namespace mlp
