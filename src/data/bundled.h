@@ -23,23 +23,6 @@ inline std::string bundledDataFolder() {
                 "put it there, or give a folder with --data");
 }
 
-// Refuses features and labels that do not belong together.
-inline void checkPair(const Array& features, const Array& labels) {
-  if (labels.shape.size() >= 3 || (features.shape.size() == 1 && labels.width() > 1)) {
-    if (features.shape.size() >= 3) {
-      throw badFile(labels.source, "holds images (" + shapeText(labels.shape) + "), not labels");
-    }
-    throw badFile(features.source, "holds labels (" + shapeText(features.shape) + ") and " + labels.source +
-                                       " holds images (" + shapeText(labels.shape) +
-                                       "): the two are swapped");
-  }
-  if (features.rows() != labels.rows()) {
-    throw badFile(labels.source,
-                  format("has %zu labels, but %s has %zu rows; they must come from the same set",
-                         labels.rows(), features.source.c_str(), features.rows()));
-  }
-}
-
 struct CapstoneData {
   std::string name;  // "Fashion-MNIST" only if the content is
   Dataset train;
@@ -70,7 +53,7 @@ inline Dataset loadSplit(const std::string& folder, Split split, size_t wanted) 
   if (paths.labels.empty()) throw missing("-labels-idx1-ubyte.gz");
   Array images = readIdxFile(paths.features);
   const Array labels = readIdxFile(paths.labels);
-  checkPair(images, labels);
+  checkPair(images.source, images.shape, labels.source, labels.shape);
 
   auto* pixels = std::get_if<0>(&images.cells);
   if (images.shape.size() == 1) throw badFile(images.source, "holds labels, not images");

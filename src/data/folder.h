@@ -14,10 +14,6 @@ namespace mlp {
 
 enum class Split : uint8_t { kUnnamed, kTrain, kTest, kValidation };
 
-inline bool isOneOf(std::string_view word, std::initializer_list<std::string_view> words) {
-  return std::find(words.begin(), words.end(), word) != words.end();
-}
-
 // What the name of a file, or of an array in an archive, says about it.
 struct NameParts {
   std::string name;

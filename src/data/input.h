@@ -14,12 +14,9 @@
 
 #include "../base/files.h"
 #include "limits.h"
+#include "text.h"
 
 namespace mlp {
-
-inline bool startsWith(std::string_view text, std::string_view prefix) {
-  return text.substr(0, prefix.size()) == prefix;
-}
 
 class Input {
  public:
@@ -105,8 +102,8 @@ class Inflater {
   enum class Framing : uint8_t { kGzip, kBare };
 
   // All the layers of one file share `stored`, the count of bytes that the outermost has consumed.
-  Inflater(Input from, Framing framing, std::shared_ptr<size_t> stored, bool outermost)
-      : from_(std::move(from)), framing_(framing), stored_(std::move(stored)), outermost_(outermost) {
+  Inflater(Input from, Framing framing, std::shared_ptr<size_t> stored)
+      : from_(std::move(from)), framing_(framing), stored_(std::move(stored)), outermost_(*stored_ == 0) {
     if (inflateInit2(&stream_, framing == Framing::kGzip ? 16 + MAX_WBITS : -MAX_WBITS) != Z_OK) {
       throw std::bad_alloc();
     }
@@ -181,16 +178,17 @@ class Inflater {
   bool finished_ = false;
 };
 
-// What an input holds under its gzip layers. With `deflated`, a bare deflate stream comes off first.
-inline Input unpacked(Input input, bool deflated = false) {
-  const auto stored = std::make_shared<size_t>(0);
-  for (int layer = 0; (deflated && layer == 0) || input.peek(2) == kGzipMagic; ++layer) {
-    if (layer == limits::kGzipLayers)
-      throw input.error(format("is compressed more than %d times over", layer));
-    const auto framing = deflated && layer == 0 ? Inflater::Framing::kBare : Inflater::Framing::kGzip;
-    std::string name = input.name();
-    const auto inflater = std::make_shared<Inflater>(std::move(input), framing, stored, layer == 0);
-    input = Input(std::move(name), [inflater](char* to, size_t count) { return inflater->pull(to, count); });
+inline Input inflated(Input input, Inflater::Framing framing, const std::shared_ptr<size_t>& stored) {
+  std::string name = input.name();
+  const auto inflater = std::make_shared<Inflater>(std::move(input), framing, stored);
+  return {std::move(name), [inflater](char* to, size_t count) { return inflater->pull(to, count); }};
+}
+
+// What an input holds under its gzip layers.
+inline Input unpacked(Input input, const std::shared_ptr<size_t>& stored = std::make_shared<size_t>(0)) {
+  for (int layer = 0; input.peek(2) == kGzipMagic; ++layer) {
+    if (layer == limits::kGzipLayers) throw input.error(format("is gzipped more than %d times over", layer));
+    input = inflated(std::move(input), Inflater::Framing::kGzip, stored);
   }
   return input;
 }

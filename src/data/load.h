@@ -1,8 +1,21 @@
 // From the user's files to Datasets: the one header of data/ that the commands need.
+//
+//   source.h   path -> Table      csv.h, idx.h, npy.h and zip.h read; nothing has a meaning yet
+//   targets.h  which columns are the targets, and whether they are classes
+//   fit.h      the training rows -> a rule for each column      (match.h finds them in other files)
+//   encode.h   Table and rules -> Dataset
+//   scaling.h  its offsets and divisors
 #pragma once
 
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "../base/random.h"
 #include "bundled.h"
-#include "request.h"
+#include "encode.h"
+#include "match.h"
+#include "scaling.h"
 
 namespace mlp {
 
@@ -14,10 +27,6 @@ struct TrainingData {
   Notes notes;
 };
 
-// Reads, splits, and fits the preprocessing to the training rows. With `fitted`, as when a run is
-// resumed, that is used instead, and the request's target, ignore, scale, transpose and task are not.
-TrainingData loadTrainingData(const DataRequest& request, const Preprocessing* fitted = nullptr);
-
 enum class Targets : uint8_t { kNeeded, kUnused };
 
 struct LoadedRows {
@@ -25,12 +34,261 @@ struct LoadedRows {
   Notes notes;
 };
 
+namespace loading {
+
+inline TableHints hintsFrom(const DataRequest& request, const Preprocessing* fitted) {
+  TableHints hints;
+  hints.threads = request.threads;
+  if (fitted == nullptr) {
+    for (const std::string& name : splitAt(request.target + "," + request.ignore, ',')) {
+      if (!name.empty() && name.find_first_not_of("-0123456789") != std::string::npos) hints.names.insert(lowercase(cleanCell(name)));
+    }
+    return hints;
+  }
+  hints.decimalMark = fitted->decimalComma ? ',' : '.';
+  hints.values.insert(fitted->classNames.begin(), fitted->classNames.end());
+  for (const ColumnRule& rule : fitted->columns) {
+    if (!rule.name.empty()) hints.names.insert(lowercase(rule.name));
+    hints.values.insert(rule.categories.begin(), rule.categories.end());
+  }
+  for (const std::string& name : fitted->targetNames) hints.values.erase(name);
+  for (const ColumnRule& rule : fitted->columns) hints.values.erase(rule.name);
+  return hints;
+}
+
+inline Dataset encodeRows(Encoder& encoder, const EncodedTargets& targets, size_t outputs, const Rows& rows, bool last) {
+  Dataset data = encoder.encode(rows, last);
+  for (const size_t row : rows) {
+    if (!targets.labels.empty()) data.labels.push_back(targets.labels[row]);
+    if (targets.values.empty()) continue;
+    data.targets.insert(data.targets.end(), &targets.values[row * outputs], targets.values.data() + (row + 1) * outputs);
+  }
+  return data;
+}
+
+// The training rows and the validation rows, each in the file's order.
+inline std::pair<Rows, Rows> splitRows(const Table& table, const Rows& usable, const DataRequest& request) {
+  if (usable.empty()) throw badFile(table.source, "has no row with a target; choose the column with --target");
+  if (request.validation <= 0) return {usable, {}};
+  const auto held = std::max<size_t>(std::llround(request.validation * double(usable.size())), 1);
+  if (held >= usable.size()) {
+    throw badFile(table.source, format("--validation %g leaves none of its %s to train on", request.validation,
+                                       counted(usable.size(), "row").c_str()));
+  }
+  const std::vector<int> order = shuffledIndices(int(usable.size()), streamFor(request.splitSeed, Purpose::kValidation));
+  std::pair<Rows, Rows> split;
+  for (size_t i = 0; i < usable.size(); ++i) (size_t(order[i]) < held ? split.second : split.first).push_back(usable[i]);
+  return split;
+}
+
+// Where a file has the columns and targets of a fitted model. It may lack the targets.
+inline std::pair<Match, TargetColumns> locate(Source& source, const Preprocessing& fitted, const DataRequest& request,
+                                              Notes& notes) {
+  const Match match = matchColumns(source.table, fitted, request, source.labels.has_value());
+  if (!source.labels) return {match, {&source.table, match.targets}};
+  TargetColumns byName{&*source.labels, {}};
+  for (const std::string& name : fitted.targetNames) {
+    const std::vector<size_t> found = columnsNamed(*source.labels, name);
+    if (!found.empty()) byName.columns.push_back(found[0]);
+  }
+  if (byName.columns.size() == fitted.targetNames.size()) return {match, byName};
+  return {match, targetsInLabels(*source.labels, request.target, fitted.task, notes)};
+}
+
+inline Error noTargets(const Table& table, const Preprocessing& fitted) {
+  if (table.isArray()) return noLabels(table);
+  return badFile(table.source, "has no values for the target " + listed(fitted.targetNames) +
+                                   ", which scoring needs (predict does not); " + describeColumns(table));
+}
+
+enum class IfUnlabelled : uint8_t { kRefuse, kSkip, kUse };
+
+// Rows to score or to predict.
+inline Dataset applyTo(Source source, const Preprocessing& fitted, const DataRequest& request, IfUnlabelled policy,
+                       Notes& notes) {
+  const auto [match, columns] = locate(source, fitted, request, notes);
+  EncodedTargets targets;
+  if (policy == IfUnlabelled::kUse) {
+    targets.usable = allRows(source.table);
+  } else if (!columns.columns.empty()) {
+    targets = encodeTargets(columns, fitted, notes);
+  }
+  if (targets.usable.empty()) {
+    if (policy == IfUnlabelled::kRefuse) throw noTargets(source.table, fitted);
+    notes.push_back(fileNameOf(source.table.source) + ": has no targets, so it is not used as a test set");
+    return {};
+  }
+  Encoder encoder(source.table, match.positions, fitted, request.threads);
+  notes.insert(notes.end(), encoder.surprises().begin(), encoder.surprises().end());
+  Dataset data = encodeRows(encoder, targets, fitted.targetNames.size(), targets.usable, true);
+  if (fitted.scale != Scale::kAuto) {
+    applyScaling(fitted, data);
+    return data;
+  }
+  const bool images = data.cells.index() == 0 && (source.table.shape.size() > 2 || size_t(data.features) >= kFewestPixels);
+  notes.push_back(std::string("the model has no preprocessing, so ") +
+                  (images ? "pixels are divided by 255" : "values are used as they are"));
+  applyScaling(Preprocessing::bare(fitted.features(), fitted.outputs(), fitted.task, images ? Scale::kPixels : Scale::kNone), data);
+  return data;
+}
+
+// Marks the targets and the ignored columns, and settles the task.
+inline TargetColumns startFitting(Source& source, const DataRequest& request, Preprocessing& fitted, Notes& notes) {
+  const Table& table = source.table;
+  const std::vector<size_t> ignored = columnsListed(table, request.ignore, "--ignore");
+  TargetColumns targets = chooseTargets(source, request, ignored, notes);
+  fitted.decimalComma = table.decimalMark == ',';
+  for (const Column& column : table.columns) fitted.columns.emplace_back().name = column.name;
+  std::vector<std::string> names;
+  for (const size_t column : ignored) {
+    fitted.columns[column].role = ColumnRule::kIgnored;
+    names.push_back(table.label(column));
+  }
+  if (!names.empty()) notes.push_back(listed(names) + ": left out, as --ignore asks");
+  for (const size_t column : source.labels ? std::vector<size_t>() : targets.columns) {
+    if (fitted.columns[column].role == ColumnRule::kIgnored) {
+      throw badFile(table.source, table.label(column) + " is both the target and in --ignore");
+    }
+    fitted.columns[column].role = ColumnRule::kTarget;
+  }
+  if (table.width() == 1 && !source.labels) {
+    throw badFile(table.source, "has only one column; a table needs features and a target, parted by commas, "
+                                "semicolons, tabs or bars");
+  }
+  fitTargets(targets, request.task, fitted);
+  return targets;
+}
+
+inline void fitColumns(Table& table, const Rows& rows, const DataRequest& request, Preprocessing& fitted, Notes& notes) {
+  const auto before = ptrdiff_t(notes.size());
+  ColumnFitter(table, rows, request, fitted).fit(notes);
+  const size_t features = featureCount(fitted);
+  if (features == 0) {
+    throw badFile(table.source, "has no column left to learn from" + std::string(before < ptrdiff_t(notes.size()) ? "; " : "") +
+                                    joined(Notes(notes.begin() + before, notes.end()), "; "));
+  }
+  if (features > limits::kColumns) {
+    throw badFile(table.source, format("makes %zu features, past the limit of %zu", features, limits::kColumns));
+  }
+  if (request.transpose) fitTranspose(table, fitted);
+}
+
+inline Notes describe(const Table& table, const TargetColumns& targets, const TrainingData& data) {
+  const Preprocessing& fitted = data.preprocessing;
+  constexpr const char* kScalings[] = {"", "not scaled", "pixels divided by 255", "standardised"};
+  std::string rows = table.source + ": " + counted(data.train.rows, "training row");
+  if (data.validation.rows > 0) rows += " and " + counted(data.validation.rows, "validation row");
+  rows += ", " + counted(data.train.features, "feature") + ", " + kScalings[int(fitted.scale)];
+  if (fitted.transposeRows > 0) rows += ", transposed";
+  if (!table.named && !table.isArray()) rows += "; no header";
+
+  std::vector<std::string> names;
+  for (const size_t column : targets.columns) names.push_back(targets.table->label(column));
+  std::string target = "target: " + (targets.table == &table ? listed(names) : fileNameOf(targets.table->source));
+  if (targets.guessed) target += " (--target chooses another)";
+  const std::string task = fitted.classifies()
+                               ? format("classification, %d classes: %s", fitted.outputs(), listed(fitted.classNames).c_str())
+                               : "regression, " + counted(fitted.outputs(), "output");
+  return {rows, target, "task: " + task};
+}
+
+inline TrainingData loadSplits(Source source, const DataRequest& request, const Preprocessing* given, Notes& notes) {
+  TrainingData data;
+  Preprocessing& fitted = data.preprocessing;
+  Match match;
+  TargetColumns columns;
+  if (given != nullptr) {
+    fitted = *given;
+    std::tie(match, columns) = locate(source, fitted, request, notes);
+    if (columns.columns.empty()) throw noTargets(source.table, fitted);
+  } else {
+    columns = startFitting(source, request, fitted, notes);
+    for (size_t column = 0; column < source.table.width(); ++column) match.positions.push_back(column);
+  }
+  const EncodedTargets targets = encodeTargets(columns, fitted, notes);
+  const auto [train, validation] = splitRows(source.table, targets.usable, request);
+  if (given == nullptr) fitColumns(source.table, train, request, fitted, notes);
+
+  Encoder encoder(source.table, match.positions, fitted, request.threads);
+  const size_t outputs = fitted.targetNames.size();
+  if (!validation.empty()) data.validation = encodeRows(encoder, targets, outputs, validation, false);
+  data.train = encodeRows(encoder, targets, outputs, train, true);
+  if (given == nullptr) fitScaling(data.train, request.threads, fitted);
+  applyScaling(fitted, data.train);
+  if (!validation.empty()) applyScaling(fitted, data.validation);
+  data.notes = describe(source.table, columns, data);
+  return data;
+}
+
+// The rows to score or to predict, wherever a path keeps them.
+inline Source readHeldOut(DataPath& path, const std::string& labels, bool findLabels) {
+  return path.read({Split::kTest, Split::kValidation, Split::kUnnamed}, labels, findLabels);
+}
+
+inline bool hasTargetColumns(const Preprocessing& fitted) {
+  const auto isTarget = [](const ColumnRule& rule) { return rule.role == ColumnRule::kTarget; };
+  return std::any_of(fitted.columns.begin(), fitted.columns.end(), isTarget);
+}
+
+}  // namespace loading
+
+// Reads, splits, and fits the preprocessing to the training rows. With `fitted`, as when a run is
+// resumed, that is used instead, and the request's scale, transpose and task are not.
+inline TrainingData loadTrainingData(const DataRequest& request, const Preprocessing* fitted = nullptr) {
+  using loading::IfUnlabelled;
+  Reading reading{loading::hintsFrom(request, fitted), {}};
+  DataPath path(request.data.empty() ? bundledDataFolder() : request.data, reading);
+  const bool findLabels = fitted != nullptr ? !loading::hasTargetColumns(*fitted) : request.target.empty() || isFolder(request.data);
+  TrainingData data = loading::loadSplits(path.read({Split::kTrain, Split::kUnnamed}, request.labels, findLabels), request,
+                                          fitted, reading.notes);
+
+  const bool ownTest = request.test.empty() && (path.has(Split::kTest) || path.has(Split::kValidation));
+  if (ownTest || !request.test.empty()) {
+    reading.hints = loading::hintsFrom(request, &data.preprocessing);
+    std::optional<DataPath> other;
+    Source test = loading::readHeldOut(ownTest ? path : other.emplace(request.test, reading), request.testLabels, true);
+    const std::string name = test.table.source;
+    const auto policy = ownTest && !test.table.isArray() ? IfUnlabelled::kSkip : IfUnlabelled::kRefuse;
+    data.test = loading::applyTo(std::move(test), data.preprocessing, request, policy, reading.notes);
+    if (data.test.rows > 0) data.notes.insert(data.notes.begin() + 1, name + ": " + counted(data.test.rows, "test row"));
+  } else if (!request.testLabels.empty()) {
+    throw badUsage("--test-labels needs --test, the rows that they label");
+  }
+  data.notes.insert(data.notes.end(), reading.notes.begin(), reading.notes.end());
+  return data;
+}
+
 // The rows of request.data, or its test split if it has one, as a model's preprocessing makes them.
 // Of the request it uses data, labels, threads and, where the model names no columns, target and ignore.
 // With Targets::kUnused every row is kept, in order.
-LoadedRows loadRows(const DataRequest& request, const Preprocessing& preprocessing, Targets targets);
+inline LoadedRows loadRows(const DataRequest& request, const Preprocessing& preprocessing, Targets targets) {
+  using loading::IfUnlabelled;
+  Reading reading{loading::hintsFrom(request, &preprocessing), {}};
+  DataPath path(request.data.empty() ? bundledDataFolder() : request.data, reading);
+  const bool needed = targets == Targets::kNeeded;
+  Dataset data = loading::applyTo(loading::readHeldOut(path, needed ? request.labels : "", needed), preprocessing, request,
+                                  needed ? IfUnlabelled::kRefuse : IfUnlabelled::kUse, reading.notes);
+  return {std::move(data), std::move(reading.notes)};
+}
 
 // Changes with any value, label or scale, and not with the spelling of the file.
-uint64_t fingerprint(const Dataset& data);
+inline uint64_t fingerprint(const Dataset& data) {
+  uint64_t hash = mix(uint64_t(data.rows) << 32 | uint64_t(data.features));
+  const auto add = [&](const auto& values) {
+    const auto* bytes = reinterpret_cast<const char*>(values.data());
+    const size_t size = values.size() * sizeof values[0];
+    uint64_t word = 0;
+    size_t at = 0;
+    for (; at + sizeof word <= size; at += sizeof word) {
+      std::memcpy(&word, bytes + at, sizeof word);
+      hash = mix(hash ^ word);
+    }
+    hash = mix(hash ^ decodeUnsigned(bytes + at, size - at, false)) + size;
+  };
+  std::visit(add, data.cells);
+  for (const auto* values : {&data.offsets, &data.divisors, &data.targets}) add(*values);
+  add(data.labels);
+  return hash;
+}
 
 }  // namespace mlp

@@ -10,12 +10,6 @@ namespace mlp {
 
 enum class FileKind : uint8_t { kIdx, kNpy, kZip, kText };
 
-inline std::string lowercase(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? char(c - 'A' + 'a') : c;
-  return lower;
-}
-
 // What a file that holds no data for us really is, and what to do about it; else nothing.
 inline const char* describeForeignFile(std::string_view head) {
   using namespace std::string_view_literals;

@@ -1,0 +1,250 @@
+// Works out from a table's opening records how it is laid out: delimiter, title, header, decimal mark.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "csv_fields.h"
+#include "dates.h"
+#include "numbers.h"
+
+namespace mlp {
+
+// What is known beforehand, from the command line or a model. It settles what the file leaves open.
+struct TableHints {
+  std::set<std::string> names;   // of columns, in lower case
+  std::set<std::string> values;  // categories and classes
+  std::optional<char> decimalMark;
+  int threads = 0;
+};
+
+inline bool isUsualTargetName(std::string_view name) {
+  return isOneOf(lowercase(name), {"label", "labels", "target", "class", "y"});
+}
+
+namespace layout {
+
+constexpr size_t kSampleRecords = 200;
+constexpr size_t kSampleBytes = size_t(1) << 17;
+constexpr size_t kLeastRecords = 8;
+
+using Row = std::vector<std::string>;
+
+// How many of the opening records to judge by.
+inline bool sampleIsFull(size_t records, size_t bytes) {
+  return records >= kSampleRecords || (records >= kLeastRecords && bytes >= kSampleBytes);
+}
+
+// The most common count, the larger of equals, and how often it occurs.
+inline std::pair<size_t, size_t> commonest(const std::vector<size_t>& counts) {
+  std::map<size_t, size_t> occurrences;
+  for (const size_t count : counts) ++occurrences[count];
+  std::pair<size_t, size_t> best{0, 0};
+  for (const auto& [count, times] : occurrences) {
+    if (times >= best.second) best = {count, times};
+  }
+  return best;
+}
+
+// The share of records that a delimiter cuts into the same number of fields; 0 if it cuts few at all.
+// Spaces also stand inside text, so they count only where they part numbers.
+inline double regularity(const Delimited& format) {
+  RecordReader reader(format);
+  std::vector<size_t> counts;
+  size_t records = 0;
+  size_t bytes = 0;
+  size_t fields = 0;
+  size_t numbers = 0;
+  for (Record record; !sampleIsFull(records, bytes) && reader.next(record); ++records) {
+    bytes += record.text.size();
+    const size_t count = forEachField(format, record, [&](const Field& field) {
+      numbers += size_t(format.delimiter != ' ' || isNumber(field.body));
+    });
+    fields += count;
+    if (count > 1) counts.push_back(count);
+  }
+  if (counts.empty() || 3 * counts.size() < records || (format.delimiter == ' ' && 5 * numbers < 3 * fields)) return 0;
+  return double(commonest(counts).second) / double(records);
+}
+
+// Of equally regular delimiters the comma loses, since it may be a decimal mark.
+inline char chooseDelimiter(std::string_view text) {
+  std::pair<char, double> best{',', 0};
+  for (const char delimiter : {'\t', ';', '|', ','}) {
+    const double score = regularity({text, delimiter});
+    if (score > best.second) best = {delimiter, score};
+  }
+  return best.second == 0 && regularity({text, ' '}) > 0 ? ' ' : best.first;
+}
+
+// 12,5 can be read only one way and 1,234 either way, so the first kind decides for the second.
+// Where the mark is a guess, an example of the second kind comes with it.
+inline std::pair<char, std::string> chooseDecimalMark(const Delimited& format, const std::vector<Record>& records, const TableHints& hints) {
+  size_t commas = 0;
+  size_t points = 0;
+  std::string doubtful;
+  const size_t step = 1 + format.text.size() / (8 * kSampleBytes);
+  for (size_t i = 0; i < records.size(); i += step) {
+    forEachField(format, records[i], [&](const Field& field) {
+      if (field.body.find_first_of(".,") == std::string_view::npos) return;
+      const std::string text = field.text();
+      const bool asPoint = readNumber(text, '.').has_value();
+      const bool asComma = readNumber(text, ',').has_value();
+      const bool continental = format.delimiter == ';' || text.find(',') != std::string::npos;
+      commas += size_t(asComma && !asPoint && continental);
+      points += size_t(asPoint && !asComma);
+      if (asPoint && asComma && continental && doubtful.empty()) doubtful = text;
+    });
+  }
+  if (commas + points > 0) return {commas > points ? ',' : '.', ""};
+  const bool comma = format.delimiter == ';' && doubtful.find(',') != std::string::npos;
+  return {hints.decimalMark.value_or(comma ? ',' : '.'), doubtful};
+}
+
+inline size_t filledCount(const Row& row) { return row.size() - size_t(std::count(row.begin(), row.end(), "")); }
+
+// The number of fields up to the last that holds anything.
+inline size_t usedWidth(const Row& row) {
+  size_t width = row.size();
+  while (width > 0 && row[width - 1].empty()) --width;
+  return width;
+}
+
+// The opening records, and what the columns under them hold.
+class Sample {
+ public:
+  Sample(const Delimited& format, const std::vector<Record>& records, const TableHints& hints) : hints_(hints) {
+    std::vector<size_t> counts;
+    for (size_t bytes = 0; rows.size() < records.size() && !sampleIsFull(rows.size(), bytes);) {
+      bytes += records[rows.size()].text.size();
+      rows.push_back(fieldTexts(format, records[rows.size()]));
+      counts.push_back(rows.back().size());
+    }
+    width = commonest(counts).first;
+    numeric_.resize(width);
+    fractional_.resize(width);
+    for (size_t column = 0; column < width; ++column) {
+      size_t numbers = 0;
+      size_t texts = 0;
+      for (const Row& row : rows) {
+        if (row.size() != width || meansNoNumber(row[column])) continue;
+        ++(isValue(row[column]) ? numbers : texts);
+        if (row[column].find_first_of(".,") != std::string::npos) fractional_[column] = true;
+      }
+      numeric_[column] = numbers > 0 && numbers >= texts;
+    }
+  }
+
+  // The header is the fullest row of names above the first full row of data.
+  std::optional<size_t> findHeader() const {
+    std::optional<size_t> best;
+    size_t mostNames = 0;
+    for (size_t index = 0; index < rows.size(); ++index) {
+      const Row& row = rows[index];
+      const bool full = 2 * filledCount(row) > width || (row.size() == width && filledCount(row) + 1 == width && width > 2);
+      if (namesKnownColumns(row) && full) return index;
+      if (!readsAsNames(index)) {
+        if (full && row.size() >= width && (filledCount(row) > 2 || width <= 2 || isValue(row[0]))) break;
+        continue;
+      }
+      const std::set<std::string> names(row.begin(), row.end());
+      const size_t count = names.size() - names.count("");
+      if (count > mostNames && (full || (row.size() == width && count > 1))) {
+        best = index;
+        mostNames = count;
+      }
+      if (count + size_t(row[0].empty()) >= width) break;
+    }
+    return best;
+  }
+
+  // In a file with no header: a line of prose that is too short to be one of the rows.
+  bool isTitle(size_t index) const {
+    const Row& row = rows[index];
+    if (isValue(row[0]) || width == 1) return false;
+    if (filledCount(row) == 1) return row.size() == 1 || (numeric_[0] && !meansNoNumber(row[0]) && width > 2);
+    return row.size() == 2 && width > 3;
+  }
+
+  std::vector<Row> rows;
+  size_t width = 0;
+
+ private:
+  static bool isValue(const std::string& text) { return isNumber(text) || isDate(text); }
+
+  bool namesKnownColumns(const Row& row) const {
+    size_t known = 0;
+    for (const std::string& text : row) known += size_t(!isNumber(text) && hints_.names.count(lowercase(text)) > 0);
+    return known > 0 && 2 * known >= std::min(hints_.names.size(), row.size()) && recurring(row) == 0;
+  }
+
+  // How many of a row's texts occur again in their column, or are known to be values.
+  size_t recurring(const Row& row) const {
+    size_t count = 0;
+    for (size_t column = 0; column < std::min(row.size(), width); ++column) {
+      const std::string& text = row[column];
+      if (text.empty() || numeric_[column]) continue;
+      const auto repeats = [&](const Row& other) { return other.size() == width && other[column] == text && other != row; };
+      count += size_t(hints_.values.count(text) > 0 || std::any_of(rows.begin(), rows.end(), repeats));
+    }
+    return count;
+  }
+
+  bool readsAsNames(size_t index) const {
+    const Row& row = rows[index];
+    const size_t shift = size_t(row.size() + 1 == width && usedWidth(rows.back()) == width);
+    size_t texts = 0;
+    size_t numbers = 0;
+    for (size_t i = 0; i < row.size() && i + shift < width; ++i) {
+      if (numeric_[i + shift] && !meansNoNumber(row[i])) ++(isValue(row[i]) ? numbers : texts);
+    }
+    if (texts + numbers > 0) return texts > numbers || numbersAreNames(row, texts > 0);
+    const bool anyNumeric = std::find(numeric_.begin(), numeric_.end(), true) != numeric_.end();
+    return !anyNumeric && 3 * recurring(row) < std::max<size_t>(filledCount(row), 2);
+  }
+
+  // Columns may be named by numbers: 0, 1, 2 from pandas, or years, or wavelengths beside "label".
+  bool numbersAreNames(const Row& row, bool textOverNumbers) const {
+    std::vector<double> numbers;
+    bool overFractions = false;
+    bool besideName = row[0].empty();
+    for (size_t column = 0; column < std::min(row.size(), width); ++column) {
+      if (const auto number = readNumber(row[column], '.')) {
+        if (!numbers.empty() && *number <= numbers.back()) return false;
+        numbers.push_back(*number);
+        overFractions = overFractions || fractional_[column];
+      }
+      besideName = besideName || isUsualTargetName(row[column]);
+    }
+    if (numbers.size() < 2 || recurring(row) > 0) return false;
+    const auto digitsOnly = [](const std::string& text) { return !isNumber(text) || std::all_of(text.begin(), text.end(), isDigit); };
+    const bool counting = numbers.back() - numbers[0] == double(numbers.size() - 1) && std::all_of(row.begin(), row.end(), digitsOnly);
+    if (counting && (numbers[0] == 0 || numbers[0] > 1800) && (overFractions || besideName)) return rows.size() > 1;
+    if (counting && (textOverNumbers || (numbers.size() >= 4 && !othersCountToo(row)))) return rows.size() > 1;
+    return (besideName && !row[0].empty()) || (textOverNumbers && numbers.size() >= 8);
+  }
+
+  // Whether the next row also climbs by one across its numbers, as made-up data often does.
+  bool othersCountToo(const Row& row) const {
+    const Row& next = &row == &rows.back() ? row : (&row)[1];
+    std::optional<double> last;
+    size_t steps = 0;
+    for (const std::string& text : next) {
+      const auto number = readNumber(text, '.');
+      steps += size_t(number && last && *number == *last + 1);
+      last = number;
+    }
+    return 2 * steps >= next.size();
+  }
+
+  const TableHints& hints_;
+  std::vector<bool> numeric_;
+  std::vector<bool> fractional_;
+};
+
+}  // namespace layout
+}  // namespace mlp

@@ -1,0 +1,102 @@
+// Dates and times in text, read as days since 1970.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "text.h"
+
+namespace mlp {
+namespace dates {
+
+struct Part {
+  int value;
+  size_t digits;  // 0 for the name of a month
+};
+
+inline std::optional<Part> takeNumber(std::string_view& text) {
+  Part part{0, 0};
+  for (; !text.empty() && isDigit(text[0]) && part.digits < 9; text.remove_prefix(1), ++part.digits) {
+    part.value = part.value * 10 + (text[0] - '0');
+  }
+  return part.digits > 0 ? std::optional(part) : std::nullopt;
+}
+
+inline std::optional<Part> takePart(std::string_view& text) {
+  constexpr std::string_view kMonths[] = {"january", "february", "march",     "april",   "may",      "june",
+                                          "july",    "august",   "september", "october", "november", "december"};
+  for (int month = 0; month < 12 && !text.empty() && !isDigit(text[0]); ++month) {
+    if (dropPrefix(text, kMonths[month]) || dropPrefix(text, kMonths[month].substr(0, 3))) return Part{month + 1, 0};
+  }
+  return takeNumber(text);
+}
+
+// Seconds since midnight, from such as 9:30, 09:30:15.5 pm or 09:30:15+01:00.
+inline std::optional<int> readTime(std::string_view text) {
+  auto hour = takeNumber(text);
+  const auto minute = dropPrefix(text, ":") ? takeNumber(text) : std::nullopt;
+  const auto second = dropPrefix(text, ":") ? takeNumber(text) : Part{0, 2};
+  if (!hour || !minute || !second || hour->value > 24 || minute->digits != 2 || second->value > 60) return {};
+  if (dropPrefix(text, ".")) takeNumber(text);
+  text = trimmed(text);
+  if (text == "am" || text == "pm") hour->value = hour->value % 12 + (text == "pm" ? 12 : 0);
+  int seconds = (hour->value * 60 + minute->value) * 60 + second->value;
+  if (isOneOf(text, {"", "z", "utc", "gmt", "am", "pm"})) return seconds;
+
+  const bool east = dropPrefix(text, "+");
+  const auto zone = east || dropPrefix(text, "-") ? takeNumber(text) : std::nullopt;
+  const auto zoneMinutes = dropPrefix(text, ":") ? takeNumber(text) : Part{0, 2};
+  if (!zone || !zoneMinutes || zone->digits > 4 || zoneMinutes->digits != 2 || !text.empty()) return {};
+  const int minutes = zone->digits > 2 ? zone->value / 100 * 60 + zone->value % 100 : zone->value * 60;
+  return seconds + (east ? -60 : 60) * (minutes + zoneMinutes->value);
+}
+
+inline std::optional<int> daysSince1970(Part yearPart, Part month, Part day) {
+  if (yearPart.digits != 2 && yearPart.digits != 4) return {};
+  if (month.value < 1 || month.value > 12 || day.digits == 0 || day.value < 1 || day.value > 31) return {};
+  const int century = yearPart.digits == 4 ? 0 : yearPart.value < 69 ? 2000 : 1900;
+  // Counted in years that start in March, the leap day comes last.
+  const int year = century + yearPart.value - int(month.value <= 2);
+  const int dayOfYear = ((month.value + 9) % 12 * 153 + 2) / 5 + day.value - 1;
+  return year * 365 + year / 4 - year / 100 + year / 400 + dayOfYear - 719468;
+}
+
+}  // namespace dates
+
+// 2024-01-31, 31.01.2024, 31 Jan 2024, Jan 31, 2024, or 31/01/2024 with the day first or second as
+// `dayFirst` says. A time may follow, or stand alone.
+inline std::optional<double> readDate(std::string_view cell, bool dayFirst) {
+  constexpr double kSecondsInDay = 86400;
+  if (cell.size() > 48) return {};
+  const std::string lower = lowercase(cell);
+  std::string_view text = lower;
+  if (const auto time = dates::readTime(text)) return *time / kSecondsInDay;
+
+  dates::Part parts[3];
+  char separator = 0;
+  for (int i = 0; i < 3; ++i) {
+    if (i > 0) {
+      if (text.empty() || std::string_view("-/., ").find(text[0]) == std::string_view::npos) return {};
+      separator = text[0];
+      text = trimmed(text.substr(1));
+    }
+    const auto part = dates::takePart(text);
+    if (!part) return {};
+    parts[i] = *part;
+  }
+  const auto [a, b, c] = parts;
+  if (a.digits > 0 && b.digits > 0 && (separator == ' ' || separator == ',')) return {};
+  const bool leadingDay = a.digits > 0 && (b.digits == 0 || separator == '.' || dayFirst);
+  const auto days = a.digits == 4 ? dates::daysSince1970(a, b, c)
+                    : leadingDay  ? dates::daysSince1970(c, b, a)
+                                  : dates::daysSince1970(c, a, b);
+  const bool timed = dropPrefix(text, "t") || dropPrefix(text, ", ") || dropPrefix(text, " ");
+  const auto time = timed ? dates::readTime(text) : text.empty() ? std::optional(0) : std::nullopt;
+  if (!days || !time) return {};
+  return *days + *time / kSecondsInDay;
+}
+
+inline bool isDate(std::string_view cell) { return readDate(cell, true) || readDate(cell, false); }
+
+}  // namespace mlp

@@ -1,0 +1,208 @@
+// Decides from the training rows what becomes of each column, and says so.
+#pragma once
+
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "columns.h"
+#include "request.h"
+
+namespace mlp {
+
+// Of a numeric column, over the training rows.
+struct Summary {
+  double low = HUGE_VAL;
+  double high = -HUGE_VAL;
+  double sum = 0;
+  size_t present = 0;
+
+  void add(double value) {
+    if (std::isnan(value)) return;
+    low = std::min(low, value);
+    high = std::max(high, value);
+    sum += value;
+    ++present;
+  }
+};
+
+// Goes along the rows of `dense`, since going down each of its columns would miss the cache at every cell.
+inline std::vector<Summary> summarize(const Table& table, const Rows& rows) {
+  const size_t width = table.width();
+  std::vector<Summary> summaries(width);
+  if (const auto* bytes = std::get_if<0>(&table.dense)) {
+    std::vector<uint8_t> lows(width, 255);
+    std::vector<uint8_t> highs(width, 0);
+    std::vector<uint64_t> sums(width, 0);
+    for (const size_t row : rows) {
+      const uint8_t* in = &(*bytes)[row * table.stride];
+      const auto lower = [](uint8_t a, uint8_t b) { return a < b ? a : b; };
+      const auto higher = [](uint8_t a, uint8_t b) { return a < b ? b : a; };
+      std::transform(lows.begin(), lows.end(), in, lows.begin(), lower);
+      std::transform(highs.begin(), highs.end(), in, highs.begin(), higher);
+      std::transform(sums.begin(), sums.end(), in, sums.begin(), std::plus<>());
+    }
+    for (size_t column = 0; column < width; ++column) {
+      if (table.columns[column].wide.empty()) {
+        summaries[column] = {double(lows[column]), double(highs[column]), double(sums[column]), rows.size()};
+      } else {
+        for (const size_t row : rows) summaries[column].add(table.at(row, column));
+      }
+    }
+  } else {
+    for (const size_t row : rows) {
+      for (size_t column = 0; column < width; ++column) summaries[column].add(table.at(row, column));
+    }
+  }
+  return summaries;
+}
+
+class ColumnFitter {
+ public:
+  // The rules arrive with the targets and the ignored columns marked.
+  ColumnFitter(Table& table, const Rows& rows, const DataRequest& request, Preprocessing& fitted)
+      : table_(table), rows_(rows), request_(request), fitted_(fitted), rules_(fitted.columns) {}
+
+  void fit(Notes& notes) {
+    const auto open = [](const ColumnRule& rule) { return rule.role == ColumnRule::kNumber; };
+    keepAll_ = table_.isArray() || std::count_if(rules_.begin(), rules_.end(), open) == request_.modelInputs;
+    for (size_t column = 0; column < rules_.size(); ++column) {
+      if (open(rules_[column])) chooseRole(column);
+    }
+    const std::vector<Summary> summaries = summarize(table_, rows_);
+    fitted_.scale = request_.scale != Scale::kAuto ? request_.scale : chooseScale(summaries);
+    for (size_t column = 0; column < rules_.size(); ++column) {
+      if (rules_[column].isNumeric()) fitNumbers(column, summaries[column]);
+    }
+    for (const auto& [outcome, columns] : outcomes_) notes.push_back(listed(columns) + ": " + outcome);
+  }
+
+ private:
+  // Columns that fared alike share a line.
+  void report(size_t column, const std::string& outcome) {
+    constexpr size_t kMostLines = 40;
+    const std::string text = outcomes_.size() < kMostLines ? outcome : outcome.substr(0, outcome.find(" ("));
+    auto line = std::find_if(outcomes_.begin(), outcomes_.end(), [&](const auto& each) { return each.first == text; });
+    if (line == outcomes_.end()) line = outcomes_.insert(line, {text, {}});
+    line->second.push_back(table_.label(column));
+  }
+
+  void leaveOut(size_t column, const std::string& reason) {
+    rules_[column].role = ColumnRule::kIgnored;
+    report(column, "left out, " + reason);
+  }
+
+  void chooseRole(size_t column) {
+    if (!keepAll_ && isIdentifier(table_, column)) return leaveOut(column, "an id or row number");
+    const Content content = contentOf(table_, column);
+    if (content == Content::kText || content == Content::kMixed) return fitCategories(column, content);
+    if (content == Content::kDates) {
+      if (datesAreAmbiguous(table_, column)) {
+        return leaveOut(column, "dates in which day and month cannot be told apart; write them like 2024-01-31");
+      }
+      rules_[column].role = ColumnRule::kDate;
+      asDates(table_, column, rules_[column].dayFirst);
+      report(column, "dates or times, read as days");
+    }
+    makeNumeric(table_, column, content == Content::kDates, rules_[column].dayFirst);
+  }
+
+  void fitCategories(size_t column, Content content) {
+    const Categories categories(table_, column);
+    std::vector<size_t> counts(categories.keys.size());
+    std::vector<int> seen;  // in the order of the training rows
+    size_t present = 0;
+    for (const size_t row : rows_) {
+      const int category = categories.ofRow[row];
+      if (counts[category]++ == 0) seen.push_back(category);
+      present += size_t(!categories.keys[category].empty());
+    }
+    const size_t distinct = seen.size() - size_t(present < rows_.size());
+    constexpr size_t kFewCategories = 32;
+    if (seen.size() == 1) return leaveOut(column, present == 0 ? "empty" : "constant");
+    if ((distinct == present && present > 3) || (distinct > kFewCategories / 2 && 2 * distinct > present)) {
+      return leaveOut(column, "names or free text: most values occur only once");
+    }
+    if (distinct > kFewCategories) {
+      std::stable_sort(seen.begin(), seen.end(), [&](int a, int b) { return counts[a] > counts[b]; });
+      while (seen.size() > limits::kCategories || counts[seen.back()] == 1) seen.pop_back();
+    }
+    ColumnRule& rule = rules_[column];
+    rule.role = ColumnRule::kCategory;
+    for (const int category : seen) rule.categories.push_back(categories.keys[category]);
+    std::vector<std::string> names = rule.categories;
+    std::replace(names.begin(), names.end(), std::string(), std::string("missing"));
+    report(column, format("%s, one-hot encoded as %scategories (%zu: %s)",
+                          content == Content::kMixed ? "numbers mixed with text" : "text",
+                          seen.size() < distinct ? "its commonest " : "", seen.size(), listed(names, 5).c_str()));
+  }
+
+  // Standardising an image would blow up its nearly blank corners. An image is an array of matrices,
+  // or many columns of which a good share span most of 0 to 255, or of 0 to 1.
+  Scale chooseScale(const std::vector<Summary>& summaries) const {
+    std::vector<Summary> used;
+    Summary all;
+    for (size_t column = 0; column < rules_.size(); ++column) {
+      if (rules_[column].role == ColumnRule::kDate || rules_[column].role == ColumnRule::kCategory) return Scale::kStandard;
+      if (rules_[column].role != ColumnRule::kNumber) continue;
+      used.push_back(summaries[column]);
+      all.add(used.back().low);
+      all.add(used.back().high);
+    }
+    const auto spanning = [&](double top) {
+      const auto wide = [&](const Summary& summary) { return summary.high - summary.low > top / 2; };
+      const auto count = size_t(std::count_if(used.begin(), used.end(), wide));
+      return all.high <= top && (table_.shape.size() > 2 ? count > 0 : used.size() >= kFewestPixels && 4 * count >= used.size());
+    };
+    if (all.low >= 0 && spanning(255)) return Scale::kPixels;
+    return all.low >= -1 && spanning(1) ? Scale::kNone : Scale::kStandard;
+  }
+
+  void fitNumbers(size_t column, const Summary& summary) {
+    ColumnRule& rule = rules_[column];
+    const size_t missing = rows_.size() - summary.present;
+    const bool standard = fitted_.scale == Scale::kStandard;
+    if (!keepAll_ && summary.present == 0) return leaveOut(column, "empty");
+    if (summary.low == summary.high && missing == 0 && standard && !keepAll_) return leaveOut(column, "constant");
+    if (summary.low == summary.high && missing == 0 && !table_.isArray()) report(column, "constant, but kept");
+
+    // The mean is rounded to float32, so that it is the same in cells of either width.
+    const double mean = summary.present > 0 ? summary.sum / double(summary.present) : 0;
+    const bool image = !standard && (fitted_.scale == Scale::kPixels || request_.scale == Scale::kAuto);
+    if (!image && std::fabs(mean) <= limits::kLargestValue) rule.fill = float(mean);
+    if (missing == 0) return;
+    rule.marksMissing = standard && table_.shape.size() <= 2 && request_.modelInputs == 0;
+    report(column, format("missing values become %s%s (%zu of %zu)", image ? "0" : "the mean",
+                          rule.marksMissing ? ", and a feature marks them" : "", missing, rows_.size()));
+  }
+
+  Table& table_;
+  const Rows& rows_;
+  const DataRequest& request_;
+  Preprocessing& fitted_;
+  std::vector<ColumnRule>& rules_;
+  bool keepAll_ = false;
+  std::vector<std::pair<std::string, std::vector<std::string>>> outcomes_;
+};
+
+inline size_t featureCount(const Preprocessing& fitted) {
+  size_t count = 0;
+  for (const ColumnRule& rule : fitted.columns) count += rule.features();
+  return count;
+}
+
+// A file's own image shape is used if it has one; a flat row must be a square.
+inline void fitTranspose(const Table& table, Preprocessing& fitted) {
+  const size_t features = featureCount(fitted);
+  const bool shaped = table.shape.size() > 2 && features == table.width();
+  const auto side = size_t(std::sqrt(double(features)));
+  if (!shaped && side * side != features) {
+    throw badFile(table.source, format("--transpose needs images, but %zu features make no square", features));
+  }
+  const size_t first = table.shape.size() == 4 && table.shape[1] == 1 ? 2 : 1;  // after a channel axis of one
+  fitted.transposeRows = int(shaped ? table.shape[first] : side);
+  fitted.transposeColumns = int(shaped ? table.shape[first + 1] : side);
+}
+
+}  // namespace mlp

@@ -1,0 +1,148 @@
+// Rows and columns as a file holds them, before anything is decided about what they mean.
+#pragma once
+
+#include <cmath>
+#include <string>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "../base/threads.h"
+#include "array.h"
+#include "text.h"
+
+namespace mlp {
+
+// A cell is one double: a number, a plain NaN for an empty cell, or a NaN that carries the index of a word.
+namespace cell {
+
+constexpr uint64_t kWordTag = 0x7FFC;
+constexpr int kIndexBits = 48;
+
+inline double word(size_t index) { return exact::bitCast<double>(kWordTag << kIndexBits | index); }
+inline bool isWord(double cell) { return exact::bitCast<uint64_t>(cell) >> kIndexBits == kWordTag; }
+inline size_t wordIndex(double cell) { return exact::bitCast<uint64_t>(cell) & ((uint64_t(1) << kIndexBits) - 1); }
+inline bool isByte(double cell) { return cell >= 0 && cell <= 255 && cell == int(cell); }
+
+}  // namespace cell
+
+// Gives each different text a number, in order of first appearance.
+class Vocabulary {
+ public:
+  size_t add(const std::string& text) {
+    const auto [entry, added] = indices_.try_emplace(text, texts.size());
+    if (added) texts.push_back(text);
+    return entry->second;
+  }
+
+  std::vector<std::string> texts;
+
+ private:
+  std::unordered_map<std::string, size_t> indices_;
+};
+
+// A flat row of fewer values than 14 x 14 is not taken for an image.
+constexpr size_t kFewestPixels = 196;
+
+struct Column {
+  std::string name;
+  std::vector<double> wide;  // a cell for each row, if any does not fit the table's `dense`
+  std::vector<std::string> words;
+};
+
+// Images of any size cost a byte a cell, even beside a column of text: a cell that is not a byte is 0
+// in `dense`, and stands in its own column's `wide`. An array is all in `dense`, in its own type.
+struct Table {
+  std::string source;
+  size_t rows = 0;
+  size_t stride = 0;
+  Cells dense;
+  std::vector<Column> columns;
+  std::vector<size_t> lines;  // text only: where each row starts
+  std::vector<size_t> shape;  // arrays only
+  bool named = false;         // it had a header
+  char decimalMark = '.';
+
+  bool isArray() const { return !shape.empty(); }
+  size_t width() const { return columns.size(); }
+
+  double at(size_t row, size_t column) const {
+    const size_t index = row * stride + column;
+    if (const auto* bytes = std::get_if<0>(&dense)) {
+      const std::vector<double>& wide = columns[column].wide;
+      return (*bytes)[index] != 0 || wide.empty() ? (*bytes)[index] : wide[row];
+    }
+    const double value = dense.index() == 1 ? std::get<1>(dense)[index] : std::get<2>(dense)[index];
+    return std::isnan(value) ? NAN : value;  // a file's NaN may carry any bits
+  }
+
+  std::string text(size_t row, size_t column) const {
+    const double value = at(row, column);
+    if (cell::isWord(value)) return columns[column].words[cell::wordIndex(value)];
+    return std::isnan(value) ? "" : exactDecimal(value);
+  }
+
+  // Such as `"age"` or `column 3`.
+  std::string label(size_t column) const {
+    return columns[column].name.empty() ? format("column %zu", column + 1) : inQuotes(columns[column].name);
+  }
+
+  Error errorAt(size_t row, size_t column, const std::string& cause) const {
+    const std::string& name = columns[column].name;
+    return badFile(source, format("%s %zu, column %zu%s: %s", isArray() ? "row" : "line",
+                                  isArray() ? row + 1 : lines[row], column + 1,
+                                  name.empty() ? "" : (" (" + inQuotes(name) + ")").c_str(), cause.c_str()));
+  }
+};
+
+// Whole numbers from 0 to 255 become bytes, whatever type held them.
+inline void narrowToBytes(Cells& cells) {
+  const auto narrow = [&](const auto* wide) {
+    if (wide == nullptr || !std::all_of(wide->begin(), wide->end(), cell::isByte)) return;
+    cells = std::vector<uint8_t>(wide->begin(), wide->end());
+  };
+  narrow(std::get_if<1>(&cells));
+  narrow(std::get_if<2>(&cells));
+}
+
+// Runs task(0) .. task(count - 1) on several threads. Whichever fails first in time, the fault that is
+// thrown is the first in order, so a message does not depend on the threads.
+inline void forEachInOrder(int threads, size_t count, const std::function<void(size_t)>& task) {
+  std::mutex mutex;
+  std::atomic<size_t> firstFailed{count};
+  std::exception_ptr fault;
+  ThreadPool(threads).forEach(int(count), [&](size_t index) {
+    try {
+      if (index < firstFailed) task(index);
+    } catch (...) {
+      const std::lock_guard<std::mutex> lock(mutex);
+      if (index < firstFailed) fault = std::current_exception();
+      firstFailed = std::min<size_t>(firstFailed, index);
+    }
+  });
+  if (fault) std::rethrow_exception(fault);
+}
+
+inline Table tableOf(Array array) {
+  Table table;
+  table.source = array.source;
+  table.shape = array.shape;
+  table.rows = array.rows();
+  table.stride = array.width();
+  table.columns.resize(table.stride);
+  table.dense = std::move(array.cells);
+  narrowToBytes(table.dense);
+  if (array.texts.empty()) return table;
+
+  table.dense = std::vector<uint8_t>(array.texts.size());
+  for (size_t column = 0; column < table.stride; ++column) {
+    Vocabulary vocabulary;
+    for (size_t row = 0; row < table.rows; ++row) {
+      table.columns[column].wide.push_back(cell::word(vocabulary.add(array.texts[row * table.stride + column])));
+    }
+    table.columns[column].words = std::move(vocabulary.texts);
+  }
+  return table;
+}
+
+}  // namespace mlp

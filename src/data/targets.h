@@ -1,0 +1,254 @@
+// The values to be predicted: which columns hold them, whether they are classes, and their encoding.
+#pragma once
+
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "columns.h"
+#include "request.h"
+#include "source.h"
+
+namespace mlp {
+
+struct TargetColumns {
+  const Table* table = nullptr;
+  std::vector<size_t> columns;
+  bool guessed = false;
+};
+
+// Pixel tables without a header put the label first; their last column is a corner, nearly always blank.
+inline bool labelComesFirst(const Table& table) {
+  if (table.named || table.width() <= kFewestPixels) return false;
+  std::vector<size_t> spread;
+  for (const size_t column : {size_t(0), table.width() - 1}) {
+    std::map<uint64_t, size_t> counts;
+    size_t most = 0;
+    for (size_t row = 0; row < table.rows; ++row) most = std::max(most, ++counts[exact::bitCast<uint64_t>(table.at(row, column))]);
+    spread.push_back(10 * most > 9 * table.rows ? table.rows : counts.size());
+  }
+  return 2 * spread[0] < spread[1] && table.columns.back().words.empty();
+}
+
+// A column with a usual name for it, or else the last one that is not spoken for.
+inline size_t guessTarget(const Table& table, const std::vector<size_t>& ignored) {
+  const std::set<size_t> skipped(ignored.begin(), ignored.end());
+  for (const char* name : {"target", "label", "labels", "class"}) {
+    for (const size_t column : columnsNamed(table, name)) {
+      if (skipped.count(column) == 0) return column;
+    }
+  }
+  const std::vector<size_t> y = columnsNamed(table, "y");  // beside x it is a coordinate
+  if (!y.empty() && skipped.count(y[0]) == 0 && columnsNamed(table, "x").empty()) return y[0];
+  if (labelComesFirst(table)) return 0;
+  size_t last = table.width() - 1;
+  while (last > 0 && (skipped.count(last) > 0 || isIdentifier(table, last))) --last;
+  return last;
+}
+
+// Two kinds of label array have many columns but one class: one-hot rows, and QMNIST's eight integers.
+inline void reduceToClasses(Table& labels, Notes& notes) {
+  if (!labels.isArray() || labels.width() == 1) return;
+  bool oneHot = true;
+  bool qmnist = labels.width() == 8;
+  std::vector<double> hot(labels.rows);
+  for (size_t row = 0; row < labels.rows && (oneHot || qmnist); ++row) {
+    double sum = 0;
+    for (size_t column = 0; column < labels.width(); ++column) {
+      const double value = labels.at(row, column);
+      oneHot = oneHot && (value == 0 || value == 1);
+      qmnist = qmnist && value == std::floor(value);
+      if (value == 1) hot[row] = double(column);
+      sum += value;
+    }
+    oneHot = oneHot && sum == 1;
+  }
+  if (!oneHot && !qmnist) return;
+  notes.push_back(fileNameOf(labels.source) +
+                  (oneHot ? ": one-hot rows, read as classes from 0" : ": column 1 of 8 is the class, as in QMNIST"));
+  for (size_t row = 0; row < labels.rows && !oneHot; ++row) hot[row] = labels.at(row, 0);
+  labels = tableOf({labels.source, {labels.rows}, std::move(hot), {}});
+}
+
+// In a file of labels: the columns listed, or else all but an index.
+inline TargetColumns targetsInLabels(Table& labels, const std::string& list, Task task, Notes& notes) {
+  if (list.empty() && task != Task::kRegress) reduceToClasses(labels, notes);
+  TargetColumns targets{&labels, columnsListed(labels, list, "--target")};
+  for (size_t column = 0; list.empty() && column < labels.width(); ++column) {
+    if (column > 0 || labels.width() == 1 || !isIdentifier(labels, column)) targets.columns.push_back(column);
+  }
+  return targets;
+}
+
+inline Error noLabels(const Table& table) {
+  return badFile(table.source, "holds " + shapeText(table.shape) + " values, and no labels were found beside it; "
+                               "give their file with --labels (--test-labels for --test), or their column with --target");
+}
+
+inline TargetColumns chooseTargets(Source& source, const DataRequest& request, const std::vector<size_t>& ignored,
+                                   Notes& notes) {
+  if (source.labels) return targetsInLabels(*source.labels, request.target, request.task, notes);
+  const Table& table = source.table;
+  if (request.target.empty() && table.isArray()) throw noLabels(table);
+  if (request.target.empty()) return {&table, {guessTarget(table, ignored)}, true};
+  TargetColumns targets{&table, columnsListed(table, request.target, "--target")};
+  std::sort(targets.columns.begin(), targets.columns.end());
+  return targets;
+}
+
+// Whole numbers are classes if they are few, or if they fill a range as codes do: each used several
+// times, and none in the thin tail that a count or a measurement has.
+inline bool looksContinuous(std::vector<double> values, bool calledLabels) {
+  values.erase(std::remove_if(values.begin(), values.end(), [](double v) { return std::isnan(v); }), values.end());
+  std::map<double, size_t> counts;
+  for (const double value : values) ++counts[value];
+  if (counts.size() <= 2) return false;
+  if (std::any_of(values.begin(), values.end(), [](double v) { return v != std::floor(v); })) return true;
+  const double first = counts.begin()->first;
+  const double span = counts.rbegin()->first - first + 1;
+  const auto distinct = double(counts.size());
+  const bool codes = (first == 0 || first == 1) && span <= 1.25 * distinct;
+  const bool repeats = values.size() >= 2 * counts.size();
+  if (calledLabels) return !repeats && span > std::max(2 * distinct, 256.0);
+  constexpr size_t kFewClasses = 20;
+  if (counts.size() <= kFewClasses) return !repeats && !codes;
+
+  size_t most = 0;
+  size_t rare = 0;
+  for (const auto& [value, count] : counts) {
+    most = std::max(most, count);
+    rare += size_t(count <= 2);
+  }
+  return !codes || !repeats || (rare >= 2 && most >= 50);
+}
+
+inline Task chooseTask(const TargetColumns& targets, Task asked) {
+  const Table& table = *targets.table;
+  if (targets.columns.size() > 1 && asked == Task::kClassify) {
+    throw badFile(table.source, format("has %zu targets, but a classifier has one; choose it with --target, or use "
+                                       "--loss mse", targets.columns.size()));
+  }
+  if (targets.columns.size() > 1 || asked == Task::kRegress) return Task::kRegress;
+  const size_t column = targets.columns[0];
+  if (contentOf(table, column) != Content::kNumbers) return Task::kClassify;
+  const std::vector<double> values = valuesOf(table, column, asNumbers(table, column));
+  const bool calledLabels = isOneOf(lowercase(table.columns[column].name), {"label", "labels", "class"}) ||
+                            (table.isArray() && lowercase(fileNameOf(table.source)).find("label") != std::string::npos);
+  return asked == Task::kAuto && looksContinuous(values, calledLabels) ? Task::kRegress : Task::kClassify;
+}
+
+// The classes as the file spells them: numbers in order of value, texts in order of their bytes.
+inline std::vector<std::string> findClasses(const TargetColumns& targets) {
+  const Table& table = *targets.table;
+  const size_t column = targets.columns[0];
+  const Categories categories(table, column);
+  const auto textual = [](const std::string& key) { return !meansNoNumber(key) && !isNumber(key); };
+  const auto number = [](const std::string& key) { return readNumber(key, '.').has_value(); };
+  const bool numeric = std::none_of(categories.keys.begin(), categories.keys.end(), textual) &&
+                       std::count_if(categories.keys.begin(), categories.keys.end(), number) >= 2;
+  std::map<std::pair<double, std::string>, std::string> ordered;
+  for (size_t i = 0; i < categories.keys.size(); ++i) {
+    const std::string& key = categories.keys[i];
+    if (numeric ? meansNoNumber(key) : key.empty()) continue;
+    ordered[{numeric ? readNumber(key, '.').value_or(0) : 0, key}] = table.text(categories.firstRows[i], column);
+  }
+  std::vector<std::string> classes;
+  for (const auto& entry : ordered) classes.push_back(entry.second);
+
+  const std::string subject = "the target, " + table.label(column) + ", has ";
+  const bool likeNames = targets.guessed && classes.size() > 20 && 2 * classes.size() > table.rows;
+  if (classes.size() > limits::kClasses || likeNames) {
+    throw badFile(table.source, subject + format("%zu different values in %zu rows, too many for classes (the limit is "
+                                                 "%zu); choose another with --target, or use --loss mse for numbers",
+                                                 classes.size(), table.rows, limits::kClasses));
+  }
+  if (classes.size() < 2) {
+    throw badFile(table.source, subject + (classes.empty() ? "no values" : "only the value " + inQuotes(classes[0])) +
+                                    ", so there is nothing to learn; choose another with --target");
+  }
+  return classes;
+}
+
+inline void fitTargets(const TargetColumns& targets, Task asked, Preprocessing& fitted) {
+  fitted.task = chooseTask(targets, asked);
+  for (const size_t column : targets.columns) {
+    const std::string& name = targets.table->columns[column].name;
+    const std::string numbered = format("target%zu", fitted.targetNames.size() + 1);
+    fitted.targetNames.push_back(!name.empty() ? name : fitted.classifies() ? "label" : targets.columns.size() == 1 ? "target" : numbered);
+  }
+  if (fitted.classifies()) fitted.classNames = findClasses(targets);
+}
+
+// The targets of all rows, unscaled, and which rows have them.
+struct EncodedTargets {
+  std::vector<int> labels;
+  std::vector<double> values;  // rows x outputs
+  Rows usable;
+};
+
+// A class that the model lacks cannot be scored. A few such rows are left out; many mean the wrong file.
+inline EncodedTargets encodeClasses(const Table& table, size_t column, const std::vector<std::string>& classes, Notes& notes) {
+  const Categories categories(table, column);
+  const std::vector<int> places = categories.placesIn(classes);
+  EncodedTargets encoded;
+  Rows unknown;
+  for (size_t row = 0; row < table.rows; ++row) {
+    encoded.labels.push_back(places[categories.ofRow[row]]);
+    if (encoded.labels[row] >= 0) {
+      encoded.usable.push_back(row);
+    } else if (!meansNoNumber(categories.keys[categories.ofRow[row]])) {
+      unknown.push_back(row);
+    }
+  }
+  if (unknown.empty()) return encoded;
+  const std::string example = inQuotes(table.text(unknown[0], column));
+  if (20 * unknown.size() > table.rows) {
+    throw table.errorAt(unknown[0], column,
+                        format("%s is not one of the model's classes (%s), and %zu of %zu rows are like that; "
+                               "remove them, or train on every class",
+                               example.c_str(), listed(classes).c_str(), unknown.size(), table.rows));
+  }
+  notes.push_back(fileNameOf(table.source) + ": " + counted(unknown.size(), "row") +
+                  " cannot be scored: the model has no such class as " + example);
+  return encoded;
+}
+
+inline EncodedTargets encodeValues(const Table& table, const std::vector<size_t>& columns) {
+  EncodedTargets encoded;
+  encoded.values.resize(table.rows * columns.size());
+  std::vector<bool> missing(table.rows);
+  for (size_t i = 0; i < columns.size(); ++i) {
+    if (contentOf(table, columns[i]) == Content::kText && table.rows > 2) {
+      throw badFile(table.source, "the target " + table.label(columns[i]) + " holds text, but regression needs numbers; "
+                                  "to classify, give one --target and no --loss mse");
+    }
+    const std::vector<double> values = valuesOf(table, columns[i], asNumbers(table, columns[i]));
+    for (size_t row = 0; row < table.rows; ++row) {
+      if (std::isnan(values[row])) missing[row] = true;
+      if (!std::isnan(values[row])) checkRange(table, row, columns[i], values[row]);
+      encoded.values[row * columns.size() + i] = values[row];
+    }
+  }
+  for (size_t row = 0; row < table.rows; ++row) {
+    if (!missing[row]) encoded.usable.push_back(row);
+  }
+  return encoded;
+}
+
+inline EncodedTargets encodeTargets(const TargetColumns& targets, const Preprocessing& fitted, Notes& notes) {
+  const Table& table = *targets.table;
+  if (targets.columns.size() != fitted.targetNames.size()) {
+    throw badFile(table.source, format("has %s, but the model has %zu", counted(targets.columns.size(), "target").c_str(),
+                                       fitted.targetNames.size()));
+  }
+  EncodedTargets encoded = fitted.classifies() ? encodeClasses(table, targets.columns[0], fitted.classNames, notes)
+                                               : encodeValues(table, targets.columns);
+  if (encoded.usable.size() < table.rows) {
+    notes.push_back(fileNameOf(table.source) + ": left out " + counted(table.rows - encoded.usable.size(), "row") +
+                    " with no usable target");
+  }
+  return encoded;
+}
+
+}  // namespace mlp
