@@ -39,14 +39,14 @@ inline std::string shapeText(const std::vector<size_t>& shape) {
 }
 
 // Refuses features and labels that do not belong together.
-inline void checkPair(const std::string& features, const std::vector<size_t>& featureShape, const std::string& labels,
-                      const std::vector<size_t>& labelShape) {
+inline void checkPair(const std::string& features, const std::vector<size_t>& featureShape,
+                      const std::string& labels, const std::vector<size_t>& labelShape) {
   if (labelShape.size() >= 3 && featureShape.size() >= 3) {
     throw badFile(labels, "holds images (" + shapeText(labelShape) + "), not labels");
   }
   if (labelShape.size() >= 3 || (featureShape.size() == 1 && labelShape.size() == 2 && labelShape[1] > 8)) {
-    throw badFile(features, "holds labels (" + shapeText(featureShape) + ") and " + labels + " holds images (" +
-                                shapeText(labelShape) + "): the two are swapped");
+    throw badFile(features, "holds labels (" + shapeText(featureShape) + ") and " + labels +
+                                " holds images (" + shapeText(labelShape) + "): the two are swapped");
   }
   if (featureShape[0] != labelShape[0]) {
     throw badFile(labels, format("has %zu labels, but %s has %zu rows; they must come from the same set",

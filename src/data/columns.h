@@ -63,16 +63,18 @@ inline bool datesAreAmbiguous(const Table& table, size_t column) {
 }
 
 // The column's values, NaN where missing. A word with no meaning is refused.
-inline std::vector<double> valuesOf(const Table& table, size_t column, const Meanings& meanings, bool dates = false) {
+inline std::vector<double> valuesOf(const Table& table, size_t column, const Meanings& meanings,
+                                    bool dates = false) {
   std::vector<double> values(table.rows);
   for (size_t row = 0; row < table.rows; ++row) {
     const double value = table.at(row, column);
     const bool isWord = cell::isWord(value);
     if (isWord ? !meanings[cell::wordIndex(value)] : dates && !std::isnan(value)) {
-      throw table.errorAt(row, column,
-                          format("%s is not %s, unlike the rest of its column; correct it, empty the cell%s",
-                                 inQuotes(table.text(row, column)).c_str(), dates ? "a date" : "a finite number",
-                                 row == 0 ? ", or delete the row if it holds units" : ", or leave the column out"));
+      throw table.errorAt(
+          row, column,
+          format("%s is not %s, unlike the rest of its column; correct it, empty the cell%s",
+                 inQuotes(table.text(row, column)).c_str(), dates ? "a date" : "a finite number",
+                 row == 0 ? ", or delete the row if it holds units" : ", or leave the column out"));
     }
     values[row] = isWord ? *meanings[cell::wordIndex(value)] : value;
   }
@@ -82,7 +84,7 @@ inline std::vector<double> valuesOf(const Table& table, size_t column, const Mea
 // Afterwards the column holds only numbers and NaN.
 inline void makeNumeric(Table& table, size_t column, bool dates, bool dayFirst) {
   Column& stored = table.columns[column];
-  if (stored.words.empty() && !dates) return;
+  if (std::exchange(stored.converted, true) || (stored.words.empty() && !dates)) return;
   std::vector<double> values =
       valuesOf(table, column, dates ? asDates(table, column, dayFirst) : asNumbers(table, column), dates);
   if (!stored.words.empty()) stored.wide = std::move(values);
@@ -91,8 +93,9 @@ inline void makeNumeric(Table& table, size_t column, bool dates, bool dayFirst) 
 
 inline void checkRange(const Table& table, size_t row, size_t column, double value) {
   if (std::fabs(value) <= limits::kLargestValue) return;
-  throw table.errorAt(row, column, format("%g is infinite or past the limit of %g; correct it, or make it NaN", value,
-                                          limits::kLargestValue));
+  throw table.errorAt(row, column,
+                      format("%g is infinite or past the limit of %g; correct it, or make it NaN", value,
+                             limits::kLargestValue));
 }
 
 enum class Content : uint8_t { kNumbers, kDates, kText, kMixed };
@@ -128,8 +131,8 @@ inline Content contentOf(const Table& table, size_t column) {
   if (10 * dates >= 9 * all || (dates > 2 && dates + 1 == all)) return Content::kDates;
   if (numbers <= others) return Content::kText;
   const bool measured = distinct.size() > kFewValues;
-  const bool strays = others == 1 || 100 * others <= all || (10 * others <= all && (measured || others == 2)) ||
-                      (measured && otherWords <= 3);
+  const bool strays = others == 1 || 100 * others <= all ||
+                      (10 * others <= all && (measured || others == 2)) || (measured && otherWords <= 3);
   return strays ? Content::kNumbers : Content::kMixed;
 }
 
@@ -178,7 +181,9 @@ struct Categories {
     for (const std::string& key : keys) {
       const auto match = exactly.find(key);
       const auto near = nearly.find(loosely(key));
-      places.push_back(match != exactly.end() ? match->second : near != nearly.end() && key.size() > 1 ? near->second : -1);
+      places.push_back(match != exactly.end()                   ? match->second
+                       : near != nearly.end() && key.size() > 1 ? near->second
+                                                                : -1);
     }
     return places;
   }
@@ -196,7 +201,8 @@ inline std::vector<size_t> columnsNamed(const Table& table, const std::string& n
 }
 
 inline std::string describeColumns(const Table& table) {
-  if (!table.named) return "it has no header, so its columns go by number, from 1 to " + std::to_string(table.width());
+  if (!table.named)
+    return "it has no header, so its columns go by number, from 1 to " + std::to_string(table.width());
   std::vector<std::string> names;
   for (const Column& column : table.columns) names.push_back(column.name);
   return "its columns are " + listed(names, 30);
@@ -212,8 +218,8 @@ inline std::vector<size_t> columnsListed(const Table& table, const std::string& 
     const std::string item = cleanCell(typed);
     std::vector<size_t> found = columnsNamed(table, item);
     if (found.size() > 1) {
-      throw badFile(table.source, format("%s: columns %zu and %zu are both named %s; give the number of one", flag,
-                                         found[0] + 1, found[1] + 1, inQuotes(item).c_str()));
+      throw badFile(table.source, format("%s: columns %zu and %zu are both named %s; give the number of one",
+                                         flag, found[0] + 1, found[1] + 1, inQuotes(item).c_str()));
     }
     const std::vector<std::string> ends = splitAt(item, '-');
     if (found.empty() && ends.size() <= 2 && item.find_first_not_of("-0123456789") == std::string::npos) {
@@ -224,7 +230,8 @@ inline std::vector<size_t> columnsListed(const Table& table, const std::string& 
       }
     }
     if (found.empty()) {
-      throw badFile(table.source, format("%s: there is no column %s; ", flag, inQuotes(item).c_str()) + describeColumns(table));
+      throw badFile(table.source, format("%s: there is no column %s; ", flag, inQuotes(item).c_str()) +
+                                      describeColumns(table));
     }
     for (const size_t column : found) {
       if (!taken[column]) columns.push_back(column);
@@ -239,11 +246,14 @@ inline bool isIdentifier(const Table& table, size_t column) {
   if (table.isArray() || (!table.named && column > 0)) return false;
   const std::string name = lowercase(table.columns[column].name);
   const auto endsIn = [&](std::initializer_list<std::string_view> endings) {
-    return std::any_of(endings.begin(), endings.end(), [&](std::string_view ending) { return endsWith(name, ending); });
+    return std::any_of(endings.begin(), endings.end(),
+                       [&](std::string_view ending) { return endsWith(name, ending); });
   };
-  const bool saysSo = isOneOf(name, {"id", "index", "idx", "row", "rowname", "rownames", "rownumber", "no", "no.", "nr", "#"}) ||
+  const bool saysSo = isOneOf(name, {"id", "index", "idx", "row", "rowname", "rownames", "rownumber", "no",
+                                     "no.", "nr", "#"}) ||
                       startsWith(name, "unnamed: 0") || (name.empty() && column == 0) ||
-                      (endsIn({"id"}) && !endsIn({"aid", "bid", "cid", "lid", "pid", "rid", "uid"})) || endsIn({"userid", "customerid", "orderid"});
+                      (endsIn({"id"}) && !endsIn({"aid", "bid", "cid", "lid", "pid", "rid", "uid"})) ||
+                      endsIn({"userid", "customerid", "orderid"});
   if (!saysSo) return false;
   std::vector<double> values;
   bool counts = true;
@@ -251,10 +261,13 @@ inline bool isIdentifier(const Table& table, size_t column) {
     const double value = table.at(row, column);
     if (!std::isnan(value) && value != std::floor(value)) return false;
     counts = counts && value == table.at(0, column) + double(row);
-    values.push_back(cell::isWord(value) ? -0.5 - double(cell::wordIndex(value)) : std::isnan(value) ? -0.25 : value);
+    values.push_back(cell::isWord(value) ? -0.5 - double(cell::wordIndex(value))
+                     : std::isnan(value) ? -0.25
+                                         : value);
   }
   constexpr size_t kConvincingCount = 20;
-  if (!table.named) return counts && table.at(0, 0) <= 1 && table.rows >= kConvincingCount && table.width() > 2;
+  if (!table.named)
+    return counts && table.at(0, 0) <= 1 && table.rows >= kConvincingCount && table.width() > 2;
   std::sort(values.begin(), values.end());
   return 5 * size_t(std::unique(values.begin(), values.end()) - values.begin()) > 4 * table.rows;
 }

@@ -32,7 +32,8 @@ class CsvReader {
                   exactDecimal(readNumber(guessedFor, mark).value_or(0)).c_str()));
     }
     parseRows();
-    forEachInOrder(threadsToUse(), table_.width(), [&](size_t column) { collectWords(table_.columns[column]); });
+    forEachInOrder(threadsToUse(), table_.width(),
+                   [&](size_t column) { collectWords(table_.columns[column]); });
     while (table_.width() > required_ && isEmpty(table_.width() - 1)) table_.columns.pop_back();
     return std::move(table_);
   }
@@ -45,7 +46,8 @@ class CsvReader {
     text_ += '\n';
     std::string_view text = text_;
     dropPrefix(text, "\uFEFF");
-    if (text.size() > 5 && startsWith(text, "sep=") && isOneOf(text.substr(4, 1), {",", ";", "\t", "|", ":"}) &&
+    if (text.size() > 5 && startsWith(text, "sep=") &&
+        isOneOf(text.substr(4, 1), {",", ";", "\t", "|", ":"}) &&
         isLineBreak(text[5])) {  // Excel's way of naming the delimiter
       format_ = {text.substr(5), text[4]};
     } else {
@@ -54,11 +56,13 @@ class CsvReader {
     RecordReader reader(format_);
     for (Record record; reader.next(record); records_.push_back(record)) {
       if (record.unclosed) {
-        throw error(format("line %zu: a quote opens a cell but does not close it within the limit of %zu bytes; "
-                           "close it, and write a quote inside a cell as \"\"",
-                           record.line, limits::kCellBytes));
+        throw error(
+            format("line %zu: a quote opens a cell but does not close it within the limit of %zu bytes; "
+                   "close it, and write a quote inside a cell as \"\"",
+                   record.line, limits::kCellBytes));
       }
-      if (records_.size() > limits::kRows) throw error(format("has more than the limit of %zu rows", limits::kRows));
+      if (records_.size() > limits::kRows)
+        throw error(format("has more than the limit of %zu rows", limits::kRows));
     }
     if (records_.empty()) throw error("is empty: it has only blank lines");
     if (countFields(format_, records_[0]) > limits::kColumns) throw tooWide();
@@ -71,12 +75,14 @@ class CsvReader {
     const std::optional<size_t> header = sample.findHeader();
     size_t titles = header.value_or(0);
     while (!header && titles + 1 < sample.rows.size() && sample.isTitle(titles)) ++titles;
-    if (titles > 0) note("skipped " + counted(titles, "line") + " above the table, from " + inQuotes(records_[0].text));
+    if (titles > 0)
+      note("skipped " + counted(titles, "line") + " above the table, from " + inQuotes(records_[0].text));
     const size_t first = titles + size_t(header.has_value());
 
     // Delimiters at the end of every line make columns that hold nothing, and that a row may lack.
     for (size_t i = first; i < sample.rows.size(); ++i) {
-      if (sample.rows[i].size() == sample.width) required_ = std::max(required_, layout::usedWidth(sample.rows[i]));
+      if (sample.rows[i].size() == sample.width)
+        required_ = std::max(required_, layout::usedWidth(sample.rows[i]));
     }
     layout::Row names;
     if (header) {
@@ -88,9 +94,10 @@ class CsvReader {
       if (shortHeader && names.size() + 1 == required_ && namesItsRows(sample, first)) {
         names.insert(names.begin(), "");  // R leaves the column of row names out of the header
       } else if (shortHeader) {
-        throw error(format("line %zu names %s, but the rows under it have %zu; put quotes around any cell that holds "
-                           "the delimiter",
-                           records_[*header].line, counted(names.size(), "column").c_str(), required_));
+        throw error(
+            format("line %zu names %s, but the rows under it have %zu; put quotes around any cell that holds "
+                   "the delimiter",
+                   records_[*header].line, counted(names.size(), "column").c_str(), required_));
       }
       required_ = std::max(required_, names.size());
     }
@@ -122,7 +129,8 @@ class CsvReader {
     if (records_.size() < 3) return;
     const Record last = records_.back();
     const layout::Row cells = fieldTexts(format_, last);
-    const auto word = std::find_if(cells.begin(), cells.end(), [](const auto& c) { return !c.empty() && !isNumber(c); });
+    const auto word =
+        std::find_if(cells.begin(), cells.end(), [](const auto& c) { return !c.empty() && !isNumber(c); });
     if (word == cells.end() || hints_.values.count(*word) > 0) return;
     if (!isOneOf(lowercase(*word), {"total", "totals", "total:", "grand total", "sum"})) return;
     const size_t start = size_t(records_[0].text.data() - text_.data());
@@ -142,7 +150,8 @@ class CsvReader {
 
     const size_t blocks = std::min(table_.rows, 1 + (text_.size() >> 20));
     forEachInOrder(threadsToUse(), blocks, [&](size_t block) {
-      for (size_t row = table_.rows * block / blocks; row < table_.rows * (block + 1) / blocks; ++row) parseRow(row);
+      for (size_t row = table_.rows * block / blocks; row < table_.rows * (block + 1) / blocks; ++row)
+        parseRow(row);
     });
   }
 
@@ -191,8 +200,8 @@ class CsvReader {
     }
     const Field field = format_.field(at);
     if (field.body.size() > limits::kCellBytes) {
-      throw error(format("line %zu, column %zu: a cell is longer than the limit of %zu bytes", records_[row].line,
-                         column + 1, limits::kCellBytes));
+      throw error(format("line %zu, column %zu: a cell is longer than the limit of %zu bytes",
+                         records_[row].line, column + 1, limits::kCellBytes));
     }
     value = trimmed(field.body).empty() ? NAN : cell::word(size_t(at - text_.data()));
     return field.end;
@@ -209,9 +218,10 @@ class CsvReader {
     if (!isWide_[column].load(std::memory_order_acquire)) {
       const std::lock_guard<std::mutex> lock(widening_);
       if (wide.empty()) {
- if (++wideCount_ * table_.rows > limits::kBytes / sizeof(double)) throw error(format("needs more than the limit of %zu GB", limits::kBytes >> 30));
- wide.resize(table_.rows);
-}
+        if (++wideCount_ * table_.rows > limits::kBytes / sizeof(double))
+          throw error(format("needs more than the limit of %zu GB", limits::kBytes >> 30));
+        wide.resize(table_.rows);
+      }
       isWide_[column].store(true, std::memory_order_release);
     }
     return wide.data();
@@ -220,7 +230,8 @@ class CsvReader {
   void collectWords(Column& column) const {
     Vocabulary vocabulary;
     for (double& value : column.wide) {
-      if (cell::isWord(value)) value = cell::word(vocabulary.add(format_.field(&text_[cell::wordIndex(value)]).text()));
+      if (cell::isWord(value))
+        value = cell::word(vocabulary.add(format_.field(&text_[cell::wordIndex(value)]).text()));
     }
     column.words = std::move(vocabulary.texts);
   }
@@ -249,7 +260,7 @@ class CsvReader {
   std::vector<Record> records_;
   size_t required_ = 0;  // the fields that every row must have
   std::mutex widening_;
- size_t wideCount_ = 0;
+  size_t wideCount_ = 0;
   std::vector<std::atomic<bool>> isWide_;
   Table table_;
 };

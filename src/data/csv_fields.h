@@ -102,8 +102,7 @@ struct Record {
 // Walks the records, leaving out blank ones, rows of bare delimiters, comments and Markdown fences.
 class RecordReader {
  public:
-  explicit RecordReader(const Delimited& format)
-      : format_(format), at_(format.text.data()) {}
+  explicit RecordReader(const Delimited& format) : format_(format), at_(format.text.data()) {}
 
   bool next(Record& record) {
     while (at_ < format_.end()) {
@@ -116,7 +115,8 @@ class RecordReader {
       at_ = stop + (*stop == '\r' && stop + 1 < format_.end() && stop[1] == '\n' ? 2 : 1);
       ++line_;
       const auto filler = [&](char c) { return uint8_t(c) <= ' ' || c == format_.delimiter || c == '"'; };
-      if (record.unclosed || !(remark || std::all_of(record.text.begin(), record.text.end(), filler))) return true;
+      if (record.unclosed || !(remark || std::all_of(record.text.begin(), record.text.end(), filler)))
+        return true;
     }
     return false;
   }
@@ -139,7 +139,8 @@ class RecordReader {
       stop = field.end;
     }
     record.text = {at_, size_t(stop - at_)};
-    for (const char* at = at_; at < stop; ++at) line_ += size_t(*at == '\n' || (*at == '\r' && at[1] != '\n'));
+    for (const char* at = at_; at < stop; ++at)
+      line_ += size_t(*at == '\n' || (*at == '\r' && at[1] != '\n'));
     return stop;
   }
 

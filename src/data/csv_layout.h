@@ -67,7 +67,8 @@ inline double regularity(const Delimited& format) {
     fields += count;
     if (count > 1) counts.push_back(count);
   }
-  if (counts.empty() || 3 * counts.size() < records || (format.delimiter == ' ' && 5 * numbers < 3 * fields)) return 0;
+  if (counts.empty() || 3 * counts.size() < records || (format.delimiter == ' ' && 5 * numbers < 3 * fields))
+    return 0;
   return double(commonest(counts).second) / double(records);
 }
 
@@ -83,7 +84,9 @@ inline char chooseDelimiter(std::string_view text) {
 
 // 12,5 can be read only one way and 1,234 either way, so the first kind decides for the second.
 // Where the mark is a guess, an example of the second kind comes with it.
-inline std::pair<char, std::string> chooseDecimalMark(const Delimited& format, const std::vector<Record>& records, const TableHints& hints) {
+inline std::pair<char, std::string> chooseDecimalMark(const Delimited& format,
+                                                      const std::vector<Record>& records,
+                                                      const TableHints& hints) {
   size_t commas = 0;
   size_t points = 0;
   std::string doubtful;
@@ -105,7 +108,9 @@ inline std::pair<char, std::string> chooseDecimalMark(const Delimited& format, c
   return {hints.decimalMark.value_or(comma ? ',' : '.'), doubtful};
 }
 
-inline size_t filledCount(const Row& row) { return row.size() - size_t(std::count(row.begin(), row.end(), "")); }
+inline size_t filledCount(const Row& row) {
+  return row.size() - size_t(std::count(row.begin(), row.end(), ""));
+}
 
 // The number of fields up to the last that holds anything.
 inline size_t usedWidth(const Row& row) {
@@ -117,7 +122,8 @@ inline size_t usedWidth(const Row& row) {
 // The opening records, and what the columns under them hold.
 class Sample {
  public:
-  Sample(const Delimited& format, const std::vector<Record>& records, const TableHints& hints) : hints_(hints) {
+  Sample(const Delimited& format, const std::vector<Record>& records, const TableHints& hints)
+      : hints_(hints) {
     std::vector<size_t> counts;
     for (size_t bytes = 0; rows.size() < records.size() && !sampleIsFull(rows.size(), bytes);) {
       bytes += records[rows.size()].text.size();
@@ -145,7 +151,8 @@ class Sample {
     size_t mostNames = 0;
     for (size_t index = 0; index < rows.size(); ++index) {
       const Row& row = rows[index];
-      const bool full = 2 * filledCount(row) > width || (row.size() == width && filledCount(row) + 1 == width && width > 2);
+      const bool full =
+          2 * filledCount(row) > width || (row.size() == width && filledCount(row) + 1 == width && width > 2);
       if (namesKnownColumns(row) && full) return index;
       if (!readsAsNames(index)) {
         if (full && row.size() >= width && (filledCount(row) > 2 || width <= 2 || isValue(row[0]))) break;
@@ -178,7 +185,8 @@ class Sample {
 
   bool namesKnownColumns(const Row& row) const {
     size_t known = 0;
-    for (const std::string& text : row) known += size_t(!isNumber(text) && hints_.names.count(lowercase(text)) > 0);
+    for (const std::string& text : row)
+      known += size_t(!isNumber(text) && hints_.names.count(lowercase(text)) > 0);
     return known > 0 && 2 * known >= std::min(hints_.names.size(), row.size()) && recurring(row) == 0;
   }
 
@@ -188,7 +196,9 @@ class Sample {
     for (size_t column = 0; column < std::min(row.size(), width); ++column) {
       const std::string& text = row[column];
       if (text.empty() || numeric_[column]) continue;
-      const auto repeats = [&](const Row& other) { return other.size() == width && other[column] == text && other != row; };
+      const auto repeats = [&](const Row& other) {
+        return other.size() == width && other[column] == text && other != row;
+      };
       count += size_t(hints_.values.count(text) > 0 || std::any_of(rows.begin(), rows.end(), repeats));
     }
     return count;
@@ -221,10 +231,15 @@ class Sample {
       besideName = besideName || isUsualTargetName(row[column]);
     }
     if (numbers.size() < 2 || recurring(row) > 0) return false;
-    const auto digitsOnly = [](const std::string& text) { return !isNumber(text) || std::all_of(text.begin(), text.end(), isDigit); };
-    const bool counting = numbers.back() - numbers[0] == double(numbers.size() - 1) && std::all_of(row.begin(), row.end(), digitsOnly);
-    if (counting && (numbers[0] == 0 || numbers[0] > 1800) && (overFractions || besideName)) return rows.size() > 1;
-    if (counting && (textOverNumbers || (numbers.size() >= 4 && !othersCountToo(row)))) return rows.size() > 1;
+    const auto digitsOnly = [](const std::string& text) {
+      return !isNumber(text) || std::all_of(text.begin(), text.end(), isDigit);
+    };
+    const bool counting = numbers.back() - numbers[0] == double(numbers.size() - 1) &&
+                          std::all_of(row.begin(), row.end(), digitsOnly);
+    if (counting && (numbers[0] == 0 || numbers[0] > 1800) && (overFractions || besideName))
+      return rows.size() > 1;
+    if (counting && (textOverNumbers || (numbers.size() >= 4 && !othersCountToo(row))))
+      return rows.size() > 1;
     return (besideName && !row[0].empty()) || (textOverNumbers && numbers.size() >= 8);
   }
 

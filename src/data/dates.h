@@ -11,45 +11,47 @@ namespace mlp {
 namespace dates {
 
 struct Part {
-  int value;
-  size_t digits;  // 0 for the name of a month
+  int value = 0;
+  int digits = 0;  // 0 for the name of a month, and where nothing was found
 };
 
-inline std::optional<Part> takeNumber(std::string_view& text) {
-  Part part{0, 0};
-  for (; !text.empty() && isDigit(text[0]) && part.digits < 9; text.remove_prefix(1), ++part.digits) {
+inline Part takeNumber(std::string_view& text) {
+  Part part;
+  for (; !text.empty() && isDigit(text[0]) && part.digits < 5; text.remove_prefix(1), ++part.digits) {
     part.value = part.value * 10 + (text[0] - '0');
   }
-  return part.digits > 0 ? std::optional(part) : std::nullopt;
+  return part;
 }
 
-inline std::optional<Part> takePart(std::string_view& text) {
-  constexpr std::string_view kMonths[] = {"january", "february", "march",     "april",   "may",      "june",
-                                          "july",    "august",   "september", "october", "november", "december"};
+inline Part takePart(std::string_view& text) {
+  constexpr std::string_view kMonths[] = {"january",   "february", "march",    "april",
+                                          "may",       "june",     "july",     "august",
+                                          "september", "october",  "november", "december"};
   for (int month = 0; month < 12 && !text.empty() && !isDigit(text[0]); ++month) {
-    if (dropPrefix(text, kMonths[month]) || dropPrefix(text, kMonths[month].substr(0, 3))) return Part{month + 1, 0};
+    if (dropPrefix(text, kMonths[month]) || dropPrefix(text, kMonths[month].substr(0, 3)))
+      return {month + 1, 0};
   }
   return takeNumber(text);
 }
 
 // Seconds since midnight, from such as 9:30, 09:30:15.5 pm or 09:30:15+01:00.
 inline std::optional<int> readTime(std::string_view text) {
-  auto hour = takeNumber(text);
-  const auto minute = dropPrefix(text, ":") ? takeNumber(text) : std::nullopt;
-  const auto second = dropPrefix(text, ":") ? takeNumber(text) : Part{0, 2};
-  if (!hour || !minute || !second || hour->value > 24 || minute->digits != 2 || second->value > 60) return {};
-  if (dropPrefix(text, ".")) takeNumber(text);
+  Part hour = takeNumber(text);
+  const Part minute = dropPrefix(text, ":") ? takeNumber(text) : Part();
+  const Part second = dropPrefix(text, ":") ? takeNumber(text) : Part{0, 2};
+  if (hour.digits == 0 || hour.value > 24 || minute.digits != 2 || second.digits != 2) return {};
+  if (dropPrefix(text, ".")) text.remove_prefix(std::min(text.find_first_not_of("0123456789"), text.size()));
   text = trimmed(text);
-  if (text == "am" || text == "pm") hour->value = hour->value % 12 + (text == "pm" ? 12 : 0);
-  int seconds = (hour->value * 60 + minute->value) * 60 + second->value;
+  if (text == "am" || text == "pm") hour.value = hour.value % 12 + (text == "pm" ? 12 : 0);
+  const int seconds = (hour.value * 60 + minute.value) * 60 + second.value;
   if (isOneOf(text, {"", "z", "utc", "gmt", "am", "pm"})) return seconds;
 
   const bool east = dropPrefix(text, "+");
-  const auto zone = east || dropPrefix(text, "-") ? takeNumber(text) : std::nullopt;
-  const auto zoneMinutes = dropPrefix(text, ":") ? takeNumber(text) : Part{0, 2};
-  if (!zone || !zoneMinutes || zone->digits > 4 || zoneMinutes->digits != 2 || !text.empty()) return {};
-  const int minutes = zone->digits > 2 ? zone->value / 100 * 60 + zone->value % 100 : zone->value * 60;
-  return seconds + (east ? -60 : 60) * (minutes + zoneMinutes->value);
+  const Part zone = east || dropPrefix(text, "-") ? takeNumber(text) : Part();
+  const Part zoneMinutes = dropPrefix(text, ":") ? takeNumber(text) : Part{0, 2};
+  if (zone.digits == 0 || zoneMinutes.digits != 2 || !text.empty()) return {};
+  const int minutes = zone.digits > 2 ? zone.value / 100 * 60 + zone.value % 100 : zone.value * 60;
+  return seconds + (east ? -60 : 60) * (minutes + zoneMinutes.value);
 }
 
 inline std::optional<int> daysSince1970(Part yearPart, Part month, Part day) {
@@ -81,9 +83,7 @@ inline std::optional<double> readDate(std::string_view cell, bool dayFirst) {
       separator = text[0];
       text = trimmed(text.substr(1));
     }
-    const auto part = dates::takePart(text);
-    if (!part) return {};
-    parts[i] = *part;
+    parts[i] = dates::takePart(text);
   }
   const auto [a, b, c] = parts;
   if (a.digits > 0 && b.digits > 0 && (separator == ' ' || separator == ',')) return {};
@@ -92,8 +92,10 @@ inline std::optional<double> readDate(std::string_view cell, bool dayFirst) {
                     : leadingDay  ? dates::daysSince1970(c, b, a)
                                   : dates::daysSince1970(c, a, b);
   const bool timed = dropPrefix(text, "t") || dropPrefix(text, ", ") || dropPrefix(text, " ");
-  const auto time = timed ? dates::readTime(text) : text.empty() ? std::optional(0) : std::nullopt;
-  if (!days || !time) return {};
+  if (!days || (!timed && !text.empty())) return {};
+  if (!timed) return *days;
+  const auto time = dates::readTime(text);
+  if (!time) return {};
   return *days + *time / kSecondsInDay;
 }
 

@@ -14,8 +14,12 @@ class Encoder {
  public:
   // `positions` holds the table's column for each rule. Words in numeric columns are read now, or refused.
   Encoder(Table& table, std::vector<size_t> positions, const Preprocessing& fitted, int threads)
-      : table_(table), rules_(fitted.columns), positions_(std::move(positions)), places_(rules_.size()),
-        slots_(featureCount(fitted)), threads_(threads) {
+      : table_(table),
+        rules_(fitted.columns),
+        positions_(std::move(positions)),
+        places_(rules_.size()),
+        slots_(featureCount(fitted)),
+        threads_(threads) {
     for (size_t i = 0; i < rules_.size(); ++i) {
       const ColumnRule& rule = rules_[i];
       if (rule.isNumeric()) makeNumeric(table, positions_[i], rule.role == ColumnRule::kDate, rule.dayFirst);
@@ -46,8 +50,8 @@ class Encoder {
       return data;
     }
     if (rows.size() * slots_.size() > limits::kBytes / sizeof(double)) {
-      throw badFile(table_.source, format("%zu rows of %zu features are past the limit of %zu GB", rows.size(),
-                                          slots_.size(), limits::kBytes >> 30));
+      throw badFile(table_.source, format("%zu rows of %zu features are past the limit of %zu GB",
+                                          rows.size(), slots_.size(), limits::kBytes >> 30));
     }
     data.cells = table_.dense.index() == 1 ? Cells(encodeAs<float>(rows)) : Cells(encodeAs<double>(rows));
     narrowToBytes(data.cells);
@@ -75,14 +79,16 @@ class Encoder {
       if (rules_[i].isNumeric()) from[slots_[feature++]] = positions_[i];
     }
     std::vector<uint8_t>& all = std::get<0>(table_.dense);
-    const bool inOneRun = std::is_sorted(from.begin(), from.end()) && from.back() - from[0] + 1 == from.size();
+    const bool inOneRun =
+        std::is_sorted(from.begin(), from.end()) && from.back() - from[0] + 1 == from.size();
     if (last && inOneRun && rows.size() * from.size() == all.size()) return std::move(all);
     std::vector<uint8_t> cells(rows.size() * from.size());
     uint8_t* out = cells.data();
     for (const size_t row : rows) {
       const uint8_t* in = &all[row * table_.stride];
-      out = inOneRun ? std::copy_n(in + from[0], from.size(), out)
-                     : std::transform(from.begin(), from.end(), out, [in](size_t column) { return in[column]; });
+      out = inOneRun
+                ? std::copy_n(in + from[0], from.size(), out)
+                : std::transform(from.begin(), from.end(), out, [in](size_t column) { return in[column]; });
     }
     return cells;
   }
@@ -95,7 +101,8 @@ class Encoder {
     forEachInOrder(threads_, ceilDiv(rows.size(), kBlockRows), [&](size_t block) {
       const size_t end = std::min(rows.size(), (block + 1) * kBlockRows);
       for (size_t i = 0, feature = 0; i < rules_.size(); feature += rules_[i++].features()) {
-        for (size_t at = block * kBlockRows; at < end; ++at) encodeCell(i, rows[at], feature, &cells[at * slots_.size()]);
+        for (size_t at = block * kBlockRows; at < end; ++at)
+          encodeCell(i, rows[at], feature, &cells[at * slots_.size()]);
       }
     });
     return cells;
@@ -104,7 +111,8 @@ class Encoder {
   template <class Stored>
   MLP_INLINE void encodeCell(size_t index, size_t row, size_t feature, Stored* out) const {
     const ColumnRule& rule = rules_[index];
-    if (rule.role == ColumnRule::kCategory && places_[index][row] >= 0) out[slots_[feature + places_[index][row]]] = 1;
+    if (rule.role == ColumnRule::kCategory && places_[index][row] >= 0)
+      out[slots_[feature + places_[index][row]]] = 1;
     if (!rule.isNumeric()) return;
     const double value = table_.at(row, positions_[index]);
     const bool missing = std::isnan(value);

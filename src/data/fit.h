@@ -83,7 +83,8 @@ class ColumnFitter {
   void report(size_t column, const std::string& outcome) {
     constexpr size_t kMostLines = 40;
     const std::string text = outcomes_.size() < kMostLines ? outcome : outcome.substr(0, outcome.find(" ("));
-    auto line = std::find_if(outcomes_.begin(), outcomes_.end(), [&](const auto& each) { return each.first == text; });
+    auto line = std::find_if(outcomes_.begin(), outcomes_.end(),
+                             [&](const auto& each) { return each.first == text; });
     if (line == outcomes_.end()) line = outcomes_.insert(line, {text, {}});
     line->second.push_back(table_.label(column));
   }
@@ -99,7 +100,8 @@ class ColumnFitter {
     if (content == Content::kText || content == Content::kMixed) return fitCategories(column, content);
     if (content == Content::kDates) {
       if (datesAreAmbiguous(table_, column)) {
-        return leaveOut(column, "dates in which day and month cannot be told apart; write them like 2024-01-31");
+        return leaveOut(column,
+                        "dates in which day and month cannot be told apart; write them like 2024-01-31");
       }
       rules_[column].role = ColumnRule::kDate;
       asDates(table_, column, rules_[column].dayFirst);
@@ -133,9 +135,10 @@ class ColumnFitter {
     for (const int category : seen) rule.categories.push_back(categories.keys[category]);
     std::vector<std::string> names = rule.categories;
     std::replace(names.begin(), names.end(), std::string(), std::string("missing"));
-    report(column, format("%s, one-hot encoded as %scategories (%zu: %s)",
-                          content == Content::kMixed ? "numbers mixed with text" : "text",
-                          seen.size() < distinct ? "its commonest " : "", seen.size(), listed(names, 5).c_str()));
+    report(column,
+           format("%s, one-hot encoded as %scategories (%zu: %s)",
+                  content == Content::kMixed ? "numbers mixed with text" : "text",
+                  seen.size() < distinct ? "its commonest " : "", seen.size(), listed(names, 5).c_str()));
   }
 
   // Standardising an image would blow up its nearly blank corners. An image is an array of matrices,
@@ -144,7 +147,8 @@ class ColumnFitter {
     std::vector<Summary> used;
     Summary all;
     for (size_t column = 0; column < rules_.size(); ++column) {
-      if (rules_[column].role == ColumnRule::kDate || rules_[column].role == ColumnRule::kCategory) return Scale::kStandard;
+      if (rules_[column].role == ColumnRule::kDate || rules_[column].role == ColumnRule::kCategory)
+        return Scale::kStandard;
       if (rules_[column].role != ColumnRule::kNumber) continue;
       used.push_back(summaries[column]);
       all.add(used.back().low);
@@ -153,7 +157,8 @@ class ColumnFitter {
     const auto spanning = [&](double top) {
       const auto wide = [&](const Summary& summary) { return summary.high - summary.low > top / 2; };
       const auto count = size_t(std::count_if(used.begin(), used.end(), wide));
-      return all.high <= top && (table_.shape.size() > 2 ? count > 0 : used.size() >= kFewestPixels && 4 * count >= used.size());
+      return all.high <= top &&
+             (table_.shape.size() > 2 ? count > 0 : used.size() >= kFewestPixels && 4 * count >= used.size());
     };
     if (all.low >= 0 && spanning(255)) return Scale::kPixels;
     return all.low >= -1 && spanning(1) ? Scale::kNone : Scale::kStandard;
@@ -164,8 +169,10 @@ class ColumnFitter {
     const size_t missing = rows_.size() - summary.present;
     const bool standard = fitted_.scale == Scale::kStandard;
     if (!keepAll_ && summary.present == 0) return leaveOut(column, "empty");
-    if (summary.low == summary.high && missing == 0 && standard && !keepAll_) return leaveOut(column, "constant");
-    if (summary.low == summary.high && missing == 0 && !table_.isArray()) report(column, "constant, but kept");
+    if (summary.low == summary.high && missing == 0 && standard && !keepAll_)
+      return leaveOut(column, "constant");
+    if (summary.low == summary.high && missing == 0 && !table_.isArray())
+      report(column, "constant, but kept");
 
     // The mean is rounded to float32, so that it is the same in cells of either width.
     const double mean = summary.present > 0 ? summary.sum / double(summary.present) : 0;
@@ -198,7 +205,8 @@ inline void fitTranspose(const Table& table, Preprocessing& fitted) {
   const bool shaped = table.shape.size() > 2 && features == table.width();
   const auto side = size_t(std::sqrt(double(features)));
   if (!shaped && side * side != features) {
-    throw badFile(table.source, format("--transpose needs images, but %zu features make no square", features));
+    throw badFile(table.source,
+                  format("--transpose needs images, but %zu features make no square", features));
   }
   const size_t first = table.shape.size() == 4 && table.shape[1] == 1 ? 2 : 1;  // after a channel axis of one
   fitted.transposeRows = int(shaped ? table.shape[first] : side);

@@ -41,7 +41,8 @@ inline TableHints hintsFrom(const DataRequest& request, const Preprocessing* fit
   hints.threads = request.threads;
   if (fitted == nullptr) {
     for (const std::string& name : splitAt(request.target + "," + request.ignore, ',')) {
-      if (!name.empty() && name.find_first_not_of("-0123456789") != std::string::npos) hints.names.insert(lowercase(cleanCell(name)));
+      if (!name.empty() && name.find_first_not_of("-0123456789") != std::string::npos)
+        hints.names.insert(lowercase(cleanCell(name)));
     }
     return hints;
   }
@@ -56,34 +57,39 @@ inline TableHints hintsFrom(const DataRequest& request, const Preprocessing* fit
   return hints;
 }
 
-inline Dataset encodeRows(Encoder& encoder, const EncodedTargets& targets, size_t outputs, const Rows& rows, bool last) {
+inline Dataset encodeRows(Encoder& encoder, const EncodedTargets& targets, size_t outputs, const Rows& rows,
+                          bool last) {
   Dataset data = encoder.encode(rows, last);
   for (const size_t row : rows) {
     if (!targets.labels.empty()) data.labels.push_back(targets.labels[row]);
     if (targets.values.empty()) continue;
-    data.targets.insert(data.targets.end(), &targets.values[row * outputs], targets.values.data() + (row + 1) * outputs);
+    data.targets.insert(data.targets.end(), &targets.values[row * outputs],
+                        targets.values.data() + (row + 1) * outputs);
   }
   return data;
 }
 
 // The training rows and the validation rows, each in the file's order.
 inline std::pair<Rows, Rows> splitRows(const Table& table, const Rows& usable, const DataRequest& request) {
-  if (usable.empty()) throw badFile(table.source, "has no row with a target; choose the column with --target");
+  if (usable.empty())
+    throw badFile(table.source, "has no row with a target; choose the column with --target");
   if (request.validation <= 0) return {usable, {}};
   const auto held = std::max<size_t>(std::llround(request.validation * double(usable.size())), 1);
   if (held >= usable.size()) {
-    throw badFile(table.source, format("--validation %g leaves none of its %s to train on", request.validation,
-                                       counted(usable.size(), "row").c_str()));
+    throw badFile(table.source, format("--validation %g leaves none of its %s to train on",
+                                       request.validation, counted(usable.size(), "row").c_str()));
   }
-  const std::vector<int> order = shuffledIndices(int(usable.size()), streamFor(request.splitSeed, Purpose::kValidation));
+  const std::vector<int> order =
+      shuffledIndices(int(usable.size()), streamFor(request.splitSeed, Purpose::kValidation));
   std::pair<Rows, Rows> split;
-  for (size_t i = 0; i < usable.size(); ++i) (size_t(order[i]) < held ? split.second : split.first).push_back(usable[i]);
+  for (size_t i = 0; i < usable.size(); ++i)
+    (size_t(order[i]) < held ? split.second : split.first).push_back(usable[i]);
   return split;
 }
 
 // Where a file has the columns and targets of a fitted model. It may lack the targets.
-inline std::pair<Match, TargetColumns> locate(Source& source, const Preprocessing& fitted, const DataRequest& request,
-                                              Notes& notes) {
+inline std::pair<Match, TargetColumns> locate(Source& source, const Preprocessing& fitted,
+                                              const DataRequest& request, Notes& notes) {
   const Match match = matchColumns(source.table, fitted, request, source.labels.has_value());
   if (!source.labels) return {match, {&source.table, match.targets}};
   TargetColumns byName{&*source.labels, {}};
@@ -104,8 +110,8 @@ inline Error noTargets(const Table& table, const Preprocessing& fitted) {
 enum class IfUnlabelled : uint8_t { kRefuse, kSkip, kUse };
 
 // Rows to score or to predict.
-inline Dataset applyTo(Source source, const Preprocessing& fitted, const DataRequest& request, IfUnlabelled policy,
-                       Notes& notes) {
+inline Dataset applyTo(Source source, const Preprocessing& fitted, const DataRequest& request,
+                       IfUnlabelled policy, Notes& notes) {
   const auto [match, columns] = locate(source, fitted, request, notes);
   EncodedTargets targets;
   if (policy == IfUnlabelled::kUse) {
@@ -125,15 +131,19 @@ inline Dataset applyTo(Source source, const Preprocessing& fitted, const DataReq
     applyScaling(fitted, data);
     return data;
   }
-  const bool images = data.cells.index() == 0 && (source.table.shape.size() > 2 || size_t(data.features) >= kFewestPixels);
+  const bool images =
+      data.cells.index() == 0 && (source.table.shape.size() > 2 || size_t(data.features) >= kFewestPixels);
   notes.push_back(std::string("the model has no preprocessing, so ") +
                   (images ? "pixels are divided by 255" : "values are used as they are"));
-  applyScaling(Preprocessing::bare(fitted.features(), fitted.outputs(), fitted.task, images ? Scale::kPixels : Scale::kNone), data);
+  applyScaling(Preprocessing::bare(fitted.features(), fitted.outputs(), fitted.task,
+                                   images ? Scale::kPixels : Scale::kNone),
+               data);
   return data;
 }
 
 // Marks the targets and the ignored columns, and settles the task.
-inline TargetColumns startFitting(Source& source, const DataRequest& request, Preprocessing& fitted, Notes& notes) {
+inline TargetColumns startFitting(Source& source, const DataRequest& request, Preprocessing& fitted,
+                                  Notes& notes) {
   const Table& table = source.table;
   const std::vector<size_t> ignored = columnsListed(table, request.ignore, "--ignore");
   TargetColumns targets = chooseTargets(source, request, ignored, notes);
@@ -152,23 +162,27 @@ inline TargetColumns startFitting(Source& source, const DataRequest& request, Pr
     fitted.columns[column].role = ColumnRule::kTarget;
   }
   if (table.width() == 1 && !source.labels) {
-    throw badFile(table.source, "has only one column; a table needs features and a target, parted by commas, "
-                                "semicolons, tabs or bars");
+    throw badFile(table.source,
+                  "has only one column; a table needs features and a target, parted by commas, "
+                  "semicolons, tabs or bars");
   }
   fitTargets(targets, request.task, fitted);
   return targets;
 }
 
-inline void fitColumns(Table& table, const Rows& rows, const DataRequest& request, Preprocessing& fitted, Notes& notes) {
+inline void fitColumns(Table& table, const Rows& rows, const DataRequest& request, Preprocessing& fitted,
+                       Notes& notes) {
   const auto before = ptrdiff_t(notes.size());
   ColumnFitter(table, rows, request, fitted).fit(notes);
   const size_t features = featureCount(fitted);
   if (features == 0) {
-    throw badFile(table.source, "has no column left to learn from" + std::string(before < ptrdiff_t(notes.size()) ? "; " : "") +
+    throw badFile(table.source, "has no column left to learn from" +
+                                    std::string(before < ptrdiff_t(notes.size()) ? "; " : "") +
                                     joined(Notes(notes.begin() + before, notes.end()), "; "));
   }
   if (features > limits::kColumns) {
-    throw badFile(table.source, format("makes %zu features, past the limit of %zu", features, limits::kColumns));
+    throw badFile(table.source,
+                  format("makes %zu features, past the limit of %zu", features, limits::kColumns));
   }
   if (request.transpose) fitTranspose(table, fitted);
 }
@@ -184,15 +198,17 @@ inline Notes describe(const Table& table, const TargetColumns& targets, const Tr
 
   std::vector<std::string> names;
   for (const size_t column : targets.columns) names.push_back(targets.table->label(column));
-  std::string target = "target: " + (targets.table == &table ? listed(names) : fileNameOf(targets.table->source));
+  std::string target =
+      "target: " + (targets.table == &table ? listed(names) : fileNameOf(targets.table->source));
   if (targets.guessed) target += " (--target chooses another)";
-  const std::string task = fitted.classifies()
-                               ? format("classification, %d classes: %s", fitted.outputs(), listed(fitted.classNames).c_str())
-                               : "regression, " + counted(fitted.outputs(), "output");
+  const std::string task = fitted.classifies() ? format("classification, %d classes: %s", fitted.outputs(),
+                                                        listed(fitted.classNames).c_str())
+                                               : "regression, " + counted(fitted.outputs(), "output");
   return {rows, target, "task: " + task};
 }
 
-inline TrainingData loadSplits(Source source, const DataRequest& request, const Preprocessing* given, Notes& notes) {
+inline TrainingData loadSplits(Source source, const DataRequest& request, const Preprocessing* given,
+                               Notes& notes) {
   TrainingData data;
   Preprocessing& fitted = data.preprocessing;
   Match match;
@@ -238,19 +254,23 @@ inline TrainingData loadTrainingData(const DataRequest& request, const Preproces
   using loading::IfUnlabelled;
   Reading reading{loading::hintsFrom(request, fitted), {}};
   DataPath path(request.data.empty() ? bundledDataFolder() : request.data, reading);
-  const bool findLabels = fitted != nullptr ? !loading::hasTargetColumns(*fitted) : request.target.empty() || isFolder(request.data);
-  TrainingData data = loading::loadSplits(path.read({Split::kTrain, Split::kUnnamed}, request.labels, findLabels), request,
-                                          fitted, reading.notes);
+  const bool findLabels = fitted != nullptr ? !loading::hasTargetColumns(*fitted)
+                                            : request.target.empty() || isFolder(request.data);
+  TrainingData data =
+      loading::loadSplits(path.read({Split::kTrain, Split::kUnnamed}, request.labels, findLabels), request,
+                          fitted, reading.notes);
 
   const bool ownTest = request.test.empty() && (path.has(Split::kTest) || path.has(Split::kValidation));
   if (ownTest || !request.test.empty()) {
     reading.hints = loading::hintsFrom(request, &data.preprocessing);
     std::optional<DataPath> other;
-    Source test = loading::readHeldOut(ownTest ? path : other.emplace(request.test, reading), request.testLabels, true);
+    Source test =
+        loading::readHeldOut(ownTest ? path : other.emplace(request.test, reading), request.testLabels, true);
     const std::string name = test.table.source;
     const auto policy = ownTest && !test.table.isArray() ? IfUnlabelled::kSkip : IfUnlabelled::kRefuse;
     data.test = loading::applyTo(std::move(test), data.preprocessing, request, policy, reading.notes);
-    if (data.test.rows > 0) data.notes.insert(data.notes.begin() + 1, name + ": " + counted(data.test.rows, "test row"));
+    if (data.test.rows > 0)
+      data.notes.insert(data.notes.begin() + 1, name + ": " + counted(data.test.rows, "test row"));
   } else if (!request.testLabels.empty()) {
     throw badUsage("--test-labels needs --test, the rows that they label");
   }
@@ -266,8 +286,9 @@ inline LoadedRows loadRows(const DataRequest& request, const Preprocessing& prep
   Reading reading{loading::hintsFrom(request, &preprocessing), {}};
   DataPath path(request.data.empty() ? bundledDataFolder() : request.data, reading);
   const bool needed = targets == Targets::kNeeded;
-  Dataset data = loading::applyTo(loading::readHeldOut(path, needed ? request.labels : "", needed), preprocessing, request,
-                                  needed ? IfUnlabelled::kRefuse : IfUnlabelled::kUse, reading.notes);
+  Dataset data =
+      loading::applyTo(loading::readHeldOut(path, needed ? request.labels : "", needed), preprocessing,
+                       request, needed ? IfUnlabelled::kRefuse : IfUnlabelled::kUse, reading.notes);
   return {std::move(data), std::move(reading.notes)};
 }
 

@@ -40,8 +40,9 @@ inline std::vector<size_t> matchByName(const Table& table, const std::vector<Col
     if (positions[i] == kAbsent && rules[i].features() > 0) missing.push_back(inQuotes(rules[i].name));
   }
   if (missing.empty()) return positions;
-  throw badFile(table.source, format("the model needs the missing column%s %s; ", missing.size() == 1 ? "" : "s",
-                                     listed(missing).c_str()) + describeColumns(table));
+  throw badFile(table.source, format("the model needs the missing column%s %s; ",
+                                     missing.size() == 1 ? "" : "s", listed(missing).c_str()) +
+                                  describeColumns(table));
 }
 
 // The file may have all the columns, or lack the targets, those that were left out, or both.
@@ -59,12 +60,14 @@ inline std::vector<size_t> matchByPosition(const Table& table, const std::vector
     }
     if (needed == offered.size()) return positions;
   }
-  const std::string others = needed == rules.size() ? "" : format(", or all %zu that it was trained from", rules.size());
-  throw badFile(table.source, format("has %s, but the model needs %zu%s", counted(offered.size(), "column").c_str(),
-                                     needed, others.c_str()));
+  const std::string others =
+      needed == rules.size() ? "" : format(", or all %zu that it was trained from", rules.size());
+  throw badFile(table.source, format("has %s, but the model needs %zu%s",
+                                     counted(offered.size(), "column").c_str(), needed, others.c_str()));
 }
 
-inline Match matchColumns(const Table& table, const Preprocessing& fitted, const DataRequest& request, bool labelsApart) {
+inline Match matchColumns(const Table& table, const Preprocessing& fitted, const DataRequest& request,
+                          bool labelsApart) {
   const std::vector<ColumnRule>& rules = fitted.columns;
   const auto any = [&](auto holds) { return std::any_of(rules.begin(), rules.end(), holds); };
   Match match;
@@ -74,7 +77,8 @@ inline Match matchColumns(const Table& table, const Preprocessing& fitted, const
     // What the table has beyond the model's columns may be an index, or the label of a model of images.
     std::vector<size_t> spare;
     if (table.width() > rules.size()) spare = columnsListed(table, request.ignore, "--ignore");
-    if (table.width() > rules.size() + spare.size() && table.named && isIdentifier(table, 0)) spare.push_back(0);
+    if (table.width() > rules.size() + spare.size() && table.named && isIdentifier(table, 0))
+      spare.push_back(0);
     if (table.width() > rules.size() + spare.size() && !labelsApart &&
         !any([](const ColumnRule& rule) { return rule.role == ColumnRule::kTarget; })) {
       match.targets = columnsListed(table, request.target, "--target");

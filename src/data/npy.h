@@ -49,15 +49,18 @@ inline void readElementType(const Input& input, std::string_view text, Header& h
   header.bigEndian = dropPrefix(text, ">");
   if (text.find_first_of("<|=") == 0) text.remove_prefix(1);
   if (startsWith(text, "O")) {
-    throw input.error("holds an object array, which is a Python pickle; save it with .astype(float) or .astype(str)");
+    throw input.error(
+        "holds an object array, which is a Python pickle; save it with .astype(float) or .astype(str)");
   }
   header.kind = text.empty() ? '\0' : text[0];
   text.remove_prefix(size_t(!text.empty()));
   header.size = takeCount(text) * (header.kind == 'U' ? 4 : 1);
-  const bool isText = (header.kind == 'U' || header.kind == 'S') && header.size > 0 && header.size <= limits::kCellBytes;
+  const bool isText =
+      (header.kind == 'U' || header.kind == 'S') && header.size > 0 && header.size <= limits::kCellBytes;
   if (!isText && !isOneOf(whole.substr(whole.find_first_of("<>|=") == 0 ? 1 : 0),
                           {"b1", "u1", "u2", "u4", "u8", "i1", "i2", "i4", "i8", "f2", "f4", "f8", "f16"})) {
-    throw input.error("holds elements of type " + inQuotes(whole) + ", which are not real numbers or text; "
+    throw input.error("holds elements of type " + inQuotes(whole) +
+                      ", which are not real numbers or text; "
                       "save it with .astype(float)");
   }
 }
@@ -65,12 +68,14 @@ inline void readElementType(const Input& input, std::string_view text, Header& h
 inline Header readHeader(Input& input) {
   const auto take = [&](size_t count) {
     std::string bytes = input.take(count);
-    if (bytes.size() < count) throw input.error("is truncated inside its .npy header; download or copy it again");
+    if (bytes.size() < count)
+      throw input.error("is truncated inside its .npy header; download or copy it again");
     return bytes;
   };
   const std::string opening = take(8);
   if (!startsWith(opening, "\x93NUMPY")) throw input.error("is not a .npy file");
-  if (opening[6] < 1 || opening[6] > 3) throw damaged(input, format("has the unknown version %d", opening[6]));
+  if (opening[6] < 1 || opening[6] > 3)
+    throw damaged(input, format("has the unknown version %d", opening[6]));
   const std::string lengthBytes = take(opening[6] == 1 ? 2 : 4);
   const size_t length = decodeUnsigned(lengthBytes.data(), lengthBytes.size(), false);
   if (length > limits::kHeaderBytes) {

@@ -105,7 +105,9 @@ inline bool undress(std::string_view& text) {
 inline std::optional<double> readNumber(std::string_view text, char decimalMark) {
   const bool negative = undress(text);
   if (text.empty() || !(isDigit(text[0]) || text[0] == decimalMark)) return {};
-  const auto digitsAt = [&](size_t at) { return std::min(text.find_first_not_of("0123456789", at), text.size()) - at; };
+  const auto digitsAt = [&](size_t at) {
+    return std::min(text.find_first_not_of("0123456789", at), text.size()) - at;
+  };
   size_t at = digitsAt(0);
   std::string plain(text.substr(0, at));
   const char separator = at < text.size() ? text[at] : '\0';

@@ -20,7 +20,8 @@ Scaling standardScaling(const std::vector<Stored>& cells, size_t columns, int th
   const Tensor values(cells.data(), {rows, columns});
   const Tensor means(scaling.offsets.data(), {columns});
   ops.sum(blended(means, 1.0 / double(rows)), op::Copy(), values);
-  ops.sum(blended(Tensor(scaling.divisors.data(), {columns}), 1.0 / double(rows)), op::SquaredDifference(), values, means);
+  ops.sum(blended(Tensor(scaling.divisors.data(), {columns}), 1.0 / double(rows)), op::SquaredDifference(),
+          values, means);
   for (size_t i = 0; i < columns; ++i) {
     const double deviation = exact::sqrt(scaling.divisors[i]);
     scaling.divisors[i] = deviation > 1e-13 * std::fabs(scaling.offsets[i]) ? deviation : 1;
@@ -34,7 +35,8 @@ inline void fitScaling(const Dataset& train, int threads, Preprocessing& fitted)
   const auto features = size_t(train.features);
   fitted.inputs = Scaling::uniform(features, fitted.scale == Scale::kPixels ? 255 : 1);
   if (fitted.scale == Scale::kStandard) {
-    fitted.inputs = std::visit([&](const auto& cells) { return standardScaling(cells, features, threads); }, train.cells);
+    fitted.inputs =
+        std::visit([&](const auto& cells) { return standardScaling(cells, features, threads); }, train.cells);
   }
   size_t feature = 0;
   for (const ColumnRule& rule : fitted.columns) {
@@ -47,7 +49,8 @@ inline void fitScaling(const Dataset& train, int threads, Preprocessing& fitted)
   fitted.byteArithmetic = fitted.scale != Scale::kNone && train.cells.index() == 0;
   if (fitted.classifies()) return;
   const size_t outputs = fitted.targetNames.size();
-  fitted.targets = fitted.scale == Scale::kNone ? Scaling::uniform(outputs, 1) : standardScaling(train.targets, outputs, threads);
+  fitted.targets = fitted.scale == Scale::kNone ? Scaling::uniform(outputs, 1)
+                                                : standardScaling(train.targets, outputs, threads);
 }
 
 // A Dataset scales bytes in float32 and other cells in float64, and whether a file fits in bytes depends
@@ -58,10 +61,11 @@ inline void applyScaling(const Preprocessing& fitted, Dataset& data) {
   if (bytes != nullptr && !fitted.byteArithmetic && fitted.scale != Scale::kNone) {
     data.cells = std::vector<float>(bytes->begin(), bytes->end());
   } else if (bytes == nullptr && fitted.byteArithmetic) {
-    std::vector<float> scaled =
-        std::visit([](const auto& cells) { return std::vector<float>(cells.begin(), cells.end()); }, data.cells);
+    std::vector<float> scaled = std::visit(
+        [](const auto& cells) { return std::vector<float>(cells.begin(), cells.end()); }, data.cells);
     for (size_t i = 0; i < scaled.size(); ++i) {
-      scaled[i] = (scaled[i] - float(scaling.offsets[i % data.features])) / float(scaling.divisors[i % data.features]);
+      scaled[i] = (scaled[i] - float(scaling.offsets[i % data.features])) /
+                  float(scaling.divisors[i % data.features]);
     }
     data.cells = std::move(scaled);
     scaling = Scaling::uniform(data.features, 1);

@@ -28,10 +28,14 @@ struct Reading {
 
 inline Table readTable(Input input, Reading& reading) {
   switch (sniff(input)) {
-    case FileKind::kIdx: return tableOf(readIdx(input));
-    case FileKind::kNpy: return tableOf(readNpy(input));
-    case FileKind::kText: return readCsv(input, reading.hints, reading.notes);
-    default: throw input.error("is an archive inside an archive; unpack it first");
+    case FileKind::kIdx:
+      return tableOf(readIdx(input));
+    case FileKind::kNpy:
+      return tableOf(readNpy(input));
+    case FileKind::kText:
+      return readCsv(input, reading.hints, reading.notes);
+    default:
+      throw input.error("is an archive inside an archive; unpack it first");
   }
 }
 
@@ -41,7 +45,8 @@ class DataPath {
   DataPath(std::string path, Reading& reading) : path_(std::move(path)), reading_(reading) {
     if (isFolder(path_)) {
       names_ = dataFilesUnder(path_);
-      if (names_.empty()) throw badFile(path_, "holds no IDX, .npy, .npz, CSV or TSV files; give the data's own path");
+      if (names_.empty())
+        throw badFile(path_, "holds no IDX, .npy, .npz, CSV or TSV files; give the data's own path");
       if (names_.size() > 1 || parseName(names_[0]).split != Split::kUnnamed) return;
       path_ = std::exchange(names_, {})[0];  // such as a folder that holds only mnist.npz
     }
@@ -55,7 +60,8 @@ class DataPath {
   // Labels are taken from `labelsPath`, or else looked for if `findLabels`.
   Source read(std::initializer_list<Split> splits, const std::string& labelsPath, bool findLabels) {
     findLabels = findLabels && labelsPath.empty();
-    Source source = file_ ? Source{readTable(std::move(*file_), reading_), {}} : readSplit(splits, findLabels);
+    Source source =
+        file_ ? Source{readTable(std::move(*file_), reading_), {}} : readSplit(splits, findLabels);
     const bool wantsNeighbour = findLabels && !source.labels && (archive_ || file_) &&
                                 (source.table.isArray() || parseName(path_).features);
     const std::string path = wantsNeighbour ? labelsBeside(path_) : labelsPath;
@@ -101,8 +107,9 @@ class DataPath {
       std::vector<std::string> names;
       for (const std::string& name : names_) names.push_back(fileNameOf(name));
       const char* word = *splits.begin() == Split::kTrain ? "train" : "test";
-      throw badFile(path_, format("has no %s split, such as %s-images or x_%s, among %s; give the file itself", word,
-                                  word, word, listed(names).c_str()));
+      throw badFile(path_,
+                    format("has no %s split, such as %s-images or x_%s, among %s; give the file itself", word,
+                           word, word, listed(names).c_str()));
     }
     const std::string labels = findLabels ? chosen.labels : "";
     if (!archive_) {

@@ -21,7 +21,9 @@ constexpr int kIndexBits = 48;
 
 inline double word(size_t index) { return exact::bitCast<double>(kWordTag << kIndexBits | index); }
 inline bool isWord(double cell) { return exact::bitCast<uint64_t>(cell) >> kIndexBits == kWordTag; }
-inline size_t wordIndex(double cell) { return exact::bitCast<uint64_t>(cell) & ((uint64_t(1) << kIndexBits) - 1); }
+inline size_t wordIndex(double cell) {
+  return exact::bitCast<uint64_t>(cell) & ((uint64_t(1) << kIndexBits) - 1);
+}
 inline bool isByte(double cell) { return cell >= 0 && cell <= 255 && cell == int(cell); }
 
 }  // namespace cell
@@ -48,6 +50,7 @@ struct Column {
   std::string name;
   std::vector<double> wide;  // a cell for each row, if any does not fit the table's `dense`
   std::vector<std::string> words;
+  bool converted = false;  // its words have been read as numbers or dates
 };
 
 // Images of any size cost a byte a cell, even beside a column of text: a cell that is not a byte is 0
@@ -138,7 +141,8 @@ inline Table tableOf(Array array) {
   for (size_t column = 0; column < table.stride; ++column) {
     Vocabulary vocabulary;
     for (size_t row = 0; row < table.rows; ++row) {
-      table.columns[column].wide.push_back(cell::word(vocabulary.add(array.texts[row * table.stride + column])));
+      table.columns[column].wide.push_back(
+          cell::word(vocabulary.add(array.texts[row * table.stride + column])));
     }
     table.columns[column].words = std::move(vocabulary.texts);
   }

@@ -25,7 +25,8 @@ inline bool labelComesFirst(const Table& table) {
   for (const size_t column : {size_t(0), table.width() - 1}) {
     std::map<uint64_t, size_t> counts;
     size_t most = 0;
-    for (size_t row = 0; row < table.rows; ++row) most = std::max(most, ++counts[exact::bitCast<uint64_t>(table.at(row, column))]);
+    for (size_t row = 0; row < table.rows; ++row)
+      most = std::max(most, ++counts[exact::bitCast<uint64_t>(table.at(row, column))]);
     spread.push_back(10 * most > 9 * table.rows ? table.rows : counts.size());
   }
   return 2 * spread[0] < spread[1] && table.columns.back().words.empty();
@@ -65,8 +66,8 @@ inline void reduceToClasses(Table& labels, Notes& notes) {
     oneHot = oneHot && sum == 1;
   }
   if (!oneHot && !qmnist) return;
-  notes.push_back(fileNameOf(labels.source) +
-                  (oneHot ? ": one-hot rows, read as classes from 0" : ": column 1 of 8 is the class, as in QMNIST"));
+  notes.push_back(fileNameOf(labels.source) + (oneHot ? ": one-hot rows, read as classes from 0"
+                                                      : ": column 1 of 8 is the class, as in QMNIST"));
   for (size_t row = 0; row < labels.rows && !oneHot; ++row) hot[row] = labels.at(row, 0);
   labels = tableOf({labels.source, {labels.rows}, std::move(hot), {}});
 }
@@ -82,12 +83,15 @@ inline TargetColumns targetsInLabels(Table& labels, const std::string& list, Tas
 }
 
 inline Error noLabels(const Table& table) {
-  return badFile(table.source, "holds " + shapeText(table.shape) + " values, and no labels were found beside it; "
-                               "give their file with --labels (--test-labels for --test), or their column with --target");
+  return badFile(
+      table.source,
+      "holds " + shapeText(table.shape) +
+          " values, and no labels were found beside it; "
+          "give their file with --labels (--test-labels for --test), or their column with --target");
 }
 
-inline TargetColumns chooseTargets(Source& source, const DataRequest& request, const std::vector<size_t>& ignored,
-                                   Notes& notes) {
+inline TargetColumns chooseTargets(Source& source, const DataRequest& request,
+                                   const std::vector<size_t>& ignored, Notes& notes) {
   if (source.labels) return targetsInLabels(*source.labels, request.target, request.task, notes);
   const Table& table = source.table;
   if (request.target.empty() && table.isArray()) throw noLabels(table);
@@ -100,7 +104,8 @@ inline TargetColumns chooseTargets(Source& source, const DataRequest& request, c
 // Whole numbers are classes if they are few, or if they fill a range as codes do: each used several
 // times, and none in the thin tail that a count or a measurement has.
 inline bool looksContinuous(std::vector<double> values, bool calledLabels) {
-  values.erase(std::remove_if(values.begin(), values.end(), [](double v) { return std::isnan(v); }), values.end());
+  values.erase(std::remove_if(values.begin(), values.end(), [](double v) { return std::isnan(v); }),
+               values.end());
   std::map<double, size_t> counts;
   for (const double value : values) ++counts[value];
   if (counts.size() <= 2) return false;
@@ -126,15 +131,18 @@ inline bool looksContinuous(std::vector<double> values, bool calledLabels) {
 inline Task chooseTask(const TargetColumns& targets, Task asked) {
   const Table& table = *targets.table;
   if (targets.columns.size() > 1 && asked == Task::kClassify) {
-    throw badFile(table.source, format("has %zu targets, but a classifier has one; choose it with --target, or use "
-                                       "--loss mse", targets.columns.size()));
+    throw badFile(table.source,
+                  format("has %zu targets, but a classifier has one; choose it with --target, or use "
+                         "--loss mse",
+                         targets.columns.size()));
   }
   if (targets.columns.size() > 1 || asked == Task::kRegress) return Task::kRegress;
   const size_t column = targets.columns[0];
   if (contentOf(table, column) != Content::kNumbers) return Task::kClassify;
   const std::vector<double> values = valuesOf(table, column, asNumbers(table, column));
-  const bool calledLabels = isOneOf(lowercase(table.columns[column].name), {"label", "labels", "class"}) ||
-                            (table.isArray() && lowercase(fileNameOf(table.source)).find("label") != std::string::npos);
+  const bool calledLabels =
+      isOneOf(lowercase(table.columns[column].name), {"label", "labels", "class"}) ||
+      (table.isArray() && lowercase(fileNameOf(table.source)).find("label") != std::string::npos);
   return asked == Task::kAuto && looksContinuous(values, calledLabels) ? Task::kRegress : Task::kClassify;
 }
 
@@ -151,7 +159,8 @@ inline std::vector<std::string> findClasses(const TargetColumns& targets) {
   for (size_t i = 0; i < categories.keys.size(); ++i) {
     const std::string& key = categories.keys[i];
     if (numeric ? meansNoNumber(key) : key.empty()) continue;
-    ordered[{numeric ? readNumber(key, '.').value_or(0) : 0, key}] = table.text(categories.firstRows[i], column);
+    ordered[{numeric ? readNumber(key, '.').value_or(0) : 0, key}] =
+        table.text(categories.firstRows[i], column);
   }
   std::vector<std::string> classes;
   for (const auto& entry : ordered) classes.push_back(entry.second);
@@ -159,13 +168,15 @@ inline std::vector<std::string> findClasses(const TargetColumns& targets) {
   const std::string subject = "the target, " + table.label(column) + ", has ";
   const bool likeNames = targets.guessed && classes.size() > 20 && 2 * classes.size() > table.rows;
   if (classes.size() > limits::kClasses || likeNames) {
-    throw badFile(table.source, subject + format("%zu different values in %zu rows, too many for classes (the limit is "
-                                                 "%zu); choose another with --target, or use --loss mse for numbers",
-                                                 classes.size(), table.rows, limits::kClasses));
+    throw badFile(table.source,
+                  subject + format("%zu different values in %zu rows, too many for classes (the limit is "
+                                   "%zu); choose another with --target, or use --loss mse for numbers",
+                                   classes.size(), table.rows, limits::kClasses));
   }
   if (classes.size() < 2) {
-    throw badFile(table.source, subject + (classes.empty() ? "no values" : "only the value " + inQuotes(classes[0])) +
-                                    ", so there is nothing to learn; choose another with --target");
+    throw badFile(table.source,
+                  subject + (classes.empty() ? "no values" : "only the value " + inQuotes(classes[0])) +
+                      ", so there is nothing to learn; choose another with --target");
   }
   return classes;
 }
@@ -175,7 +186,10 @@ inline void fitTargets(const TargetColumns& targets, Task asked, Preprocessing& 
   for (const size_t column : targets.columns) {
     const std::string& name = targets.table->columns[column].name;
     const std::string numbered = format("target%zu", fitted.targetNames.size() + 1);
-    fitted.targetNames.push_back(!name.empty() ? name : fitted.classifies() ? "label" : targets.columns.size() == 1 ? "target" : numbered);
+    fitted.targetNames.push_back(!name.empty()                 ? name
+                                 : fitted.classifies()         ? "label"
+                                 : targets.columns.size() == 1 ? "target"
+                                                               : numbered);
   }
   if (fitted.classifies()) fitted.classNames = findClasses(targets);
 }
@@ -188,7 +202,8 @@ struct EncodedTargets {
 };
 
 // A class that the model lacks cannot be scored. A few such rows are left out; many mean the wrong file.
-inline EncodedTargets encodeClasses(const Table& table, size_t column, const std::vector<std::string>& classes, Notes& notes) {
+inline EncodedTargets encodeClasses(const Table& table, size_t column,
+                                    const std::vector<std::string>& classes, Notes& notes) {
   const Categories categories(table, column);
   const std::vector<int> places = categories.placesIn(classes);
   EncodedTargets encoded;
@@ -204,10 +219,11 @@ inline EncodedTargets encodeClasses(const Table& table, size_t column, const std
   if (unknown.empty()) return encoded;
   const std::string example = inQuotes(table.text(unknown[0], column));
   if (20 * unknown.size() > table.rows) {
-    throw table.errorAt(unknown[0], column,
-                        format("%s is not one of the model's classes (%s), and %zu of %zu rows are like that; "
-                               "remove them, or train on every class",
-                               example.c_str(), listed(classes).c_str(), unknown.size(), table.rows));
+    throw table.errorAt(
+        unknown[0], column,
+        format("%s is not one of the model's classes (%s), and %zu of %zu rows are like that; "
+               "remove them, or train on every class",
+               example.c_str(), listed(classes).c_str(), unknown.size(), table.rows));
   }
   notes.push_back(fileNameOf(table.source) + ": " + counted(unknown.size(), "row") +
                   " cannot be scored: the model has no such class as " + example);
@@ -220,8 +236,9 @@ inline EncodedTargets encodeValues(const Table& table, const std::vector<size_t>
   std::vector<bool> missing(table.rows);
   for (size_t i = 0; i < columns.size(); ++i) {
     if (contentOf(table, columns[i]) == Content::kText && table.rows > 2) {
-      throw badFile(table.source, "the target " + table.label(columns[i]) + " holds text, but regression needs numbers; "
-                                  "to classify, give one --target and no --loss mse");
+      throw badFile(table.source, "the target " + table.label(columns[i]) +
+                                      " holds text, but regression needs numbers; "
+                                      "to classify, give one --target and no --loss mse");
     }
     const std::vector<double> values = valuesOf(table, columns[i], asNumbers(table, columns[i]));
     for (size_t row = 0; row < table.rows; ++row) {
@@ -239,14 +256,16 @@ inline EncodedTargets encodeValues(const Table& table, const std::vector<size_t>
 inline EncodedTargets encodeTargets(const TargetColumns& targets, const Preprocessing& fitted, Notes& notes) {
   const Table& table = *targets.table;
   if (targets.columns.size() != fitted.targetNames.size()) {
-    throw badFile(table.source, format("has %s, but the model has %zu", counted(targets.columns.size(), "target").c_str(),
-                                       fitted.targetNames.size()));
+    throw badFile(table.source,
+                  format("has %s, but the model has %zu", counted(targets.columns.size(), "target").c_str(),
+                         fitted.targetNames.size()));
   }
-  EncodedTargets encoded = fitted.classifies() ? encodeClasses(table, targets.columns[0], fitted.classNames, notes)
-                                               : encodeValues(table, targets.columns);
+  EncodedTargets encoded = fitted.classifies()
+                               ? encodeClasses(table, targets.columns[0], fitted.classNames, notes)
+                               : encodeValues(table, targets.columns);
   if (encoded.usable.size() < table.rows) {
-    notes.push_back(fileNameOf(table.source) + ": left out " + counted(table.rows - encoded.usable.size(), "row") +
-                    " with no usable target");
+    notes.push_back(fileNameOf(table.source) + ": left out " +
+                    counted(table.rows - encoded.usable.size(), "row") + " with no usable target");
   }
   return encoded;
 }

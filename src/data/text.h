@@ -57,7 +57,8 @@ inline std::string inQuotes(std::string_view text) { return '"' + abridged(text)
 // Such as "a, b, c and 9 more".
 inline std::string listed(const std::vector<std::string>& words, size_t most = 12) {
   std::string text;
-  for (size_t i = 0; i < std::min(words.size(), most); ++i) text += (i == 0 ? "" : ", ") + abridged(words[i], 60);
+  for (size_t i = 0; i < std::min(words.size(), most); ++i)
+    text += (i == 0 ? "" : ", ") + abridged(words[i], 60);
   return words.size() > most ? text + format(" and %zu more", words.size() - most) : text;
 }
 
@@ -123,12 +124,14 @@ inline std::string cleanCell(std::string_view cell) {
 // Whether a cell says "no value" wherever it stands. Na is sodium, and "-" or "None" may be a class.
 inline bool meansMissing(std::string_view cell) {
   return cell.size() <= 4 && cell != "Na" &&
-         isOneOf(lowercase(cell), {"", "?", "na", "n/a", "n.a.", "nan", "-nan", "nat", "null", "#n/a", "<na>", "\\n"});
+         isOneOf(lowercase(cell),
+                 {"", "?", "na", "n/a", "n.a.", "nan", "-nan", "nat", "null", "#n/a", "<na>", "\\n"});
 }
 
 // Whether it says so in a column of numbers or dates.
 inline bool meansNoNumber(std::string_view cell) {
-  return meansMissing(cell) || (cell.size() <= 4 && isOneOf(lowercase(cell), {"none", "-", "--", ".", "..", "–", "—"}));
+  return meansMissing(cell) ||
+         (cell.size() <= 4 && isOneOf(lowercase(cell), {"none", "-", "--", ".", "..", "–", "—"}));
 }
 
 }  // namespace mlp

@@ -27,7 +27,8 @@ class ZipArchive {
 
   // The archive must outlive the Input, which checks the member's size and CRC when it reaches the end.
   Input open(const std::string& name) const {
-    const Member& member = *std::find_if(members_.begin(), members_.end(), [&](auto& m) { return m.name == name; });
+    const Member& member =
+        *std::find_if(members_.begin(), members_.end(), [&](auto& m) { return m.name == name; });
     const std::string title = source_ + ":" + abridged(name, 100);
     if (member.encrypted) throw badFile(title, "is encrypted; unpack it first");
     if (member.method != 0 && member.method != Z_DEFLATED) {
@@ -38,16 +39,18 @@ class ZipArchive {
     const auto stored = std::make_shared<size_t>(0);
     Input packed = memoryInput(title, slice(start, member.packedSize));
     const auto content = std::make_shared<Input>(
-        member.method == 0 ? std::move(packed) : inflated(std::move(packed), Inflater::Framing::kBare, stored));
+        member.method == 0 ? std::move(packed)
+                           : inflated(std::move(packed), Inflater::Framing::kBare, stored));
 
     const auto pull = [content, member, crc = uLong(0), size = size_t(0)](char* to, size_t count) mutable {
       const size_t got = content->read(to, count);
       crc = crc32_z(crc, reinterpret_cast<const Bytef*>(to), got);
       size += got;
       if (size > member.size || (got < count && (size != member.size || crc != member.crc))) {
-        throw content->error(format("is damaged: it has %zu bytes with CRC %08lx, but the archive lists %zu with %08lx; "
-                                    "download or copy it again",
-                                    size, crc, member.size, member.crc));
+        throw content->error(
+            format("is damaged: it has %zu bytes with CRC %08lx, but the archive lists %zu with %08lx; "
+                   "download or copy it again",
+                   size, crc, member.size, member.crc));
       }
       return got;
     };
@@ -66,8 +69,9 @@ class ZipArchive {
   };
 
   Error damaged(const std::string& what) const {
-    return badFile(source_, format("is a truncated or damaged zip archive of %zu bytes: %s; download or copy it again",
-                                   bytes_.size(), what.c_str()));
+    return badFile(source_,
+                   format("is a truncated or damaged zip archive of %zu bytes: %s; download or copy it again",
+                          bytes_.size(), what.c_str()));
   }
 
   std::string_view slice(size_t at, size_t count) const {
@@ -80,7 +84,8 @@ class ZipArchive {
   void readDirectory() {
     constexpr size_t kEndRecord = 22;
     constexpr size_t kZip64Locator = 20;
-    const size_t end = bytes_.size() < kEndRecord ? std::string::npos : bytes_.rfind("PK\5\6", bytes_.size() - kEndRecord);
+    const size_t end =
+        bytes_.size() < kEndRecord ? std::string::npos : bytes_.rfind("PK\5\6", bytes_.size() - kEndRecord);
     if (end == std::string::npos) throw damaged("its directory is missing");
     size_t count = number(end + 10, 2);
     size_t at = number(end + 16, 4);
@@ -98,8 +103,9 @@ class ZipArchive {
     constexpr size_t kFixedPart = 46;
     if (slice(at, 4) != "PK\1\2") throw damaged("its directory is not where it says");
     const std::string_view name = slice(at + kFixedPart, number(at + 28, 2));
-    Member member{std::string(name),  (number(at + 8, 2) & 1) != 0, int(number(at + 10, 2)), number(at + 16, 4),
-                  number(at + 24, 4), number(at + 20, 4),           number(at + 42, 4)};
+    Member member{std::string(name),  (number(at + 8, 2) & 1) != 0, int(number(at + 10, 2)),
+                  number(at + 16, 4), number(at + 24, 4),           number(at + 20, 4),
+                  number(at + 42, 4)};
     const size_t extras = at + kFixedPart + name.size();
     const size_t extrasEnd = extras + number(at + 30, 2);
     for (size_t extra = extras; extra + 4 <= extrasEnd; extra += 4 + number(extra + 2, 2)) {
