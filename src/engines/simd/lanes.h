@@ -4,10 +4,13 @@
 #include "../../base/arithmetic.h"
 #include "../../base/isa.h"
 
-#if defined(__x86_64__)
+// nvcc's pass for the GPU must not see these types, since the optimisers are compiled for both sides.
+#if defined(__x86_64__) && !defined(__CUDA_ARCH__)
 #include <immintrin.h>
-#elif defined(__aarch64__)
+#define MLP_X86_VECTORS
+#elif defined(__aarch64__) && !defined(__CUDA_ARCH__)
 #include <arm_neon.h>
+#define MLP_ARM_VECTORS
 #endif
 
 namespace mlp::simd {
@@ -54,7 +57,7 @@ struct Lanes;
 MLP_SCALAR_LANES(float);
 MLP_SCALAR_LANES(double);
 
-#if defined(__x86_64__)
+#if defined(MLP_X86_VECTORS)
 
 #define MLP_AVX2_LANES(T, Native, s)                                                           \
   MLP_LANES(T, Isa::kAvx2, 6, MLP_AVX2, Native, "+x", _mm256_set1_##s(x), _mm256_loadu_##s(p), \
@@ -73,7 +76,7 @@ MLP_AVX2_LANES(double, __m256d, pd);
 MLP_AVX512_LANES(float, __m512, ps);
 MLP_AVX512_LANES(double, __m512d, pd);
 
-#elif defined(__aarch64__)
+#elif defined(MLP_ARM_VECTORS)
 
 #define MLP_NEON_LANES(T, Native, s)                                                         \
   MLP_LANES(T, Isa::kNeon, 8, , Native, "+w", vdupq_n_##s(x), vld1q_##s(p), vst1q_##s(p, v), \
@@ -89,7 +92,7 @@ struct LanesTag {
   using Type = V;
 };
 
-#if defined(__x86_64__)
+#if defined(MLP_X86_VECTORS)
 template <class T, class Work>
 MLP_AVX2 __attribute__((flatten)) void withAvx2(const Work& work) {
   work(LanesTag<Lanes<T, Isa::kAvx2>>{});
@@ -104,10 +107,10 @@ MLP_AVX512 __attribute__((flatten)) void withAvx512(const Work& work) {
 // Calls `work`, a generic lambda marked MLP_INLINE_LAMBDA, with the tag of this CPU's widest vector of T.
 template <class T, class Work>
 void withLanes(const Work& work) {
-#if defined(__x86_64__)
+#if defined(MLP_X86_VECTORS)
   if (bestIsa() == Isa::kAvx512) return withAvx512<T>(work);
   if (bestIsa() == Isa::kAvx2) return withAvx2<T>(work);
-#elif defined(__aarch64__)
+#elif defined(MLP_ARM_VECTORS)
   if (bestIsa() == Isa::kNeon) return work(LanesTag<Lanes<T, Isa::kNeon>>{});
 #endif
   work(LanesTag<Lanes<T, Isa::kScalar>>{});
