@@ -9,7 +9,15 @@
 #define MLP_SHARED inline __attribute__((always_inline))
 #endif
 
-// The same for a function, or a lambda, that only the CPU runs.
+// Goes before an MLP_SHARED template whose arguments may belong to one side only, such as a warp or a CPU
+// vector. nvcc would else object that the other side cannot use them.
+#ifdef __CUDACC__
+#define MLP_EITHER_SIDE _Pragma("nv_exec_check_disable")
+#else
+#define MLP_EITHER_SIDE
+#endif
+
+// MLP_SHARED for a function, or a lambda, that only the CPU runs.
 #define MLP_INLINE inline __attribute__((always_inline))
 #define MLP_INLINE_LAMBDA __attribute__((always_inline))
 

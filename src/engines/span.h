@@ -30,7 +30,7 @@ struct RecipeTable {
   int datasetRows;
 };
 
-MLP_ANY_TEAM
+MLP_EITHER_SIDE
 template <class Team, class T>
 MLP_SHARED double meanLoss(const Team& team, const T* losses, int rows) {
   return team.template sum<double>(rows, [&](int row) MLP_INLINE_LAMBDA { return double(losses[row]); }) /

@@ -35,7 +35,7 @@ struct LossTerms {
 
 // Returns the row's loss, and writes d(the batch's mean loss) / d(outputs), given perRow = 1 / the batch's
 // rows. Label smoothing moves that much of the label's probability evenly onto all classes.
-MLP_ANY_TEAM
+MLP_EITHER_SIDE
 template <class Team, class T>
 MLP_SHARED LossTerms<T> rowLoss(const Team& team, Loss loss, T smoothing, T perRow, RowTarget<T> target,
                                 int count, const T* outputs, T* gradients) {

@@ -19,6 +19,7 @@ struct UpdateRates {
   T secondScale;  // AdamW: 1 / sqrt(the second moment's bias correction)
 };
 
+MLP_EITHER_SIDE
 template <class V, class T>
 MLP_SHARED void sgdUpdate(const UpdateRates<T>& rates, const V& gradient, V& weight, V& velocity) {
   using exact::flushTiny, exact::fma, exact::mul;
@@ -27,6 +28,7 @@ MLP_SHARED void sgdUpdate(const UpdateRates<T>& rates, const V& gradient, V& wei
   weight = weight + velocity;
 }
 
+MLP_EITHER_SIDE
 template <class V, class T>
 MLP_SHARED void adamUpdate(const UpdateRates<T>& rates, const V& gradient, V& weight, V& first, V& second) {
   using exact::flushTiny, exact::fma, exact::mul, exact::sqrt;

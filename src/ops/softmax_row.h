@@ -13,7 +13,7 @@ struct SoftmaxScale {
 };
 
 // y = softmax(logits). The two may be the same array.
-MLP_ANY_TEAM
+MLP_EITHER_SIDE
 template <class Team, class T>
 MLP_SHARED SoftmaxScale<T> softmaxRow(const Team& team, int classes, const T* logits, T* y) {
   const T top = team.template max<T>(classes, [&](int c) MLP_INLINE_LAMBDA { return logits[c]; });
@@ -24,7 +24,7 @@ MLP_SHARED SoftmaxScale<T> softmaxRow(const Team& team, int classes, const T* lo
 }
 
 // dx = y (dy - sum(y dy)), where dy(c) gives one entry. dx may be the same array as y.
-MLP_ANY_TEAM
+MLP_EITHER_SIDE
 template <class Team, class T, class Gradient>
 MLP_SHARED void softmaxBackwardRow(const Team& team, int classes, const T* y, Gradient dy, T* dx) {
   const T mean =

@@ -6,13 +6,6 @@
 
 #include "../base/arithmetic.h"
 
-// Goes before a template that takes a team. nvcc would else object that a warp cannot be used on the host.
-#ifdef __CUDACC__
-#define MLP_ANY_TEAM _Pragma("nv_exec_check_disable")
-#else
-#define MLP_ANY_TEAM
-#endif
-
 namespace mlp {
 
 struct SerialTeam {
