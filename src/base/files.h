@@ -16,6 +16,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <memory>
+#include <random>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -173,14 +174,15 @@ inline bool isWrittenInPlace(const std::string& path) {
   return !S_ISREG(status.st_mode) || path.rfind("/dev/fd/", 0) == 0 || standardStreamAt(path) >= 0;
 }
 
-// A new file beside `path`, which is removed again unless it takes that file's place.
+// A new file beside `path`, which is removed again unless it takes that file's place. Its name is
+// random, since processes on two machines may share a folder and a process id.
 class Replacement {
  public:
   explicit Replacement(const std::string& path)
       : name_(path),
         target_(resolvedPath(path)),
-        temporary_(
-            joinPath(folderOf(target_), format(".%.200s.%d.tmp", fileNameOf(target_).c_str(), getpid()))),
+        temporary_(joinPath(folderOf(target_),
+                            format(".%.200s.%08x.tmp", fileNameOf(target_).c_str(), std::random_device()()))),
         file_(temporary_, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, path) {}
   Replacement(const Replacement&) = delete;
   Replacement& operator=(const Replacement&) = delete;

@@ -61,6 +61,9 @@ class Json {
     return whole->negative ? -double(whole->magnitude) : double(whole->magnitude);
   }
 
+  // What dump() made of a NaN reads back as one.
+  double asNumberOrNan() const { return isNull() ? NAN : asNumber(); }
+
   template <class T = int>
   T asInteger(T least = std::numeric_limits<T>::min(), T most = std::numeric_limits<T>::max()) const {
     const Integer whole = get<Integer>("a whole number");

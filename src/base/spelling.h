@@ -21,6 +21,10 @@ inline std::string exactDecimal(double value) {
   return format("%.17g", value);
 }
 
+inline std::string hexDigits(uint64_t value) {
+  return format("%016llx", static_cast<unsigned long long>(value));
+}
+
 inline void appendUtf8(std::string& out, uint32_t codePoint) {
   const int extra = int(codePoint >= 0x80) + int(codePoint >= 0x800) + int(codePoint >= 0x10000);
   constexpr uint32_t kLeads[] = {0, 0xC0, 0xE0, 0xF0};

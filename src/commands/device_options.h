@@ -10,8 +10,7 @@
 namespace mlp {
 
 inline DeviceRequest deviceRequest(const Options& options) {
-  constexpr int kMostThreads = 1024;
-  DeviceRequest request{DeviceRequest::kAuto, 0, options.integer("--threads", 0, 1, kMostThreads)};
+  DeviceRequest request{DeviceRequest::kAuto, 0, options.threads()};
   const std::string word = options.text("--device", "auto");
   if (word == "cpu") {
     request.kind = DeviceRequest::kCpu;

@@ -51,6 +51,17 @@ std::optional<T> wholeNumber(std::string_view text) {
   return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
 }
 
+// A flag's name in JSON and CSV: --weight-decay is weight_decay.
+inline std::string keyOfFlag(std::string flag) {
+  std::replace(flag.begin(), flag.end(), '-', '_');
+  return flag.substr(2);
+}
+
+inline std::string flagOfKey(std::string key) {
+  std::replace(key.begin(), key.end(), '_', '-');
+  return "--" + key;
+}
+
 // The real numbers that a flag takes.
 struct Bounds {
   double least;
@@ -106,6 +117,9 @@ class Options {
   }
 
   uint64_t seed(uint64_t fallback) const { return integer<uint64_t>("--seed", fallback, 0, UINT64_MAX); }
+
+  // 0 if the flag was not given.
+  int threads() const { return integer("--threads", 0, 1, 1024); }
 
   double number(const std::string& flag, double fallback, const Bounds& bounds) const {
     if (!has(flag)) return fallback;

@@ -27,7 +27,7 @@ struct TrainingData {
   Notes notes;
 };
 
-enum class Targets : uint8_t { kNeeded, kUnused };
+enum class TargetUse : uint8_t { kNeeded, kUnused };
 
 struct LoadedRows {
   Dataset data;
@@ -280,12 +280,13 @@ inline TrainingData loadTrainingData(const DataRequest& request, const Preproces
 
 // The rows of request.data, or its test split if it has one, as a model's preprocessing makes them.
 // Of the request it uses data, labels, threads and, where the model names no columns, target and ignore.
-// With Targets::kUnused every row is kept, in order.
-inline LoadedRows loadRows(const DataRequest& request, const Preprocessing& preprocessing, Targets targets) {
+// With TargetUse::kUnused every row is kept, in order.
+inline LoadedRows loadRows(const DataRequest& request, const Preprocessing& preprocessing,
+                           TargetUse targets) {
   using loading::IfUnlabelled;
   Reading reading{loading::hintsFrom(request, &preprocessing), {}};
   DataPath path(request.data.empty() ? bundledDataFolder() : request.data, reading);
-  const bool needed = targets == Targets::kNeeded;
+  const bool needed = targets == TargetUse::kNeeded;
   Dataset data =
       loading::applyTo(loading::readHeldOut(path, needed ? request.labels : "", needed), preprocessing,
                        request, needed ? IfUnlabelled::kRefuse : IfUnlabelled::kUse, reading.notes);

@@ -51,6 +51,11 @@ struct Run {
 
   // The weights of the finished model.
   const std::vector<double>& keptWeights() const { return bestEpoch > 0 ? bestWeights : state.weights; }
+
+  // The training loss of their epoch; NaN if there was none.
+  double keptTrainLoss() const {
+    return epochs.empty() ? NAN : (bestEpoch > 0 ? epochs[bestEpoch - 1] : epochs.back()).trainLoss;
+  }
 };
 
 }  // namespace mlp

@@ -44,7 +44,7 @@ void run(std::map<std::string, std::string> flags) {
   if (flags.count("--predict") > 0) {
     request.data = flags["--predict"];
     const auto stored = mlp::Preprocessing::fromJson(Json::parse(data.preprocessing.toJson().dump()));
-    const mlp::LoadedRows rows = mlp::loadRows(request, stored, mlp::Targets::kUnused);
+    const mlp::LoadedRows rows = mlp::loadRows(request, stored, mlp::TargetUse::kUnused);
     json.set("predict", describe(rows.data, withValues));
     notes.insert(notes.end(), rows.notes.begin(), rows.notes.end());
   }
