@@ -1,0 +1,146 @@
+// Runs the bias, ReLU, column sum and SGD kernels on host arrays, and judges each by its operands.
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "../model/recipe.h"
+#include "../reference/training.h"
+#include "kernel_call.h"
+
+namespace mlp::audited {
+
+constexpr const char* kReadOutOfBounds = "it read past the end of an operand; check the index and its guard";
+constexpr const char* kEntriesMissed =
+    "some entries are skipped or taken twice; check the index, its guard, and that the grid is rounded up";
+
+inline Suspect unchanged(const Table& before,
+                         const char* cause = "nothing is written: the values are as they were") {
+  return {cause, [=] { return before; }};
+}
+
+inline std::string sized(const std::string& name, Matrix<const float> matrix) {
+  return format("%s, %d x %d", name.c_str(), matrix.rows, matrix.cols);
+}
+
+inline void addBias(const Audit& audit, Matrix<float> values, const float* bias) {
+  const std::string name = audit.nameOf(values.data, "values");
+  const std::string biasName = audit.nameOf(bias, "bias");
+  const Table before = tableOf(values);
+  KernelCall call(audit, "addBias", "bias.cuh", biasName + " added to " + sized(name, values));
+  call.run(audit.kernels.addBias, call.changed(name, values), call.input(biasName, bias, values.cols));
+
+  const auto added = [&](auto pick) {
+    return tabulate(values.rows, values.cols,
+                    [&](int row, int col) { return before(row, col) + bias[pick(row, col)]; });
+  };
+  const Suspect byRow{"the bias is indexed by row; it goes by column",
+                      [&] { return added([&](int row, int) { return row % values.cols; }); }};
+  call.expect(
+      name, values, within(added([](int, int col) { return col; }), 2 * FLT_EPSILON, FLT_MIN),
+      {{unchanged(before), byRow}, "it read past the end of the bias, which goes by column", kEntriesMissed});
+}
+
+inline void reluForward(const Audit& audit, Matrix<float> values) {
+  const std::string name = audit.nameOf(values.data, "values");
+  const Table before = tableOf(values);
+  KernelCall call(audit, "reluForward", "relu.cuh", "the ReLU of " + sized(name, values));
+  call.run(audit.kernels.reluForward, call.changed(name, values));
+  call.expect(name, values, within(mapped(before, [](double z) { return std::max(z, 0.0); }), 0, FLT_MIN),
+              {{unchanged(before)}, kReadOutOfBounds, kEntriesMissed});
+}
+
+inline void reluBackward(const Audit& audit, Matrix<const float> activations, Matrix<float> gradients) {
+  const std::string name = audit.nameOf(gradients.data, "gradients");
+  const Table before = tableOf(gradients);
+  KernelCall call(audit, "reluBackward", "relu.cuh", "the ReLU mask on " + sized(name, gradients));
+  call.run(audit.kernels.reluBackward, call.input(audit.nameOf(activations.data, "activations"), activations),
+           call.changed(name, gradients));
+
+  const auto keptWhere = [&](auto kept) {
+    return tabulate(before.rows, before.cols,
+                    [&](int row, int col) { return kept(row, col) ? before(row, col) : 0; });
+  };
+  const std::vector<Suspect> suspects{
+      unchanged(before, "nothing is masked. A unit that was off has activation 0, so test with >, not >="),
+      {"the mask is the wrong way round",
+       [&] { return keptWhere([&](int r, int c) { return activations(r, c) <= 0; }); }},
+      {"the mask tests the gradient, not the activation",
+       [&] { return keptWhere([&](int r, int c) { return before(r, c) > 0; }); }}};
+  call.expect(name, gradients,
+              within(keptWhere([&](int r, int c) { return activations(r, c) > 0; }), 0, FLT_MIN),
+              {suspects, kReadOutOfBounds,
+               "the gradient must stay as it is where the activation is above 0, and be 0 elsewhere"});
+}
+
+inline void columnSum(const Audit& audit, Matrix<const float> values, float* sums) {
+  const std::string name = audit.nameOf(sums, "sums");
+  const std::string valuesName = audit.nameOf(values.data, "values");
+  const Matrix<float> out(sums, 1, values.cols);
+  KernelCall call(audit, "columnSum", "column_sum.cuh",
+                  name + " = the column sums of " + sized(valuesName, values));
+  call.run(audit.kernels.columnSum, call.input(valuesName, values), call.output(name, out).data);
+
+  const auto sumsOf = [](const Table& table) { return Table{1, table.cols, reference::columnSums(table)}; };
+  const Table right = sumsOf(tableOf(values));
+  const Table allowed =
+      within(sumsOf(magnitudes(tableOf(values))), sumTolerance(values.rows), values.rows * FLT_MIN).allowed;
+  Diagnosis diagnosis{
+      {{"it takes the mean; dlogits are already divided by the rows",
+        [&] { return mapped(right, [&](double sum) { return sum / values.rows; }); }}},
+      "it stores a NaN: it read past the last row, or memory that nothing wrote",
+      "rows and columns are mixed up, or threads add into one sum with no atomicAdd or barrier"};
+  for (const int chunk : {1, 2, 4, 8, 16, 32, 64}) {
+    const int kept = (values.rows - 1) / chunk * chunk;
+    diagnosis.suspects.push_back({format("it adds only the first %d of the %d rows", kept, values.rows),
+                                  [=] { return sumsOf(tableOf(values.slice(0, kept))); }});
+  }
+  call.expect(name, out, {right, allowed}, diagnosis);
+}
+
+constexpr double kStepRelative = 1e-5;
+constexpr double kStepAbsolute = 1e-6;
+
+// Returns how the new weights compare.
+inline Comparison momentumStep(const Audit& audit, float* weights, float* velocity, const float* gradients,
+                               int count, float rate, float momentum) {
+  const TrainingState before{{weights, weights + count}, {velocity, velocity + count}, {}};
+  KernelCall call(audit, "momentumStep", "sgd.cuh", format("the update of %d parameters", count));
+  call.run(audit.kernels.momentumStep, call.changed("weights", {weights, 1, count}).data,
+           call.changed("velocity", {velocity, 1, count}).data, call.input("gradients", gradients, count),
+           count, rate, momentum);
+
+  const auto stepped = [&](double usedRate, double usedMomentum) {
+    TrainingState state = before;
+    reference::momentumStep(state, {gradients, gradients + count}, usedRate, usedMomentum,
+                            audit.device.threads());
+    return state;
+  };
+  const TrainingState right = stepped(rate, momentum);
+  const TensorPlace all{audit.nameOf(weights, ""), 0, 1, count};
+  const bool wholeNetwork = size_t(count) == capstoneNetwork().parameterCount();
+  for (const TensorPlace& tensor : wholeNetwork ? tensorsOf(capstoneNetwork()) : std::vector{all}) {
+    const auto expect = [&](const std::string& name, const float* got, auto part, const char* ifUnchanged) {
+      const auto as = [&](double usedRate, double usedMomentum) {
+        return [=, &stepped] { return tensor.in((stepped(usedRate, usedMomentum).*part).data()); };
+      };
+      call.expect(
+          name + (tensor.name.empty() ? "" : " of ") + tensor.name,
+          {got + tensor.first, tensor.rows, tensor.cols},
+          within(tensor.in((right.*part).data()), kStepRelative, kStepAbsolute),
+          {{unchanged(tensor.in((before.*part).data()), ifUnchanged),
+            {"the gradient's sign is wrong: rate * gradient is subtracted", as(-rate, momentum)},
+            {"the old velocity is left out", as(rate, 0)},
+            {"rate and momentum are swapped", as(momentum, rate)}},
+           kReadOutOfBounds,
+           "every parameter needs velocity = momentum * velocity - rate * gradient, then weight += the new "
+           "velocity; check the formula, and that the grid is rounded up"});
+    };
+    expect("weights", weights, &TrainingState::weights, "these weights are never updated");
+    expect("velocity", velocity, &TrainingState::firstMoment, "the new velocity is never stored");
+  }
+  return {all.in(weights), within(all.in(right.weights.data()), kStepRelative, kStepAbsolute)};
+}
+
+}  // namespace mlp::audited

@@ -1,0 +1,157 @@
+// Compares a tensor with its float64 counterpart, and describes where they differ. A NaN never passes.
+#pragma once
+
+#include <algorithm>
+#include <cfloat>
+#include <cmath>
+#include <string>
+#include <vector>
+
+#include "../base/json.h"
+#include "../base/matrix.h"
+#include "../model/network.h"
+#include "../reference/table.h"
+
+namespace mlp {
+
+using reference::Table;
+
+// The relative error allowed to a float32 sum of this many terms, in any order.
+inline double sumTolerance(int terms) { return 8 * std::sqrt(double(terms)) * FLT_EPSILON; }
+
+template <class T>
+Table tableOf(Matrix<T> matrix) {
+  return {matrix.rows, matrix.cols, {matrix.data, matrix.data + matrix.size()}};
+}
+
+// Entry (r, c) is entry(r, c).
+template <class Entry>
+Table tabulate(int rows, int cols, Entry entry) {
+  Table table{rows, cols};
+  for (int row = 0; row < rows; ++row) {
+    for (int col = 0; col < cols; ++col) table(row, col) = entry(row, col);
+  }
+  return table;
+}
+
+template <class Change>
+Table mapped(Table table, Change change) {
+  for (double& value : table.values) value = change(value);
+  return table;
+}
+
+inline Table magnitudes(const Table& table) {
+  return mapped(table, [](double value) { return std::fabs(value); });
+}
+
+inline double largest(const Table& table) {
+  const std::vector<double> sizes = magnitudes(table).values;
+  return *std::max_element(sizes.begin(), sizes.end());
+}
+
+// One tensor of the parameter buffer.
+struct TensorPlace {
+  std::string name;
+  size_t first;
+  int rows;
+  int cols;
+
+  size_t size() const { return size_t(rows) * cols; }
+  template <class T>
+  Table in(const T* buffer) const {
+    return tableOf(Matrix<const T>(buffer + first, rows, cols));
+  }
+};
+
+// W1, b1, W2, b2 and so on.
+inline std::vector<TensorPlace> tensorsOf(const Network& network) {
+  std::vector<TensorPlace> tensors;
+  for (int index = 0; index < network.layerCount(); ++index) {
+    const Layer layer = network.layer(index);
+    tensors.push_back({format("W%d", index + 1), layer.weightsAt, layer.inputs, layer.outputs});
+    if (network.bias) tensors.push_back({format("b%d", index + 1), layer.biasAt, 1, layer.outputs});
+  }
+  return tensors;
+}
+
+// What each entry should be, and how far from that it may lie.
+struct Wanted {
+  Table values;
+  Table allowed;
+};
+
+// |got - want| <= absolute + relative |want|.
+inline Wanted within(const Table& values, double relative, double absolute) {
+  return {values, mapped(values, [&](double value) { return absolute + relative * std::fabs(value); })};
+}
+
+inline Wanted exactly(const Table& values) { return within(values, 0, 0); }
+
+struct Comparison {
+  struct Span {
+    int first = 0;
+    int last = 0;
+  };
+
+  int rows = 0;
+  int cols = 0;
+  size_t wrong = 0;  // entries outside their allowance; the spans hold them all
+  Span wrongRows;
+  Span wrongCols;
+  size_t worst = 0;  // the first entry to use the largest share of its allowance
+  double share = -1;
+  double got = 0;
+  double want = 0;
+  double allowed = 0;
+
+  Comparison(const Table& values, const Wanted& wanted) : rows(values.rows), cols(values.cols) {
+    for (size_t i = 0; i < values.values.size(); ++i) {
+      const double off = std::fabs(values.values[i] - wanted.values.values[i]);
+      const double used = off == 0 ? 0 : off / wanted.allowed.values[i];
+      if (!(used <= 1)) markWrong(int(i / cols), int(i % cols));
+      if (used <= share || std::isinf(share)) continue;
+      share = std::isnan(used) ? HUGE_VAL : used;
+      worst = i;
+    }
+    got = values.values[worst];
+    want = wanted.values.values[worst];
+    allowed = wanted.allowed.values[worst];
+  }
+
+  bool passed() const { return wrong == 0; }
+  bool allWrong() const { return wrong == size_t(rows) * cols; }
+  double error() const { return std::fabs(got - want); }
+
+  // In the words of the classic program.
+  std::string summary() const {
+    return format("worst |got-ref|/allowance %.3f at %zu, error %.3e, allowance %.3e", share, worst, error(),
+                  allowed);
+  }
+
+  Json json() const {
+    return Json::object(
+        {{"share_of_allowance", share}, {"at", worst}, {"error", error()}, {"allowance", allowed}});
+  }
+
+  // The indented body of a failure's message.
+  std::string explain(const std::string& tensor, const std::string& cause) const {
+    return format("\n  %s at row %zu, column %zu: got %.9g, wanted %.9g, allowed +-%.3g", tensor.c_str(),
+                  worst / cols, worst % cols, got, want, allowed) +
+           format("\n  %zu of its %d x %d entries %s wrong, within rows %d to %d and columns %d to %d", wrong,
+                  rows, cols, wrong == 1 ? "is" : "are", wrongRows.first, wrongRows.last, wrongCols.first,
+                  wrongCols.last) +
+           "\n  likely cause: " + cause;
+  }
+
+ private:
+  void markWrong(int row, int col) {
+    if (wrong++ == 0) {
+      wrongRows = {row, row};
+      wrongCols = {col, col};
+    }
+    wrongRows.last = row;
+    wrongCols = {std::min(wrongCols.first, col), std::max(wrongCols.last, col)};
+  }
+};
+
+}  // namespace mlp

@@ -1,0 +1,105 @@
+// What the cases share: the device, the data, the reference, and the classic inputs.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "../data/bundled.h"
+#include "../engines/device_data.h"
+#include "../ops/textbook.h"
+#include "../reference/training.h"
+#include "kernel_call.h"
+
+namespace mlp {
+
+// The streams of random inputs, counted from the seed. The classic program fixed the first three.
+enum class Draw : uint8_t { kWeights = 20, kGradients, kVelocity, kBiases, kLeft, kRight, kLogits, kLabels };
+
+constexpr int kOddRows = 37;  // a batch that fills no tile, warp or block
+
+// The float64 run of the whole recipe.
+struct ReferenceRun {
+  struct Snapshot {
+    int64_t step = 0;
+    TrainingState state{};
+  };
+  static constexpr int kLastSteps = 3;
+
+  Snapshot beforeLastEpoch;
+  Snapshot beforeLastSteps;
+  double accuracy = 0;
+};
+
+class Fixture {
+ public:
+  Fixture(Device& where, const CapstoneData& data, uint64_t seed)
+      : device(where),
+        recipe(capstoneRecipe(seed)),
+        model{capstoneNetwork(), where.threads()},
+        train(where, data.train),
+        test(where, data.test),
+        shuffled(data.train.select(fixedShuffle(data.train.rows, seed))) {}
+
+  Device& device;
+  const Recipe recipe;
+  const reference::Model model;
+  DeviceData train;
+  DeviceData test;
+  const Dataset shuffled;
+
+  const Network& network() const { return model.network; }
+  Audit audit(const Verdict& verdict) const { return {device, verdict, textbookKernels<float>(device)}; }
+  reference::Batch firstRows(int count) const { return reference::batchOf(shuffled, 0, count); }
+
+  // In [-1, 1].
+  float random(Draw stream, size_t index) const { return uniform(recipe.seed + uint64_t(stream), index); }
+
+  std::vector<float> randoms(Draw stream, size_t count) const {
+    std::vector<float> values(count);
+    for (size_t i = 0; i < count; ++i) values[i] = random(stream, i);
+    return values;
+  }
+
+  std::vector<double> classicWeights() const { return initialWeights(network(), recipe.seed); }
+
+  // Biases start at zero, which hides a kernel that leaves them out. These do not.
+  std::vector<double> biasedWeights() const {
+    std::vector<double> weights = classicWeights();
+    for (int index = 0; index < network().layerCount(); ++index) {
+      const Layer layer = network().layer(index);
+      for (size_t i = layer.biasAt; i < layer.end; ++i) weights[i] = random(Draw::kBiases, i) / 8;
+    }
+    return weights;
+  }
+
+  // Trained when first asked for.
+  const ReferenceRun& referenceRun(const Verdict& verdict) {
+    if (!reference_)
+      reference_ = verdict.offTheClock("the float64 reference", [&] { return runReference(); });
+    verdict.announce(format("float64 CPU reference: test accuracy %.2f percent", reference_->accuracy));
+    verdict.record("reference_accuracy_percent", reference_->accuracy);
+    return *reference_;
+  }
+
+ private:
+  ReferenceRun runReference() const {
+    const Dataset& rows = train.host();
+    const int64_t steps = recipe.totalSteps(rows.rows);
+    ReferenceRun run{{steps - recipe.stepsPerEpoch(rows.rows)}, {steps - ReferenceRun::kLastSteps}};
+    reference::Trainer trainer(network(), recipe, rows, device.threads());
+    Progress progress("float64 reference");
+    for (int64_t step = 0; step < steps; ++step) {
+      for (ReferenceRun::Snapshot* snapshot : {&run.beforeLastEpoch, &run.beforeLastSteps}) {
+        if (snapshot->step == step) snapshot->state = trainer.state();
+      }
+      trainer.step();
+      progress.update(double(step) / double(steps));
+    }
+    run.accuracy = reference::accuracy(model, trainer.state().weights, test.host());
+    return run;
+  }
+
+  std::optional<ReferenceRun> reference_;
+};
+
+}  // namespace mlp

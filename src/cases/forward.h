@@ -1,0 +1,78 @@
+// Cases 1 and 2: the forward pass, and the GEMM in all its layouts.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "audited_pass.h"
+
+namespace mlp {
+
+// Runs the first rows forward, and holds the hidden activations and the logits to float64. The classic
+// check is the one with a `classicTitle`: it has zero biases.
+inline void checkForward(const Fixture& fixture, const Verdict& verdict, Path path, int rows,
+                         const char* classicTitle = nullptr) {
+  const std::vector<double> weights =
+      classicTitle != nullptr ? fixture.classicWeights() : fixture.biasedWeights();
+  const reference::Batch batch = fixture.firstRows(rows);
+  const reference::Forward want = fixture.model.forward(weights, batch);
+  AuditedPass pass(fixture, verdict, path, weights);
+  pass.forward(batch);
+
+  const int depth = fixture.network().inputs();
+  const double relative = sumTolerance(depth);
+  const auto near = [&](const Table& values) { return within(values, relative, relative * largest(values)); };
+  const Comparison hidden(pass.hidden(), near(want.hidden.front()));
+  const Comparison logits(pass.logits(), near(want.outputs()));
+  if (classicTitle != nullptr) {
+    const double size = largest(want.outputs());
+    verdict.note(format("%s: %s", classicTitle, logits.summary().c_str()));
+    verdict.note(format(" tolerance |got-ref| <= %.3e + %.3e*|ref| (depth %d, max |ref| %.3e)",
+                        relative * size, relative, depth, size));
+  } else {
+    verdict.note(format(" %s, %d row%s, non-zero biases: H used %.3f of its allowance, logits %.3f",
+                        pathName(path), rows, rows == 1 ? "" : "s", hidden.share, logits.share));
+  }
+  verdict.record(classicTitle != nullptr ? "classic" : format("%s_%d_rows", pathName(path), rows),
+                 Json::object({{"hidden", hidden.json()}, {"logits", logits.json()}}));
+  pass.expect("H", hidden);
+  pass.expect("logits", logits);
+}
+
+// No side is a multiple of any tile, and no two are equal, so every edge and every stride counts.
+inline void checkIntegerProducts(const Fixture& fixture, const Verdict& verdict) {
+  constexpr int kM = kOddRows, kN = 19, kK = 21;
+  const auto integers = [&](Draw stream, int count) {
+    std::vector<float> values = fixture.randoms(stream, count);
+    for (float& value : values) value = std::copysign(std::ceil(4 * std::fabs(value)), value);  // never 0
+    return values;
+  };
+  const std::vector<float> a = integers(Draw::kLeft, kM * kK);
+  const std::vector<float> b = integers(Draw::kRight, kK * kN);
+  const std::vector<float> bias = integers(Draw::kBiases, kN);
+  std::vector<float> out(size_t(kM) * kN);
+  const Matrix<float> result(out.data(), kM, kN);
+  const Audit audit = fixture.audit(verdict);
+  constexpr bool kExact = true;
+  audited::gemm(audit, Layout::kAB, {a.data(), kM, kK}, {b.data(), kK, kN}, result, {}, kExact);
+  audited::gemm(audit, Layout::kAB, {a.data(), kM, kK}, {b.data(), kK, kN}, result, {bias.data(), true},
+                kExact);
+  audited::gemm(audit, Layout::kAtB, {a.data(), kK, kM}, {b.data(), kK, kN}, result, {}, kExact);
+  audited::gemm(audit, Layout::kABt, {a.data(), kM, kK}, {b.data(), kN, kK}, result, {}, kExact);
+  verdict.note(format(" %d x %d x %d product of small integers: exact in all three layouts", kM, kN, kK));
+}
+
+inline void checkOneBatchForward(Fixture& fixture, const Verdict& verdict) {
+  checkForward(fixture, verdict, Path::kFused, 1, "case 1 onebatch-forward");
+  checkForward(fixture, verdict, Path::kFused, 1);
+}
+
+inline void checkBatchForward(Fixture& fixture, const Verdict& verdict) {
+  checkForward(fixture, verdict, Path::kFused, fixture.recipe.batch, "case 2 batch-forward");
+  checkIntegerProducts(fixture, verdict);
+  for (const Path path : {Path::kFused, Path::kUnfused}) {
+    for (const int rows : {fixture.recipe.batch, kOddRows}) checkForward(fixture, verdict, path, rows);
+  }
+}
+
+}  // namespace mlp
