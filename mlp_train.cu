@@ -45,6 +45,10 @@
 #include "src/commands/help.h"
 #include "src/commands/cases.h"
 #include "src/commands/profile.h"
+#include "src/commands/train.h"
+#include "src/commands/eval.h"
+#include "src/commands/predict.h"
+#include "src/commands/sweep.h"
 
 namespace mlp {
 namespace {
@@ -67,8 +71,16 @@ Exit runCommand(const Options& options) {
   switch (options.command()) {
     case Command::kCases:
       return options.has("--profile") ? runProfile(options) : runCases(options, eightCases());
+    case Command::kTrain:
+      return runTrain(options);
+    case Command::kEval:
+      return runEval(options);
+    case Command::kPredict:
+      return runPredict(options);
+    case Command::kSweep:
+      return runSweep(options);
     default:
-      throw badUsage("this build runs only the cases");
+      throw badUsage(commandInfo(options.command()).name() + " is not in this build");
   }
 }
 

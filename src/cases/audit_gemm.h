@@ -17,8 +17,8 @@ struct Product {
   bool relu;
   ThreadPool* threads;
 
-  Table values() const {
-    const Table sums = reference::product(a, b, *threads);
+  Array2d values() const {
+    const Array2d sums = reference::product(a, b, *threads);
     return tabulate(sums.rows, sums.cols, [&](int row, int col) {
       const double sum = sums(row, col) + (bias != nullptr ? bias[col] : 0);
       return relu ? std::max(sum, 0.0) : sum;
@@ -87,22 +87,22 @@ inline void gemm(const Audit& audit, Layout layout, Matrix<const float> a, Matri
   call.run(audit.kernels.gemm, layout, call.input(aName, a), call.input(bName, b), call.output(outName, out),
            Epilogue<float>{bias, epilogue.relu});
 
-  const auto productOf = [&](const Table& left, const Table& right, Epilogue<float> then) {
+  const auto productOf = [&](const Array2d& left, const Array2d& right, Epilogue<float> then) {
     return Product{aTransposed ? left.view().transposed() : left.view(),
                    bTransposed ? right.view().transposed() : right.view(), then.bias, then.relu,
                    &audit.device.threads()};
   };
-  const Table left = tableOf(a);
-  const Table right = tableOf(b);
+  const Array2d left = arrayOf(a);
+  const Array2d right = arrayOf(b);
   const Product product = productOf(left, right, epilogue);
   // Rounding errors grow with the sizes of the terms, however much of the sum cancels.
-  const Table sizes = productOf(magnitudes(left), magnitudes(right), {}).values();
+  const Array2d sizes = productOf(magnitudes(left), magnitudes(right), {}).values();
   const Wanted wanted{product.values(), tabulate(out.rows, out.cols, [&](int row, int col) {
                         const double size =
                             sizes(row, col) + (bias != nullptr ? std::fabs(epilogue.bias[col]) : 0);
                         return exact ? 0 : sumTolerance(depth) * size + depth * double(FLT_MIN);
                       })};
-  call.expect(outName, out, wanted, diagnoseGemm(product, {tableOf(out), wanted}));
+  call.expect(outName, out, wanted, diagnoseGemm(product, {arrayOf(out), wanted}));
 }
 
 }  // namespace mlp::audited

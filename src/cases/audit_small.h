@@ -15,7 +15,7 @@ constexpr const char* kReadOutOfBounds = "it read past the end of an operand; ch
 constexpr const char* kEntriesMissed =
     "some entries are skipped or taken twice; check the index, its guard, and that the grid is rounded up";
 
-inline Suspect unchanged(const Table& before,
+inline Suspect unchanged(const Array2d& before,
                          const char* cause = "nothing is written: the values are as they were") {
   return {cause, [=] { return before; }};
 }
@@ -27,7 +27,7 @@ inline std::string sized(const std::string& name, Matrix<const float> matrix) {
 inline void addBias(const Audit& audit, Matrix<float> values, const float* bias) {
   const std::string name = audit.nameOf(values.data, "values");
   const std::string biasName = audit.nameOf(bias, "bias");
-  const Table before = tableOf(values);
+  const Array2d before = arrayOf(values);
   KernelCall call(audit, "addBias", "bias.cuh", biasName + " added to " + sized(name, values));
   call.run(audit.kernels.addBias, call.changed(name, values), call.input(biasName, bias, values.cols));
 
@@ -44,7 +44,7 @@ inline void addBias(const Audit& audit, Matrix<float> values, const float* bias)
 
 inline void reluForward(const Audit& audit, Matrix<float> values) {
   const std::string name = audit.nameOf(values.data, "values");
-  const Table before = tableOf(values);
+  const Array2d before = arrayOf(values);
   KernelCall call(audit, "reluForward", "relu.cuh", "the ReLU of " + sized(name, values));
   call.run(audit.kernels.reluForward, call.changed(name, values));
   call.expect(name, values, within(mapped(before, [](double z) { return std::max(z, 0.0); }), 0, FLT_MIN),
@@ -53,7 +53,7 @@ inline void reluForward(const Audit& audit, Matrix<float> values) {
 
 inline void reluBackward(const Audit& audit, Matrix<const float> activations, Matrix<float> gradients) {
   const std::string name = audit.nameOf(gradients.data, "gradients");
-  const Table before = tableOf(gradients);
+  const Array2d before = arrayOf(gradients);
   KernelCall call(audit, "reluBackward", "relu.cuh", "the ReLU mask on " + sized(name, gradients));
   call.run(audit.kernels.reluBackward, call.input(audit.nameOf(activations.data, "activations"), activations),
            call.changed(name, gradients));
@@ -82,10 +82,12 @@ inline void columnSum(const Audit& audit, Matrix<const float> values, float* sum
                   name + " = the column sums of " + sized(valuesName, values));
   call.run(audit.kernels.columnSum, call.input(valuesName, values), call.output(name, out).data);
 
-  const auto sumsOf = [](const Table& table) { return Table{1, table.cols, reference::columnSums(table)}; };
-  const Table right = sumsOf(tableOf(values));
-  const Table allowed =
-      within(sumsOf(magnitudes(tableOf(values))), sumTolerance(values.rows), values.rows * FLT_MIN).allowed;
+  const auto sumsOf = [](const Array2d& array) {
+    return Array2d{1, array.cols, reference::columnSums(array)};
+  };
+  const Array2d right = sumsOf(arrayOf(values));
+  const Array2d allowed =
+      within(sumsOf(magnitudes(arrayOf(values))), sumTolerance(values.rows), values.rows * FLT_MIN).allowed;
   Diagnosis diagnosis{
       {{"it takes the mean; dlogits are already divided by the rows",
         [&] { return mapped(right, [&](double sum) { return sum / values.rows; }); }}},
@@ -94,7 +96,7 @@ inline void columnSum(const Audit& audit, Matrix<const float> values, float* sum
   for (const int chunk : {1, 2, 4, 8, 16, 32, 64}) {
     const int kept = (values.rows - 1) / chunk * chunk;
     diagnosis.suspects.push_back({format("it adds only the first %d of the %d rows", kept, values.rows),
-                                  [=] { return sumsOf(tableOf(values.slice(0, kept))); }});
+                                  [=] { return sumsOf(arrayOf(values.slice(0, kept))); }});
   }
   call.expect(name, out, {right, allowed}, diagnosis);
 }

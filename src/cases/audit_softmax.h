@@ -12,12 +12,12 @@ namespace mlp::audited {
 
 // The error allowed to a probability, or to a loss near 1. A right kernel may form max + log(sum) before it
 // subtracts a logit, and that rounds at the size of the logits.
-inline double softmaxTolerance(const Table& logits, int row) {
+inline double softmaxTolerance(const Array2d& logits, int row) {
   const double size = largest(tabulate(1, logits.cols, [&](int, int col) { return logits(row, col); }));
   return 4 * sumTolerance(logits.cols) + 4 * FLT_EPSILON * size;
 }
 
-inline Diagnosis diagnoseLosses(const Table& logits, const Table& right) {
+inline Diagnosis diagnoseLosses(const Array2d& logits, const Array2d& right) {
   const bool overflows = largest(logits) > 80;
   return {{{"the losses are divided by the rows; only the gradients are",
             [=] { return mapped(right, [&](double loss) { return loss / right.rows; }); }},
@@ -32,7 +32,7 @@ inline Diagnosis diagnoseLosses(const Table& logits, const Table& right) {
                     : "the sum of exponentials is not the whole row's, or the label is another row's"};
 }
 
-inline Diagnosis diagnoseSlopes(const Table& right, const Table& got) {
+inline Diagnosis diagnoseSlopes(const Array2d& right, const Array2d& got) {
   const auto scaled = [=](double factor) {
     return [=] { return mapped(right, [&](double slope) { return slope * factor; }); };
   };
@@ -59,16 +59,16 @@ inline void softmaxCrossEntropy(const Audit& audit, Matrix<const float> logits, 
            call.input("labels", labels, logits.rows), call.output("losses", lossColumn).data,
            call.output("dlogits", gradients));
 
-  const Table given = tableOf(logits);
+  const Array2d given = arrayOf(logits);
   const reference::Losses right = reference::classLosses(given, {labels, labels + logits.rows});
   Wanted wantedLosses = within({logits.rows, 1, right.ofRows}, 4 * sumTolerance(logits.cols), 0);
   for (int row = 0; row < logits.rows; ++row) wantedLosses.allowed(row, 0) += softmaxTolerance(given, row);
   call.expect("losses", lossColumn, wantedLosses, diagnoseLosses(given, wantedLosses.values));
 
-  const Table allowed = tabulate(logits.rows, logits.cols,
-                                 [&](int row, int) { return softmaxTolerance(given, row) / logits.rows; });
+  const Array2d allowed = tabulate(logits.rows, logits.cols,
+                                   [&](int row, int) { return softmaxTolerance(given, row) / logits.rows; });
   call.expect("dlogits", gradients, {right.slopes, allowed},
-              diagnoseSlopes(right.slopes, tableOf(gradients)));
+              diagnoseSlopes(right.slopes, arrayOf(gradients)));
 }
 
 }  // namespace mlp::audited

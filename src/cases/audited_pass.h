@@ -60,8 +60,8 @@ class AuditedPass {
                float(recipe.momentum));
   }
 
-  Table hidden() const { return tableOf(Matrix<const float>(hidden_.data(), rows_, width(1))); }
-  Table logits() const { return tableOf(Matrix<const float>(logits_.data(), rows_, width(2))); }
+  Array2d hidden() const { return arrayOf(Matrix<const float>(hidden_.data(), rows_, width(1))); }
+  Array2d logits() const { return arrayOf(Matrix<const float>(logits_.data(), rows_, width(2))); }
   const std::vector<float>& weights() const { return weights_; }
   const std::vector<float>& gradients() const { return gradients_; }
 

@@ -10,42 +10,42 @@
 #include "../base/json.h"
 #include "../base/matrix.h"
 #include "../model/network.h"
-#include "../reference/table.h"
+#include "../reference/array2d.h"
 
 namespace mlp {
 
-using reference::Table;
+using reference::Array2d;
 
 // The relative error allowed to a float32 sum of this many terms, in any order.
 inline double sumTolerance(int terms) { return 8 * std::sqrt(double(terms)) * FLT_EPSILON; }
 
 template <class T>
-Table tableOf(Matrix<T> matrix) {
+Array2d arrayOf(Matrix<T> matrix) {
   return {matrix.rows, matrix.cols, {matrix.data, matrix.data + matrix.size()}};
 }
 
 // Entry (r, c) is entry(r, c).
 template <class Entry>
-Table tabulate(int rows, int cols, Entry entry) {
-  Table table{rows, cols};
+Array2d tabulate(int rows, int cols, Entry entry) {
+  Array2d array{rows, cols};
   for (int row = 0; row < rows; ++row) {
-    for (int col = 0; col < cols; ++col) table(row, col) = entry(row, col);
+    for (int col = 0; col < cols; ++col) array(row, col) = entry(row, col);
   }
-  return table;
+  return array;
 }
 
 template <class Change>
-Table mapped(Table table, Change change) {
-  for (double& value : table.values) value = change(value);
-  return table;
+Array2d mapped(Array2d array, Change change) {
+  for (double& value : array.values) value = change(value);
+  return array;
 }
 
-inline Table magnitudes(const Table& table) {
-  return mapped(table, [](double value) { return std::fabs(value); });
+inline Array2d magnitudes(const Array2d& array) {
+  return mapped(array, [](double value) { return std::fabs(value); });
 }
 
-inline double largest(const Table& table) {
-  const std::vector<double> sizes = magnitudes(table).values;
+inline double largest(const Array2d& array) {
+  const std::vector<double> sizes = magnitudes(array).values;
   return *std::max_element(sizes.begin(), sizes.end());
 }
 
@@ -58,8 +58,8 @@ struct TensorPlace {
 
   size_t size() const { return size_t(rows) * cols; }
   template <class T>
-  Table in(const T* buffer) const {
-    return tableOf(Matrix<const T>(buffer + first, rows, cols));
+  Array2d in(const T* buffer) const {
+    return arrayOf(Matrix<const T>(buffer + first, rows, cols));
   }
 };
 
@@ -76,16 +76,16 @@ inline std::vector<TensorPlace> tensorsOf(const Network& network) {
 
 // What each entry should be, and how far from that it may lie.
 struct Wanted {
-  Table values;
-  Table allowed;
+  Array2d values;
+  Array2d allowed;
 };
 
 // |got - want| <= absolute + relative |want|.
-inline Wanted within(const Table& values, double relative, double absolute) {
+inline Wanted within(const Array2d& values, double relative, double absolute) {
   return {values, mapped(values, [&](double value) { return absolute + relative * std::fabs(value); })};
 }
 
-inline Wanted exactly(const Table& values) { return within(values, 0, 0); }
+inline Wanted exactly(const Array2d& values) { return within(values, 0, 0); }
 
 struct Comparison {
   struct Span {
@@ -104,7 +104,7 @@ struct Comparison {
   double want = 0;
   double allowed = 0;
 
-  Comparison(const Table& values, const Wanted& wanted) : rows(values.rows), cols(values.cols) {
+  Comparison(const Array2d& values, const Wanted& wanted) : rows(values.rows), cols(values.cols) {
     for (size_t i = 0; i < values.values.size(); ++i) {
       const double off = std::fabs(values.values[i] - wanted.values.values[i]);
       const double used = off == 0 ? 0 : off / wanted.allowed.values[i];

@@ -21,7 +21,9 @@ inline void checkForward(const Fixture& fixture, const Verdict& verdict, Path pa
 
   const int depth = fixture.network().inputs();
   const double relative = sumTolerance(depth);
-  const auto near = [&](const Table& values) { return within(values, relative, relative * largest(values)); };
+  const auto near = [&](const Array2d& values) {
+    return within(values, relative, relative * largest(values));
+  };
   const Comparison hidden(pass.hidden(), near(want.hidden.front()));
   const Comparison logits(pass.logits(), near(want.outputs()));
   if (classicTitle != nullptr) {

@@ -17,7 +17,7 @@ constexpr int kProbesPerTensor = 50;
 constexpr double kDifferenceTolerance = 1e-4;
 
 // Errors are relative to the gradient, but to no less than 1% of the tensor's largest.
-inline Wanted nearGradients(const Table& gradients, double tolerance) {
+inline Wanted nearGradients(const Array2d& gradients, double tolerance) {
   const double floor = largest(gradients) / 100;
   return {gradients,
           mapped(gradients, [&](double value) { return tolerance * std::max(std::fabs(value), floor); })};
@@ -64,7 +64,7 @@ inline void checkProbes(const Fixture& fixture, const Verdict& verdict, const st
   for (size_t index = 0; index < tensors.size(); ++index) {
     const TensorPlace& tensor = tensors[index];
     const Probes probes = probeTensor(fixture.model, weights, batch, index, fixture.recipe.seed);
-    const Table scale = nearGradients(tensor.in(exact.data()), 1).allowed;
+    const Array2d scale = nearGradients(tensor.in(exact.data()), 1).allowed;
     for (const auto [at, difference] : probes.taken) {
       const size_t i = tensor.first + at;
       const double error = std::fabs(difference - exact[i]) / scale.values[at];

@@ -35,7 +35,7 @@ struct Audit {
 // A mistake, and the values that a kernel with that mistake would give.
 struct Suspect {
   std::string cause;
-  std::function<Table()> values;
+  std::function<Array2d()> values;
 };
 
 // What to say of a wrong tensor.
@@ -92,7 +92,7 @@ class KernelCall {
   // `got` is one of the call's results, or a part of one.
   void expect(const std::string& name, Matrix<const float> got, const Wanted& wanted,
               const Diagnosis& diagnosis) {
-    const Table values = tableOf(got);
+    const Array2d values = arrayOf(got);
     const Comparison comparison(values, wanted);
     if (comparison.passed()) return;
     const std::string cause = std::isfinite(comparison.got)
@@ -134,7 +134,7 @@ class KernelCall {
     for (const auto& finish : afterwards_) finish();
   }
 
-  static std::string whyWrong(const Table& got, const Wanted& wanted, const Diagnosis& diagnosis) {
+  static std::string whyWrong(const Array2d& got, const Wanted& wanted, const Diagnosis& diagnosis) {
     for (const Suspect& suspect : diagnosis.suspects) {
       Wanted mistaken = within(suspect.values(), 1e-4, 0);
       for (size_t i = 0; i < got.values.size(); ++i) mistaken.allowed.values[i] += wanted.allowed.values[i];

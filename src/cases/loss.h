@@ -24,7 +24,7 @@ std::pair<double, double> checkLosses(const Fixture& fixture, const Verdict& ver
   audit.names[logits.data()] = name;
   audited::softmaxCrossEntropy(audit, given, labels.data(), losses.data(), {gradients.data(), rows, classes});
   return {std::accumulate(losses.begin(), losses.end(), 0.0) / rows,
-          reference::classLosses(tableOf(given), labels).mean()};
+          reference::classLosses(arrayOf(given), labels).mean()};
 }
 
 inline void checkClassicLoss(const Fixture& fixture, const Verdict& verdict) {

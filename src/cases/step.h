@@ -19,7 +19,7 @@ inline Comparison checkUpdate(const Fixture& fixture, const Verdict& verdict, in
                                count, float(fixture.recipe.learningRate), float(fixture.recipe.momentum));
 }
 
-inline std::string whyMovedWrongly(const std::string& tensor, const Table& movement) {
+inline std::string whyMovedWrongly(const std::string& tensor, const Array2d& movement) {
   if (largest(movement) == 0)
     return tensor + " is never updated; momentumStep must be called on every tensor";
   if (tensor == "W1")
@@ -57,8 +57,8 @@ inline void checkTrainingSteps(const Fixture& fixture, const Verdict& verdict, P
   double share = 0;
   Json measured = Json::object();
   for (const TensorPlace& tensor : tensors) {
-    const Table got = tensor.in(moved.data());
-    const Table right = tensor.in(want.weights.data());
+    const Array2d got = tensor.in(moved.data());
+    const Array2d right = tensor.in(want.weights.data());
     const Comparison comparison(got, within(right, 0, kMovementTolerance * largest(right)));
     pass.expect("the movement of " + tensor.name, comparison, whyMovedWrongly(tensor.name, got));
     measured.set(tensor.name, comparison.json());

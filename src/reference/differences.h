@@ -13,9 +13,10 @@ constexpr double kDifferenceStep = 1e-5;
 
 inline bool sameUnitsOn(const Forward& a, const Forward& b) {
   const auto sameSide = [](double x, double y) { return (x > 0) == (y > 0); };
-  return std::equal(a.hidden.begin(), a.hidden.end(), b.hidden.begin(), [&](const Table& x, const Table& y) {
-    return std::equal(x.values.begin(), x.values.end(), y.values.begin(), sameSide);
-  });
+  return std::equal(a.hidden.begin(), a.hidden.end(), b.hidden.begin(),
+                    [&](const Array2d& x, const Array2d& y) {
+                      return std::equal(x.values.begin(), x.values.end(), y.values.begin(), sameSide);
+                    });
 }
 
 // d(mean loss) / d(weights[index]). Nothing if the step crosses a ReLU's kink, where a difference is no

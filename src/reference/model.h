@@ -9,12 +9,12 @@
 
 #include "../data/dataset.h"
 #include "../model/network.h"
-#include "table.h"
+#include "array2d.h"
 
 namespace mlp::reference {
 
 struct Batch {
-  Table inputs;
+  Array2d inputs;
   std::vector<int> labels;
   std::vector<double> targets;
 };
@@ -44,12 +44,12 @@ inline double activationSlope(Activation kind, double z) {
 
 struct Losses {
   std::vector<double> ofRows;
-  Table slopes;  // d(mean) / d(outputs)
+  Array2d slopes;  // d(mean) / d(outputs)
 
   double mean() const { return std::accumulate(ofRows.begin(), ofRows.end(), 0.0) / double(ofRows.size()); }
 };
 
-inline std::vector<double> logSoftmax(const Table& logits, int row) {
+inline std::vector<double> logSoftmax(const Array2d& logits, int row) {
   const double* first = &logits.values[size_t(row) * logits.cols];
   std::vector<double> logs(first, first + logits.cols);
   const double top = *std::max_element(logs.begin(), logs.end());
@@ -60,7 +60,7 @@ inline std::vector<double> logSoftmax(const Table& logits, int row) {
 }
 
 // Cross-entropy, or the Brier score: the squared distance from the probabilities to the label's.
-inline Losses classLosses(const Table& logits, const std::vector<int>& labels,
+inline Losses classLosses(const Array2d& logits, const std::vector<int>& labels,
                           Loss loss = Loss::kCrossEntropy, double smoothing = 0) {
   Losses losses{std::vector<double>(logits.rows), {logits.rows, logits.cols}};
   for (int row = 0; row < logits.rows; ++row) {
@@ -82,7 +82,7 @@ inline Losses classLosses(const Table& logits, const std::vector<int>& labels,
   return losses;
 }
 
-inline Losses squaredErrors(const Table& outputs, const std::vector<double>& targets) {
+inline Losses squaredErrors(const Array2d& outputs, const std::vector<double>& targets) {
   Losses losses{std::vector<double>(outputs.rows), {outputs.rows, outputs.cols}};
   for (size_t i = 0; i < outputs.values.size(); ++i) {
     const double error = outputs.values[i] - targets[i];
@@ -94,10 +94,10 @@ inline Losses squaredErrors(const Table& outputs, const std::vector<double>& tar
 
 // What a forward pass leaves for the backward pass.
 struct Forward {
-  std::vector<Table> sums;    // of each layer, before any activation
-  std::vector<Table> hidden;  // of each hidden layer, after it
+  std::vector<Array2d> sums;    // of each layer, before any activation
+  std::vector<Array2d> hidden;  // of each hidden layer, after it
 
-  const Table& outputs() const { return sums.back(); }
+  const Array2d& outputs() const { return sums.back(); }
 };
 
 // A network and its loss. Weights and gradients are in the layout of the parameter buffer.
@@ -111,7 +111,7 @@ struct Model {
     Forward pass;
     for (int index = 0; index < network.layerCount(); ++index) {
       const Layer layer = network.layer(index);
-      Table sums = product(inputOf(index, batch, pass), weightsOf(layer, weights), threads);
+      Array2d sums = product(inputOf(index, batch, pass), weightsOf(layer, weights), threads);
       for (int row = 0; row < sums.rows && network.bias; ++row) {
         for (int col = 0; col < sums.cols; ++col) sums(row, col) += weights[layer.biasAt + col];
       }
@@ -134,7 +134,7 @@ struct Model {
                   std::vector<double>& gradients) const {
     gradients.resize(weights.size());
     const Losses scored = losses(pass, batch);
-    Table slopes = scored.slopes;
+    Array2d slopes = scored.slopes;
     for (int index = network.layerCount() - 1; index >= 0; --index) {
       const Layer layer = network.layer(index);
       multiply(inputOf(index, batch, pass).transposed(), slopes.view(), &gradients[layer.weightsAt], threads);

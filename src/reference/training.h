@@ -36,7 +36,7 @@ inline double accuracy(const Model& model, const std::vector<double>& weights, c
   for (int first = 0; first < data.rows; first += kRowsAtOnce) {
     const Batch batch = batchOf(data, first, std::min(int(kRowsAtOnce), data.rows - first));
     const Forward pass = model.forward(weights, batch);
-    const Table& outputs = pass.outputs();
+    const Array2d& outputs = pass.outputs();
     for (int row = 0; row < outputs.rows; ++row) {
       const double* logits = &outputs.values[size_t(row) * outputs.cols];
       right += int(std::max_element(logits, logits + outputs.cols) - logits == batch.labels[row]);

@@ -31,7 +31,7 @@ struct View {
   View transposed() const { return {data, cols, rows, colStride, rowStride}; }
 };
 
-struct Table {
+struct Array2d {
   int rows = 0;
   int cols = 0;
   std::vector<double> values = std::vector<double>(size_t(rows) * cols);
@@ -115,16 +115,16 @@ inline void multiply(View a, View b, double* out, ThreadPool& threads) {
                   [&](int strip) { multiplyStrip(a, b, strip * kPatchCols, out); });
 }
 
-inline Table product(View a, View b, ThreadPool& threads) {
-  Table out{a.rows, b.cols};
+inline Array2d product(View a, View b, ThreadPool& threads) {
+  Array2d out{a.rows, b.cols};
   multiply(a, b, out.values.data(), threads);
   return out;
 }
 
-inline std::vector<double> columnSums(const Table& table) {
-  std::vector<double> sums(table.cols);
-  for (int row = 0; row < table.rows; ++row) {
-    for (int col = 0; col < table.cols; ++col) sums[col] += table(row, col);
+inline std::vector<double> columnSums(const Array2d& array) {
+  std::vector<double> sums(array.cols);
+  for (int row = 0; row < array.rows; ++row) {
+    for (int col = 0; col < array.cols; ++col) sums[col] += array(row, col);
   }
   return sums;
 }
