@@ -8,7 +8,13 @@ HEADERS := $(wildcard src/*/*.h src/*/*.cuh src/*/*/*.h src/*/*/*.cuh)
 mlp_train: mlp_train.cu $(HEADERS) build/toolchain
 	$(COMPILE) $< -o $@ $(LDLIBS)
 
-include $(filter-out make/toolchain.mk,$(wildcard make/*.mk))
+# The same program from the C++ compiler, beside the one above.
+build/mlp_train_cpu: mlp_train.cu $(HEADERS)
+	@mkdir -p build
+	$(COMPILE_CPU) $< -o $@ $(LDLIBS)
+
+include make/test.mk
+include $(filter-out make/toolchain.mk make/test.mk,$(wildcard make/*.mk))
 
 .PHONY: clean help
 clean: ## remove what make built

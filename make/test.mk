@@ -7,9 +7,17 @@ PYTEST = $(TEST_PYTHON) -m pytest $(PYTEST_FLAGS)
 # TEST_PYTHON=python3 uses the packages that are already installed.
 TEST_PACKAGES := $(if $(filter $(VENV)/%,$(TEST_PYTHON)),$(VENV)/ready)
 
-$(VENV)/ready: tests/requirements.txt
-	python3 -m venv $(VENV)
-	$(VENV)/bin/python -m pip install --quiet --no-compile -r $<
+# Debian's python3 cannot put pip in an environment without python3-venv; its own pip then serves.
+PIP_INSTALL = $$($(VENV)/bin/python -m pip --version >/dev/null 2>&1 && echo $(VENV)/bin/python -m pip \
+  || echo python3 -m pip --python $(VENV)/bin/python) install --quiet --disable-pip-version-check
+
+$(VENV)/created:
+	python3 -m venv $(VENV) >/dev/null || { python3 -m pip --version && python3 -m venv --without-pip $(VENV); } \
+	  || { echo 'python3 has no pip: install python3-venv (Debian, Ubuntu)' >&2; exit 1; }
+	touch $@
+
+$(VENV)/ready: tests/requirements.txt | $(VENV)/created
+	$(PIP_INSTALL) --no-compile -r $<
 	touch $@
 
 build/drivers/%: tests/drivers/%.cu $(HEADERS) $(wildcard tests/drivers/*.h) build/toolchain
@@ -26,3 +34,6 @@ test: mlp_train $(TEST_PACKAGES) ## run the tests that need no GPU
 
 test-gpu: mlp_train $(TEST_PACKAGES) ## run the tests that need a GPU
 	$(PYTEST) -m gpu
+
+.PHONY: test-packages
+test-packages: $(TEST_PACKAGES)

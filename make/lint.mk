@@ -1,0 +1,45 @@
+# Format and lint checks. `make lint FILES="src/a/b.h tests/c.py"` checks just those; -j spreads the work.
+
+CLANG_FORMAT ?= clang-format
+CLANG_TIDY ?= clang-tidy
+LINT_PACKAGES := $(if $(filter $(VENV)/%,$(TEST_PYTHON)),$(VENV)/lint-ready)
+
+LINTED := $(or $(FILES),$(wildcard *.cu *.py) $(shell find $(wildcard src tests bench course tools) -type f))
+CXX_FILES := $(filter %.h %.cuh %.cu %.cpp,$(LINTED))
+PYTHON_FILES := $(filter %.py,$(LINTED))
+TYPED_FILES := $(filter-out tests/%,$(PYTHON_FILES))
+
+# A header is checked through each program that includes it. clang cannot parse every CUDA version, so
+# all is read as C++, which holds the kernels in their emulated form.
+TIDIED := $(filter %.cu %.cpp $(if $(FILES),%.h),$(CXX_FILES))
+CUDNN_HEADER := $(firstword $(wildcard $(addsuffix /cudnn.h,$(CUDA_HOME)/include /usr/local/include /usr/include)))
+ifeq ($(CUDNN_HEADER),)
+TIDIED := $(filter-out %/cudnn_softmax.cpp,$(TIDIED))
+endif
+TIDY_TARGETS := $(addprefix tidy/,$(TIDIED))
+
+$(VENV)/lint-ready: tools/requirements.txt | $(VENV)/created
+	$(PIP_INSTALL) -r $<
+	touch $@
+
+.PHONY: lint lint-format lint-tidy lint-ruff lint-mypy $(TIDY_TARGETS)
+lint: lint-format lint-ruff lint-mypy lint-tidy ## run clang-format, clang-tidy, ruff and mypy
+
+lint-format:
+	@$(if $(CXX_FILES),$(CLANG_FORMAT) --dry-run --Werror $(CXX_FILES))
+
+lint-tidy: $(TIDY_TARGETS)
+$(TIDY_TARGETS): tidy/%:
+	$(CLANG_TIDY) --quiet $* -- -x c++ -std=c++17 -w -isystem $(CUDA_HOME)/include
+
+lint-ruff: $(LINT_PACKAGES)
+	@$(if $(PYTHON_FILES),$(TEST_PYTHON) -m ruff check --quiet $(PYTHON_FILES))
+	@$(if $(PYTHON_FILES),$(TEST_PYTHON) -m ruff format --check --quiet $(PYTHON_FILES))
+
+lint-mypy: $(LINT_PACKAGES)
+	@$(if $(TYPED_FILES),$(TEST_PYTHON) -m mypy --no-error-summary $(TYPED_FILES))
+
+.PHONY: lint-packages list-tidied
+lint-packages: $(LINT_PACKAGES)
+list-tidied:
+	@echo $(TIDIED)
