@@ -3,6 +3,9 @@
 // Readers pull from it, so a file is judged by its first bytes before the rest is read or inflated.
 #pragma once
 
+#if !__has_include(<zlib.h>)
+#error "zlib.h is missing: install zlib1g-dev (Debian, Ubuntu), zlib-devel (Fedora) or zlib (conda, Homebrew)"
+#endif
 #include <zlib.h>
 
 #include <algorithm>
