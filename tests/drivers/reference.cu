@@ -1,0 +1,178 @@
+// Puts the float64 reference beside known values, central differences and the engines. Prints JSON.
+//
+//   reference golden STEPS THREADS
+//   reference gradients cpu|gpu
+//   reference follow cpu|gpu ENGINE STEPS
+
+#include <string>
+#include <vector>
+
+#include "../../src/cases/gradient.h"
+#include "../../src/engines/choose.h"
+
+namespace mlp {
+namespace {
+
+Json golden(int steps, int threads) {
+  Device device({DeviceRequest::kCpu, 0, threads});
+  const CapstoneData data = loadCapstoneData("");
+  const Fixture fixture(device, data, kCapstoneSeed);
+  const std::vector<double> weights = fixture.classicWeights();
+  const reference::Batch batch = fixture.firstRows(32);
+  std::vector<double> gradients;
+  fixture.model.backward(weights, batch, fixture.model.forward(weights, batch), gradients);
+  Json result =
+      Json::object({{"labels", fixture.firstRows(12).labels},
+                    {"logits", fixture.model.forward(weights, fixture.firstRows(1)).outputs().values}});
+  for (const TensorPlace& tensor : tensorsOf(fixture.network())) {
+    result.set(tensor.name, tensor.in(weights.data()).values)
+        .set("d" + tensor.name, tensor.in(gradients.data()).values);
+  }
+
+  reference::Trainer trainer(fixture.network(), fixture.recipe, data.train, device.threads());
+  std::vector<double> losses(steps);
+  for (double& loss : losses) loss = trainer.step();
+  const bool finished = steps == fixture.recipe.totalSteps(data.train.rows);
+  const std::vector<double>& trained = trainer.state().weights;
+  return result.set("losses", losses)
+      .set("crc", crc32_z(0, reinterpret_cast<const Bytef*>(trained.data()), trained.size() * sizeof(double)))
+      .set("accuracy", finished ? reference::accuracy(fixture.model, trained, data.test) : 0);
+}
+
+// The largest error of each engine's gradients, and of central differences, measured as in case 4.
+Json threeWays(Device& device, const Dataset& rows, const Network& network, Recipe recipe) {
+  std::vector<double> weights = initialWeights(network, recipe.seed);
+  for (size_t i = 0; i < weights.size(); ++i) weights[i] = weights[i] != 0 ? weights[i] : uniform(1, i) / 8;
+  const reference::Model model{network, device.threads(), recipe.loss, recipe.labelSmoothing};
+  const reference::Batch batch = reference::batchOf(rows, 0, rows.rows);
+  std::vector<double> want;
+  model.backward(weights, batch, model.forward(weights, batch), want);
+
+  const std::vector<TensorPlace> tensors = tensorsOf(network);
+  const auto errorOf = [&](const std::vector<double>& got) {
+    double error = 0;
+    for (const TensorPlace& tensor : tensors) {
+      error =
+          std::max(error, Comparison(tensor.in(got.data()), nearGradients(tensor.in(want.data()), 1)).share);
+    }
+    return error;
+  };
+  std::vector<double> probed = want;
+  for (size_t index = 0; index < tensors.size(); ++index) {
+    for (const Probe& probe : probeTensor(model, weights, batch, index, recipe.seed).taken) {
+      probed[tensors[index].first + probe.at] = probe.difference;
+    }
+  }
+  Json errors = Json::object({{"differences", errorOf(probed)}});
+
+  // At rate 1 and with no momentum, the velocity after one step is minus the gradient.
+  recipe.learningRate = 1;
+  recipe.momentum = 0;
+  DeviceData data(device, rows);
+  for (const Precision precision : {Precision::kF32, Precision::kF64}) {
+    recipe.precision = precision;
+    const Job job{data, network, {recipe}};
+    for (const EngineKind kind : {EngineKind::kUnfused, EngineKind::kFused, EngineKind::kGraph,
+                                  EngineKind::kResident, EngineKind::kSimd}) {
+      if (!whyNot(kind, job).empty()) continue;
+      const std::unique_ptr<Engine> engine = makeEngine(kind, job);
+      engine->load(0, {weights, {}, {}});
+      engine->run(0, 1);
+      std::vector<double> got = engine->save(0).firstMoment;
+      for (double& value : got) value = -value;
+      errors.set(format("%s %s", precision == Precision::kF32 ? "f32" : "f64", engineName(kind)),
+                 errorOf(got));
+    }
+  }
+  return errors;
+}
+
+Dataset randomRows(int features, int outputs, Loss loss) {
+  Dataset data{kOddRows, features, {}, std::vector<double>(features, 0), std::vector<double>(features, 1),
+               {},       {}};
+  std::vector<float> cells(size_t(data.rows) * features);
+  for (size_t i = 0; i < cells.size(); ++i) cells[i] = 2 * uniform(2, i);
+  data.cells = cells;
+  for (int i = 0; loss == Loss::kMse && i < data.rows * outputs; ++i) data.targets.push_back(uniform(3, i));
+  for (int i = 0; loss != Loss::kMse && i < data.rows; ++i)
+    data.labels.push_back(int(randomBits(4, i) % outputs));
+  return data;
+}
+
+Json gradients(Device& device) {
+  const std::pair<const char*, Activation> activations[] = {{"relu", Activation::kRelu},
+                                                            {"tanh", Activation::kTanh},
+                                                            {"sigmoid", Activation::kSigmoid},
+                                                            {"gelu", Activation::kGelu}};
+  const std::tuple<const char*, Loss, double> losses[] = {{"cross-entropy", Loss::kCrossEntropy, 0},
+                                                          {"smoothed", Loss::kCrossEntropy, 0.1},
+                                                          {"mse", Loss::kMse, 0},
+                                                          {"brier", Loss::kBrier, 0}};
+  Json result = Json::object();
+  for (const auto& [activationName, activation] : activations) {
+    for (const auto& [lossName, loss, smoothing] : losses) {
+      Recipe recipe = capstoneRecipe();
+      recipe.loss = loss;
+      recipe.labelSmoothing = smoothing;
+      recipe.shuffle = Shuffle::kNever;
+      Json shapes = Json::array();
+      for (const Network& network :
+           {Network{{45, 33, 7}, activation, true}, Network{{45, 21, 18, 7}, activation, true},
+            Network{{45, 21, 7}, activation, false}}) {
+        shapes.push(
+            threeWays(device, randomRows(network.inputs(), network.outputs(), loss), network, recipe));
+      }
+      result.set(format("%s %s", activationName, lossName), shapes);
+    }
+  }
+  return result;
+}
+
+// The capstone in float64, on an engine and on the reference.
+Json follow(Device& device, const std::string& name, int steps) {
+  const CapstoneData data = loadCapstoneData("");
+  Recipe recipe = capstoneRecipe();
+  recipe.precision = Precision::kF64;
+  DeviceData rows(device, data.train);
+  const Job job{rows, capstoneNetwork(), {recipe}};
+  const auto kind =
+      EngineKind(std::find(std::begin(kEngineNames), std::end(kEngineNames), name) - kEngineNames);
+  const std::unique_ptr<Engine> engine = makeEngine(kind, job);
+  engine->load(0, {initialWeights(job.network, recipe.seed), {}, {}});
+
+  reference::Trainer trainer(job.network, recipe, data.train, device.threads());
+  const auto distance = [](const std::vector<double>& got, const std::vector<double>& want) {
+    const int count = int(want.size());
+    return Comparison({1, count, got}, within({1, count, want}, 0, 1)).error();
+  };
+  Json lossErrors = Json::array();
+  Json weightErrors = Json::array();
+  for (int first = 0; first < steps; first += job.stepsPerEpoch()) {
+    std::vector<double> losses(std::min(job.stepsPerEpoch(), steps - first));
+    for (double& loss : losses) loss = trainer.step();
+    lossErrors.push(distance(engine->run(first, int(losses.size())), losses));
+    weightErrors.push(distance(engine->save(0).weights, trainer.state().weights));
+  }
+  return Json::object(
+      {{"loss_errors", lossErrors},
+       {"weight_errors", weightErrors},
+       {"accuracy", reference::accuracy(trainer.model(), engine->save(0).weights, data.test)}});
+}
+
+Json answer(const std::vector<std::string>& words) {
+  if (words.at(0) == "golden") return golden(std::stoi(words.at(1)), std::stoi(words.at(2)));
+  Device device({words.at(1) == "gpu" ? DeviceRequest::kGpu : DeviceRequest::kCpu});
+  return words[0] == "gradients" ? gradients(device) : follow(device, words.at(2), std::stoi(words.at(3)));
+}
+
+}  // namespace
+}  // namespace mlp
+
+int main(int argc, char** argv) {
+  try {
+    mlp::printResult(mlp::answer({argv + 1, argv + argc}).dump());
+  } catch (const std::exception& error) {
+    mlp::printMessage(error.what());
+    return 1;
+  }
+}
