@@ -172,7 +172,12 @@ def test_qmnist_labels_have_the_class_first():
 @pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
 def test_kuzushiji_and_keras_archives(save):
     os.mkdir("k49")
-    for name, array in {"train-imgs": X, "train-labels": Y, "test-imgs": X_TEST, "test-labels": Y_TEST}.items():
+    for name, array in {
+        "train-imgs": X,
+        "train-labels": Y,
+        "test-imgs": X_TEST,
+        "test-labels": Y_TEST,
+    }.items():
         save(f"k49/k49-{name}.npz", array)
     write("k49/k49_classmap.csv", "index,char\n0,a\n")
     save("keras.npz", x_train=X, y_train=Y[:, None], x_test=X_TEST, y_test=Y_TEST[:, None])
@@ -200,7 +205,9 @@ def test_damaged_archives_are_refused():
     assert_refused(write("crc.npz", flipped), "crc.npz:x.npy", "CRC", f"{zlib.crc32(member):08x}")
 
 
-@pytest.mark.parametrize("dtype, order", [("u1", "F"), (">i2", "C"), (">f8", "F"), ("<f2", "C"), ("<u8", "C")])
+@pytest.mark.parametrize(
+    "dtype, order", [("u1", "F"), (">i2", "C"), (">f8", "F"), ("<f2", "C"), ("<u8", "C")]
+)
 def test_npy_of_any_type_and_order_gives_the_same_model(dtype, order):
     np.save("x.npy", X.astype(dtype, order=order))
     np.save("y.npy", Y.astype(dtype))

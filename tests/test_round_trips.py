@@ -101,8 +101,12 @@ def test_threads_change_neither_the_values_nor_the_first_fault():
     for threads in (1, 5):
         got = loaded("t.csv", "--threads", threads, "--target", 1, *EXACT)["train"]["x"]
         np.testing.assert_array_equal(got, values[:, 1:])
-    write("t.csv", "".join(line if i not in (2200, 2300, 8000) else "9," + line for i, line in enumerate(lines)))
-    assert "line 2201," in support.run(support.driver("load"), "--data", "t.csv", "--threads", 5, code=2).stderr
+    write(
+        "t.csv", "".join(line if i not in (2200, 2300, 8000) else "9," + line for i, line in enumerate(lines))
+    )
+    assert (
+        "line 2201," in support.run(support.driver("load"), "--data", "t.csv", "--threads", 5, code=2).stderr
+    )
 
 
 def save(path, content, **options):
@@ -111,7 +115,9 @@ def save(path, content, **options):
 
 def test_a_write_that_fails_leaves_the_earlier_file_and_no_litter():
     save("out", "earlier")
-    full = save("out", "x" * 9999, code=2, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (99, 99)))
+    full = save(
+        "out", "x" * 9999, code=2, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (99, 99))
+    )
     assert "out: cannot write" in full.stderr
     assert os.listdir() == ["out"] and Path("out").read_text() == "earlier"
     assert "does not exist" in save("nowhere/out", "", code=2).stderr

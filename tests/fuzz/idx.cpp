@@ -1,0 +1,10 @@
+// The IDX reader.
+#include "../../src/data/idx.h"
+#include "fuzz.h"
+
+void parse(std::string_view bytes) {
+  mlp::Input input = mlp::memoryInput("input", bytes);
+  const mlp::Array array = mlp::readIdx(input);
+  require(std::visit([](const auto& cells) { return cells.size(); }, array.cells) ==
+          array.rows() * array.width());
+}
