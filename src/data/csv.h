@@ -35,6 +35,7 @@ class CsvReader {
     forEachInOrder(threadsToUse(), table_.width(),
                    [&](size_t column) { collectWords(table_.columns[column]); });
     while (table_.width() > required_ && isEmpty(table_.width() - 1)) table_.columns.pop_back();
+    if (table_.width() == 0) throw error("is empty: it has only blank cells");
     return std::move(table_);
   }
 

@@ -106,12 +106,13 @@ class RecordReader {
 
   bool next(Record& record) {
     while (at_ < format_.end()) {
-      const char* stop = std::min(find(newline_, '\n'), find(return_, '\r'));
+      if (newline_ == nullptr || newline_ < at_) newline_ = find('\n', format_.end());
+      const char* stop = find('\r', newline_);
       record = {{at_, size_t(stop - at_)}, line_, false};
       const bool remark = startsWith(record.text, "```") ||
                           (*at_ == '#' && record.text.find(format_.delimiter) == std::string_view::npos &&
                            (record.text.size() == 1 || record.text[1] == ' '));
-      if (!remark && find(quote_, '"') < stop) stop = walkQuoted(record);
+      if (!remark && find('"', stop) < stop) stop = walkQuoted(record);
       at_ = stop + (*stop == '\r' && stop + 1 < format_.end() && stop[1] == '\n' ? 2 : 1);
       ++line_;
       const auto filler = [&](char c) { return uint8_t(c) <= ' ' || c == format_.delimiter || c == '"'; };
@@ -122,13 +123,9 @@ class RecordReader {
   }
 
  private:
-  // Remembering where each character next occurs keeps the search linear in a file that lacks it.
-  const char* find(const char*& known, char wanted) const {
-    if (known == nullptr || known < at_) {
-      known = static_cast<const char*>(std::memchr(at_, wanted, size_t(format_.end() - at_)));
-      if (known == nullptr) known = format_.end();
-    }
-    return known;
+  const char* find(char wanted, const char* stop) const {
+    const void* found = std::memchr(at_, wanted, size_t(stop - at_));
+    return found != nullptr ? static_cast<const char*>(found) : stop;
   }
 
   const char* walkQuoted(Record& record) {
@@ -147,9 +144,8 @@ class RecordReader {
   Delimited format_;
   const char* at_;
   size_t line_ = 1;
-  const char* newline_ = nullptr;
-  const char* return_ = nullptr;
-  const char* quote_ = nullptr;
+  const char* newline_ =
+      nullptr;  // the next one: remembered, or a file with only \r would take quadratic time
 };
 
 // Calls visit(field) for each field of a record, up to one past the limit on columns. Returns their count.

@@ -192,14 +192,16 @@ class Sample {
 
   // How many of a row's texts occur again in their column, or are known to be values.
   size_t recurring(const Row& row) const {
+    std::vector<const Row*> others;  // a repeated header is no evidence
+    for (const Row& other : rows) {
+      if (other.size() == width && other != row) others.push_back(&other);
+    }
     size_t count = 0;
     for (size_t column = 0; column < std::min(row.size(), width); ++column) {
       const std::string& text = row[column];
       if (text.empty() || numeric_[column]) continue;
-      const auto repeats = [&](const Row& other) {
-        return other.size() == width && other[column] == text && other != row;
-      };
-      count += size_t(hints_.values.count(text) > 0 || std::any_of(rows.begin(), rows.end(), repeats));
+      const auto repeats = [&](const Row* other) { return (*other)[column] == text; };
+      count += size_t(hints_.values.count(text) > 0 || std::any_of(others.begin(), others.end(), repeats));
     }
     return count;
   }

@@ -47,7 +47,9 @@ inline std::vector<Summary> summarize(const Table& table, const Rows& rows) {
       if (table.columns[column].wide.empty()) {
         summaries[column] = {double(lows[column]), double(highs[column]), double(sums[column]), rows.size()};
       } else {
-        for (const size_t row : rows) summaries[column].add(table.at(row, column));
+        Summary summary;
+        for (const size_t row : rows) summary.add(table.at(row, column));
+        summaries[column] = summary;
       }
     }
   } else {

@@ -93,8 +93,8 @@ inline std::pair<Match, TargetColumns> locate(Source& source, const Preprocessin
   const Match match = matchColumns(source.table, fitted, request, source.labels.has_value());
   if (!source.labels) return {match, {&source.table, match.targets}};
   TargetColumns byName{&*source.labels, {}};
-  for (const std::string& name : fitted.targetNames) {
-    const std::vector<size_t> found = columnsNamed(*source.labels, name);
+  for (size_t i = 0; source.labels->named && i < fitted.targetNames.size(); ++i) {
+    const std::vector<size_t> found = columnsNamed(*source.labels, fitted.targetNames[i]);
     if (!found.empty()) byName.columns.push_back(found[0]);
   }
   if (byName.columns.size() == fitted.targetNames.size()) return {match, byName};

@@ -106,16 +106,20 @@ inline TargetColumns chooseTargets(Source& source, const DataRequest& request,
 inline bool looksContinuous(std::vector<double> values, bool calledLabels) {
   values.erase(std::remove_if(values.begin(), values.end(), [](double v) { return std::isnan(v); }),
                values.end());
+  const bool fractions =
+      std::any_of(values.begin(), values.end(), [](double v) { return v != std::floor(v); });
   std::map<double, size_t> counts;
-  for (const double value : values) ++counts[value];
+  for (const double value : values) {
+    ++counts[value];
+    if (counts.size() > (fractions ? 2 : limits::kClasses)) return true;
+  }
   if (counts.size() <= 2) return false;
-  if (std::any_of(values.begin(), values.end(), [](double v) { return v != std::floor(v); })) return true;
   const double first = counts.begin()->first;
   const double span = counts.rbegin()->first - first + 1;
   const auto distinct = double(counts.size());
   const bool codes = (first == 0 || first == 1) && span <= 1.25 * distinct;
   const bool repeats = values.size() >= 2 * counts.size();
-  if (calledLabels) return !repeats && span > std::max(2 * distinct, 256.0);
+  if (calledLabels) return !codes && span > 256 && values.size() < 5 * counts.size();
   constexpr size_t kFewClasses = 20;
   if (counts.size() <= kFewClasses) return !repeats && !codes;
 

@@ -13,6 +13,7 @@
 
 #include "../base/arithmetic.h"
 #include "../base/json.h"
+#include "../data/array.h"
 
 namespace mlp {
 
@@ -43,15 +44,6 @@ void append(std::string& out, T value) {
   out.append(reinterpret_cast<const char*>(&value), sizeof value);
 }
 
-inline double widenHalf(uint16_t bits) {
-  const int exponent = bits >> 10 & 31;
-  const int fraction = bits & 1023;
-  if (exponent == 31) return NAN;  // or infinite, which is no more use as a weight
-  const double magnitude =
-      exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(fraction + 1024, exponent - 25);
-  return bits >> 15 != 0 ? -magnitude : magnitude;
-}
-
 struct ElementType {
   std::string_view name;
   size_t bytes;
@@ -62,7 +54,7 @@ inline const ElementType& elementType(const std::string& name) {
   static const ElementType kTypes[] = {
       {"F64", 8, [](const char* at) { return readAs<double>(at); }},
       {"F32", 4, [](const char* at) { return double(readAs<float>(at)); }},
-      {"F16", 2, [](const char* at) { return widenHalf(readAs<uint16_t>(at)); }},
+      {"F16", 2, [](const char* at) { return decodeHalf(readAs<uint16_t>(at)); }},
       {"BF16", 2,
        [](const char* at) { return double(exact::bitCast<float>(uint32_t(readAs<uint16_t>(at)) << 16)); }},
   };
