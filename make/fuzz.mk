@@ -15,5 +15,5 @@ fuzz: $(FUZZ_TARGETS:%=fuzz-%) ## fuzz each parser for two minutes (needs clang)
 
 $(FUZZ_TARGETS:%=fuzz-%): fuzz-%: build/fuzz/%
 	python3 tests/fuzz/seeds.py $* $<-corpus
-	$< $<-corpus -max_total_time=$(FUZZ_SECONDS) -timeout=10 -malloc_limit_mb=512 -verbosity=0 \
+	$< $<-corpus -max_total_time=$(FUZZ_SECONDS) -timeout=10 -malloc_limit_mb=512 -verbosity=0 -print_funcs=0 \
 	  -print_final_stats=1 -artifact_prefix=$<-

@@ -149,7 +149,7 @@ def test_emnist_letters_keep_their_labels_and_the_transposition():
         write(f"emnist/emnist-letters-{split}-images-idx3-ubyte.gz", gzip.compress(idx_bytes(images)))
         write(f"emnist/emnist-letters-{split}-labels-idx1-ubyte.gz", gzip.compress(idx_bytes(letters)))
     write("emnist/emnist-letters-mapping.txt", "1 65 97\n")
-    train("emnist", "--transpose", "--epochs", 300, "--lr", 0.3)
+    train("emnist", "--transpose", "--epochs", 100, "--lr", 0.5)
     assert predict("emnist").stdout.split() == ["prediction", *map(str, letters)]
 
 

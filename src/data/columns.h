@@ -241,20 +241,21 @@ inline std::vector<size_t> columnsListed(const Table& table, const std::string& 
   return columns;
 }
 
+inline bool isNamedLikeAnId(const std::string& name) {
+  const std::string lower = lowercase(name);
+  if (isOneOf(lower, {"index", "idx", "row", "rowname", "rownames", "rownumber", "no", "no.", "nr", "#"}))
+    return true;
+  for (const char* word : {"paid", "bid", "acid", "liquid", "fluid", "solid", "lipid", "valid", "grid"}) {
+    if (endsWith(lower, word) && !endsWith(name, "Id")) return false;
+  }
+  return endsWith(lower, "id") || startsWith(lower, "id_") || startsWith(lower, "unnamed: 0");
+}
+
 // Whether a column only tells the rows apart, as its name and its values both suggest.
 inline bool isIdentifier(const Table& table, size_t column) {
-  if (table.isArray() || (!table.named && column > 0)) return false;
-  const std::string name = lowercase(table.columns[column].name);
-  const auto endsIn = [&](std::initializer_list<std::string_view> endings) {
-    return std::any_of(endings.begin(), endings.end(),
-                       [&](std::string_view ending) { return endsWith(name, ending); });
-  };
-  const bool saysSo = isOneOf(name, {"id", "index", "idx", "row", "rowname", "rownames", "rownumber", "no",
-                                     "no.", "nr", "#"}) ||
-                      startsWith(name, "unnamed: 0") || (name.empty() && column == 0) ||
-                      (endsIn({"id"}) && !endsIn({"aid", "bid", "cid", "lid", "pid", "rid", "uid"})) ||
-                      endsIn({"userid", "customerid", "orderid"});
-  if (!saysSo) return false;
+  const std::string& name = table.columns[column].name;
+  if (table.isArray() || !(name.empty() ? column == 0 : isNamedLikeAnId(name))) return false;
+
   std::vector<double> values;
   bool counts = true;
   for (size_t row = 0; row < table.rows; ++row) {

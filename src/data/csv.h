@@ -25,7 +25,7 @@ class CsvReader {
     readHeader();
     dropFooter();
     if (records_.empty()) throw error("has a header but no rows of data");
-    const auto [mark, guessedFor] = layout::chooseDecimalMark(format_, records_, hints_);
+    const auto [mark, guessedFor] = layout::chooseDecimalMark(format_, records_);
     table_.decimalMark = mark;
     if (!guessedFor.empty()) {
       note(format("numbers like %s can be read in two ways; it is taken as %s", inQuotes(guessedFor).c_str(),

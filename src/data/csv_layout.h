@@ -18,7 +18,6 @@ namespace mlp {
 struct TableHints {
   std::set<std::string> names;   // of columns, in lower case
   std::set<std::string> values;  // categories and classes
-  std::optional<char> decimalMark;
   int threads = 0;
 };
 
@@ -85,8 +84,7 @@ inline char chooseDelimiter(std::string_view text) {
 // 12,5 can be read only one way and 1,234 either way, so the first kind decides for the second.
 // Where the mark is a guess, an example of the second kind comes with it.
 inline std::pair<char, std::string> chooseDecimalMark(const Delimited& format,
-                                                      const std::vector<Record>& records,
-                                                      const TableHints& hints) {
+                                                      const std::vector<Record>& records) {
   size_t commas = 0;
   size_t points = 0;
   std::string doubtful;
@@ -105,7 +103,7 @@ inline std::pair<char, std::string> chooseDecimalMark(const Delimited& format,
   }
   if (commas + points > 0) return {commas > points ? ',' : '.', ""};
   const bool comma = format.delimiter == ';' && doubtful.find(',') != std::string::npos;
-  return {hints.decimalMark.value_or(comma ? ',' : '.'), doubtful};
+  return {comma ? ',' : '.', doubtful};
 }
 
 inline size_t filledCount(const Row& row) {
@@ -240,7 +238,8 @@ class Sample {
                           std::all_of(row.begin(), row.end(), digitsOnly);
     if (counting && (numbers[0] == 0 || numbers[0] > 1800) && (overFractions || besideName))
       return rows.size() > 1;
-    if (counting && (textOverNumbers || (numbers.size() >= 4 && !othersCountToo(row))))
+    if (counting &&
+        (textOverNumbers || (numbers.size() >= (numbers[0] == 0 ? 4U : 8U) && !othersCountToo(row))))
       return rows.size() > 1;
     return (besideName && !row[0].empty()) || (textOverNumbers && numbers.size() >= 8);
   }

@@ -46,7 +46,6 @@ inline TableHints hintsFrom(const DataRequest& request, const Preprocessing* fit
     }
     return hints;
   }
-  hints.decimalMark = fitted->decimalComma ? ',' : '.';
   hints.values.insert(fitted->classNames.begin(), fitted->classNames.end());
   for (const ColumnRule& rule : fitted->columns) {
     if (!rule.name.empty()) hints.names.insert(lowercase(rule.name));
@@ -147,7 +146,6 @@ inline TargetColumns startFitting(Source& source, const DataRequest& request, Pr
   const Table& table = source.table;
   const std::vector<size_t> ignored = columnsListed(table, request.ignore, "--ignore");
   TargetColumns targets = chooseTargets(source, request, ignored, notes);
-  fitted.decimalComma = table.decimalMark == ',';
   for (const Column& column : table.columns) fitted.columns.emplace_back().name = column.name;
   std::vector<std::string> names;
   for (const size_t column : ignored) {

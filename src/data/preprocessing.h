@@ -44,8 +44,7 @@ struct Preprocessing {
   Task task = Task::kClassify;  // never kAuto
   Scale scale = Scale::kNone;   // kAuto only from bare()
   std::vector<ColumnRule> columns;
-  bool decimalComma = false;  // how a number like 1,234 is read where a file gives no other clue
-  int transposeRows = 0;      // if not 0, the features are an image of this many rows, to be transposed
+  int transposeRows = 0;  // if not 0, the features are an image of this many rows, to be transposed
   int transposeColumns = 0;
   bool byteArithmetic = false;  // the training cells were bytes, which are scaled in float32
   Scaling inputs;
@@ -189,7 +188,6 @@ inline std::vector<ColumnRule> columnsFrom(const Json& json) {
 inline Json Preprocessing::toJson() const {
   Json json = Json::object({{"task", stored::kTasks[int(task)]}, {"scale", stored::kScales[int(scale)]}});
   json.set("columns", stored::columnsToJson(columns));
-  if (decimalComma) json.set("decimal_comma", true);
   if (transposeRows > 0) json.set("transpose", Json::array({transposeRows, transposeColumns}));
   if (byteArithmetic) json.set("byte_arithmetic", true);
   json.set("inputs", stored::scalingToJson(inputs)).set("target_names", targetNames);
@@ -202,7 +200,6 @@ inline Preprocessing Preprocessing::fromJson(const Json& json) {
   read.task = stored::choiceFrom<Task>(json.at("task"), stored::kTasks);
   read.scale = stored::choiceFrom<Scale>(json.at("scale"), stored::kScales);
   read.columns = stored::columnsFrom(json.at("columns"));
-  read.decimalComma = stored::flagFrom(json, "decimal_comma");
   read.byteArithmetic = stored::flagFrom(json, "byte_arithmetic");
   read.targetNames = json.at("target_names").asList<std::string>();
 
