@@ -54,6 +54,7 @@ SPELLINGS = {
     "no-break spaces": CLEAN.replace(" ", "\u00a0"),
     "blank rows": "\n" + "".join(LINES[:5]) + "\n  \n,,,,\n" + "".join(LINES[5:]) + ",,,,\n\n",
     "title": "Sales, by city\n\n" + CLEAN,
+    "title as wide as the table": "Sales, all cities, all members, in euros, 2024\n" + CLEAN,
     "padded title": "Sales 2024,,,,\nExported by,Ann,,,\nRows,40,,,\n,,,,\n" + CLEAN,
     "group names": "Measures,,Customer,,Result\n" + CLEAN,
     "comments": "# made by a script\n# " + "".join(LINES[:9]) + "# halfway\n" + "".join(LINES[9:]),
@@ -102,6 +103,13 @@ WRITERS = {
     "numbers for names": lambda: FLOWERS.set_axis(range(5), axis=1).to_csv(index=False),
     "numbers and label": lambda: FLOWERS.set_axis([400, 450, 500, 550, "label"], axis=1).to_csv(index=False),
     "years for names": lambda: FLOWERS.set_axis([*range(2001, 2005), "kind"], axis=1).to_csv(index=False),
+    "measures for names": lambda: FLOWERS.set_axis([10, 20, 50, 80, "kind"], axis=1).to_csv(index=False),
+    "dates for names": lambda: FLOWERS.set_axis(
+        [*pd.date_range("2024", periods=4).date, "kind"], axis=1
+    ).to_csv(),
+    "semicolons in text": lambda: FLOWERS.assign(species=FLOWERS.species + ";x").to_csv(
+        header=False, index=False
+    ),
     "R row names": lambda: FLOWERS.to_csv(index_label=False, quoting=csv.QUOTE_NONNUMERIC),
     "row numbers and no header": lambda: FLOWERS.to_csv(header=False),
     "aligned with spaces": lambda: FLOWERS.to_string(header=False, index=False),
@@ -185,6 +193,12 @@ def test_dates_are_read_as_days(pattern):
     assert data["train"]["x"][:, 0].tolist() == days.tolist() and data["predict"]["x"].tolist() == [[31]]
 
 
+def test_one_column_of_decimal_commas_is_not_two_columns():
+    write("t.csv", "x;y\n1,5;2,5\n2,5;3,25\n4;7\n")
+    data = loaded("t.csv", "--scale", "none", "--predict", write("one.csv", "x\n3,5\n4,25\n"))
+    assert data["predict"]["x"].tolist() == [[3.5], [4.25]]
+
+
 def test_what_can_be_read_in_two_ways_is_said():
     data = loaded(write("t.csv", "a;when;y\n1,234;01/02/2024;u\n5,678;03/04/2024;v\n"), "--scale", "none")
     assert data["train"]["x"].tolist() == [[1.234], [5.678]]
@@ -197,6 +211,7 @@ FAULTS = {
     "stray word with no header": (with_cell(0, 0, "oops").split("\n", 1)[1], ["line 1, column 1", "oops"]),
     "stray word after two-line cell": ('a,b,y\n"x\ny",1,u\nz,2,v\nz,3,u\nz,no,v\n', ["line 6, column 2"]),
     "stray class": ("a,y\n" + "1.5,0\n2.5,1\n" * 9 + "3,one\n", ["line 20, column 2", "one"]),
+    "stray words among flags": ("a,y\n" + "0,u\n1,v\n" * 30 + "no,u\n" * 3, ["line 62, column 1"]),
     "infinity": (with_cell(3, 1, "inf"), ["line 5, column 2", "finite"]),
     "huge number": (with_cell(3, 1, "1e300"), ["line 5, column 2", "limit"]),
     "short row": (CLEAN + "1,2,Köln\n" + LINES[1], ["line 42, column 4", "3 cells", "5 columns"]),

@@ -109,8 +109,8 @@ inline Content contentOf(const Table& table, size_t column) {
   const Meanings numeric = asNumbers(table, column);
   const auto otherWords = size_t(std::count(numeric.begin(), numeric.end(), std::nullopt));
   if (otherWords == 0) return Content::kNumbers;
-  std::vector<bool> wordIsDate;
-  for (const std::string& word : words) wordIsDate.push_back(isDate(word));
+  std::vector<bool> wordIsDate(words.size());
+  std::transform(words.begin(), words.end(), wordIsDate.begin(), isDate);
 
   size_t numbers = 0;
   size_t dates = 0;
@@ -131,8 +131,11 @@ inline Content contentOf(const Table& table, size_t column) {
   if (10 * dates >= 9 * all || (dates > 2 && dates + 1 == all)) return Content::kDates;
   if (numbers <= others) return Content::kText;
   const bool measured = distinct.size() > kFewValues;
-  const bool strays = others == 1 || 100 * others <= all ||
-                      (10 * others <= all && (measured || others == 2)) || (measured && otherWords <= 3);
+  const bool ranges = std::any_of(words.begin(), words.end(), [](const std::string& word) {
+    return word.find_first_of("0123456789") != std::string::npos && !isNumber(word);
+  });
+  const bool rare = (ranges && !measured && others > 2 ? 100 : 10) * others <= all;
+  const bool strays = others == 1 || rare || (measured && otherWords <= 3);
   return strays ? Content::kNumbers : Content::kMixed;
 }
 

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "csv_layout.h"
+#include "csv_header.h"
 #include "request.h"
 #include "table.h"
 
@@ -66,6 +66,7 @@ class CsvReader {
         throw error(format("has more than the limit of %zu rows", limits::kRows));
     }
     if (records_.empty()) throw error("is empty: it has only blank lines");
+    if (reader.emptyRows() > 0) note("skipped " + counted(reader.emptyRows(), "row") + " of empty cells");
     if (countFields(format_, records_[0]) > limits::kColumns) throw tooWide();
   }
 

@@ -118,9 +118,12 @@ class RecordReader {
       const auto filler = [&](char c) { return uint8_t(c) <= ' ' || c == format_.delimiter || c == '"'; };
       if (record.unclosed || !(remark || std::all_of(record.text.begin(), record.text.end(), filler)))
         return true;
+      emptyRows_ += size_t(!remark && trimmed(record.text).find(format_.delimiter) != std::string_view::npos);
     }
     return false;
   }
+
+  size_t emptyRows() const { return emptyRows_; }
 
  private:
   const char* find(char wanted, const char* stop) const {
@@ -144,6 +147,7 @@ class RecordReader {
   Delimited format_;
   const char* at_;
   size_t line_ = 1;
+  size_t emptyRows_ = 0;
   const char* newline_ =
       nullptr;  // the next one: remembered, or a file with only \r would take quadratic time
 };

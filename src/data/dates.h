@@ -66,7 +66,7 @@ inline std::optional<int> daysSince1970(Part yearPart, Part month, Part day) {
 
 }  // namespace dates
 
-// 2024-01-31, 31.01.2024, 31 Jan 2024, Jan 31, 2024, or 31/01/2024 with the day first or second as
+// 2024-01-31, 2024-01, 31.01.2024, 31 Jan 2024, Jan 31, 2024, or 31/01/2024 with the day first or second as
 // `dayFirst` says. A time may follow, or stand alone.
 inline std::optional<double> readDate(std::string_view cell, bool dayFirst) {
   constexpr double kSecondsInDay = 86400;
@@ -74,6 +74,9 @@ inline std::optional<double> readDate(std::string_view cell, bool dayFirst) {
   const std::string lower = lowercase(cell);
   std::string_view text = lower;
   if (const auto time = dates::readTime(text)) return *time / kSecondsInDay;
+
+  const std::string firstOfMonth = lower + "-01";
+  if (lower.size() == 7 && lower[4] == '-') text = firstOfMonth;
 
   dates::Part parts[3];
   char separator = 0;

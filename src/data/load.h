@@ -5,6 +5,7 @@
 //   fit.h      the training rows -> a rule for each column      (match.h finds them in other files)
 //   encode.h   Table and rules -> Dataset
 //   scaling.h  its offsets and divisors
+//   apply.h    the same steps for a model that is already fitted
 #pragma once
 
 #include <string>
@@ -12,10 +13,8 @@
 #include <vector>
 
 #include "../base/random.h"
+#include "apply.h"
 #include "bundled.h"
-#include "encode.h"
-#include "match.h"
-#include "scaling.h"
 
 namespace mlp {
 
@@ -36,38 +35,6 @@ struct LoadedRows {
 
 namespace loading {
 
-inline TableHints hintsFrom(const DataRequest& request, const Preprocessing* fitted) {
-  TableHints hints;
-  hints.threads = request.threads;
-  if (fitted == nullptr) {
-    for (const std::string& name : splitAt(request.target + "," + request.ignore, ',')) {
-      if (!name.empty() && name.find_first_not_of("-0123456789") != std::string::npos)
-        hints.names.insert(lowercase(cleanCell(name)));
-    }
-    return hints;
-  }
-  hints.values.insert(fitted->classNames.begin(), fitted->classNames.end());
-  for (const ColumnRule& rule : fitted->columns) {
-    if (!rule.name.empty()) hints.names.insert(lowercase(rule.name));
-    hints.values.insert(rule.categories.begin(), rule.categories.end());
-  }
-  for (const std::string& name : fitted->targetNames) hints.values.erase(name);
-  for (const ColumnRule& rule : fitted->columns) hints.values.erase(rule.name);
-  return hints;
-}
-
-inline Dataset encodeRows(Encoder& encoder, const EncodedTargets& targets, size_t outputs, const Rows& rows,
-                          bool last) {
-  Dataset data = encoder.encode(rows, last);
-  for (const size_t row : rows) {
-    if (!targets.labels.empty()) data.labels.push_back(targets.labels[row]);
-    if (targets.values.empty()) continue;
-    data.targets.insert(data.targets.end(), &targets.values[row * outputs],
-                        targets.values.data() + (row + 1) * outputs);
-  }
-  return data;
-}
-
 // The training rows and the validation rows, each in the file's order.
 inline std::pair<Rows, Rows> splitRows(const Table& table, const Rows& usable, const DataRequest& request) {
   if (usable.empty())
@@ -84,60 +51,6 @@ inline std::pair<Rows, Rows> splitRows(const Table& table, const Rows& usable, c
   for (size_t i = 0; i < usable.size(); ++i)
     (size_t(order[i]) < held ? split.second : split.first).push_back(usable[i]);
   return split;
-}
-
-// Where a file has the columns and targets of a fitted model. It may lack the targets.
-inline std::pair<Match, TargetColumns> locate(Source& source, const Preprocessing& fitted,
-                                              const DataRequest& request, Notes& notes) {
-  const Match match = matchColumns(source.table, fitted, request, source.labels.has_value());
-  if (!source.labels) return {match, {&source.table, match.targets}};
-  TargetColumns byName{&*source.labels, {}};
-  for (size_t i = 0; source.labels->named && i < fitted.targetNames.size(); ++i) {
-    const std::vector<size_t> found = columnsNamed(*source.labels, fitted.targetNames[i]);
-    if (!found.empty()) byName.columns.push_back(found[0]);
-  }
-  if (byName.columns.size() == fitted.targetNames.size()) return {match, byName};
-  return {match, targetsInLabels(*source.labels, request.target, fitted.task, notes)};
-}
-
-inline Error noTargets(const Table& table, const Preprocessing& fitted) {
-  if (table.isArray()) return noLabels(table);
-  return badFile(table.source, "has no values for the target " + listed(fitted.targetNames) +
-                                   ", which scoring needs (predict does not); " + describeColumns(table));
-}
-
-enum class IfUnlabelled : uint8_t { kRefuse, kSkip, kUse };
-
-// Rows to score or to predict.
-inline Dataset applyTo(Source source, const Preprocessing& fitted, const DataRequest& request,
-                       IfUnlabelled policy, Notes& notes) {
-  const auto [match, columns] = locate(source, fitted, request, notes);
-  EncodedTargets targets;
-  if (policy == IfUnlabelled::kUse) {
-    targets.usable = allRows(source.table);
-  } else if (!columns.columns.empty()) {
-    targets = encodeTargets(columns, fitted, notes);
-  }
-  if (targets.usable.empty()) {
-    if (policy == IfUnlabelled::kRefuse) throw noTargets(source.table, fitted);
-    notes.push_back(fileNameOf(source.table.source) + ": has no targets, so it is not used as a test set");
-    return {};
-  }
-  Encoder encoder(source.table, match.positions, fitted, request.threads);
-  notes.insert(notes.end(), encoder.surprises().begin(), encoder.surprises().end());
-  Dataset data = encodeRows(encoder, targets, fitted.targetNames.size(), targets.usable, true);
-  if (fitted.scale != Scale::kAuto) {
-    applyScaling(fitted, data);
-    return data;
-  }
-  const bool images =
-      data.cells.index() == 0 && (source.table.shape.size() > 2 || size_t(data.features) >= kFewestPixels);
-  notes.push_back(std::string("the model has no preprocessing, so ") +
-                  (images ? "pixels are divided by 255" : "values are used as they are"));
-  applyScaling(Preprocessing::bare(fitted.features(), fitted.outputs(), fitted.task,
-                                   images ? Scale::kPixels : Scale::kNone),
-               data);
-  return data;
 }
 
 // Marks the targets and the ignored columns, and settles the task.

@@ -51,6 +51,7 @@ inline const char* describeForeignFile(std::string_view head) {
   for (const char* tag : {"<!doctype", "<html", "<head", "<?xml", "<!--"}) {
     if (startsWith(opening, tag)) return "a web page (HTML), not data; download the raw file instead";
   }
+  if (startsWith(opening, "@relation")) return "an ARFF file; save it as CSV";
   for (const char* json : {"{\"", "[{", "{\n", "[\n", "{\r", "[\r", "[["}) {
     if (startsWith(opening, json)) return "JSON; save it as CSV";
   }

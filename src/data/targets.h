@@ -167,6 +167,7 @@ inline std::vector<std::string> findClasses(const TargetColumns& targets) {
         table.text(categories.firstRows[i], column);
   }
   std::vector<std::string> classes;
+  classes.reserve(ordered.size());
   for (const auto& entry : ordered) classes.push_back(entry.second);
 
   const std::string subject = "the target, " + table.label(column) + ", has ";

@@ -1,16 +1,13 @@
-// Works out from a table's opening records how it is laid out: delimiter, title, header, decimal mark.
+// Finds a table's header among its opening records, by how each compares with the columns under it.
 #pragma once
 
-#include <map>
 #include <optional>
 #include <set>
 #include <string>
-#include <utility>
 #include <vector>
 
-#include "csv_fields.h"
+#include "csv_dialect.h"
 #include "dates.h"
-#include "numbers.h"
 
 namespace mlp {
 
@@ -27,84 +24,7 @@ inline bool isUsualTargetName(std::string_view name) {
 
 namespace layout {
 
-constexpr size_t kSampleRecords = 200;
-constexpr size_t kSampleBytes = size_t(1) << 17;
-constexpr size_t kLeastRecords = 8;
-
 using Row = std::vector<std::string>;
-
-// How many of the opening records to judge by.
-inline bool sampleIsFull(size_t records, size_t bytes) {
-  return records >= kSampleRecords || (records >= kLeastRecords && bytes >= kSampleBytes);
-}
-
-// The most common count, the larger of equals, and how often it occurs.
-inline std::pair<size_t, size_t> commonest(const std::vector<size_t>& counts) {
-  std::map<size_t, size_t> occurrences;
-  for (const size_t count : counts) ++occurrences[count];
-  std::pair<size_t, size_t> best{0, 0};
-  for (const auto& [count, times] : occurrences) {
-    if (times >= best.second) best = {count, times};
-  }
-  return best;
-}
-
-// The share of records that a delimiter cuts into the same number of fields; 0 if it cuts few at all.
-// Spaces also stand inside text, so they count only where they part numbers.
-inline double regularity(const Delimited& format) {
-  RecordReader reader(format);
-  std::vector<size_t> counts;
-  size_t records = 0;
-  size_t bytes = 0;
-  size_t fields = 0;
-  size_t numbers = 0;
-  for (Record record; !sampleIsFull(records, bytes) && reader.next(record); ++records) {
-    bytes += record.text.size();
-    const size_t count = forEachField(format, record, [&](const Field& field) {
-      numbers += size_t(format.delimiter != ' ' || isNumber(field.body));
-    });
-    fields += count;
-    if (count > 1) counts.push_back(count);
-  }
-  if (counts.empty() || 3 * counts.size() < records || (format.delimiter == ' ' && 5 * numbers < 3 * fields))
-    return 0;
-  return double(commonest(counts).second) / double(records);
-}
-
-// Of equally regular delimiters the comma loses, since it may be a decimal mark.
-inline char chooseDelimiter(std::string_view text) {
-  std::pair<char, double> best{',', 0};
-  for (const char delimiter : {'\t', ';', '|', ','}) {
-    const double score = regularity({text, delimiter});
-    if (score > best.second) best = {delimiter, score};
-  }
-  return best.second == 0 && regularity({text, ' '}) > 0 ? ' ' : best.first;
-}
-
-// 12,5 can be read only one way and 1,234 either way, so the first kind decides for the second.
-// Where the mark is a guess, an example of the second kind comes with it.
-inline std::pair<char, std::string> chooseDecimalMark(const Delimited& format,
-                                                      const std::vector<Record>& records) {
-  size_t commas = 0;
-  size_t points = 0;
-  std::string doubtful;
-  const size_t step = 1 + format.text.size() / (8 * kSampleBytes);
-  for (size_t i = 0; i < records.size(); i += step) {
-    forEachField(format, records[i], [&](const Field& field) {
-      if (field.body.find_first_of(".,") == std::string_view::npos) return;
-      const std::string text = field.text();
-      const bool asPoint = readNumber(text, '.').has_value();
-      const bool asComma = readNumber(text, ',').has_value();
-      const bool continental = format.delimiter == ';' || text.find(',') != std::string::npos;
-      commas += size_t(asComma && !asPoint && continental);
-      points += size_t(asPoint && !asComma);
-      if (asPoint && asComma && continental && doubtful.empty()) doubtful = text;
-    });
-  }
-  if (commas + points > 0) return {commas > points ? ',' : '.', ""};
-  const bool comma = format.delimiter == ';' && doubtful.find(',') != std::string::npos;
-  return {comma ? ',' : '.', doubtful};
-}
 
 inline size_t filledCount(const Row& row) {
   return row.size() - size_t(std::count(row.begin(), row.end(), ""));
@@ -127,19 +47,27 @@ class Sample {
       bytes += records[rows.size()].text.size();
       rows.push_back(fieldTexts(format, records[rows.size()]));
       counts.push_back(rows.back().size());
+      spaced_.push_back(records[rows.size() - 1].text.find(", ") != std::string_view::npos &&
+                        format.delimiter == ',');
     }
     width = commonest(counts).first;
     numeric_.resize(width);
     fractional_.resize(width);
+    dated_.resize(width);
     for (size_t column = 0; column < width; ++column) {
       size_t numbers = 0;
       size_t texts = 0;
+      size_t dates = 0;
       for (const Row& row : rows) {
         if (row.size() != width || meansNoNumber(row[column])) continue;
-        ++(isValue(row[column]) ? numbers : texts);
+        const bool number = isNumber(row[column]);
+        const bool date = !number && isDate(row[column]);
+        ++(number || date ? numbers : texts);
+        dates += size_t(date);
         if (row[column].find_first_of(".,") != std::string::npos) fractional_[column] = true;
       }
       numeric_[column] = numbers > 0 && numbers >= texts;
+      dated_[column] = 2 * dates > numbers;
     }
   }
 
@@ -148,6 +76,7 @@ class Sample {
     std::optional<size_t> best;
     size_t mostNames = 0;
     for (size_t index = 0; index < rows.size(); ++index) {
+      if (isProse(index)) continue;
       const Row& row = rows[index];
       const bool full =
           2 * filledCount(row) > width || (row.size() == width && filledCount(row) + 1 == width && width > 2);
@@ -181,6 +110,14 @@ class Sample {
  private:
   static bool isValue(const std::string& text) { return isNumber(text) || isDate(text); }
 
+  // A title's commas may happen to cut it into as many fields as the table has. Spaces after them give it
+  // away.
+  bool isProse(size_t index) const {
+    return spaced_[index] && index + 2 < rows.size() && !spaced_[index + 1] && !spaced_[index + 2] &&
+           filledCount(rows[index + 1]) + 1 >= width && readsAsNames(index + 1) &&
+           !namesKnownColumns(rows[index]);
+  }
+
   bool namesKnownColumns(const Row& row) const {
     size_t known = 0;
     for (const std::string& text : row)
@@ -210,7 +147,8 @@ class Sample {
     size_t texts = 0;
     size_t numbers = 0;
     for (size_t i = 0; i < row.size() && i + shift < width; ++i) {
-      if (numeric_[i + shift] && !meansNoNumber(row[i])) ++(isValue(row[i]) ? numbers : texts);
+      if (!numeric_[i + shift] || meansNoNumber(row[i])) continue;
+      ++(isNumber(row[i]) || (dated_[i + shift] && isDate(row[i])) ? numbers : texts);
     }
     if (texts + numbers > 0) return texts > numbers || numbersAreNames(row, texts > 0);
     const bool anyNumeric = std::find(numeric_.begin(), numeric_.end(), true) != numeric_.end();
@@ -231,21 +169,23 @@ class Sample {
       besideName = besideName || isUsualTargetName(row[column]);
     }
     if (numbers.size() < 2 || recurring(row) > 0) return false;
-    const auto digitsOnly = [](const std::string& text) {
-      return !isNumber(text) || std::all_of(text.begin(), text.end(), isDigit);
+    const auto fraction = [](const std::string& text) {
+      return isNumber(text) && !std::all_of(text.begin(), text.end(), isDigit);
     };
-    const bool counting = numbers.back() - numbers[0] == double(numbers.size() - 1) &&
-                          std::all_of(row.begin(), row.end(), digitsOnly);
-    if (counting && (numbers[0] == 0 || numbers[0] > 1800) && (overFractions || besideName))
-      return rows.size() > 1;
-    if (counting &&
-        (textOverNumbers || (numbers.size() >= (numbers[0] == 0 ? 4U : 8U) && !othersCountToo(row))))
-      return rows.size() > 1;
-    return (besideName && !row[0].empty()) || (textOverNumbers && numbers.size() >= 8);
+    const bool whole = std::none_of(row.begin(), row.end(), fraction);
+    if (whole && rows.size() > 1 && numbers.back() - numbers[0] == double(numbers.size() - 1)) {
+      if (textOverNumbers || ((numbers[0] == 0 || numbers[0] > 1800) && (overFractions || besideName)))
+        return true;
+      if (numbers.size() >= (numbers[0] == 0 ? 4U : 8U) && !nextCountsToo(row)) return true;
+    }
+    const bool textOverCategories = whole && overFractions && numbers.size() >= 3 &&
+                                    numbers.size() < filledCount(row) && rows.size() > 2 * kLeastRecords &&
+                                    recurring(rows[rows.size() / 2]) > 0 && recurring(rows.back()) > 0;
+    return textOverCategories || (besideName && !row[0].empty()) || (textOverNumbers && numbers.size() >= 8);
   }
 
   // Whether the next row also climbs by one across its numbers, as made-up data often does.
-  bool othersCountToo(const Row& row) const {
+  bool nextCountsToo(const Row& row) const {
     const Row& next = &row == &rows.back() ? row : (&row)[1];
     std::optional<double> last;
     size_t steps = 0;
@@ -258,7 +198,9 @@ class Sample {
   }
 
   const TableHints& hints_;
-  std::vector<bool> numeric_;
+  std::vector<bool> spaced_;   // for each row: it has a space after a comma
+  std::vector<bool> numeric_;  // for each column: mostly numbers or dates
+  std::vector<bool> dated_;
   std::vector<bool> fractional_;
 };
 
