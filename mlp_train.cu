@@ -71,6 +71,7 @@ Exit runCommand(const Options& options) {
   switch (options.command()) {
     case Command::kCases:
       return options.has("--profile") ? runProfile(options) : runCases(options, eightCases());
+#ifndef MLP_HARNESS_ONLY  // `make cases` and `make check` need no more
     case Command::kTrain:
       return runTrain(options);
     case Command::kEval:
@@ -79,6 +80,7 @@ Exit runCommand(const Options& options) {
       return runPredict(options);
     case Command::kSweep:
       return runSweep(options);
+#endif
     default:
       throw badUsage(commandInfo(options.command()).name() + " is not in this build");
   }

@@ -14,7 +14,7 @@ class GuardedBuffer {
  public:
   GuardedBuffer() = default;
 
-  GuardedBuffer(Device& device, size_t count, std::string name = "a buffer")
+  GuardedBuffer(Device& device, size_t count, std::string name = emulator::kUnnamed)
       : device_(&device),
         count_(count),
         margin_(device.isGpu() ? kGpuGuardBytes / sizeof(T) : 0),  // the CPU guards every allocation
@@ -30,7 +30,7 @@ class GuardedBuffer {
     device.fillBytes(data(), 0xff, count * sizeof(T));
   }
 
-  GuardedBuffer(Device& device, const std::vector<T>& values, std::string name = "a buffer")
+  GuardedBuffer(Device& device, const std::vector<T>& values, std::string name = emulator::kUnnamed)
       : GuardedBuffer(device, values.size(), std::move(name)) {
     write(values);
   }
@@ -57,7 +57,7 @@ class GuardedBuffer {
       device_->copy(guard.data(), data() + start, bytes);
       for (size_t word = 0; word < guard.size(); ++word) {
         if (guard[word] == emulator::kGuardWord) continue;
-        return format("a write out of bounds, to element %td of %s, which has %zu",
+        return format("a write out of bounds, to element %td of %s (size %zu)",
                       start + ptrdiff_t(word * 4 / sizeof(T)), name_.c_str(), count_);
       }
     }

@@ -2,12 +2,30 @@
 // learner picks can clash with one of ours.
 
 namespace textbook {
+
+#ifdef MLP_EMULATED
+template <class... All>
+void launchEmulated(const emulator::Launch& shape, All... all) {
+  emulator::launchInspected(shape, all...);
+}
+#endif
+
+#ifdef MLP_KERNELS_ONLY  // from the first folder on the include path that has each
+#include <bias.cuh>
+#include <column_sum.cuh>
+#include <gemm.cuh>
+#include <relu.cuh>
+#include <sgd.cuh>
+#include <softmax.cuh>
+#else
 #include "../kernels/bias.cuh"
 #include "../kernels/column_sum.cuh"
 #include "../kernels/gemm.cuh"
 #include "../kernels/relu.cuh"
 #include "../kernels/sgd.cuh"
 #include "../kernels/softmax.cuh"
+#endif
+
 }  // namespace textbook
 
 // Points `entry` at a generic lambda, if that can be called with the entry's arguments.

@@ -4,62 +4,30 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "../../base/random.h"
+#include "calls.h"
 #include "fiber.h"
+#include "memory.h"
+#include "thread.h"
 
 namespace mlp::emulator {
 
-constexpr int kWarpSize = 32;
-
-struct Dim3 {
-  unsigned x, y, z;
-  constexpr Dim3(unsigned xSize = 1, unsigned ySize = 1, unsigned zSize = 1) : x(xSize), y(ySize), z(zSize) {}
-  uint64_t count() const { return uint64_t(x) * y * z; }
-  Dim3 at(uint64_t index) const {
-    return {unsigned(index % x), unsigned(index / x % y), unsigned(index / x / y)};
-  }
-  std::string text() const { return format("(%u, %u, %u)", x, y, z); }
-};
-
-struct Launch {
-  const char* kernel;
-  Dim3 grid;
-  Dim3 block;
-  size_t sharedBytes = 0;
-  void (*body)(const void*) = nullptr;  // what each thread runs
-  const void* closure = nullptr;
-};
-
-struct Thread {
-  enum State : uint8_t { kRunnable, kAtBarrier, kInWarpCall, kExited };
-  Context context;
-  Dim3 index;
-  State state = kRunnable;
-  uint8_t barrier = 0;  // which one it waits at
-  int line = 0;         // and where in the source
-  // A shuffle or a vote: what it offers and asks for, and then what it gets.
-  uint32_t mask = 0;
-  int source = 0;
-  uint64_t value = 0;
-  uint64_t received = 0;
-  uint32_t votes = 0;
-};
-
 class Block;
-
-// What the running fiber sees.
-inline thread_local Dim3 threadIdx, blockIdx, blockDim, gridDim;
-inline thread_local Block* runningBlock = nullptr;
+inline thread_local Block* runningBlock = nullptr;  // null outside a kernel
 
 class Block {
  public:
-  void start(const Launch& launch, uint64_t index) {
+  // `filling` is each byte of whatever a GPU leaves undefined. All ones make a NaN.
+  void start(const Launch& launch, uint64_t index, uint8_t filling = 0xff) {
     const size_t count = launch.block.count();
-    if (!stacks_ || stacks_->count() < count) stacks_ = std::make_unique<Stacks>(count);
+    if (!stacks_ || stacks_->count() < count || alive_ > 0) stacks_ = std::make_unique<Stacks>(count);
     launch_ = &launch;
+    body_ = bestIsa() >= Isa::kAvx2 ? launch.bodyWithFma : launch.body;
     index_ = launch.grid.at(index);
     threads_.resize(count);
     Thread* thread = threads_.data();
@@ -72,44 +40,91 @@ class Block {
         }
       }
     }
-    alive_ = int(count);
+    size_ = alive_ = int(count);
     inWarpCalls_ = 0;
     arrived_ = {};
+    ayes_ = 0;
+    ++epoch_;
     failure_.clear();
-    shared_.resize(ceilDiv(launch.sharedBytes, sizeof(Line)));
-    if (!shared_.empty()) std::memset(shared_.data(), 0xff, launch.sharedBytes);  // NaN
+    missedLane_.clear();
+    filling_ = filling;
+    shared_.resize(std::max(shared_.size(), ceilDiv(launch.sharedBytes + 2 * kSharedGuard, sizeof(Line))));
+    std::memset(dynamicShared(), filling, launch.sharedBytes);
   }
 
-  // Gives every runnable thread a turn. Returns whether any thread is left.
+  // Gives every runnable thread a turn, each handing over to the next. Returns whether any thread is left.
   bool advance() {
-    runningBlock = this;
-    blockIdx = index_;
-    blockDim = launch_->block;
-    gridDim = launch_->grid;
-    bool ran = false;
-    for (Thread& thread : threads_) {
-      if (thread.state != Thread::kRunnable) continue;
-      running_ = &thread;
-      threadIdx = thread.index;
-      switchContext(&scheduler_, &thread.context);
-      if (!failure_.empty()) throw report(thread, failure_);
-      ran = true;
-    }
-    if (inWarpCalls_ > 0) ran |= finishWarpCalls();
+    chainEnd_ = threads_.data() + threads_.size();
+    Thread* first = nextRunnable(threads_.data());
+    if (first != nullptr) resume(*first);
+    bool ran = first != nullptr;
+    for (int warp = 0; inWarpCalls_ > 0 && warp < warps(); ++warp) ran |= finishWarpCalls(warp);
     if (!ran && alive_ > 0) throw explainDeadlock();
     return alive_ > 0;
   }
 
+  // Runs the block to its end a turn at a time, each warp as far ahead of the next as it can get.
+  // Order 0 is ascending, 1 is descending, and any other seeds a shuffle.
+  void runInOrder(uint64_t order, const std::function<void()>& afterTurn) {
+    chainEnd_ = nullptr;
+    const std::vector<int> warpOrder = arrange(warps(), order);
+    const std::vector<int> laneOrder = arrange(kWarpSize, order);
+    while (alive_ > 0) {
+      bool ran = false;
+      for (const int warp : warpOrder) {
+        do {
+          for (const int lane : laneOrder) {
+            const size_t number = size_t(warp) * kWarpSize + lane;
+            if (number >= threads_.size() || threads_[number].state != Thread::kRunnable) continue;
+            resume(threads_[number]);
+            afterTurn();
+            ran = true;
+          }
+        } while (inWarpCalls_ > 0 && finishWarpCalls(warp));
+      }
+      if (!ran) throw explainDeadlock();
+    }
+  }
+
+  const Launch& launch() const { return *launch_; }
+  int size() const { return size_; }
+  const Stacks& stacks() const { return *stacks_; }
+  int threadNumber() const { return int(running_ - threads_.data()); }  // of the one that ran last
+
+  // Counts of the barriers and of a warp's calls so far. Two accesses with neither between them race.
+  uint32_t epoch() const { return epoch_; }
+  uint16_t warpEpoch(int thread) const { return warpEpochs_[thread / kWarpSize]; }
+
+  Region dynamicSharedRegion() {
+    return {static_cast<char*>(dynamicShared()), launch_->sharedBytes, kSharedGuard, kSharedGuard,
+            "the dynamic shared memory"};
+  }
+
+  // Describes the first shuffle that read a lane which took no part in it; empty if none did.
+  const std::string& missedLane() const { return missedLane_; }
+
+  std::string whoRan() const { return who(*running_); }
+  Error report(const std::string& cause) const { return {Exit::kFailed, whoRan() + ": " + cause}; }
+
   // The rest is called by the running thread.
 
-  int lane() const { return int(running_ - threads_.data()) % kWarpSize; }
-  void* dynamicShared() { return shared_.data(); }
+  int lane() const { return threadNumber() % kWarpSize; }
+  void* dynamicShared() { return &shared_[kSharedGuard / sizeof(Line)]; }
 
   // Lets the others run, and goes on at its next turn.
-  void yield() { switchContext(&running_->context, &scheduler_); }
+  MLP_INLINE void yield() {
+    Context* from = &running_->context;
+    const Context* to = &scheduler_;
+    if (Thread* next = nextRunnable(running_ + 1)) {
+      running_ = next;
+      threadIdx = next->index;
+      to = &next->context;
+    }
+    switchContext(from, to);
+  }
 
   // Waits until `count` threads are at barrier `id`. __syncthreads is barrier 0, for all threads.
-  void barrier(int id, int count, int line) {
+  MLP_INLINE void barrier(int id, int count, int line) {
     running_->state = Thread::kAtBarrier;
     running_->barrier = uint8_t(id);
     running_->line = line;
@@ -117,8 +132,16 @@ class Block {
     yield();
   }
 
-  // Waits for the lanes in `mask`. Then the thread holds the value of lane `source`, and everyone's votes.
-  const Thread& warpCall(uint32_t mask, uint64_t value, int source, int line) {
+  // __syncthreads, which also counts the votes.
+  int countAtBarrier(bool vote, int line) {
+    ayes_ += int(vote);
+    barrier(0, size_, line);
+    return lastAyes_;
+  }
+
+  // Waits for the lanes in `mask`; with none, for those that come unasked.
+  WarpResult warpCall(uint32_t mask, uint64_t value, int source, int line) {
+    if (mask != 0 && (mask >> lane() & 1) == 0) failOutsideMask(mask, line);
     Thread& thread = *running_;
     thread.state = Thread::kInWarpCall;
     thread.mask = mask;
@@ -127,92 +150,126 @@ class Block {
     thread.line = line;
     ++inWarpCalls_;
     yield();
-    return thread;
+    return thread.result;
   }
 
-  // Ends the launch with an error that names this thread.
-  void fail(const char* cause) {
-    failure_ = cause;
-    yield();
+  // Ends the launch with an error that names this thread. Its stack is dropped without unwinding.
+  __attribute__((cold, noinline)) void fail(std::string cause) {
+    failure_.swap(cause);
+    switchContext(&running_->context, &scheduler_);
   }
 
  private:
   struct alignas(128) Line {
     char bytes[128];
   };
+  static constexpr size_t kSharedGuard = 8 << 10;
 
   static void threadMain() {
-    const Launch& launch = *runningBlock->launch_;
-    launch.body(launch.closure);
+    runningBlock->body_(runningBlock->launch_->closure);
     Block& block = *runningBlock;
     block.running_->state = Thread::kExited;
     --block.alive_;
     block.yield();
   }
 
+  static std::vector<int> arrange(int count, uint64_t order) {
+    std::vector<int> indices = shuffledIndices(count, order);
+    if (order == 0) std::sort(indices.begin(), indices.end());
+    if (order == 1) std::sort(indices.rbegin(), indices.rend());
+    return indices;
+  }
+
+  int warps() const { return ceilDiv(size_, kWarpSize); }
+
+  MLP_INLINE Thread* nextRunnable(Thread* thread) const {
+    for (; uintptr_t(thread) < uintptr_t(chainEnd_); ++thread) {
+      if (thread->state == Thread::kRunnable) return thread;
+    }
+    return nullptr;
+  }
+
+  void resume(Thread& thread) {
+    runningBlock = this;
+    running_ = &thread;
+    threadIdx = thread.index;
+    blockIdx = index_;
+    blockDim = launch_->block;
+    gridDim = launch_->grid;
+    switchContext(&scheduler_, &thread.context);
+    runningBlock = nullptr;
+    if (!failure_.empty()) throw report(failure_);
+  }
+
   __attribute__((noinline)) void release(int id) {
+    const bool inspected = chainEnd_ == nullptr;
     arrived_[id] = 0;
+    ++epoch_;
+    lastAyes_ = ayes_;
+    ayes_ = 0;
     for (Thread& thread : threads_) {
-      if (thread.state == Thread::kAtBarrier && thread.barrier == id) thread.state = Thread::kRunnable;
+      if (thread.state != Thread::kAtBarrier || thread.barrier != id) continue;
+      if (inspected && thread.line != running_->line) fail(explainWait(*running_, thread));
+      thread.state = Thread::kRunnable;
     }
   }
 
-  bool finishWarpCalls() {
+  __attribute__((cold, noinline)) void failOutsideMask(uint32_t mask, int line) {
+    fail(format("the mask 0x%08x of its warp call on line %d leaves out its own lane", mask, line));
+  }
+
+  bool finishWarpCalls(int number) {
+    const size_t first = size_t(number) * kWarpSize;
+    const Warp warp{&threads_[first], int(std::min<size_t>(kWarpSize, threads_.size() - first))};
     const int before = inWarpCalls_;
-    for (size_t first = 0; first < threads_.size(); first += kWarpSize) {
-      const int lanes = int(std::min<size_t>(kWarpSize, threads_.size() - first));
-      for (int lane = 0; lane < lanes; ++lane) {
-        const Thread& thread = threads_[first + lane];
-        if (thread.state == Thread::kInWarpCall) finishWarpCall(&threads_[first], lanes, thread.mask);
-      }
+    for (int lane = 0; lane < warp.size; ++lane) {
+      if (warp.lanes[lane].state != Thread::kInWarpCall) continue;
+      inWarpCalls_ -= warp.finishCall(warp.lanes[lane], filling_, [&](const Thread& thread) {
+        if (!missedLane_.empty() || chainEnd_ != nullptr) return;
+        missedLane_ =
+            who(thread) + format(": its shuffle on line %d reads lane %d", thread.line, thread.source);
+      });
     }
+    if (inWarpCalls_ < before) ++warpEpochs_[number];
     return inWarpCalls_ < before;
   }
 
-  // A call is complete once each lane in its mask has made it, or has exited.
-  void finishWarpCall(Thread* warp, int lanes, uint32_t mask) {
-    uint32_t present = 0;
-    uint32_t votes = 0;
-    for (int lane = 0; lane < lanes; ++lane) {
-      if ((mask >> lane & 1) == 0 || warp[lane].state == Thread::kExited) continue;
-      if (warp[lane].state != Thread::kInWarpCall || warp[lane].mask != mask) return;
-      present |= 1U << lane;
-      votes |= uint32_t(warp[lane].value != 0) << lane;
-    }
-    for (int lane = 0; lane < lanes; ++lane) {
-      if ((present >> lane & 1) == 0) continue;
-      Thread& thread = warp[lane];
-      thread.received =
-          (present >> thread.source & 1) != 0 ? warp[thread.source].value : ~uint64_t(0);  // NaN
-      thread.votes = votes;
-      thread.state = Thread::kRunnable;
-      --inWarpCalls_;
-    }
-  }
-
-  Error report(const Thread& thread, const std::string& cause) const {
-    return {Exit::kFailed, format("kernel %s, block %s, thread %s: %s", launch_->kernel,
-                                  index_.text().c_str(), thread.index.text().c_str(), cause.c_str())};
+  std::string who(const Thread& thread) const {
+    return format("kernel %s, block %s, thread %s", launch_->kernel, text(index_).c_str(),
+                  text(thread.index).c_str());
   }
 
   Error explainDeadlock() const {
-    const Thread& waiting = *std::find_if(threads_.begin(), threads_.end(), [](const Thread& thread) {
-      return thread.state != Thread::kExited;
-    });
-    return report(waiting, format("waits on line %d for threads that never come", waiting.line));
+    const auto [waiting, absent] = findDeadlock(threads_);
+    return {Exit::kFailed, who(*waiting) + ": " + explainWait(*waiting, *absent)};
   }
 
+  Thread* running_ = nullptr;
+  Thread* chainEnd_ = nullptr;  // a thread hands over to the next runnable one before this
+  std::array<int, 16> arrived_{};
+  Context scheduler_;
   const Launch* launch_ = nullptr;
+  void (*body_)(const void*) = nullptr;
   Dim3 index_;
   std::unique_ptr<Stacks> stacks_;
   std::vector<Thread> threads_;
   std::vector<Line> shared_;
-  Context scheduler_;
-  Thread* running_ = nullptr;
-  std::array<int, 16> arrived_{};
+  int size_ = 0;
   int alive_ = 0;
   int inWarpCalls_ = 0;
+  int ayes_ = 0;
+  int lastAyes_ = 0;
+  uint32_t epoch_ = 0;
+  std::array<uint16_t, 32> warpEpochs_{};
+  uint8_t filling_ = 0;
   std::string failure_;
+  std::string missedLane_;
 };
+
+// This CPU thread's block, which keeps its stacks from one launch to the next.
+inline Block& ownBlock() {
+  static thread_local Block block;
+  return block;
+}
 
 }  // namespace mlp::emulator

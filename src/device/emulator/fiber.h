@@ -92,6 +92,8 @@ class Stacks {
 
   size_t count() const { return bytes_ / kStride; }
 
+  bool holds(const void* address) const { return uintptr_t(address) - uintptr_t(memory_) < bytes_; }
+
   // A fiber that will begin in `entry`, which must never return.
   Context start(size_t index, void (*entry)()) const {
     char* top = static_cast<char*>(memory_) + (index + 1) * kStride;

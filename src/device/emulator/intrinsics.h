@@ -1,10 +1,14 @@
-// CUDA's built-in names, for code in mlp::emulated. They hide the real ones where nvcc declares those.
+// CUDA's built-in variables, barriers, shuffles and votes, for code in mlp::emulated. These names, and
+// those of the headers below, hide the real ones where nvcc declares those.
 #pragma once
 
 #include <cstring>
 
-#include "../../base/arithmetic.h"
-#include "launch.h"
+#include "atomics.h"
+#include "calls.h"
+#include "half.h"
+#include "math_functions.h"
+#include "runtime.h"
 #include "vectors.h"
 
 namespace mlp::emulated {
@@ -17,70 +21,96 @@ using emulator::threadIdx;
 
 constexpr int warpSize = emulator::kWarpSize;
 
-template <class T>
-T* dynamicShared() {
-  return static_cast<T*>(emulator::runningBlock->dynamicShared());
+// What LAUNCH calls. The textbook kernels have their own, which inspects.
+template <class... All>
+void launchEmulated(const emulator::Launch& shape, All... all) {
+  emulator::launch(shape, all...);
 }
 
 template <auto kKernel, class Argument>
 void launchTogether(const char* name, dim3 grid, dim3 block, size_t sharedBytes, Argument argument) {
-  emulator::run({name, grid, block, sharedBytes}, emulator::runTogether,
-                [=]() MLP_INLINE_LAMBDA { kKernel(argument); });
-}
-
-MLP_INLINE void __syncthreads(int line = __builtin_LINE()) {
-  emulator::runningBlock->barrier(0, int(blockDim.count()), line);
-}
-
-inline void __syncwarp(unsigned mask = ~0U, int line = __builtin_LINE()) {
-  emulator::runningBlock->warpCall(mask, 0, 0, line);
-}
-
-inline unsigned __ballot_sync(unsigned mask, int predicate, int line = __builtin_LINE()) {
-  return emulator::runningBlock->warpCall(mask, predicate != 0 ? 1 : 0, 0, line).votes;
-}
-
-inline int __all_sync(unsigned mask, int predicate, int line = __builtin_LINE()) {
-  return int(__ballot_sync(mask, int(predicate == 0), line) == 0);
+  const auto body = [=]() MLP_INLINE_LAMBDA { kKernel(argument); };
+  emulator::runTogether(emulator::withBody({name, grid, block, sharedBytes}, body));
 }
 
 template <class T>
+T* dynamicShared() {
+  return static_cast<T*>(emulator::dynamicSharedMemory());
+}
+
+template <class T>
+MLP_INLINE T __ldg(const T* address) {
+  return *address;
+}
+
+// Threads change places only at calls into the emulator, and its atomics order everything.
+inline void __threadfence() {}
+inline void __threadfence_block() {}
+
+MLP_INLINE void __syncthreads(int line = __builtin_LINE()) { emulator::syncThreads(line); }
+
+inline int __syncthreads_count(int predicate, int line = __builtin_LINE()) {
+  return emulator::syncThreadsAndCount(predicate != 0, line);
+}
+inline int __syncthreads_or(int predicate, int line = __builtin_LINE()) {
+  return int(__syncthreads_count(predicate, line) != 0);
+}
+inline int __syncthreads_and(int predicate, int line = __builtin_LINE()) {
+  return int(__syncthreads_count(int(predicate == 0), line) == 0);
+}
+
+inline unsigned __ballot_sync(unsigned mask, int predicate, int line = __builtin_LINE()) {
+  return emulator::warpCall(mask, predicate != 0 ? 1 : 0, emulator::laneOfThread(), line).votes;
+}
+inline int __any_sync(unsigned mask, int predicate, int line = __builtin_LINE()) {
+  return int(__ballot_sync(mask, predicate, line) != 0);
+}
+inline int __all_sync(unsigned mask, int predicate, int line = __builtin_LINE()) {
+  return int(__ballot_sync(mask, int(predicate == 0), line) == 0);
+}
+inline int __uni_sync(unsigned mask, int predicate, int line = __builtin_LINE()) {
+  return __all_sync(mask, predicate, line) | __all_sync(mask, int(predicate == 0), line);
+}
+inline unsigned __activemask(int line = __builtin_LINE()) { return __ballot_sync(0, 1, line); }
+inline void __syncwarp(unsigned mask = ~0U, int line = __builtin_LINE()) { __ballot_sync(mask, 0, line); }
+
+template <class T>
 T valueOfLane(unsigned mask, T value, int source, int line) {
+  static_assert(sizeof(T) <= 8, "a shuffle moves one number; shuffle a vector's members one by one");
   uint64_t bits = 0;
   std::memcpy(&bits, &value, sizeof value);
-  bits = emulator::runningBlock->warpCall(mask, bits, source, line).received;
+  bits = emulator::warpCall(mask, bits, source, line).value;
   std::memcpy(static_cast<void*>(&value), &bits, sizeof value);
   return value;
 }
 
+// `width` cuts the warp into groups. A lane that would read from beyond its group keeps its own value.
 template <class T>
 T __shfl_sync(unsigned mask, T value, int source, int width = warpSize, int line = __builtin_LINE()) {
-  return valueOfLane(mask, value, (emulator::runningBlock->lane() & -width) | (source & (width - 1)), line);
+  return valueOfLane(mask, value, ((emulator::laneOfThread() & -width) | (source & (width - 1))) & 31, line);
 }
 
 template <class T>
 T __shfl_xor_sync(unsigned mask, T value, int flip, int width = warpSize, int line = __builtin_LINE()) {
-  const int lane = emulator::runningBlock->lane();
-  return valueOfLane(mask, value, (lane ^ flip) <= (lane | (width - 1)) ? lane ^ flip : lane, line);
-}
-
-template <class A, class B>
-MLP_INLINE auto min(A a, B b) {
-  return lesser<decltype(a + b)>(a, b);
-}
-
-template <class A, class B>
-MLP_INLINE auto max(A a, B b) {
-  return greater<decltype(a + b)>(a, b);
+  const int lane = emulator::laneOfThread();
+  const int source = (lane ^ flip) & 31;
+  return valueOfLane(mask, value, source <= (lane | (width - 1)) ? source : lane, line);
 }
 
 template <class T>
-T atomicAdd(T* address, std::common_type_t<T> value) {
-  T old{};
-  for (T sum = value;
-       !__atomic_compare_exchange(address, &old, &sum, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);)
-    sum = old + value;
-  return old;
+T __shfl_down_sync(unsigned mask, T value, unsigned distance, int width = warpSize,
+                   int line = __builtin_LINE()) {
+  const int lane = emulator::laneOfThread();
+  const int source = lane + int(distance & 31);
+  return valueOfLane(mask, value, source <= ((lane | (width - 1)) & 31) ? source : lane, line);
+}
+
+template <class T>
+T __shfl_up_sync(unsigned mask, T value, unsigned distance, int width = warpSize,
+                 int line = __builtin_LINE()) {
+  const int lane = emulator::laneOfThread();
+  const int source = lane - int(distance & 31);
+  return valueOfLane(mask, value, source >= (lane & -width) ? source : lane, line);
 }
 
 }  // namespace mlp::emulated

@@ -13,6 +13,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "../../base/compiler.h"
 #include "../../base/error.h"
@@ -25,7 +26,9 @@ constexpr uint32_t kGuardWord = 0xffa5a5a5;
 inline char guardByte(const char* address) { return char(kGuardWord >> (8 * (uintptr_t(address) % 4))); }
 
 inline void fillGuard(char* from, const char* to) {
-  for (; from < to; ++from) *from = guardByte(from);
+  const auto bytes = size_t(to - from);
+  for (size_t i = 0; i < bytes && i < 4; ++i) from[i] = guardByte(from + i);
+  for (size_t done = 4; done < bytes; done *= 2) std::memcpy(from + done, from, lesser(done, bytes - done));
 }
 
 // The first byte that no longer holds the pattern, or null.
@@ -69,17 +72,29 @@ struct Region {
   // In 4-byte elements, which is what floats and labels are.
   std::string describe(const void* address) const {
     const auto offset = int64_t(uintptr_t(address) - uintptr_t(first));
-    return format("element %lld of %s, which has %zu", static_cast<long long>(offset >> 2), name.c_str(),
+    return format("element %lld of %s (size %zu)", static_cast<long long>(offset >> 2), name.c_str(),
                   ceilDiv(bytes, 4));
   }
 };
+
+// Places an address by the nearest of the regions.
+inline std::string describeStray(const std::vector<Region>& regions, const void* address) {
+  const Region* nearest = nullptr;
+  for (const Region& region : regions) {
+    if (nearest == nullptr || region.distance(address) < nearest->distance(address)) nearest = &region;
+  }
+  if (nearest != nullptr && nearest->distance(address) < (2 << 20)) return nearest->describe(address);
+  return uintptr_t(address) < (1 << 20) ? "through a null pointer" : "an address far from its buffers";
+}
+
+constexpr const char* kUnnamed = "a buffer";
 
 class Allocations {
  public:
   static constexpr size_t kGuardBytes = 16 << 10;
   static constexpr size_t kMoatBytes = 1 << 20;
 
-  void* allocate(size_t bytes, const std::string& name = "a buffer") {
+  void* allocate(size_t bytes, const std::string& name = kUnnamed) {
     const size_t usable = roundUp(bytes + 2 * kGuardBytes, kPageBytes);
     void* mapping = mmap(nullptr, usable + 2 * kMoatBytes, PROT_NONE, MAP_PRIVATE | MAP_ANON, -1, 0);
     char* start = static_cast<char*>(mapping) + (mapping == MAP_FAILED ? 0 : kMoatBytes);

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "launch.h"
+#include "calls.h"
 
 namespace mlp::emulator {
 

@@ -1,0 +1,55 @@
+// The functions that -fsanitize=thread makes the compiler call before each load and store.
+//
+// `make check` compiles the kernels with that flag, but links these in place of ThreadSanitizer, which
+// knows nothing of blocks and barriers.
+#pragma once
+
+#include <cstring>
+
+#include "watch.h"
+
+#define MLP_REPORT(address, bytes, kind) \
+  ::mlp::emulator::reportAccess(address, bytes, ::mlp::emulator::Watch::kind, __builtin_return_address(0))
+
+#define MLP_HOOKS(bytes)                                                                  \
+  void __tsan_read##bytes(void* address) { MLP_REPORT(address, bytes, kRead); }           \
+  void __tsan_write##bytes(void* address) { MLP_REPORT(address, bytes, kWrite); }         \
+  void __tsan_unaligned_read##bytes(void* address) { MLP_REPORT(address, bytes, kRead); } \
+  void __tsan_unaligned_write##bytes(void* address) { MLP_REPORT(address, bytes, kWrite); }
+
+// NOLINTBEGIN(bugprone-reserved-identifier, misc-definitions-in-headers, readability-identifier-naming)
+extern "C" {
+MLP_HOOKS(1)
+MLP_HOOKS(2)
+MLP_HOOKS(4)
+MLP_HOOKS(8)
+MLP_HOOKS(16)
+
+void __tsan_init() { mlp::emulator::accessesAreReported = true; }
+void __tsan_read_range(void* address, size_t bytes) { MLP_REPORT(address, bytes, kRead); }
+void __tsan_write_range(void* address, size_t bytes) { MLP_REPORT(address, bytes, kWrite); }
+
+void* __tsan_memmove(void* to, const void* from, size_t bytes) {
+  if (bytes > 0) MLP_REPORT(from, bytes, kRead);
+  if (bytes > 0) MLP_REPORT(to, bytes, kWrite);
+  return std::memmove(to, from, bytes);
+}
+void* __tsan_memcpy(void* to, const void* from, size_t bytes) { return __tsan_memmove(to, from, bytes); }
+void* __tsan_memset(void* to, int value, size_t bytes) {
+  if (bytes > 0) MLP_REPORT(to, bytes, kWrite);
+  return std::memset(to, value, bytes);
+}
+
+// What a launcher's ordinary C++ may need.
+char __tsan_atomic8_load(const volatile char* flag, int /*order*/) {
+  return __atomic_load_n(flag, __ATOMIC_SEQ_CST);
+}
+void __tsan_func_entry(void* /*caller*/) {}
+void __tsan_func_exit() {}
+void __tsan_vptr_read(void** /*table*/) {}
+void __tsan_vptr_update(void** /*table*/, void* /*next*/) {}
+}
+// NOLINTEND(bugprone-reserved-identifier, misc-definitions-in-headers, readability-identifier-naming)
+
+#undef MLP_HOOKS
+#undef MLP_REPORT
