@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <csignal>
+#include <ctime>
 
 #include "error.h"
 
@@ -14,7 +15,8 @@ inline void exitOnInterrupt() {
   std::signal(SIGINT, [](int) { _exit(int(Exit::kInterrupted)); });
 }
 
-// While one exists, Ctrl-C, or the SIGTERM of a batch system, is only noted. A second Ctrl-C exits.
+// While one exists, Ctrl-C, or the SIGTERM of a batch system, is only noted. A second Ctrl-C exits,
+// unless it comes at once: `timeout` and some other wrappers deliver each signal twice.
 class DeferredInterrupt {
  public:
   DeferredInterrupt() : onInterrupt_(std::signal(SIGINT, note)), onTerminate_(std::signal(SIGTERM, note)) {}
@@ -25,14 +27,16 @@ class DeferredInterrupt {
     std::signal(SIGTERM, onTerminate_);
   }
 
-  static bool arrived() { return arrivals_ > 0; }
+  static bool arrived() { return arrivedAt_ != 0; }
 
  private:
   static void note(int number) {
-    if (++arrivals_ > 1 && number == SIGINT) _exit(int(Exit::kInterrupted));
+    const time_t now = std::time(nullptr);
+    if (!arrived()) arrivedAt_ = now;
+    if (number == SIGINT && now - arrivedAt_ >= 2) _exit(int(Exit::kInterrupted));
   }
 
-  static inline std::atomic<int> arrivals_{0};
+  static inline std::atomic<time_t> arrivedAt_{0};
   void (*onInterrupt_)(int);
   void (*onTerminate_)(int);
 };

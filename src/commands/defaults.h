@@ -1,9 +1,10 @@
-// The recipe for someone who gave none. docs/training.md has the measurements behind it.
+// The recipe for someone who gave none. docs/training.md has it as a table, with what it achieves.
 #pragma once
 
 #include <algorithm>
-#include <optional>
+#include <vector>
 
+#include "../data/dataset.h"
 #include "../data/preprocessing.h"
 #include "../model/recipe.h"
 
@@ -11,17 +12,65 @@ namespace mlp {
 
 constexpr int kDefaultHiddenWidth = 256;
 
-// With an `optimizer` the user has taken over, and gets plain training with nothing added.
-inline Recipe defaultRecipe(const Preprocessing& preprocessing, int rows,
-                            std::optional<Optimizer> optimizer) {
-  const bool images = preprocessing.scale == Scale::kPixels && preprocessing.classifies();
-  Recipe recipe;
-  recipe.loss = preprocessing.classifies() ? Loss::kCrossEntropy : Loss::kMse;
-  recipe.epochs = 30;
-  recipe.optimizer = optimizer.value_or(images ? Optimizer::kSgd : Optimizer::kAdamW);
-  recipe.learningRate = recipe.optimizer == Optimizer::kAdamW ? 0.003 : images ? 0.1 : 0.01;
-  if (!images) recipe.batch = rows < 4096 ? 32 : 128;
-  return recipe;
-}
+class DefaultRecipes {
+ public:
+  DefaultRecipes(const Dataset& train, const Preprocessing& preprocessing)
+      : rows_(train.rows),
+        classifies_(preprocessing.classifies()),
+        energy_(meanSquaredLength(train)),
+        // SGD makes no headway on a few images, or on very dim ones.
+        images_(preprocessing.scale == Scale::kPixels && classifies_ && rows_ >= 4096 && energy_ >= 20) {}
+
+  // For a user who names the optimiser or its rates: the length of the run is chosen, and nothing is added.
+  Recipe plain(Optimizer optimizer) const {
+    Recipe recipe;
+    recipe.loss = classifies_ ? Loss::kCrossEntropy : Loss::kMse;
+    recipe.batch = few() ? 32 : 128;
+    const int perEpoch = recipe.stepsPerEpoch(rows_);
+    recipe.epochs =
+        images_ ? 30 : std::clamp(kMostSteps / perEpoch, 10, std::max(60, kFewestSteps / perEpoch));
+    recipe.optimizer = optimizer;
+    recipe.learningRate = optimizer == Optimizer::kSgd ? sgdRate() : few() || images_ ? 0.002 : 0.005;
+    return recipe;
+  }
+
+  // Tables get AdamW, whose steps stay bounded whatever an outlier does to the gradient.
+  Recipe tuned() const {
+    Recipe recipe = plain(images_ ? Optimizer::kSgd : Optimizer::kAdamW);
+    recipe.weightDecay = images_ ? 1e-4 : few() ? 0.1 : 0.05;
+    recipe.dropout = few() ? 0.2 : 0;
+    return recipe;
+  }
+
+ private:
+  static constexpr int kFewestSteps = 240;
+  static constexpr int kMostSteps = 100'000;
+
+  bool few() const { return rows_ < 2048; }
+
+  // The largest stable rate falls as the inputs grow longer. Fashion-MNIST's energy is about 160.
+  double sgdRate() const {
+    double rate = classifies_ ? 0.05 : 0.01;
+    for (double energy = energy_; energy > 200 && rate > 1e-30; energy /= 2) rate /= 2;
+    return rate;
+  }
+
+  // Of up to a thousand rows, evenly spaced.
+  static double meanSquaredLength(const Dataset& data) {
+    std::vector<float> values(data.features);
+    double sum = 0;
+    int count = 0;
+    for (int row = 0; row < data.rows; row += ceilDiv(data.rows, 1000), ++count) {
+      data.readRow(row, values.data());
+      for (const double value : values) sum += exact::mul(value, value);
+    }
+    return sum / count;
+  }
+
+  int rows_;
+  bool classifies_;
+  double energy_;
+  bool images_;
+};
 
 }  // namespace mlp

@@ -11,6 +11,12 @@
 
 namespace mlp {
 
+// One spelling for a path whose last part need not exist yet.
+inline std::string absolutePath(std::string path) {
+  while (path.size() > 1 && path.back() == '/') path.pop_back();
+  return resolvedPath(joinPath(resolvedPath(folderOf(path)), fileNameOf(path)));
+}
+
 // Refuses, before any work, an output that cannot be written or that would replace another flag's file.
 // A run may replace the model or the checkpoint that it starts from with its successor.
 inline void checkOutputs(const Options& options, const std::vector<std::string>& flags) {
@@ -29,8 +35,7 @@ inline void checkOutputs(const Options& options, const std::vector<std::string>&
           (input == "--init" && flag == "--out") || (input == "--resume" && flag == "--checkpoint");
       if (!successor && isSameFile(options.text(input), path)) throw clash(input);
     }
-    const auto [earlier, fresh] =
-        taken.emplace(resolvedPath(joinPath(resolvedPath(folderOf(path)), fileNameOf(path))), flag);
+    const auto [earlier, fresh] = taken.emplace(absolutePath(path), flag);
     if (!fresh) throw clash(earlier->second);
   }
 }

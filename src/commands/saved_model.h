@@ -1,4 +1,4 @@
-// What eval and predict both start with: a saved model, and its outputs' rows on a device.
+// What eval and predict both start with: a saved model, and the user's rows on a device.
 #pragma once
 
 #include <algorithm>

@@ -8,7 +8,6 @@
 
 #include <future>
 #include <map>
-#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -47,6 +46,7 @@ class TrainingSetup {
         loading_(startLoading(options)),
         device_(device),
         data_(loading_.get()),
+        defaults_(data_.train, data_.preprocessing),
         train_(device_, data_.train),
         validation_(device_, data_.validation),
         test_(device_, data_.test) {}
@@ -71,10 +71,9 @@ class TrainingSetup {
   // The network and recipe that the flags give on this data. A sweep asks once for each of its models.
   Model plan(const Options& options) const {
     const Preprocessing& preprocessing = data_.preprocessing;
-    Model model{{{preprocessing.features(), kDefaultHiddenWidth, preprocessing.outputs()}},
-                recipeFor(options),
-                preprocessing,
-                {}};
+    // Named first: g++ 12 frees a member in nested braces twice if a later initialiser throws.
+    const Network network{{preprocessing.features(), kDefaultHiddenWidth, preprocessing.outputs()}};
+    Model model{network, recipeFor(options), preprocessing, {}};
     if (!options.has("--init")) {
       model.network = withFlags(model.network, options);
       return model;
@@ -121,11 +120,9 @@ class TrainingSetup {
   }
 
   Recipe recipeFor(const Options& options) const {
-    std::optional<Optimizer> chosen;
-    if (options.has("--optimizer") || options.has("--lr") || options.has("--momentum")) {
-      chosen = options.choice("--optimizer", Optimizer::kSgd, kOptimizerNames);
-    }
-    Recipe recipe = defaultRecipe(data_.preprocessing, data_.train.rows, chosen);
+    const bool byHand = options.has("--optimizer") || options.has("--lr") || options.has("--momentum");
+    Recipe recipe = byHand ? defaults_.plain(options.choice("--optimizer", Optimizer::kSgd, kOptimizerNames))
+                           : defaults_.tuned();
     if (wantsCapstoneRecipe(options)) {
       const Loss loss = recipe.loss;
       recipe = capstoneRecipe();
@@ -142,6 +139,7 @@ class TrainingSetup {
   std::future<TrainingData> loading_;
   Device device_;
   TrainingData data_;
+  DefaultRecipes defaults_;
   DeviceData train_;
   DeviceData validation_;
   DeviceData test_;

@@ -30,7 +30,7 @@ class Sweep {
         folder_(options.text("--out"), planAll()) {}
 
   Exit run() {
-    checkOutputs(options_, {"--json", "--plot"});  // only now, since they may be in the new folder
+    checkOutputs(options_, {"--json", "--plot"});
     refuseOutputsOverOwnFiles();
     if (rank_.index == 0) setup_.describe();
     const std::vector<int> missing = missingModels();
@@ -257,7 +257,11 @@ class Sweep {
 };
 
 inline Exit runSweep(const Options& options) {
-  options.required("--out");
+  const std::string out = options.required("--out");
+  // An output in a folder that is yet to be made is checked once that is there.
+  for (const std::string flag : {"--json", "--plot"}) {
+    if (absolutePath(folderOf(options.text(flag))) != absolutePath(out)) checkOutputs(options, {flag});
+  }
   return Sweep(options).run();
 }
 

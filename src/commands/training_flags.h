@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "../data/columns.h"
 #include "../data/request.h"
 #include "../model/settings.h"
 #include "options.h"
@@ -94,21 +95,27 @@ inline void checkTrainingFlags(const Options& options) {
   wantsCapstoneRecipe(options);
 }
 
+// The roles that a saved model gives to the columns in a list; none if one of those is new to it.
+inline std::vector<ColumnRule::Role> rolesOf(const Preprocessing& saved, const std::string& list) {
+  Table table;
+  table.columns.resize(saved.columns.size());
+  for (size_t i = 0; i < saved.columns.size(); ++i) table.columns[i].name = saved.columns[i].name;
+  std::vector<ColumnRule::Role> roles;
+  try {
+    for (const size_t column : columnsListed(table, list, "")) roles.push_back(saved.columns[column].role);
+  } catch (const Error&) {
+    return {};
+  }
+  return roles;
+}
+
 // Whether the data flags ask for nothing that a saved model's preprocessing does not already do.
 inline bool agreesWith(const Preprocessing& saved, const DataRequest& request) {
-  const auto allAre = [&](const std::string& list, ColumnRule::Role role) {
-    const auto hasRole = [&](const std::string& word) {
-      const auto named = std::find_if(saved.columns.begin(), saved.columns.end(),
-                                      [&](const ColumnRule& rule) { return rule.name == word; });
-      const size_t number = named != saved.columns.end() ? named - saved.columns.begin() + 1
-                                                         : wholeNumber<size_t>(word).value_or(0);
-      return number < 1 || number > saved.columns.size() ||
-             saved.columns[number - 1].role == role;  // unknown: cannot tell
-    };
-    const std::vector<std::string> words = splitAt(list, ',');
-    return list.empty() || std::all_of(words.begin(), words.end(), hasRole);
-  };
-  return allAre(request.target, ColumnRule::kTarget) && allAre(request.ignore, ColumnRule::kIgnored) &&
+  const auto ignored = rolesOf(saved, request.ignore);
+  const bool sameTargets =
+      request.target.empty() || request.target == joined(saved.targetNames, ",") || !request.labels.empty() ||
+      rolesOf(saved, request.target) == std::vector(saved.targetNames.size(), ColumnRule::kTarget);
+  return sameTargets && ignored == std::vector(ignored.size(), ColumnRule::kIgnored) &&
          (request.scale == Scale::kAuto || request.scale == saved.scale) &&
          (!request.transpose || saved.transposeRows > 0) &&
          (request.task == Task::kAuto || request.task == saved.task);

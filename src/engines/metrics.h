@@ -4,8 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
-#include <utility>
 #include <vector>
 
 #include "../model/model_file.h"
@@ -33,10 +31,9 @@ struct Evaluation {
   double r2 = 0;                   // their mean
 };
 
-// Rows x outputs. A model trained in half precision keeps float32 weights, and runs as such.
+// Rows x outputs.
 inline std::vector<double> modelOutputs(DeviceData& data, const Model& model) {
-  const bool wide = model.recipe.precision == Precision::kF64;
-  return networkOutputs(data, model.network, model.weights, wide ? Precision::kF64 : Precision::kF32);
+  return networkOutputs(data, model.network, model.weights, model.recipe.precision);
 }
 
 // Of equal outputs the first wins.

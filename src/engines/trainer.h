@@ -28,8 +28,9 @@ struct TrainingHooks {
   // Scores weights on held-out rows after each epoch. Early stopping needs it.
   std::function<Score(int model, const std::vector<double>& weights)> validate;
   bool validateOnlyForPatience = false;
-  std::function<void(int model, const Run&)> onEpoch;   // the run's `state` may be out of date
-  std::function<void(int model, const Run&)> onFinish;  // done, stopped early or diverged
+  std::function<void(int model, const Run&)> onEpoch;  // the run's `state` is not filled in
+  // Takes each run as it ends, stops early or diverges. The result then has no weights.
+  std::function<void(int model, Run)> onFinish;
   // Called about once a second, at the end, and on Ctrl-C, which then throws.
   std::function<void(int model, const Run&)> checkpoint;
 };
@@ -61,7 +62,7 @@ class Trainer {
       Run& run = result_.runs[model];
       if (run.watch.weightScale == 0)
         run.watch.weightScale = std::max(1.0, largestMagnitude(run.state.weights));
-      engine.load(model, run.state);
+      engine.load(model, std::exchange(run.state, {}));
       active_.push_back(model);
       lastStep_ = std::max(lastStep_, recipe.totalSteps(job.rows()));
     }
@@ -173,7 +174,7 @@ class Trainer {
       run.state = engine_.save(model);
       if (!run.divergence) run.divergence = watchWeights(run);
       if (hooks_.checkpoint && !run.divergence) hooks_.checkpoint(model, run);
-      if (hooks_.onFinish) hooks_.onFinish(model, run);
+      if (hooks_.onFinish) hooks_.onFinish(model, std::move(run));
     }
   }
 

@@ -1,0 +1,105 @@
+"""The model file: what it holds, what is refused, and that version 1 stays readable.
+
+The files in tests/format1/ were written by version 1.0.0. They are never made again.
+"""
+
+import json
+import shutil
+import struct
+from pathlib import Path
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file
+from support import ROOT, mlp_train
+from training_support import blobs, metadata, predict, refusal, same_bytes, train
+
+FORMAT1 = ROOT / "tests" / "format1"
+
+
+def test_a_version_1_model_predicts_as_it_did():
+    header, rows = predict("--probabilities", model=FORMAT1 / "model.safetensors", data=FORMAT1 / "data.csv")
+    want = np.loadtxt(FORMAT1 / "predictions.csv", dtype=str, delimiter=",")
+    assert header == list(want[0]) and (rows[:, 0] == want[1:, 0]).all()
+    np.testing.assert_allclose(rows[:, 1:].astype(float), want[1:, 1:].astype(float), atol=1e-6)
+
+
+def test_a_version_1_checkpoint_resumes():
+    train(["--resume", FORMAT1 / "checkpoint.safetensors", "--epochs", 6], data=FORMAT1 / "data.csv")
+    assert metadata("model.safetensors") == metadata(FORMAT1 / "model.safetensors")
+    got = load_file("model.safetensors")
+    for name, want in load_file(FORMAT1 / "model.safetensors").items():
+        np.testing.assert_allclose(got[name], want, atol=1e-6)
+
+
+def test_a_version_1_sweep_is_taken_up():
+    shutil.copytree(FORMAT1 / "sweep", "runs", ignore=shutil.ignore_patterns("results.csv"))
+    flags = "--hidden 2 --epochs 2 --batch 8 --lr 0.1,1e6 --validation 0.25 --out runs"
+    assert "0 to train" in mlp_train("sweep", "--data", FORMAT1 / "data.csv", *flags.split()).stderr
+    assert same_bytes("runs/results.csv", FORMAT1 / "sweep" / "results.csv")
+    assert same_bytes("runs/best.safetensors", "runs/models/1.safetensors")
+
+
+def test_the_file_says_nothing_of_where_it_was_made():
+    blobs()
+    train("--epochs 1 --checkpoint run.ckpt")
+    Path("elsewhere").mkdir()
+    shutil.copy("data.csv", "elsewhere/renamed.csv")
+    train("--epochs 1", data="elsewhere/renamed.csv", out="elsewhere/other.safetensors")
+    assert same_bytes("model.safetensors", "elsewhere/other.safetensors")
+    assert set(metadata("model.safetensors")) == {
+        "producer",
+        "format_version",
+        "network",
+        "recipe",
+        "preprocessing",
+    }
+    assert (predict("--probabilities", model="run.ckpt")[1] == predict("--probabilities")[1]).all()
+
+
+def edited(change):
+    """A damage that changes the parsed header."""
+
+    def damage(file):
+        end = 8 + struct.unpack("<Q", file[:8])[0]
+        header = json.loads(file[8:end])
+        change(header)
+        text = json.dumps(header).encode()
+        return struct.pack("<Q", len(text)) + text + file[end:]
+
+    return damage
+
+
+def with_metadata(**values):
+    return edited(lambda header: header["__metadata__"].update(values))
+
+
+def network(*widths):
+    return json.dumps({"widths": widths, "activation": "relu", "bias": True})
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda file: b"", "is empty"),
+        (lambda file: b"<!DOCTYPE html><html>", "not a safetensors file"),
+        (lambda file: b"version https://git-lfs.github.com/spec/v1\n", "git-lfs pointer"),
+        (lambda file: file[:100], "cut short"),
+        (lambda file: file[:-1], "cut short"),
+        (lambda file: file + b"x", "after its last tensor"),
+        (lambda file: b"\xff" * 8 + file[8:], "100 MB"),
+        (lambda file: file[:9] + b"[" + file[10:], "invalid JSON"),
+        (lambda file: file[:-4] + struct.pack("<f", np.nan), "NaN"),
+        (edited(lambda header: header["0.bias"].update(dtype="I32")), "its type is I32"),
+        (edited(lambda header: header["0.bias"].update(shape=[2**30] * 4)), "does not fit"),
+        (edited(lambda header: header.update(twin=header["0.bias"])), "does not start where"),
+        (edited(lambda header: header["__metadata__"].pop("recipe")), '"recipe" is missing'),
+        (with_metadata(format_version="2"), "newer mlp_train"),
+        (with_metadata(network=network(6, 10**6, 10**6, 3)), "out of range"),
+        (with_metadata(network=network(1, 4, 3)), "does not fit its network"),
+    ],
+)
+def test_a_damaged_model_is_refused_with_its_cause(damage, cause):
+    Path("bad.safetensors").write_bytes(damage((FORMAT1 / "model.safetensors").read_bytes()))
+    message = refusal(["eval", "--model", "bad.safetensors", "--data", FORMAT1 / "data.csv"])
+    assert "bad.safetensors: " in message and cause in message
