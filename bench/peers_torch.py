@@ -1,0 +1,167 @@
+"""PyTorch, as people usually write it and as fast as we can make it."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+
+from .problem import Problem, gradients
+
+TYPES = {"f32": torch.float32, "tf32": torch.float32, "bf16": torch.bfloat16, "f16": torch.float16}
+
+
+class TorchPeer:
+    version = f"PyTorch {torch.__version__}"
+
+    def __init__(self, problem: Problem, precision: str, gpu: bool) -> None:
+        torch.set_float32_matmul_precision("high" if precision == "tf32" else "highest")
+        torch.set_flush_denormal(True)  # decayed velocities would slow a CPU
+        self.problem = problem
+        self.device = torch.device("cuda" if gpu else "cpu")
+        self.dtype = TYPES[precision]
+        self.x = self.upload(problem.x).to(self.dtype)
+        self.tensors = [self.upload(values[0]) for values in problem.parameters]
+
+    def upload(self, values: np.ndarray) -> torch.Tensor:
+        return torch.tensor(values, device=self.device)
+
+    def wait(self) -> None:
+        if self.device.type == "cuda":
+            torch.cuda.synchronize()
+
+    def parameters(self) -> list[np.ndarray]:
+        return [tensor.detach().cpu().numpy() for tensor in self.tensors]
+
+
+class Eager(TorchPeer):
+    """Autograd and the fused optimiser, launch by launch."""
+
+    def __init__(self, problem: Problem, precision: str, gpu: bool) -> None:
+        super().__init__(problem, precision, gpu)
+        self.labels = self.upload(problem.labels)
+        self.orders = self.upload(problem.orders)
+        leaves = [tensor.requires_grad_() for tensor in self.tensors]
+        self.optimizer = torch.optim.SGD(leaves, lr=1, momentum=problem.momentum, fused=True)
+
+    def epoch(self, index: int) -> None:
+        order, batch = self.orders[index % len(self.orders)], self.problem.batch
+        batches = zip(self.x[order].split(batch), self.labels[order].split(batch), strict=True)
+        for (values, labels), rate in zip(batches, self.problem.rates[index].tolist(), strict=True):
+            with torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32):
+                for layer in range(0, len(self.tensors), 2):
+                    values = torch.addmm(
+                        self.tensors[layer + 1], values.relu() if layer else values, self.tensors[layer]
+                    )
+                loss = torch.nn.functional.cross_entropy(values, labels)
+            self.optimizer.zero_grad()
+            loss.backward()
+            self.optimizer.param_groups[0]["lr"] = rate
+            self.optimizer.step()
+        self.wait()
+
+
+class Compiled(TorchPeer):
+    """torch.compile of a hand-written step, with the whole epoch in one CUDA graph.
+
+    Below float32 the update also writes the narrow copy of each weight, so the products cast nothing.
+    """
+
+    mode = "default"
+
+    def __init__(self, problem: Problem, precision: str, gpu: bool) -> None:
+        super().__init__(problem, precision, gpu)
+        self.velocities = [torch.zeros_like(tensor) for tensor in self.tensors]
+        self.narrow_weights = [weight.to(self.dtype) for weight in self.tensors[::2]]
+        self.one_hot = self.upload(problem.one_hot())
+        self.orders = self.upload(problem.padded_orders())
+        self.all_rates = self.upload(problem.rates)
+        # What the graph reads. Rates lie 16 bytes apart, since compiled code copies an unaligned input.
+        self.batches = (self.x[self.orders[0]], self.one_hot[self.orders[0]], self.upload(problem.shares()))
+        self.rates = torch.zeros(problem.steps, 4, device=self.device)
+        self.compiled = torch.compile(self.step, fullgraph=True, dynamic=False, mode=self.mode)
+        self.replay = self.capture() if gpu else self.launch_steps
+
+    def step(self, x: torch.Tensor, one_hot: torch.Tensor, shares: torch.Tensor, rate: torch.Tensor) -> None:
+        weights = self.tensors[::2] if self.dtype == torch.float32 else self.narrow_weights
+        found = gradients(
+            weights,
+            self.tensors[1::2],
+            (x, one_hot, shares),
+            lambda z: z.softmax(1),
+            lambda a: a.to(self.dtype),
+        )
+        self.update([gradient.float() for gradient in found], rate)
+        if self.dtype != torch.float32:
+            for narrow, weight in zip(self.narrow_weights, self.tensors[::2], strict=True):
+                narrow.copy_(weight)
+
+    def update(self, found: list[torch.Tensor], rate: torch.Tensor) -> None:
+        for tensor, velocity, gradient in zip(self.tensors, self.velocities, found, strict=True):
+            tensor.add_(velocity.mul_(self.problem.momentum).sub_(rate * gradient))
+
+    def launch_steps(self, count: int | None = None) -> None:
+        for step in range(count or self.problem.steps):
+            self.compiled(*(part[step] for part in self.batches), self.rates[step, 0])
+
+    def capture(self) -> Callable[[], None]:
+        side = torch.cuda.Stream()
+        side.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(side):
+            self.launch_steps(3)  # compiles; the rates are still zero, so nothing moves
+        torch.cuda.synchronize()
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph, stream=side):
+            self.launch_steps()
+        return graph.replay
+
+    def epoch(self, index: int) -> None:
+        if self.problem.reshuffles:
+            for source, batches in zip((self.x, self.one_hot), self.batches, strict=False):
+                torch.index_select(source, 0, self.orders[index].ravel(), out=batches.flatten(0, 1))
+        self.rates[:, 0] = self.all_rates[index]
+        self.replay()
+        self.wait()
+
+
+class Foreach(Compiled):
+    """The same, with the update written so that it compiles to one kernel for all tensors."""
+
+    def update(self, found: list[torch.Tensor], rate: torch.Tensor) -> None:
+        torch._foreach_mul_(self.velocities, self.problem.momentum)
+        torch._foreach_sub_(self.velocities, torch._foreach_mul(found, rate))
+        torch._foreach_add_(self.tensors, self.velocities)
+
+
+class Autotuned(Compiled):
+    """The same, with each product chosen by timing cuBLAS against generated kernels."""
+
+    mode = "max-autotune-no-cudagraphs"
+
+
+class InPlace(TorchPeer):
+    """For the CPU: no autograd, and each weight gradient is added to its velocity by the product itself."""
+
+    def __init__(self, problem: Problem, precision: str, gpu: bool) -> None:
+        super().__init__(problem, precision, gpu)
+        self.velocities = [torch.zeros_like(tensor) for tensor in self.tensors]
+        order = problem.order(0)
+        self.batches = [
+            self.upload(part[order]).split(problem.batch) for part in (problem.x, problem.one_hot())
+        ]
+
+    @torch.inference_mode()
+    def epoch(self, index: int) -> None:
+        weights, biases, momentum = self.tensors[::2], self.tensors[1::2], self.problem.momentum
+        for x, one_hot, rate in zip(*self.batches, self.problem.rates[index].tolist(), strict=True):
+            inputs = [x]
+            for weight, bias in zip(weights[:-1], biases[:-1], strict=True):
+                inputs.append(torch.addmm(bias, inputs[-1], weight).relu_())
+            delta = (
+                torch.addmm(biases[-1], inputs[-1], weights[-1]).softmax(1).sub_(one_hot).mul_(-rate / len(x))
+            )
+            for layer in reversed(range(len(weights))):
+                self.velocities[2 * layer].addmm_(inputs[layer].T, delta, beta=momentum)
+                self.velocities[2 * layer + 1].mul_(momentum).add_(delta.sum(0))
+                if layer > 0:
+                    delta = torch.ops.aten.threshold_backward(delta @ weights[layer].T, inputs[layer], 0)
+            torch._foreach_add_(self.tensors, self.velocities)
