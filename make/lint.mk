@@ -4,7 +4,7 @@ CLANG_FORMAT ?= clang-format
 CLANG_TIDY ?= clang-tidy
 LINT_PACKAGES := $(if $(filter $(VENV)/%,$(TEST_PYTHON)),$(VENV)/lint-ready)
 
-LINTED := $(or $(FILES),$(wildcard *.cu *.py) $(shell find $(wildcard src tests bench course tools) -type f))
+LINTED := $(or $(FILES),mlp_train.cu $(wildcard *.py) $(shell find $(wildcard src tests bench course tools) -type f))
 CXX_FILES := $(filter %.h %.cuh %.cu %.cpp,$(LINTED))
 PYTHON_FILES := $(filter %.py,$(LINTED))
 TYPED_FILES := $(filter-out tests/%,$(PYTHON_FILES))

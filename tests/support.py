@@ -1,5 +1,6 @@
 """Builds and runs the program and the test drivers."""
 
+import contextlib
 import fcntl
 import functools
 import os
@@ -10,12 +11,19 @@ ROOT = Path(__file__).resolve().parent.parent
 FULL_FASHION_MNIST = Path(os.environ.get("FASHION_MNIST", "/usr/share/datasets/fashion-mnist"))
 
 
+@contextlib.contextmanager
+def taking_turns(name):
+    """Of the tests that run in parallel, only one is inside this at a time."""
+    (ROOT / "build").mkdir(exist_ok=True)
+    with open(ROOT / "build" / f".{name.replace('/', '-')}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
 @functools.cache
 def built(target):
-    """The path of a Makefile target, made if it is out of date. Parallel tests take turns."""
-    (ROOT / "build").mkdir(exist_ok=True)
-    with open(ROOT / "build" / f".{target.replace('/', '-')}.lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    """The path of a Makefile target, made if it is out of date."""
+    with taking_turns(target):
         made = subprocess.run(["make", "-s", "-C", ROOT, target], capture_output=True, text=True)
     assert made.returncode == 0, made.stdout + made.stderr
     return ROOT / target
@@ -42,3 +50,20 @@ def run(*command, code=0, **options):
 
 def mlp_train(*arguments, **options):
     return run(program(), *arguments, **options)
+
+
+def release():
+    """The tarball of `make dist`."""
+    built("dist")
+    return ROOT / f"build/mlp_train-{mlp_train('--version').stdout.split()[1]}.tar.gz"
+
+
+def headers_that_fail_alone(*compiler):
+    """Each header of src/ that does not compile by itself, with its first error."""
+    failures = {}
+    for path in sorted((ROOT / "src").rglob("*.h")):
+        if "#pragma once" in path.read_text():
+            done = run(*compiler, "-fsyntax-only", "-x", "c++", "-", input=f'#include "{path}"\n', code=None)
+            if done.returncode != 0:
+                failures[path] = next(line for line in done.stderr.splitlines() if "error" in line)
+    return failures
