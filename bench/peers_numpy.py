@@ -59,7 +59,9 @@ class ScikitLearn:
         )
         # Only a fit makes the arrays that ours replace. Blank rows, evenly labelled, leave little velocity.
         blank = np.zeros_like(self.x[: problem.batch])
-        self.model.partial_fit(blank, np.arange(problem.batch) % problem.classes, classes=range(problem.classes))
+        self.model.partial_fit(
+            blank, np.arange(problem.batch) % problem.classes, classes=range(problem.classes)
+        )
         for tensor, values in zip(self.parameters(), problem.parameters, strict=True):
             tensor[...] = values[0]
 

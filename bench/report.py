@@ -70,7 +70,9 @@ def chart(results: Result) -> str:
         y += 34
         for row in bars:
             width = longest * row["us_per_step"] / bars[-1]["us_per_step"]
-            figure = f"{row['us_per_step']:#.3g}" if row["us_per_step"] < 100 else f"{row['us_per_step']:,.0f}"
+            figure = (
+                f"{row['us_per_step']:#.3g}" if row["us_per_step"] < 100 else f"{row['us_per_step']:,.0f}"
+            )
             if row["ours"] and (peer := rival(row, rows)):
                 figure += f" ({peer['us_per_step'] / row['us_per_step']:.1f}× the best peer)"
             parts.append(text(left - 8, y + 13, f"{row['name']}, {row['precision']}", 'text-anchor="end"'))

@@ -7,7 +7,6 @@ import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
-import numpy as np
 import pytest
 import support
 from safetensors.numpy import load_file
@@ -17,7 +16,7 @@ from bench.workloads import WORKLOADS
 
 
 def jax_peer(*arguments):
-    pytest.importorskip("jax", reason="needs bench/requirements.txt")
+    pytest.importorskip("jax", reason="needs jax, from tests/requirements.txt")
     from bench.peers_jax import Scan
 
     return Scan(*arguments)
@@ -62,13 +61,17 @@ def test_a_peer_reaches_our_weights(name):
 
 
 def trial(name, kind):
-    return runs.Trial({"name": name}, [str(Path("problem").resolve()), kind, "f32", "cpu"], {}, Path(f"{name}.log"))
+    return runs.Trial(
+        {"name": name}, [str(Path("problem").resolve()), kind, "f32", "cpu"], {}, Path(f"{name}.log")
+    )
 
 
 def test_a_failing_peer_stops_no_other():
     problem = WORKLOADS["table"].problem()
     Path("problem").write_bytes(pickle.dumps(problem))
-    broken, sound = runs.time_wave([trial("broken", "peers_numpy.Absent"), trial("sound", "peers_numpy.NumPy")], 600)
+    broken, sound = runs.time_wave(
+        [trial("broken", "peers_numpy.Absent"), trial("sound", "peers_numpy.NumPy")], 600
+    )
     assert "AttributeError" in broken["error"]
     assert sound["us_per_step_min"] <= sound["us_per_step"] <= sound["us_per_step_max"]
 
@@ -86,14 +89,30 @@ def test_ratios_are_to_the_fastest_peer_of_that_precision():
         labels = {"workload": "w", "name": name, "version": name, "precision": precision, "run": "now"}
         return labels | times | {"ours": name == "us", "loss": 0.1}
 
-    rows = [row("us", "f32", 5), row("us", "f16", 2), row("a", "f32", 50), row("b", "f32", 40), row("a", "tf32", 30)]
+    rows = [
+        row("us", "f32", 5),
+        row("us", "f16", 2),
+        row("a", "f32", 50),
+        row("b", "f32", 40),
+        row("a", "tf32", 30),
+    ]
     results = {"machine": "<card>", "workloads": {"w": "title"}, "results": rows}
     assert "8.00x b f32" in report.table(results) and "15.00x a tf32" in report.table(results)
     assert "5.00 (8.0× the best peer)" in ElementTree.fromstring(report.chart(results)).itertext()
 
 
 def test_the_whole_command_on_the_cpu():
-    flags = ["--workloads", "cpu", "--peers", "mlp_train", "numpy", "--program", support.program(), "--out", Path.cwd()]
+    flags = [
+        "--workloads",
+        "cpu",
+        "--peers",
+        "mlp_train",
+        "numpy",
+        "--program",
+        support.program(),
+        "--out",
+        Path.cwd(),
+    ]
     printed = support.run(sys.executable, "-m", "bench", *flags, cwd=support.ROOT).stdout
     rows = {row["name"]: row for row in json.loads(Path("results.json").read_text())["results"]}
     assert f"{rows['numpy']['us_per_step'] / rows['mlp_train simd']['us_per_step']:.2f}x numpy f32" in printed

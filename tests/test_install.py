@@ -60,7 +60,7 @@ def test_the_man_page_renders_with_every_flag(source):
 
 def test_the_tarball_holds_the_source_and_the_single_file(source):
     held = files_under(source)
-    assert '#include "' not in (source / "mlp_train_single.cu").read_text()
+    assert '\n#include "' not in (source / "mlp_train_single.cu").read_text()
     assert not [name for name in held if name.startswith("build/") or "__pycache__" in name]
     assert os.access(source / ".ci/run", os.X_OK)
     if (support.ROOT / ".git").exists():

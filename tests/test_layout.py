@@ -15,7 +15,9 @@ FILES = sorted([*HEADERS, *SOURCE.rglob("*.cuh")])
 def includes(path):
     """Device code is named from src/device/, where compile_twice.h includes it."""
     found = re.findall(r'^\s*#\s*(include|define MLP_DEVICE_CODE) "([^"]+)"', path.read_text(), re.MULTILINE)
-    return [((path.parent if how == "include" else SOURCE / "device") / name).resolve() for how, name in found]
+    return [
+        ((path.parent if how == "include" else SOURCE / "device") / name).resolve() for how, name in found
+    ]
 
 
 def layer(path):
@@ -51,7 +53,11 @@ def test_every_file_opens_with_its_purpose():
 def test_each_header_includes_those_of_ours_that_it_needs():
     """The standard headers are precompiled, for speed; toolchains.py repeats this without them."""
     compiler = [os.environ.get("CXX", "c++"), "-std=c++17"]
-    names = {name for path in HEADERS for name in re.findall(r"^#include <([a-z_]+)>", path.read_text(), re.MULTILINE)}
+    names = {
+        name
+        for path in HEADERS
+        for name in re.findall(r"^#include <([a-z_]+)>", path.read_text(), re.MULTILINE)
+    }
     Path("standard.h").write_text("".join(f"#include <{name}>\n" for name in sorted(names)))
     support.run(*compiler, "-x", "c++-header", "standard.h", "-o", "standard.h.gch")
     assert support.headers_that_fail_alone(*compiler, "-include", "standard.h") == {}

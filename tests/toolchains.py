@@ -1,4 +1,4 @@
-"""`make test-toolchains`: every compiler builds without a warning, prints the same, and trains the same bytes.
+"""`make test-toolchains`: each compiler builds with no warning, prints the same, and trains the same bytes.
 
 It is too slow for `make test`. A missing tool fails, naming its package. CUDA toolkits that are not
 installed, and zlib for aarch64, are fetched from conda-forge into build/ with micromamba.
@@ -20,11 +20,11 @@ HOURS = 3 * 3600
 # Between them these reach every activation, loss, optimiser, schedule and precision.
 RECIPES = [
     "--recipe capstone --epochs 1",
-    "--data table.csv --target class --epochs 3 --hidden 33-17 --activation gelu --dropout 0.2 --label-smoothing 0.1",
+    "--data table.csv --target class --epochs 3 --hidden 33-17 --activation gelu --dropout 0.2",
     "--data table.csv --target class --epochs 3 --activation tanh --loss brier --lr 0.1 --clip-norm 0.1",
     "--data table.csv --target value --epochs 3 --activation sigmoid --weight-decay 0.01 --precision f64",
     "--data table.csv --target class --epochs 1 --hidden 20 --engine fused",
-    "--data table.csv --target class --epochs 1 --hidden 20 --engine graph",
+    "--data table.csv --target class --epochs 1 --hidden 20 --engine graph --label-smoothing 0.1",
 ]
 
 
