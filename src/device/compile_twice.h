@@ -82,7 +82,7 @@ namespace mlp::gpu {
 #define MLP_EMULATED
 #define LAUNCH_SHARED(kernel, grid, block, bytes, ...)                                                    \
   launchEmulated(                                                                                         \
-      {#kernel, grid, block, size_t(bytes)}, [](auto... copies) MLP_INLINE_LAMBDA { kernel(copies...); }, \
+      {#kernel, grid, block, size_t(bytes)}, [](auto... copies) MLP_KERNEL_LAMBDA { kernel(copies...); }, \
       __VA_ARGS__)
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wunknown-pragmas"  // #pragma unroll

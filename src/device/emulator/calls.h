@@ -18,6 +18,13 @@
 #define MLP_EMULATOR_CALL inline
 #endif
 
+// A lambda on the way from a launch to its kernel. g++'s `flatten` stops at one that is always_inline.
+#ifdef __clang__
+#define MLP_KERNEL_LAMBDA MLP_INLINE_LAMBDA
+#else
+#define MLP_KERNEL_LAMBDA
+#endif
+
 namespace mlp::emulator {
 
 constexpr int kWarpSize = 32;
@@ -112,14 +119,14 @@ Argument describeArgument(const Matrix<T>& matrix) {
 
 template <class Kernel, class... Arguments>
 void launch(const Launch& shape, Kernel kernel, Arguments... arguments) {
-  const auto body = [=]() MLP_INLINE_LAMBDA { kernel(arguments...); };
+  const auto body = [=]() MLP_KERNEL_LAMBDA { kernel(arguments...); };
   runApart(withBody(shape, body));
 }
 
 // The same with every check: see inspect.h.
 template <class Kernel, class... Arguments>
 void launchInspected(const Launch& shape, Kernel kernel, Arguments... arguments) {
-  const auto body = [=]() MLP_INLINE_LAMBDA { kernel(arguments...); };
+  const auto body = [=]() MLP_KERNEL_LAMBDA { kernel(arguments...); };
   const Argument described[] = {describeArgument(arguments)...};
   runInspected(withBody(shape, body), described, sizeof...(arguments));
 }

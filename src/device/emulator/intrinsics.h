@@ -29,7 +29,7 @@ void launchEmulated(const emulator::Launch& shape, All... all) {
 
 template <auto kKernel, class Argument>
 void launchTogether(const char* name, dim3 grid, dim3 block, size_t sharedBytes, Argument argument) {
-  const auto body = [=]() MLP_INLINE_LAMBDA { kKernel(argument); };
+  const auto body = [=]() MLP_KERNEL_LAMBDA { kKernel(argument); };
   emulator::runTogether(emulator::withBody({name, grid, block, sharedBytes}, body));
 }
 
