@@ -6,6 +6,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "dates.h"
@@ -156,12 +157,16 @@ struct Categories {
 
   Categories(const Table& table, size_t column) : ofRow(table.rows) {
     Vocabulary vocabulary;
-    std::unordered_map<uint64_t, int> ofCell;
+    std::vector<int> ofWord(table.columns[column].words.size(), -1);
+    std::unordered_map<uint64_t, int> ofNumber;
     for (size_t row = 0; row < table.rows; ++row) {
-      const auto [entry, added] = ofCell.try_emplace(exact::bitCast<uint64_t>(table.at(row, column)));
-      if (added) entry->second = int(vocabulary.add(keyOf(table.text(row, column))));
-      if (size_t(entry->second) == firstRows.size()) firstRows.push_back(row);
-      ofRow[row] = entry->second;
+      const double value = table.at(row, column);
+      int& category = cell::isWord(value)
+                          ? ofWord[cell::wordIndex(value)]
+                          : ofNumber.try_emplace(exact::bitCast<uint64_t>(value), -1).first->second;
+      if (category < 0) category = int(vocabulary.add(keyOf(table.text(row, column))));
+      if (size_t(category) == firstRows.size()) firstRows.push_back(row);
+      ofRow[row] = category;
     }
     keys = std::move(vocabulary.texts);
   }

@@ -32,6 +32,7 @@ class CsvReader {
                   exactDecimal(readNumber(guessedFor, mark).value_or(0)).c_str()));
     }
     parseRows();
+    completeWideColumns();
     forEachInOrder(threadsToUse(), table_.width(),
                    [&](size_t column) { collectWords(table_.columns[column]); });
     while (table_.width() > required_ && isEmpty(table_.width() - 1)) table_.columns.pop_back();
@@ -155,6 +156,20 @@ class CsvReader {
       for (size_t row = table_.rows * block / blocks; row < table_.rows * (block + 1) / blocks; ++row)
         parseRow(row);
     });
+  }
+
+  // A byte always goes to `dense`, since its column may be widened only later, or by another thread.
+  void completeWideColumns() {
+    std::vector<size_t> wide;
+    for (size_t column = 0; column < table_.stride; ++column) {
+      if (isWide_[column]) wide.push_back(column);
+    }
+    const std::vector<uint8_t>& bytes = std::get<0>(table_.dense);
+    for (size_t row = 0; row < table_.rows; ++row) {
+      for (const size_t column : wide) {
+        if (const uint8_t byte = bytes[row * table_.stride + column]) table_.columns[column].wide[row] = byte;
+      }
+    }
   }
 
   int threadsToUse() const { return text_.size() >> 20 > 0 ? hints_.threads : 1; }

@@ -3,7 +3,6 @@
 
 #include <cmath>
 #include <string>
-#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -28,19 +27,47 @@ inline bool isByte(double cell) { return cell >= 0 && cell <= 255 && cell == int
 
 }  // namespace cell
 
-// Gives each different text a number, in order of first appearance.
+// Gives each different text a number, in order of first appearance. A column of names has millions, so
+// this is one flat table with linear probing: a look-up costs one cache miss, not a chain of them.
 class Vocabulary {
  public:
-  size_t add(const std::string& text) {
-    const auto [entry, added] = indices_.try_emplace(text, texts.size());
-    if (added) texts.push_back(text);
-    return entry->second;
+  size_t add(std::string text) {
+    if (2 * texts.size() >= slots_.size()) grow();
+    const auto hash = uint32_t(std::hash<std::string>()(text));
+    Slot& slot =
+        find(hash, [&](const Slot& each) { return each.hash == hash && texts[each.number - 1] == text; });
+    if (slot.number == 0) {
+      texts.push_back(std::move(text));
+      slot = {hash, uint32_t(texts.size())};
+    }
+    return slot.number - 1;
   }
 
   std::vector<std::string> texts;
 
  private:
-  std::unordered_map<std::string, size_t> indices_;
+  struct Slot {
+    uint32_t hash = 0;
+    uint32_t number = 0;  // from 1; 0 if the slot is free
+  };
+
+  template <class Matches>
+  Slot& find(size_t at, const Matches& matches) {
+    for (;; ++at) {
+      Slot& slot = slots_[at & (slots_.size() - 1)];
+      if (slot.number == 0 || matches(slot)) return slot;
+    }
+  }
+
+  void grow() {
+    const std::vector<Slot> old =
+        std::exchange(slots_, std::vector<Slot>(std::max<size_t>(2 * slots_.size(), 16)));
+    for (const Slot& slot : old) {
+      if (slot.number != 0) find(slot.hash, [](const Slot&) { return false; }) = slot;
+    }
+  }
+
+  std::vector<Slot> slots_;
 };
 
 // A flat row of fewer values than 14 x 14 is not taken for an image.
@@ -53,8 +80,9 @@ struct Column {
   bool converted = false;  // its words have been read as numbers or dates
 };
 
-// Images of any size cost a byte a cell, even beside a column of text: a cell that is not a byte is 0
-// in `dense`, and stands in its own column's `wide`. An array is all in `dense`, in its own type.
+// Pixels cost a byte each, even beside a column of text: a column that is not all bytes has its own
+// `wide` cells, and the others are in `dense`. An array is all in `dense`, in its own type.
+
 struct Table {
   std::string source;
   size_t rows = 0;
@@ -73,7 +101,7 @@ struct Table {
     const size_t index = row * stride + column;
     if (const auto* bytes = std::get_if<0>(&dense)) {
       const std::vector<double>& wide = columns[column].wide;
-      return (*bytes)[index] != 0 || wide.empty() ? (*bytes)[index] : wide[row];
+      return wide.empty() ? (*bytes)[index] : wide[row];
     }
     const double value = dense.index() == 1 ? std::get<1>(dense)[index] : std::get<2>(dense)[index];
     return std::isnan(value) ? NAN : value;  // a file's NaN may carry any bits
