@@ -56,14 +56,3 @@ def release():
     """The tarball of `make dist`."""
     built("dist")
     return ROOT / f"build/mlp_train-{mlp_train('--version').stdout.split()[1]}.tar.gz"
-
-
-def headers_that_fail_alone(*compiler):
-    """Each header of src/ that does not compile by itself, with its first error."""
-    failures = {}
-    for path in sorted((ROOT / "src").rglob("*.h")):
-        if "#pragma once" in path.read_text():
-            done = run(*compiler, "-fsyntax-only", "-x", "c++", "-", input=f'#include "{path}"\n', code=None)
-            if done.returncode != 0:
-                failures[path] = next(line for line in done.stderr.splitlines() if "error" in line)
-    return failures

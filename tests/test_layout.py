@@ -1,15 +1,16 @@
 """Includes point only one way, and each header stands alone."""
 
-import os
 import re
+import shutil
 from pathlib import Path
 
+import pytest
 import support
 
 SOURCE = support.ROOT / "src"
 LAYERS = ["base", "device", "kernels", "ops", "data", "model", "reference", "engines", "cases", "commands"]
-HEADERS = sorted(SOURCE.rglob("*.h"))
-FILES = sorted([*HEADERS, *SOURCE.rglob("*.cuh")])
+FILES = sorted([*SOURCE.rglob("*.h"), *SOURCE.rglob("*.cuh")])
+GUARDED = [path for path in FILES if "#pragma once" in path.read_text()]
 
 
 def includes(path):
@@ -42,22 +43,33 @@ def test_the_program_uses_every_file():
 
 
 def test_no_header_includes_itself_in_a_circle():
-    guarded = [path for path in HEADERS if "#pragma once" in path.read_text()]
-    assert [path for path in guarded if path in reached_from(path)] == []
+    assert [path for path in GUARDED if path in reached_from(path)] == []
 
 
 def test_every_file_opens_with_its_purpose():
     assert [path for path in FILES if not path.read_text().startswith("// ")] == []
 
 
-def test_each_header_includes_those_of_ours_that_it_needs():
-    """The standard headers are precompiled, for speed; toolchains.py repeats this without them."""
-    compiler = [os.environ.get("CXX", "c++"), "-std=c++17"]
-    names = {
-        name
-        for path in HEADERS
-        for name in re.findall(r"^#include <([a-z_]+)>", path.read_text(), re.MULTILINE)
-    }
-    Path("standard.h").write_text("".join(f"#include <{name}>\n" for name in sorted(names)))
-    support.run(*compiler, "-x", "c++-header", "standard.h", "-o", "standard.h.gch")
-    assert support.headers_that_fail_alone(*compiler, "-include", "standard.h") == {}
+@pytest.mark.skipif(not shutil.which("clang++"), reason="needs clang++, whose precompiled headers chain")
+def test_each_header_compiles_alone():
+    """Each starts from the largest header that it includes anyway, precompiled, which saves minutes."""
+    reach = {path: reached_from(path) for path in GUARDED}
+    compiled, failures = {}, {}
+    for index, path in enumerate(sorted(GUARDED, key=lambda path: len(reach[path]))):
+        start = max(sorted(reach[path] & compiled.keys()), key=lambda other: len(reach[other]), default=None)
+        Path(f"{index}.h").write_text(f'#include "{path}"\n')
+        flags = [
+            "-std=c++17",
+            "-fpch-instantiate-templates",
+            *(["-include-pch", compiled[start]] if start else []),
+        ]
+        done = support.run(
+            "clang++", *flags, "-x", "c++-header", f"{index}.h", "-o", f"{index}.pch", code=None
+        )
+        if done.returncode == 0:
+            compiled[path] = Path(f"{index}.pch").resolve()
+        else:
+            failures[path.name] = next(line for line in done.stderr.splitlines() if "error" in line)
+    for file in compiled.values():
+        file.unlink()
+    assert failures == {}

@@ -115,7 +115,3 @@ def test_installed_from_a_fresh_source(origin):
     support.run("make", "-C", "source", "install", "NVCC=", f"PREFIX={Path.cwd()}", timeout=HOURS)
     shutil.rmtree("source")
     check_cases(Path("bin/mlp_train").resolve())
-
-
-def test_each_header_stands_alone():
-    assert support.headers_that_fail_alone("g++", "-std=c++17") == {}
