@@ -38,6 +38,7 @@ def make():
     shutil.copytree(support.ROOT / "make", "make")
     shutil.copy(support.ROOT / "Makefile", ".")
     Path("mlp_train.cu").touch()
+    Path("src").symlink_to(support.ROOT / "src")
     environment = {"PATH": str(Path("bin").resolve()), "CUDA_HOME": str(Path("cuda").resolve())}
     return lambda *words, code=0: support.run("make", *words, env=environment, code=code)
 
@@ -130,7 +131,7 @@ def test_the_single_file_keeps_the_meaning_of_includes(flags):
         "LICENSE": "Terms\n",
         "once.h": "#pragma once\nonce\n",
         "twice.h": "#include CODE\n#include CODE\n",
-        "code.cuh": "code\n",
+        "code.cuh": '#ifdef MLP_KERNELS_ONLY\n#include "absent.h"\n#else\ncode\n#endif\n',
         "main.cu": '#ifdef FIRST\n#include "once.h"\n#endif\n#include "once.h"\n#include "once.h"\n'
         '#define CODE "code.cuh"\n#include "twice.h"\n',
     }

@@ -39,7 +39,8 @@ def test_a_folder_includes_only_from_those_before_it():
 
 
 def test_the_program_uses_every_file():
-    assert set(FILES) - reached_from(support.ROOT / "mlp_train.cu") == set()
+    for_learners = set((SOURCE / "device/emulator/include").iterdir())  # stand-ins for CUDA's headers
+    assert not set(FILES) - reached_from(support.ROOT / "mlp_train.cu") - for_learners
 
 
 def test_no_header_includes_itself_in_a_circle():
@@ -50,26 +51,25 @@ def test_every_file_opens_with_its_purpose():
     assert [path for path in FILES if not path.read_text().startswith("// ")] == []
 
 
-@pytest.mark.skipif(not shutil.which("clang++"), reason="needs clang++, whose precompiled headers chain")
+@pytest.mark.skipif(not shutil.which("clang++"), reason="needs clang++")
 def test_each_header_compiles_alone():
-    """Each starts from the largest header that it includes anyway, precompiled, which saves minutes."""
-    reach = {path: reached_from(path) for path in GUARDED}
-    compiled, failures = {}, {}
+    """Much-used headers are precompiled, and each starts from the largest that it includes anyway."""
+    reach = {path: reached_from(path) | {path} for path in GUARDED}
+    precompiled, errors = {}, {}
     for index, path in enumerate(sorted(GUARDED, key=lambda path: len(reach[path]))):
-        start = max(sorted(reach[path] & compiled.keys()), key=lambda other: len(reach[other]), default=None)
-        Path(f"{index}.h").write_text(f'#include "{path}"\n')
-        flags = [
-            "-std=c++17",
-            "-fpch-instantiate-templates",
-            *(["-include-pch", compiled[start]] if start else []),
-        ]
-        done = support.run(
-            "clang++", *flags, "-x", "c++-header", f"{index}.h", "-o", f"{index}.pch", code=None
+        start = max(
+            sorted(reach[path] & precompiled.keys()), key=lambda other: len(reach[other]), default=None
         )
-        if done.returncode == 0:
-            compiled[path] = Path(f"{index}.pch").resolve()
+        users = sum(path in others for others in reach.values())
+        keep = users >= 6 and (not start or len(reach[path] - reach[start]) >= 10)
+        if keep:
+            flags = ["-fpch-instantiate-templates", "-o", f"{index}.pch"]
         else:
-            failures[path.name] = next(line for line in done.stderr.splitlines() if "error" in line)
-    for file in compiled.values():
-        file.unlink()
-    assert failures == {}
+            flags = ["-fsyntax-only", *(["-include-pch", precompiled[start]] if start else [])]
+        Path(f"{index}.h").write_text(f'#include "{path}"\n')
+        done = support.run("clang++", "-std=c++17", *flags, "-x", "c++-header", f"{index}.h", code=None)
+        if done.returncode != 0:
+            errors[path.name] = next(line for line in done.stderr.splitlines() if "error" in line)
+        elif keep:
+            precompiled[path] = f"{index}.pch"
+    assert not errors, "\n".join(f"{name}: {error}" for name, error in errors.items())

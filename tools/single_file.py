@@ -9,6 +9,34 @@ INCLUDE = re.compile(r'\s*#\s*include\s+(?:"([^"]+)"|(\w+))')
 PATH_MACRO = re.compile(r'\s*#\s*define\s+(\w+)\s+"([^"]+\.(?:h|cuh))"')
 CONDITIONAL = re.compile(r"\s*#\s*(if|endif)")
 ONCE = "#pragma once"
+SPLIT_BUILD = ("MLP_KERNELS_ONLY", "MLP_HARNESS_ONLY")  # never defined for the whole program
+
+
+def settled(directive: str) -> bool | None:
+    """The value of an #if, if the split build's macros being undefined decides it."""
+    word, _, condition = directive.split("//")[0].strip().partition(" ")
+    condition = {"#ifdef": f"defined({condition})", "#ifndef": f"!defined({condition})"}.get(word, condition)
+    terms = {term.strip() for term in condition.split("||")}
+    if terms & {f"!defined({name})" for name in SPLIT_BUILD}:
+        return True
+    return False if terms <= {f"defined({name})" for name in SPLIT_BUILD} else None
+
+
+def whole_program_lines(path: Path) -> Iterator[str]:
+    """The file, without what only the split build of `make cases` compiles."""
+    branches: list[bool | None] = []
+    for line in path.read_text(encoding="utf-8").splitlines():
+        if line.startswith("#if"):
+            branches.append(settled(line))
+        ours = line.startswith(("#if", "#el", "#endif")) and branches[-1] is not None
+        if not ours and False not in branches:
+            yield line
+        if ours and line.startswith("#elif"):
+            raise SystemExit(f"{path}: cannot follow an #elif after a test of {' or '.join(SPLIT_BUILD)}")
+        if ours and line.startswith("#else"):
+            branches[-1] = not branches[-1]
+        if line.startswith("#endif"):
+            branches.pop()
 
 
 class Inliner:
@@ -20,7 +48,7 @@ class Inliner:
         self.depth = 0  # of #if
 
     def expand(self, path: Path) -> Iterator[str]:
-        for line in path.read_text(encoding="utf-8").splitlines():
+        for line in whole_program_lines(path):
             if match := INCLUDE.match(line):
                 yield from self.include((path.parent / (match[1] or self.macros[match[2]])).resolve())
                 continue
