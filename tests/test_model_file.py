@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from safetensors.numpy import load_file
+from safetensors.numpy import load_file, save_file
 from support import ROOT, mlp_train
 from training_support import blobs, metadata, predict, refusal, same_bytes, train
 
@@ -55,6 +55,39 @@ def test_the_file_says_nothing_of_where_it_was_made():
         "preprocessing",
     }
     assert (predict("--probabilities", model="run.ckpt")[1] == predict("--probabilities")[1]).all()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_any_weights_and_class_names_survive_a_round_trip(seed):
+    random = np.random.default_rng(seed)
+    inputs, hidden, classes = random.integers(2, 9, 3)
+    alphabet = list('ab"\\/{}:,\x01\x7fé€\u2028😀')
+    names = [f"c{i}" + "".join(random.choice(alphabet, 8)) + "z" for i in range(classes)]
+    blobs(features=inputs, classes=classes, names=names)
+    shapes = {
+        "0.weight": (hidden, inputs),
+        "0.bias": hidden,
+        "2.weight": (classes, hidden),
+        "2.bias": classes,
+    }
+    weights = {
+        name: random.normal(size=shape) * 10.0 ** random.integers(-320, 300, shape)
+        for name, shape in shapes.items()
+    }
+    save_file(weights, "start.safetensors")
+
+    flags = f"--epochs 0 --precision f64 --lr {random.random()!r} --seed {2**64 - 1 - seed}"
+    train(f"--init start.safetensors {flags}", out="first.safetensors")
+    np.testing.assert_equal(load_file("first.safetensors"), weights)
+    saved = metadata("first.safetensors")
+    assert json.loads(saved["preprocessing"])["classes"] == names
+    assert "--lr {lr!r} --seed {seed}".format(**json.loads(saved["recipe"])) in flags
+    train(f"--init first.safetensors {flags}")
+    assert same_bytes("model.safetensors", "first.safetensors")
+
+
+def test_an_endless_file_is_refused_at_once():
+    assert "not a safetensors file" in refusal("eval --model /dev/zero", code=2)
 
 
 def edited(change):

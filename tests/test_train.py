@@ -69,6 +69,13 @@ def test_naming_a_rate_turns_the_extras_off():
     )
 
 
+def test_the_default_rate_follows_a_smaller_batch():
+    rates = [
+        train(f"--epochs 0 --batch {batch}", data=ROOT / "data")["recipe"]["lr"] for batch in (8, 128, 512)
+    ]
+    assert rates == [0.05 / 16, 0.05, 0.05]
+
+
 def test_the_capstone_recipe_in_float64_scores_as_the_reference(device):
     result = train("--recipe capstone --precision f64", data=ROOT / "data", device=device)
     assert (result["steps"], result["test_accuracy"]) == (940, 0.8318)

@@ -6,6 +6,7 @@
 //   train(*makeEngine(engineRequest(options), job), job, {startOf(model)});
 #pragma once
 
+#include <algorithm>
 #include <future>
 #include <map>
 #include <string>
@@ -127,6 +128,10 @@ class TrainingSetup {
       const Loss loss = recipe.loss;
       recipe = capstoneRecipe();
       recipe.loss = loss;
+    } else if (recipe.optimizer == Optimizer::kSgd) {
+      // A smaller batch has a noisier gradient, and takes a rate smaller in proportion.
+      const int batch = std::min(withFlags(recipe, options).batch, recipe.batch);
+      recipe.learningRate *= double(batch) / recipe.batch;
     }
     recipe = withFlags(recipe, options);
     recipe.batch = recipe.batchRows(data_.train.rows);

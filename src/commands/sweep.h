@@ -214,7 +214,7 @@ class Sweep {
       if (record) records.push_back(*record);
     }
     if (int(records.size()) < grid_.size()) {
-      say(format("done; %zu models are left to other ranks. If one was lost, run this again",
+      say(format("done; other ranks have %zu left. If a rank was lost, run this again",
                  grid_.size() - records.size()));
       return Exit::kDone;
     }

@@ -96,6 +96,22 @@ inline ModelFile readForeign(const Safetensors& file) {
   return {{found.network, recipe, bare, std::move(found.weights)}, true, std::nullopt};
 }
 
+// Stops after the first block of what is plainly something else, such as a large data file.
+inline std::string readBytes(const std::string& path) {
+  constexpr size_t kLargest =
+      4 * sizeof(double) * kMostParameters + safetensors::kLongestHeader;  // a checkpoint
+  const File file(path);
+  std::string bytes;
+  std::vector<char> block(size_t(1) << 16);
+  while (const size_t got = file.read(block.data(), block.size())) {
+    bytes.append(block.data(), got);
+    if (bytes.size() > safetensors::kLengthBytes && bytes[safetensors::kLengthBytes] != '{') break;
+    if (std::max(bytes.size(), file.size()) > kLargest)
+      throw badFile(path, "is larger than any model can be");
+  }
+  return bytes;
+}
+
 }  // namespace model_file
 
 // A model file, or with a checkpoint a checkpoint file. Nothing in it tells when or where it was made.
@@ -153,9 +169,7 @@ inline ModelFile parseModelFile(std::string_view bytes) {
 }
 
 inline ModelFile readModelFile(const std::string& path) {
-  // Four float64 copies of the parameters make the largest checkpoint.
-  const std::string bytes =
-      readFile(path, 4 * sizeof(double) * kMostParameters + safetensors::kLongestHeader);
+  const std::string bytes = model_file::readBytes(path);
   try {
     return parseModelFile(bytes);
   } catch (const Error& error) {
