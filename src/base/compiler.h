@@ -23,8 +23,10 @@
 
 #if defined(__CUDA_ARCH__)
 #define MLP_UNROLL _Pragma("unroll")
+#define MLP_NO_UNROLL _Pragma("unroll 1")
 #else
 #define MLP_UNROLL
+#define MLP_NO_UNROLL
 #endif
 
 // For a short loop of a CPU micro-kernel. nvcc does not pass this pragma on, and unrolls at -O3 anyway.

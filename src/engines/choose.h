@@ -5,6 +5,8 @@
 #include <memory>
 #include <string>
 
+#include "graph/engine.h"
+#include "resident/engine.h"
 #include "simd/engine.h"
 #include "textbook_engine.h"
 
@@ -20,7 +22,8 @@ inline std::string whyNot(EngineKind kind, const Job& job) {
   if (kind == EngineKind::kAuto) return "";
   if (kind == EngineKind::kGraph || kind == EngineKind::kResident) {
     if (!device.isGpu()) return "it needs a GPU";
-    return "it is not built yet";
+    if (precision == Precision::kF64) return "it has no float64 mode; `fused`, `unfused` and `simd` have";
+    return kind == EngineKind::kResident ? resident::whyNot(job, resident::shareOf(device.gpu())) : "";
   }
   if (precision == Precision::kF16) return "it has no float16 mode; `graph` and `resident` have";
   if (kind != EngineKind::kSimd && precision == Precision::kF64 &&
@@ -45,12 +48,20 @@ std::unique_ptr<Engine> makePlainEngine(EngineKind kind, const Job& job) {
   return std::make_unique<TextbookEngine<T>>(job, kind == EngineKind::kFused);
 }
 
+// Sized for `gpu`. On a CPU device the emulator runs it as that GPU would.
+inline std::unique_ptr<Engine> makeTunedEngine(EngineKind kind, const Job& job, const GpuInfo& gpu) {
+  if (kind == EngineKind::kGraph) return std::make_unique<GraphEngine>(job, gpu);
+  return std::make_unique<ResidentEngine>(job, resident::shareOf(gpu));
+}
+
 inline std::unique_ptr<Engine> makeEngine(EngineKind kind, const Job& job) {
   if (const std::string reason = whyNot(EngineKind::kAuto, job); !reason.empty()) throw deviceError(reason);
   if (kind == EngineKind::kAuto) kind = chooseEngine(job);
   if (const std::string reason = whyNot(kind, job); !reason.empty()) {
     throw deviceError(format("the %s engine cannot run this: %s", engineName(kind), reason.c_str()));
   }
+  if (kind == EngineKind::kGraph || kind == EngineKind::kResident)
+    return makeTunedEngine(kind, job, job.data.device().gpu());
   return job.common().precision == Precision::kF64 ? makePlainEngine<double>(kind, job)
                                                    : makePlainEngine<float>(kind, job);
 }

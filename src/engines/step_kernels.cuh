@@ -29,15 +29,15 @@ void dropUnits(Dropout<T> dropout, int layer, Matrix<T> values) {
   LAUNCH(dropUnitsKernel, ceilDiv(values.size(), 256), 256, dropout, layer, values);
 }
 
-// Each row's loss, and its gradient at the outputs. One warp owns one row.
+// Each row's loss, and its gradient at the first `count` outputs. One warp owns one row.
 template <class T>
-__global__ void takeLossKernel(SpanStep<T> step, Loss loss, Targets<T> targets, PerModel<T> outputs,
-                               PerModel<T> deltas) {
+__global__ void takeLossKernel(SpanStep<T> step, Loss loss, Targets<T> targets, int count,
+                               PerModel<T> outputs, PerModel<T> deltas) {
   const int model = blockIdx.y;
   const int row = blockIdx.x * blockDim.y + threadIdx.y;
   const Step<T>& settings = step.settings(model);
   if (row >= settings.rows) return;
-  const int count = outputs.first.cols;
+
   const LossTerms<T> terms = rowLoss(WarpTeam{int(threadIdx.x)}, loss, settings.smoothing, settings.perRow,
                                      targets.row(step.rows(model)[row], count), count,
                                      outputs[model].row(row), deltas[model].row(row));
@@ -45,9 +45,10 @@ __global__ void takeLossKernel(SpanStep<T> step, Loss loss, Targets<T> targets, 
 }
 
 template <class T>
-void takeLoss(SpanStep<T> step, Loss loss, Targets<T> targets, PerModel<T> outputs, PerModel<T> deltas) {
+void takeLoss(SpanStep<T> step, Loss loss, Targets<T> targets, int count, PerModel<T> outputs,
+              PerModel<T> deltas) {
   const dim3 grid(ceilDiv(outputs.first.rows, 4), step.models);
-  LAUNCH(takeLossKernel, grid, dim3(32, 4), step, loss, targets, outputs, deltas);
+  LAUNCH(takeLossKernel, grid, dim3(32, 4), step, loss, targets, count, outputs, deltas);
 }
 
 template <class T>

@@ -40,7 +40,7 @@ class RecipePass : public TextbookPass<T> {
     if (recipe.loss == Loss::kCrossEntropy && recipe.labelSmoothing == 0)
       return Base::loss(rows, labels, losses);
     MLP_ON(device_, takeLoss(where_, recipe.loss, setting_.job.data.template targets<T>(),
-                             PerModel<T>{this->outputs(this->last(), rows)},
+                             this->network().outputs(), PerModel<T>{this->outputs(this->last(), rows)},
                              PerModel<T>{this->deltas(this->last(), rows)}));
   }
 

@@ -36,9 +36,9 @@ struct LossTerms {
 // Returns the row's loss, and writes d(the batch's mean loss) / d(outputs), given perRow = 1 / the batch's
 // rows. Label smoothing moves that much of the label's probability evenly onto all classes.
 MLP_EITHER_SIDE
-template <class Team, class T>
+template <class Team, class T, class Outputs, class Gradients>
 MLP_SHARED LossTerms<T> rowLoss(const Team& team, Loss loss, T smoothing, T perRow, RowTarget<T> target,
-                                int count, const T* outputs, T* gradients) {
+                                int count, const Outputs& outputs, Gradients&& gradients) {
   using exact::mul;
   if (loss == Loss::kMse) {
     const T scale = (perRow + perRow) / T(count);
@@ -50,7 +50,7 @@ MLP_SHARED LossTerms<T> rowLoss(const Team& team, Loss loss, T smoothing, T perR
     return {1, squares / T(count)};
   }
 
-  T* probabilities = gradients;
+  auto& probabilities = gradients;
   const T spread = smoothing == 0 ? T(0) : smoothing / T(count);
   const T peak = (1 - smoothing) + spread;
   const auto error = [&](int c)
@@ -66,7 +66,7 @@ MLP_SHARED LossTerms<T> rowLoss(const Team& team, Loss loss, T smoothing, T perR
   }
 
   team.each(count, [&](int c) MLP_INLINE_LAMBDA { gradients[c] = mul(error(c), perRow); });
-  T expected = outputs[target.label] - scale.top;
+  T expected = team.pick(outputs, target.label) - scale.top;
   if (smoothing != 0) {
     const T all =
         team.template sum<T>(count, [&](int c) MLP_INLINE_LAMBDA { return outputs[c] - scale.top; });

@@ -31,6 +31,20 @@ struct SerialTeam {
     for (int i = 0; i < count; ++i) top = greater(top, term(i));
     return top;
   }
+
+  // One entry of a row, for the whole team.
+  template <class T>
+  MLP_SHARED T pick(const T* row, int index) const {
+    return row[index];
+  }
+};
+
+// A row of at most 32 floats, kept in registers: each lane holds its own entry and sees no other.
+struct LaneValue {
+  float value;
+
+  MLP_SHARED float& operator[](int /*index*/) { return value; }
+  MLP_SHARED const float& operator[](int /*index*/) const { return value; }
 };
 
 }  // namespace mlp

@@ -2,6 +2,9 @@
 // holds afterwards as doubles: for each model the weights, the moments and each step's loss.
 //
 //   engines OUT engine=graph widths=13-17-3 steps=5 [name=value ...]
+#ifndef NO_EMU
+#define MLP_EMULATE_TUNED_ENGINES
+#endif
 #include <map>
 #include <sstream>
 
@@ -84,7 +87,11 @@ Dataset randomRows(int rows, const Network& network, Loss loss) {
 std::unique_ptr<Engine> engineOf(const Settings& settings, const Job& job) {
   const auto kind =
       settings.choice<EngineKind>("engine", {"auto", "unfused", "fused", "graph", "resident", "simd"});
-  return makeEngine(kind, job);
+  Device& device = job.data.device();
+  if (kind != EngineKind::kGraph && kind != EngineKind::kResident) return makeEngine(kind, job);
+  GpuInfo gpu = device.isGpu() ? device.gpu() : GpuInfo{"emulated", 90, 90, 132, 227 << 10, true};
+  gpu.multiprocessors = settings.whole("sms", gpu.multiprocessors);
+  return makeTunedEngine(kind, job, gpu);
 }
 
 void trainAndWrite(const std::string& path, const Settings& settings) {
@@ -122,6 +129,11 @@ void trainAndWrite(const std::string& path, const Settings& settings) {
     append(losses);
     if (repeat > 0 && bytes != previous) throw Error(Exit::kFailed, format("repeat %d differs", repeat));
     previous = std::move(bytes);
+  }
+  if (auto* resident = dynamic_cast<ResidentEngine*>(engine.get()); resident != nullptr && device.isGpu()) {
+    std::string line = "cycles a step:";
+    for (const double cycles : resident->timeMilestones(first, steps)) line += format(" %.0f", cycles);
+    printMessage(line);
   }
   std::ofstream(path, std::ios::binary) << previous;
 }

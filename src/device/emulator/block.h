@@ -132,6 +132,11 @@ class Block {
     yield();
   }
 
+  // Counts towards barrier `id` without waiting for it.
+  void arrive(int id, int count) {
+    if (++arrived_[id] == count) release(id);
+  }
+
   // __syncthreads, which also counts the votes.
   int countAtBarrier(bool vote, int line) {
     ayes_ += int(vote);

@@ -1,0 +1,196 @@
+// One step of the graph engine, for any network and any number of models, as a short list of launches:
+//
+//   a product for each hidden layer     with its bias, activation and dropout
+//   the head                            the last layer, the loss, and the last hidden layer's deltas
+//   a product for each other delta      with the activation's mask
+//   one launch for all the gradients    with the biases' gradients and the update
+//
+// That is three launches for the capstone.
+#pragma once
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "../tuned.h"
+#include "product.h"
+
+namespace mlp::graph {
+
+class Pass {
+ public:
+  Pass(const Job& job, const DeviceState<float>& state, GpuInfo gpu)
+      : job_(job),
+        device_(job.data.device()),
+        state_(state),
+        gpu_(std::move(gpu)),
+        targets_(job.data.targets<float>()),
+        applier_(job, job.models()) {
+    const Network& network = job.network;
+    const Matrix<const float> features = job.data.features<float>();
+    values_.emplace_back(const_cast<float*>(features.data), 0, features.cols, network.inputs(), true);
+    for (int layer = 0; layer <= last(); ++layer) {
+      const int width = network.widths[layer + 1];
+      values_.push_back(takeBatch(width));
+      deltas_.push_back(takeBatch(width));
+      sums_.push_back(layer < last() && network.activation != Activation::kRelu ? takeBatch(width) : View());
+    }
+    if (job.common().clipNorm > 0)
+      gradients_ = Buffer<float>(device_, network.parameterCount() * job.models());
+  }
+
+  // `early` lets the first launch overlap the one before it, which must not be the one that planned the step.
+  void step(const SpanStep<float>& step, bool early) {
+    step_ = step;
+    early_ = early;
+    for (int layer = 0; layer < last(); ++layer) launch<Role::kForward>({forward(layer)});
+    const bool headed = launchHead();
+    if (!headed) {
+      launch<Role::kForward>({forward(last())});
+      MLP_ON(device_, takeLoss(step_, job_.common().loss, targets_, job_.network.outputs(),
+                               perModel(values_.back()), perModel(deltas_.back())));
+    }
+    for (int layer = last() - int(headed); layer > 0; --layer) launch<Role::kDelta>({delta(layer)});
+
+    std::vector<Product> gradients;
+    for (int layer = last(); layer >= 0;
+         --layer) {  // the small ones first, or they would be the launch's tail
+      gradients.push_back(gradient(layer));
+      if (layer == 0 || gradients.size() == Products<Role::kGradient>::kMost)
+        launch<Role::kGradient>(std::exchange(gradients, {}));
+    }
+    if (clips()) applier_.apply(step_, gradients_.data(), state_);
+  }
+
+ private:
+  static constexpr int kMostHeadOutputs = 64;
+  static constexpr int kMostHeadFloats = 12 << 10;  // 48 KB, which every GPU grants unasked
+
+  int last() const { return job_.network.layerCount() - 1; }
+  bool clips() const { return gradients_.size() > 0; }
+
+  // Rows end in zeros up to a whole quad.
+  View takeBatch(int cols) {
+    const size_t size = size_t(job_.batch()) * roundUp(cols, 4);
+    return {owned_.emplace_back(device_, size * job_.models()).data(), size, roundUp(cols, 4), cols};
+  }
+
+  PerModel<float> perModel(const View& view) const {
+    return {{view.data, job_.batch(), view.pitch}, view.modelStride};
+  }
+
+  // A layer's weights within `buffer`. Its bias is the row after them.
+  View layerIn(float* buffer, size_t modelStride, int index) const {
+    const Layer layer = job_.network.layer(index);
+    return {buffer + layer.weightsAt, modelStride, layer.outputs, layer.outputs};
+  }
+
+  View weights(int layer) const { return layerIn(state_.weights.data, state_.weights.cols, layer); }
+
+  Product forward(int layer) const {
+    return {values_[layer], weights(layer),    values_[layer + 1],
+            sums_[layer],   job_.batch(),      job_.network.widths[layer],
+            layer,          job_.network.bias, layer == last()};
+  }
+
+  // From this layer's deltas to those of the layer below.
+  Product delta(int layer) const {
+    const View& sums = sums_[layer - 1].data != nullptr ? sums_[layer - 1] : values_[layer];
+    return {deltas_[layer], weights(layer), deltas_[layer - 1],
+            sums,           job_.batch(),   job_.network.widths[layer + 1],
+            layer - 1,      false,          false};
+  }
+
+  Product gradient(int layer) const {
+    const View out =
+        clips() ? layerIn(gradients_.data(), job_.network.parameterCount(), layer) : weights(layer);
+    return {
+        values_[layer], deltas_[layer], out,   {},     job_.network.widths[layer] + int(job_.network.bias),
+        job_.batch(),   layer,          false, clips()};
+  }
+
+  bool nextIsEarly() { return std::exchange(early_, true) && gpu_.codeCapability >= 90; }
+
+  // Takes the largest tiles that still give most multiprocessors one.
+  template <Role kRole>
+  void launch(const std::vector<Product>& list) {
+    const auto bytesTo = [&](const Matrix<float>& moment) {
+      return ptrdiff_t(reinterpret_cast<uintptr_t>(moment.data) -
+                       reinterpret_cast<uintptr_t>(state_.weights.data));
+    };
+    Products<kRole> products{step_,
+                             job_.network.activation,
+                             job_.common().optimizer,
+                             lossScaleFor(job_.batch()),
+                             bytesTo(state_.first),
+                             bytesTo(state_.second),
+                             int(list.size()),
+                             {}};
+    std::copy(list.begin(), list.end(), products.list);
+    double entries = 0;  // for each multiprocessor
+    for (const Product& product : list)
+      entries += double(product.rows) * product.out.cols * job_.models() / gpu_.multiprocessors;
+    const bool wide = entries >= (getenv("WIDE") ? atof(getenv("WIDE")) : 0.75) * Wide::kRows * Wide::kCols;
+    if (job_.common().precision == Precision::kF16) {
+      return wide ? launchAs<Wide, true>(products) : launchAs<Narrow, true>(products);
+    }
+    if constexpr (kRole != Role::kGradient) {
+      if (entries <= Small::kRows * Small::kCols) return launchAs<Small, false>(products);
+    }
+    wide ? launchAs<Wide, false>(products) : launchAs<Narrow, false>(products);
+  }
+
+  template <class Tiles, bool kHalf, Role kRole>
+  void launchAs(const Products<kRole>& products) {
+    MLP_ON_TUNED(device_, graphs::launchTiles<Tiles, kHalf>(products, nextIsEarly()));
+  }
+
+  // Returns false if the last layer does not suit the head.
+  bool launchHead() {
+    const Network& network = job_.network;
+    const int units = network.widths[last()];
+    if (last() == 0 || network.outputs() > kMostHeadOutputs || units > kMostHeadFloats) return false;
+    const int rows = int(
+        std::min<int64_t>(ceilDiv(int64_t(job_.batch()) * job_.models(), gpu_.multiprocessors), kHeadRows));
+    const bool usual = units <= kUsualUnits && network.outputs() <= kUsualOutputs;
+    const HeadShape shape =
+        usual ? HeadShape(kUsualUnits, kUsualOutputs, kHeadRows) : HeadShape(units, network.outputs(), rows);
+    if (shape.floats > kMostHeadFloats) return false;
+    const int hidden = last() - 1;
+    const HeadLaunch head{shape,
+                          LayerPlace(network, last()),
+                          rows,
+                          hidden,
+                          step_,
+                          state_.weights,
+                          values_[last()],
+                          sums_[hidden],
+                          deltas_[hidden],
+                          deltas_[last()],
+                          targets_,
+                          network.activation,
+                          job_.common().loss};
+    if (usual) {
+      MLP_ON_TUNED(device_, graphs::launchHead<true>(head, nextIsEarly()));
+    } else {
+      MLP_ON_TUNED(device_, graphs::launchHead<false>(head, nextIsEarly()));
+    }
+    return true;
+  }
+
+  const Job& job_;
+  Device& device_;
+  DeviceState<float> state_;
+  GpuInfo gpu_;
+  Targets<float> targets_;
+  GradientApplier<float> applier_;
+  std::vector<Buffer<float>> owned_;
+  std::vector<View> values_;  // each layer's inputs, and last the outputs
+  std::vector<View> sums_;    // before the activation, where the backward pass needs them
+  std::vector<View> deltas_;
+  Buffer<float> gradients_;  // only where they are clipped
+  SpanStep<float> step_{};
+  bool early_ = false;
+};
+
+}  // namespace mlp::graph

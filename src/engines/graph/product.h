@@ -1,0 +1,102 @@
+// Describes the graph engine's matrix products, and what each does with its result.
+#pragma once
+
+#include "../head.h"
+#include "../step_kernels.h"
+
+namespace mlp::graph {
+
+// A row-major matrix for each model.
+struct View {
+  float* data = nullptr;
+  size_t modelStride = 0;
+  int pitch = 0;
+  int cols = 0;
+  int wholeCols = 0;      // any quad below this column may be read as 16 bytes; what is past `cols` is zeros
+  bool gathered = false;  // its rows are the dataset's, and the step's order picks them
+
+  View() = default;
+  View(float* first, size_t stride, int rowPitch, int colCount, bool fromDataset = false)
+      : data(first),
+        modelStride(stride),
+        pitch(rowPitch),
+        cols(colCount),
+        wholeCols((reinterpret_cast<uintptr_t>(first) / sizeof(float) | stride | rowPitch) % 4 == 0 ? rowPitch
+                                                                                                    : 0),
+        gathered(fromDataset) {}
+};
+
+enum class Role : uint8_t {
+  kForward,   // out = inputs weights + bias, then the activation and dropout unless it is the last layer
+  kDelta,     // out = deltas weights^T, taken back through dropout and the activation
+  kGradient,  // [inputs 1]^T deltas: the optimiser applies it to out, or it is stored there to be clipped
+};
+
+struct Product {
+  View a, b, out;
+  View sums;  // before the activation: written forward unless it is ReLU, whose outputs serve instead
+  int rows;   // of out
+  int depth;  // a sum over the batch takes the step's rows instead
+  int layer;  // for dropout
+  bool bias;
+  bool raw;                            // store the sums as they are: no activation, or no update
+  int firstTile = 0, tilesAcross = 0;  // within the launch
+};
+
+// Independent products that share a launch.
+template <Role kRole>
+struct Products {
+  static constexpr int kMost = kRole == Role::kGradient ? 4 : 1;
+  SpanStep<float> step;
+  Activation activation;
+  Optimizer optimizer;
+  float lossScale;
+  ptrdiff_t firstMomentAt, secondMomentAt;  // from a weight, in bytes
+  int count;
+  Product list[kMost];
+};
+
+// How a block is laid over a product. A group of warps multiplies 16 terms at a time.
+//
+// A small or narrow tile has eight groups of one warp, which take a block of the sum each: a small product
+// fills the GPU only by splitting its sums. A wide tile has one group, and loads far less for each
+// multiply-add.
+template <int kWarpRowCount, int kColCount, int kGroupWarps>
+struct Tiling {
+  static constexpr int kWarpRows = kWarpRowCount, kRows = kWarpRows * kGroupWarps, kCols = kColCount;
+  static constexpr int kGroups = kGroupWarps == 1 ? 8 : 1;
+  static constexpr int kGroupThreads = 32 * kGroupWarps, kThreads = kGroups * kGroupThreads;
+  static constexpr int kSumsPitch = kCols + 4;
+  // Holds the operands, and then the sums.
+  static constexpr int kGroupFloats = greater(kRows * kSumsPitch, 16 * (kRows + kCols + 8));
+
+  static int64_t tiles(const Product& product) {
+    return int64_t(ceilDiv(product.rows, kRows)) * ceilDiv(product.out.cols, kCols);
+  }
+};
+
+using Small = Tiling<16, 32, 1>;
+using Narrow = Tiling<32, 32, 1>;
+using Wide = Tiling<32, 64, 4>;
+
+// The last layer and the loss as one launch: see head.h.
+constexpr int kHeadThreads = 256;
+constexpr int kHeadRows = kHeadThreads / 32;
+
+struct HeadLaunch {
+  HeadShape shape;
+  LayerPlace place;
+  int rowsPerBlock;
+  int layer;  // the hidden one
+  SpanStep<float> step;
+  Matrix<float> weights;
+  View hidden, sums, hiddenDeltas, outputDeltas;
+  Targets<float> targets;
+  Activation activation;
+  Loss loss;
+};
+
+}  // namespace mlp::graph
+
+#define MLP_DEVICE_CODE "../engines/graph/kernels.cuh"
+#include "../../device/compile_twice.h"

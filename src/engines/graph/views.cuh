@@ -1,0 +1,82 @@
+// Reads and writes four neighbouring entries of a View: as one 16-byte access where that is allowed.
+
+struct Rows {
+  float* data;
+  int pitch;
+  int cols;
+  int wholeCols;
+
+  __device__ Rows(const View& view, int model)
+      : data(view.data + model * view.modelStride),
+        pitch(view.pitch),
+        cols(view.cols),
+        wholeCols(view.wholeCols) {}
+
+  __device__ float* at(int row, int col) const {
+    return data + col + uint64_t(unsigned(row)) * unsigned(pitch);
+  }
+
+  __device__ Rows shifted(ptrdiff_t bytes) const {
+    Rows other = *this;
+    other.data = reinterpret_cast<float*>(reinterpret_cast<char*>(data) + bytes);
+    return other;
+  }
+
+  // Entries past the last column are zeros.
+  __device__ __forceinline__ Quad load(int row, int col) const {
+    if (col < wholeCols) return loadQuad(at(row, col));
+    Quad quad;
+    MLP_UNROLL
+    for (int i = 0; i < 4; ++i) quad[i] = col + i < cols ? at(row, col)[i] : 0.0F;
+    return quad;
+  }
+
+  __device__ __forceinline__ void store(int row, int col, const Quad& quad) const {
+    if (col + 4 <= lesser(cols, wholeCols)) return storePacked(at(row, col), quad);
+    MLP_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      if (col + i < cols) at(row, col)[i] = quad[i];
+    }
+  }
+};
+
+// Replaces each entry by change(i, entry) in a loop that is not unrolled, because `change` is long and rare.
+// The entries take turns in front: an index that is not constant would move them out of registers.
+template <class Change>
+__device__ __forceinline__ Quad oneByOne(Quad quad, Change change) {
+  MLP_NO_UNROLL
+  for (int i = 0; i < 4; ++i) quad = {{quad[1], quad[2], quad[3], change(i, quad[0])}};
+  return quad;
+}
+
+// Four neighbouring hidden units of one row.
+struct Units {
+  Activation activation;
+  const Dropout<float>& dropout;
+  int layer, row, col;
+
+  __device__ __forceinline__ Quad forward(Quad sums) const {
+    if (!plain()) {
+      return oneByOne(sums, [&](int i, float sum) MLP_INLINE_LAMBDA {
+        return dropout.apply(activate(activation, sum), layer, row, col + i);
+      });
+    }
+    MLP_UNROLL
+    for (int i = 0; i < 4; ++i) sums[i] = relu(sums[i]);
+    return sums;
+  }
+
+  __device__ __forceinline__ Quad backward(const Quad& sums, Quad deltas) const {
+    if (!plain()) {
+      return oneByOne(deltas, [&](int i, float delta) MLP_INLINE_LAMBDA {
+        const float sum = i < 2 ? (i == 0 ? sums[0] : sums[1]) : (i == 2 ? sums[2] : sums[3]);
+        return activateBackward(activation, sum, dropout.apply(delta, layer, row, col + i));
+      });
+    }
+    MLP_UNROLL
+    for (int i = 0; i < 4; ++i) deltas[i] = activateBackward(Activation::kRelu, sums[i], deltas[i]);
+    return deltas;
+  }
+
+  __device__ bool plain() const { return activation == Activation::kRelu && !dropout.active(); }
+};

@@ -1,0 +1,123 @@
+// The head's three phases: see head.h. The caller puts a barrier after each.
+
+template <int kTerms>
+__device__ __forceinline__ float addProducts(const float* a, const float* b, float sum) {
+  Quad left[kTerms / 4];
+  Quad right[kTerms / 4];
+  MLP_UNROLL
+  for (int i = 0; i < kTerms / 4; ++i) {
+    left[i] = loadQuad(a + 4 * i);
+    right[i] = loadQuad(b + 4 * i);
+  }
+  MLP_UNROLL
+  for (int n = 0; n < kTerms; ++n) sum = exact::fma(left[n / 4][n % 4], right[n / 4][n % 4], sum);
+  return sum;
+}
+
+// One block of a sum of products: whole 16-wide tiles.
+__device__ __forceinline__ float chainOfProducts(const float* a, const float* b, int terms) {
+  float sum = 0;
+  MLP_NO_UNROLL
+  for (int first = 0; first + 32 <= terms; first += 32) sum = addProducts<32>(a + first, b + first, sum);
+  return terms % 32 == 0 ? sum : addProducts<16>(a + terms - 16, b + terms - 16, sum);
+}
+
+struct Head {
+  const HeadShape& shape;
+  float* shared;
+  int outputs;
+
+  __device__ float* weights(int output) const { return shared + (output + 1) * shape.pitch; }
+  __device__ float* hidden(int row) const { return shared + shape.hiddenAt + row * shape.pitch; }
+  __device__ float* deltas(int row) const { return shared + shape.deltasAt + row * shape.outputPitch; }
+  __device__ float* blockSums(int row, int block) const {
+    return shared + shape.blockSumsAt + (row * shape.blocks + block) * shape.outputPitch;
+  }
+
+  // Sixteen neighbouring threads own one block of one row's sum over units, and take an output each.
+  template <int kThreads>
+  __device__ __forceinline__ void crewMultiply(int thread, int rows) const {
+    MLP_NO_UNROLL
+    for (unsigned task = thread / 16; task < unsigned(rows * shape.blocks); task += kThreads / 16) {
+      const int row = task / shape.blocks;
+      const int block = knownBelow(task % shape.blocks, shape.blocks);
+      const int first = block * shape.blockTerms;
+      const int terms = shape.units % shape.blockTerms == 0 ? shape.blockTerms
+                                                            : lesser(shape.blockTerms, shape.units - first);
+      MLP_NO_UNROLL
+      for (int output = thread % 16; output < shape.outputPitch; output += 16) {
+        blockSums(row, block)[output] = chainOfProducts(hidden(row) + first, weights(output) + first, terms);
+      }
+    }
+  }
+
+  // Finishes one row's outputs, and leaves the loss's gradient in deltas(row).
+  __device__ __forceinline__ LossTerms<float> warpTakeLoss(int row, Loss loss, const Step<float>& step,
+                                                           RowTarget<float> target) const {
+    const int lane = threadIdx.x % 32;
+    const int count = knownBelow(outputs, shape.outputPitch + 1);
+    if (shape.outputPitch <= 32) {
+      const LaneValue output{finishOutput(row, lesser(lane, shape.outputPitch - 1))};
+      LaneValue delta{0};
+      const LossTerms<float> terms =
+          rowLoss(LaneTeam{lane}, loss, step.smoothing, step.perRow, target, count, output, delta);
+      if (lane < shape.outputPitch) deltas(row)[lane] = delta.value;
+      return terms;
+    }
+    float* values = shared + shape.outputsAt + row * shape.outputPitch;
+    for (int output = lane; output < shape.outputPitch; output += 32) {
+      values[output] = finishOutput(row, output);
+      deltas(row)[output] = 0;
+    }
+    __syncwarp();
+    return rowLoss(WarpTeam{lane}, loss, step.smoothing, step.perRow, target, count, values, deltas(row));
+  }
+
+  // The gradient at kCount neighbouring hidden units, before their dropout and activation.
+  template <int kCount>
+  __device__ __forceinline__ Packed<float, kCount> threadSendBack(int row, int unit) const {
+    Packed<float, kCount> total{};
+    const int block = sumBlock(shape.outputPitch);
+    MLP_NO_UNROLL
+    for (int first = 0; first < shape.outputPitch; first += block) {
+      Packed<float, kCount> sums{};
+      MLP_NO_UNROLL
+      for (int tile = first; tile < lesser(first + block, shape.outputPitch); tile += 16) {
+        MLP_UNROLL
+        for (int quad = 0; quad < 4; ++quad) {
+          if (tile + 4 * quad < shape.outputPitch) addFourOutputs(sums, row, unit, tile + 4 * quad);
+        }
+      }
+      MLP_UNROLL
+      for (int j = 0; j < kCount; ++j) total[j] += sums[j];
+    }
+    return total;
+  }
+
+ private:
+  template <int kCount>
+  __device__ __forceinline__ void addFourOutputs(Packed<float, kCount>& sums, int row, int unit,
+                                                 int first) const {
+    const Quad delta = loadQuad(deltas(row) + first);
+    MLP_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      const auto weight = loadPacked<kCount>(weights(first + i) + unit);
+      MLP_UNROLL
+      for (int j = 0; j < kCount; ++j) sums[j] = exact::fma(delta[i], weight[j], sums[j]);
+    }
+  }
+
+  __device__ __forceinline__ float finishOutput(int row, int output) const {
+    float sum = 0;
+    MLP_NO_UNROLL
+    for (int first = 0; first < shape.blocks; first += 8) {
+      float parts[8];
+      MLP_UNROLL
+      for (int i = 0; i < 8; ++i)
+        parts[i] = first + i < shape.blocks ? blockSums(row, first + i)[output] : 0.0F;
+      MLP_UNROLL
+      for (int i = 0; i < 8; ++i) sum += parts[i];
+    }
+    return sum + weights(output)[shape.units];
+  }
+};

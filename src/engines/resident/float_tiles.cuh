@@ -1,0 +1,194 @@
+// A block's tiles in float32. Weights and moments stay in shared memory, and sums in registers.
+//
+// Four warps multiply, one for each scheduler. No other warp covers their delays, so each loop loads its
+// next operands before it uses the present ones.
+
+// sums[i][j] += a(i) b[j]. The order snakes, so that each multiply-add shares an operand with the last,
+// which the register file then need not read again.
+template <int kRows, class Left>
+__device__ __forceinline__ void addOuterProduct(Quad (&sums)[kRows], Left a, const Quad& b) {
+  MLP_UNROLL
+  for (int n = 0; n < 4 * kRows; ++n) {
+    const int i = n / 4;
+    const int j = i % 2 == 0 ? n % 4 : 3 - n % 4;
+    sums[i][j] = exact::fma(a(i), b[j], sums[i][j]);
+  }
+}
+
+template <class Frame>
+struct FloatTiles {
+  using Sizes = FloatTileSizes;
+  using Word = Sizes::Word;
+  static constexpr int kPitch = Sizes::kFeaturePitch;
+  static constexpr int kChunk = Sizes::kChunkRows;
+  static constexpr int kThreads = kWorkers - Sizes::kFinishers;
+
+  // A thread's four sums are two packets. They are posted 64 bytes apart, so that each store of a warp
+  // fills whole sectors. This is the first unit of a row's packet number `packet`.
+  __device__ static int unitOfPacket(unsigned packet) {
+    return int(packet / 8 * 16 + packet % 4 * 4 + packet / 4 % 2 * 2);
+  }
+
+  const Site<Frame>& site;
+
+  template <bool kSave>
+  __device__ __forceinline__ void transfer() const {
+    for (int tile = 0; tile < site.tiles; ++tile) {
+      for (int i = threadIdx.x; i < site.depth * kTileUnits; i += kThreads) {
+        float* weight = weights(tile) + i / 64 * Sizes::kGroupPitch + i % 64;
+        site.template transfer<kSave>(site.tileWeight(tile, i / kTileUnits, i % kTileUnits), weight[0],
+                                      weight[Sizes::kTileFloats],
+                                      weight[site.layout.moments * Sizes::kTileFloats]);
+      }
+    }
+  }
+
+  // Posts features x weights, a chunk at a time. A warp owns 16 rows, and a thread two of them by four units.
+  __device__ __forceinline__ void forward(const float* features, int rows, uint32_t tag) const {
+    const LaneGrid lane(threadIdx.x % 32);
+    const int lastOwnRow = lesser(site.firstRow() + site.layout.head.rows, rows) - 1;
+    MLP_NO_UNROLL
+    for (int top = 0; top < rows; top += kChunk) {
+      const int row = top + threadIdx.x / 32 * 16 + lane.down;
+      MLP_NO_UNROLL
+      for (int tile = 0; tile < site.tiles; ++tile) {
+        Word* to = site.sliceSums(row, site.slice) + ((site.firstTile + tile) * kTileUnits + 2 * lane.across);
+        Quad sums[2] = {};
+        multiplyRows(sums, features + row * kPitch, weights(tile) + 4 * lane.across);
+        MLP_UNROLL
+        for (int i = 0; i < 2; ++i, to += 8 * site.sumsPitch()) {
+          post(to, Packed<float, 2>{{sums[i][0], sums[i][1]}}, tag);
+          post(to + 8, Packed<float, 2>{{sums[i][2], sums[i][3]}}, tag);
+        }
+      }
+      if (unsigned(lastOwnRow - top) < kChunk) crewArrive(kMayGather, kEveryone);
+    }
+  }
+
+  // Applies features^T x deltas, as the deltas arrive. A thread owns four inputs by four units.
+  __device__ __forceinline__ void backward(const float* features, const Step<float>& step,
+                                           uint32_t /*tag*/) const {
+    const LaneGrid lane(threadIdx.x % 32);
+    const int group =
+        lesser(int(threadIdx.x / 32 * 8 + lane.down), kLongestSumBlock / 4);  // the spare group is padding
+    const int rows = step.rows;
+    const UpdateRates<float> rates = step.rates;
+    MLP_NO_UNROLL
+    for (int tile = 0; tile < site.tiles; ++tile) {
+      Quad gradient[4] = {};
+      MLP_NO_UNROLL
+      for (int top = 0; top < rows; top += kChunk) {
+        if (tile == 0) {
+          crewBarrier(kChunkDeltas + top / kChunk, kThreads + kStewards);
+          site.reach(top == 0 ? kFirstDeltas : kLastDeltas);
+        }
+        multiplyColumns(gradient, features + top * kPitch + 4 * group,
+                        deltas(4 * tile + lane.across) + 4 * top);
+      }
+      if (4 * group >= site.depth) continue;
+      float* at = weights(tile) + group * Sizes::kGroupPitch + 4 * lane.across;
+      if (site.adam()) {
+        update<true>(rates, gradient, at);
+      } else {
+        update<false>(rates, gradient, at);
+      }
+    }
+  }
+
+  // For the stewards, two of whom share a row. Rows past the batch's end become zeros.
+  __device__ __forceinline__ void collectDeltas(int steward, int rows, uint32_t tag) const {
+    const int half = steward % 2 * 2;
+    MLP_NO_UNROLL
+    for (int top = 0; top < rows && site.tiles > 0; top += kChunk) {
+      const int row = top + steward / 2;
+      MLP_NO_UNROLL
+      for (int tile = 0; tile < site.tiles; ++tile) {
+        const Word* from = site.hiddenDeltas(row, (site.firstTile + tile) * kTileUnits) + half;
+        Packed<float, 2> got[4];
+        collect<Word>(
+            got, tag, [&](int) { return row < rows; },
+            [&](int i) { return from + i * 4 * site.layout.rowPitch; });
+        MLP_UNROLL
+        for (int i = 0; i < 4; ++i) storePacked(deltas(4 * tile + i) + 4 * row + half, got[i]);
+      }
+      crewArrive(kChunkDeltas + top / kChunk, kThreads + kStewards);
+    }
+  }
+
+ private:
+  __device__ float* weights(int tile) const {
+    return site.shared + site.layout.tilesAt + tile * (1 + site.layout.moments) * Sizes::kTileFloats;
+  }
+
+  __device__ float* deltas(int quad) const {
+    return weights(site.layout.tilesPerBlock) + quad * (4 * site.layout.rowPitch + 4);
+  }
+
+  __device__ __forceinline__ void multiplyRows(Quad (&sums)[2], const float* x, const float* w) const {
+    Quad inputs[2][2];
+    Quad factors[2][4];
+    const auto load = [&](int group) MLP_INLINE_LAMBDA {
+      MLP_UNROLL
+      for (int i = 0; i < 2; ++i) inputs[group % 2][i] = loadQuadInTurn(x + 8 * i * kPitch + 4 * group);
+      MLP_UNROLL
+      for (int k = 0; k < 4; ++k)
+        factors[group % 2][k] = loadQuadInTurn(w + group * Sizes::kGroupPitch + k * kTileUnits);
+    };
+    load(0);
+    MLP_NO_UNROLL
+    for (int left = site.depth; left > 0; left -= 16, x += 16, w += 4 * Sizes::kGroupPitch) {
+      MLP_UNROLL
+      for (int group = 0; group < 4; ++group) {
+        load(group + 1);  // the last one reads padding
+        MLP_UNROLL
+        for (int k = 0; k < 4; ++k)
+          addOuterProduct(
+              sums, [&](int i) { return inputs[group % 2][i][k]; }, factors[group % 2][k]);
+      }
+    }
+  }
+
+  // Adds one chunk, which is two blocks of the sum.
+  __device__ __forceinline__ void multiplyColumns(Quad (&totals)[4], const float* x, const float* d) const {
+    static_assert(sumBlock(Sizes::kMostRows) == 32 && kChunk == 64);
+    Quad inputs[2][2];
+    Quad factors[2][2];
+    const auto load = [&](int pair) MLP_INLINE_LAMBDA {
+      MLP_UNROLL
+      for (int k = 0; k < 2; ++k) {
+        inputs[pair % 2][k] = loadQuadInTurn(x + (2 * pair + k) * kPitch);
+        factors[pair % 2][k] = loadQuadInTurn(d + (2 * pair + k) * 4);
+      }
+    };
+    load(0);
+    Quad sums[4] = {};
+    MLP_NO_UNROLL
+    for (int part = 0; part < 4; ++part, x += 16 * kPitch, d += 16 * 4) {
+      MLP_UNROLL
+      for (int pair = 0; pair < 8; ++pair) {
+        load(pair + 1);  // the last one reads what follows, and is not used
+        MLP_UNROLL
+        for (int k = 0; k < 2; ++k)
+          addOuterProduct(
+              sums, [&](int i) { return inputs[pair % 2][k][i]; }, factors[pair % 2][k]);
+      }
+      if (part % 2 == 0) continue;
+      MLP_UNROLL
+      for (int n = 0; n < 16; ++n) {
+        totals[n / 4][n % 4] += sums[n / 4][n % 4];
+        sums[n / 4][n % 4] = 0;
+      }
+    }
+  }
+
+  template <bool kAdam>
+  __device__ __forceinline__ static void update(const UpdateRates<float>& rates, const Quad (&gradient)[4],
+                                                float* at) {
+    MLP_UNROLL
+    for (int i = 0; i < 4; ++i, at += kTileUnits) {
+      Quad weight = loadQuad(at);
+      updateQuad<kAdam>(rates, gradient[i], weight, at + Sizes::kTileFloats, at + 2 * Sizes::kTileFloats);
+      storePacked(at, weight);
+    }
+  }
+};

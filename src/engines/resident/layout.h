@@ -1,0 +1,175 @@
+// How the resident engine spreads one model over thread blocks.
+//
+// The first layer's weights are cut into tiles of one sum block of inputs (a slice) by 16 units. A block
+// has up to three duties in every step:
+//   tiles    it keeps some tiles of one slice, and multiplies the batch by them, forward and backward
+//   rows     it finishes some rows of the batch: sums the slices, and runs the head (head.h)
+//   columns  it keeps some columns of the head's parameters, updates them, and publishes them
+// Blocks talk through a mailbox in global memory, which in practice never leaves the L2 cache.
+#pragma once
+
+#include "../head.h"
+
+namespace mlp::resident {
+
+constexpr int kWorkers = 256;   // threads for the tiles and the rows
+constexpr int kStewards = 128;  // threads for the columns, and for fetching ahead
+constexpr int kTileUnits = 16;
+
+// Float32 products are long, so the batch goes through in chunks: one crosses the chip and is finished
+// by half of the workers while the other half multiplies the next.
+struct FloatTileSizes {
+  using Feature = float;
+  using Word = uint64_t;
+  static constexpr int kFinishers = kWorkers / 2;
+  static constexpr int kChunkRows = 64;
+  static constexpr int kMostRows = 256;
+  static constexpr int kMostTiles = 64;
+  static constexpr int kFeaturePitch = kLongestSumBlock + 4;  // eight rows then fall in different banks
+  static constexpr int kGroupPitch = 4 * kTileUnits + 8;      // four inputs' weights, and a gap for the banks
+  static constexpr int kTileFloats = (kLongestSumBlock / 4 + 1) * kGroupPitch;
+
+  // Weights and moments, and the batch's deltas as four columns of quads.
+  MLP_SHARED static constexpr int floatsPerTile(int moments, int rows) {
+    return (1 + moments) * kTileFloats + 4 * (4 * rows + 4);
+  }
+};
+
+// Float16 products are short, so every worker multiplies and then finishes.
+struct HalfTileSizes {
+  using Feature = Half;
+  using Word = uint32_t;
+  static constexpr int kFinishers = kWorkers;
+  static constexpr int kChunkRows = 128;
+  static constexpr int kMostRows = 128;
+  static constexpr int kMostTiles = kWorkers / 32;  // a warp's registers hold a tile
+  static constexpr int kFeaturePitch = kLongestSumBlock + 8;
+  static constexpr int kTileFloats = kLongestSumBlock * kTileUnits;
+
+  MLP_SHARED static constexpr int floatsPerTile(int moments, int /*rows*/) { return moments * kTileFloats; }
+};
+
+// What the stewards fetch ahead for a step. Each block has two, used in turn.
+struct alignas(32) Staged {
+  static constexpr int kMostRowsPerBlock = 32;
+  int rows[FloatTileSizes::kMostRows];
+  RowTarget<float> targets[kMostRowsPerBlock];
+  LossTerms<float> losses[kMostRowsPerBlock];  // not fetched: the rows' own, until they are reported
+  Step<float> step;
+};
+
+// Points in a step at which the kernel can read its clock.
+enum Milestone : uint8_t {
+  kForwardDone,
+  kGathered,
+  kRowsDone,
+  kFirstDeltas,
+  kLastDeltas,
+  kStepDone,
+  kMilestones
+};
+
+// The most that a layout has room for. A smaller model is padded with zeros, which change no sum.
+struct Capacity {
+  int slices, hidden, outputs, batch, moments;
+
+  bool holds(const Capacity& needed) const {
+    return needed.slices <= slices && needed.hidden <= hidden &&
+           sumBlock(needed.hidden) == sumBlock(hidden) && needed.outputs <= outputs &&
+           needed.batch <= batch && needed.moments <= moments;
+  }
+};
+
+struct Layout {
+  HeadShape head;
+  int slices = 0, moments = 0;
+  int rowPitch = 0;  // the batch, in whole chunks
+
+  int tilesPerBlock = 0, blocksPerSlice = 0;
+  int columnsPerBlock = 0;
+  int blocks = 0;
+  int packetShift = 5;  // 2^packetShift threads share the gathering of one row
+
+  // Shared memory, in floats. The feature buffers come first.
+  int featureBuffers = 0, featureFloats = 0;
+  int tilesAt = 0, headAt = 0, columnsAt = 0, ownedAt = 0, stagedAt = 0, sharedFloats = 0;
+
+  // The mailbox, in words. The slices' sums come first, as [row][slice][unit]. Then come the hidden
+  // deltas, the hidden activations and the output deltas, each as [quad of columns][row][4]. Last is a
+  // copy of the head's weights, whose spare row holds the first layer's bias.
+  int quadsAt = 0, publishedAt = 0, mailWords = 0;
+
+  MLP_SHARED constexpr int tiles() const { return head.units / kTileUnits; }
+  MLP_SHARED constexpr int columnPitch() const { return rowPitch + 4; }
+  MLP_SHARED constexpr size_t sharedBytes() const { return sharedFloats * sizeof(float); }
+};
+
+// A layout on at most `blockLimit` blocks, which is at least the number of slices. With two feature
+// buffers the next batch arrives during the step; with one, the step waits for it.
+template <class Sizes>
+MLP_SHARED constexpr Layout layOut(Capacity capacity, int blockLimit, int featureBuffers) {
+  Layout layout;
+  layout.head = HeadShape(capacity.hidden, capacity.outputs, ceilDiv(capacity.batch, blockLimit));
+  const HeadShape& head = layout.head;
+  layout.slices = capacity.slices;
+  layout.moments = capacity.moments;
+  layout.rowPitch = roundUp(capacity.batch, Sizes::kChunkRows);
+  layout.tilesPerBlock = ceilDiv(layout.tiles(), blockLimit / layout.slices);
+  layout.blocksPerSlice = ceilDiv(layout.tiles(), layout.tilesPerBlock);
+  layout.blocks = greater(layout.slices * layout.blocksPerSlice, ceilDiv(capacity.batch, head.rows));
+  // Columns go to the last blocks. In float32 those are few, so that they are likely to have no tiles,
+  // whose products they would slow.
+  const int owners = sizeof(typename Sizes::Feature) == 4 ? lesser(layout.blocks, greater(layout.tiles(), 16))
+                                                          : layout.blocks;
+  layout.columnsPerBlock = roundUp(ceilDiv(head.pitch, owners), 4);
+  const int packets = head.units * int(sizeof(typename Sizes::Word)) / 16;
+  while (1 << layout.packetShift < lesser(packets, int(Sizes::kFinishers))) ++layout.packetShift;
+
+  layout.featureBuffers = featureBuffers;
+  layout.featureFloats = layout.rowPitch * Sizes::kFeaturePitch * int(sizeof(typename Sizes::Feature)) / 4;
+  layout.tilesAt = featureBuffers * layout.featureFloats;
+  layout.headAt =
+      layout.tilesAt + layout.tilesPerBlock * Sizes::floatsPerTile(layout.moments, layout.rowPitch);
+  layout.columnsAt = layout.headAt + head.floats;
+  layout.ownedAt =
+      layout.columnsAt + (2 * layout.columnsPerBlock + head.outputPitch + 1) * layout.columnPitch();
+  layout.stagedAt = roundUp(layout.ownedAt + 3 * (head.outputPitch + 1) * layout.columnsPerBlock, 8);
+  layout.sharedFloats = roundUp(layout.stagedAt + 2 * int(sizeof(Staged)) / 4 + kMilestones + 2, 4);
+
+  layout.quadsAt = layout.rowPitch * layout.slices * head.units;
+  layout.publishedAt = layout.quadsAt + (2 * head.units + head.outputPitch) * layout.rowPitch;
+  layout.mailWords = roundUp(layout.publishedAt + head.hiddenAt, 64);
+  return layout;
+}
+
+// A frame is where the kernel gets its layout. Most of a step is one warp running a chain of dependent
+// instructions, at four cycles or more each, so index arithmetic on run-time sizes costs microseconds.
+// A fixed frame is a constant layout with room for any network up to 896-256-16 at batches up to 128.
+template <class TileSizes>
+struct AnyFrame {
+  using Sizes = TileSizes;
+  static constexpr bool kFixed = false;
+  MLP_SHARED static const Layout& layout(const Layout& given) { return given; }
+};
+
+template <class TileSizes, int kBlocks, int kMoments>
+struct FixedFrame {
+  using Sizes = TileSizes;
+  static constexpr bool kFixed = true;
+  MLP_SHARED static constexpr Capacity capacity() { return {8, kUsualUnits, kUsualOutputs, 128, kMoments}; }
+  MLP_SHARED static Layout layout(const Layout& /*given*/ = {}) {
+    constexpr Layout kLayout = layOut<Sizes>(capacity(), kBlocks, 2);
+    return kLayout;
+  }
+};
+
+// What the kernel needs to know of the model itself.
+struct Model {
+  LayerPlace first, last;
+  int sliceDepth, slices;
+  Loss loss;
+  Optimizer optimizer;
+  float lossScale;
+};
+
+}  // namespace mlp::resident

@@ -1,0 +1,115 @@
+// The finishers' duty for the block's rows: from the slices' sums to the hidden deltas.
+
+template <class Frame, class Tiles>
+struct Rows {
+  using Word = typename Tiles::Word;
+  static constexpr int kCount = kPacketWords<Word>;
+  static constexpr int kThreads = Frame::Sizes::kFinishers;
+  static constexpr int kFirstThread = kWorkers - kThreads;
+  using Packet = Packed<float, kCount>;
+
+  const Site<Frame>& site;
+
+  __device__ __forceinline__ void finish(int index, uint32_t tag) const {
+    Staged& staged = site.staged(index);
+    const Step<float> step = staged.step;
+    const int rows = site.rowsOf(step.rows);
+    crewBarrier(kMayGather, kEveryone);
+    if (rows > 0) gather(step, rows, tag);
+    crewArrive(kMayCollect, kThreads + kStewards);
+    if (rows <= 0) return;
+    crewBarrier(kAmongFinishers, kThreads);
+    site.reach(kGathered, kFirstThread);
+    site.head().template crewMultiply<kThreads>(self(), rows);
+    crewBarrier(kAmongFinishers, kThreads);
+    MLP_NO_UNROLL
+    for (int row = self() / 32; row < rows; row += kThreads / 32) {
+      const LossTerms<float> loss = site.head().warpTakeLoss(row, site.model.loss, step, staged.targets[row]);
+      if (self() % 32 == 0) staged.losses[row] = loss;
+    }
+    crewBarrier(kAmongFinishers, kThreads);
+    sendBack(step, rows, tag);
+    site.reach(kRowsDone, kFirstThread);
+    report(index, rows, tag);
+  }
+
+ private:
+  __device__ static int self() { return knownBelow(threadIdx.x - kFirstThread, kThreads); }
+  __device__ int packets() const { return unsigned(site.layout.head.units) / kCount; }
+
+  // Calls visit(row, packet) with whole warps, so `packet` may lie past the row's end.
+  template <class Visit>
+  __device__ __forceinline__ void eachPacket(int rows, Visit visit) const {
+    const int shift = site.layout.packetShift;
+    MLP_NO_UNROLL
+    for (int row = self() >> shift; row < rows; row += kThreads >> shift) {
+      MLP_NO_UNROLL
+      for (int first = 0; first < packets(); first += 1 << shift)
+        visit(row, first + (self() & ((1 << shift) - 1)));
+    }
+  }
+
+  // Adds the slices in ascending order, then the bias, and applies ReLU and dropout.
+  __device__ __forceinline__ void gather(const Step<float>& step, int rows, uint32_t tag) const {
+    const Layout& layout = site.layout;
+    const Head head = site.head();
+    eachPacket(rows, [&](int row, int packet) MLP_INLINE_LAMBDA {
+      const bool real = packet < packets();
+      const int unit = real ? Tiles::unitOfPacket(packet) : 0;
+      const Packet bias = loadPacked<kCount>(head.weights(-1) + unit);
+      Packet sums{};
+      MLP_NO_UNROLL
+      for (int first = 0; first < layout.slices; first += 8) {
+        const Word* from = site.sliceSums(site.firstRow() + row, first) + packet * kCount;
+        const int wanted = real ? site.model.slices - first : 0;
+        Packet got[8];
+        collect<Word>(
+            got, tag, [&](int i) { return i < wanted; }, [&](int i) { return from + i * layout.head.units; });
+        MLP_UNROLL
+        for (int n = 0; n < 8 * kCount; ++n) sums[n % kCount] += got[n / kCount][n % kCount];
+      }
+      if (!real) return;
+      MLP_UNROLL
+      for (int i = 0; i < kCount; ++i) sums[i] = relu(sums[i] + bias[i]);
+      if (step.dropout.active()) {
+        MLP_UNROLL
+        for (int i = 0; i < kCount; ++i)
+          sums[i] = step.dropout.apply(sums[i], 0, site.firstRow() + row, unit + i);
+      }
+      storePacked(head.hidden(row) + unit, sums);
+    });
+  }
+
+  // A unit that is above zero was not dropped, so its delta needs dropout's scale and no second draw.
+  __device__ __forceinline__ void sendBack(const Step<float>& step, int rows, uint32_t tag) const {
+    const Head head = site.head();
+    eachPacket(rows, [&](int row, int packet) MLP_INLINE_LAMBDA {
+      if (packet >= packets()) return;
+      const int unit = packet * kCount;
+      const Packet hidden = loadPacked<kCount>(head.hidden(row) + unit);
+      Packet deltas = head.threadSendBack<kCount>(row, unit);
+      MLP_UNROLL
+      for (int i = 0; i < kCount; ++i)
+        deltas[i] = hidden[i] > 0 ? exact::mul(deltas[i], step.dropout.scale) : 0.0F;
+      post(site.hiddenDeltas(site.firstRow() + row, unit), deltas, tag);
+      post(site.hiddenValues(site.firstRow() + row, unit), hidden, tag);
+    });
+  }
+
+  // Passes on the output deltas and the losses. The last threads do it: they are the least likely to be busy.
+  __device__ __forceinline__ void report(int index, int rows, uint32_t tag) const {
+    const int thread = kThreads - 1 - self();
+    MLP_NO_UNROLL
+    for (int row = thread / 8; row < rows; row += kThreads / 8) {
+      MLP_NO_UNROLL
+      for (int output = thread % 8 * kCount; output < site.layout.head.outputPitch; output += 8 * kCount) {
+        post(site.outputDeltas(site.firstRow() + row, output),
+             loadPacked<kCount>(site.head().deltas(row) + output), tag);
+      }
+    }
+    if (thread < rows) {
+      site.arguments.span.rowLosses(site.modelIndex, index)[site.firstRow() + thread] =
+          site.staged(index).losses[thread].value();
+    }
+  }
+};
