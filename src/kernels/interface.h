@@ -1,14 +1,16 @@
-// What the program asks of the textbook kernels. Each .cuh file beside this one defines the host
-// functions listed here, and may launch whatever it likes to do the job. T is float; double is optional.
+// What the program asks of the textbook kernels. Each .cuh file beside this one defines these host
+// functions, which may launch whatever they like to do the job. docs/kernels.md has the details.
 //
 //   gemm.cuh        gemm(Layout, Matrix<const T> a, Matrix<const T> b, Matrix<T> out, Epilogue<T>)
 //   bias.cuh        addBias(Matrix<T> values, const T* bias)
 //   relu.cuh        reluForward(Matrix<T> values)
 //                   reluBackward(Matrix<const T> activations, Matrix<T> gradients)
-//   softmax.cuh     softmaxCrossEntropy(Matrix<const T> logits, const int* labels, T* losses, Matrix<T>
-//   gradients) column_sum.cuh  columnSum(Matrix<const T> values, T* sums) sgd.cuh         momentumStep(T*
-//   weights, T* velocity, const T* gradients, int count, T rate, T momentum)
+//   softmax.cuh     softmaxCrossEntropy(Matrix<const T> logits, const int* labels, T* losses,
+//                                       Matrix<T> gradients)
+//   column_sum.cuh  columnSum(Matrix<const T> values, T* sums)
+//   sgd.cuh         momentumStep(T* weights, T* velocity, const T* gradients, int count, T rate, T momentum)
 //
+// T is float. A template must compile for double too, so write plain functions for code that cannot.
 // Pointers are to device memory, and need not be aligned beyond one element. An output may hold anything
 // beforehand, NaN included.
 #pragma once

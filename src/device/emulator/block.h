@@ -119,6 +119,7 @@ class Block {
       running_ = next;
       threadIdx = next->index;
       to = &next->context;
+      if (next + 2 < chainEnd_) prefetchStack(next[2].context);  // 256 stacks do not stay in the cache
     }
     switchContext(from, to);
   }
@@ -170,11 +171,19 @@ class Block {
   };
   static constexpr size_t kSharedGuard = 8 << 10;
 
+  // A thread that ends leaves its stack to the next, if that has not begun. So a kernel that never waits
+  // is a plain loop.
   static void threadMain() {
-    runningBlock->body_(runningBlock->launch_->closure);
     Block& block = *runningBlock;
-    block.running_->state = Thread::kExited;
-    --block.alive_;
+    while (true) {
+      block.body_(block.launch_->closure);
+      block.running_->state = Thread::kExited;
+      --block.alive_;
+      Thread* next = block.nextRunnable(block.running_ + 1);
+      if (next == nullptr || next->context.resume != reinterpret_cast<void*>(&threadMain)) break;
+      block.running_ = next;
+      threadIdx = next->index;
+    }
     block.yield();
   }
 

@@ -71,6 +71,12 @@ MLP_INLINE void switchContext(Context* from, const Context* to) {
 #endif
 }
 
+MLP_INLINE void prefetchStack(const Context& context) {
+  __builtin_prefetch(context.stack);
+  __builtin_prefetch(static_cast<const char*>(context.stack) + 64);
+  __builtin_prefetch(static_cast<const char*>(context.stack) + 128);
+}
+
 // Stacks for many fibers. Only the pages that they touch take memory.
 class Stacks {
  public:

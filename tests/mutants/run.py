@@ -1,0 +1,153 @@
+"""Tests the cases themselves: every wrong kernel must fail its case, and every right one must pass them all.
+
+python3 tests/mutants/run.py [--gpu] [--verbose] [WORD ...]     words pick mutants by file or name
+"""
+
+import argparse
+import os
+import re
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from catalog import WRONG, WRONG_STEPS
+
+ROOT = Path(__file__).resolve().parents[2]
+WORK = ROOT / "build" / "mutants"
+RIGHT = sorted((ROOT / "tests" / "mutants" / "right").iterdir())
+EXPECTED = (ROOT / "tests" / "expected_stdout.txt").read_text()
+
+
+class Misjudged(Exception):
+    """What went wrong, and then the output that shows it."""
+
+
+def make(*words, folder=ROOT):
+    made = subprocess.run(["make", "-s", "WERROR=", *words], cwd=folder, capture_output=True, text=True)
+    if made.returncode != 0:
+        raise Misjudged("DOES NOT COMPILE", made.stdout + made.stderr)
+
+
+def fresh_folder(name):
+    folder = WORK / re.sub(r"\W+", "-", name)
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    return folder
+
+
+def planted(source, mutant):
+    """An edit finds its text however the lines are wrapped, and must find it exactly once."""
+    for old, new in mutant.edits:
+        pattern = r"\s+".join(map(re.escape, old.split()))
+        text = new.strip().replace("PLANTED", f'(getenv("MUTANT") == std::string("{mutant.name}"))')
+        source, count = re.subn(pattern, lambda _, text=text: text, source)
+        if count != 1:
+            raise Misjudged("NO LONGER APPLIES", f"{mutant.file} has {count} of: {old}")
+    return source
+
+
+class Runner:
+    def __init__(self, gpu):
+        self.gpu = gpu
+        self.harness = "build/harness/cuda.o" if gpu else "build/harness/cpu.o"
+        self.toolchain = [] if gpu else ["NVCC="]
+
+    def program(self, kernels, folder):
+        target = folder / ("cases" if self.gpu else "check") / "mlp_train"
+        make(*self.toolchain, "-o", self.harness, f"KERNELS={kernels}", f"LINKED={folder}", target)
+        return target
+
+    def run(self, program, *options, mutant=""):
+        device = "gpu" if self.gpu else "cpu"
+        command = [program, f"--data={ROOT / 'data'}", f"--device={device}", "--threads=1", *options]
+        return subprocess.run(command, capture_output=True, text=True, env={**os.environ, "MUTANT": mutant})
+
+    def judge_failure(self, mutant, done):
+        failed = re.search(r"^case (\d) (\S+): FAILED$", done.stdout, re.M)
+        if done.returncode != 1 or not failed or not done.stdout.endswith("at least one case failed\n"):
+            raise Misjudged("SURVIVED", done.stdout + done.stderr)
+        # A GPU cannot explain as the emulator does.
+        if mutant.file not in done.stderr or not (self.gpu or re.search(mutant.says, done.stderr, re.S)):
+            raise Misjudged(
+                "MISLEADING MESSAGE", f"wanted {mutant.file} and /{mutant.says}/ in:\n{done.stderr}"
+            )
+        return f"caught by case {failed[1]} {failed[2]}", done.stderr
+
+    def wrong_kernel(self, mutant):
+        folder = fresh_folder(f"{mutant.file} {mutant.name}")
+        (folder / mutant.file).write_text(planted((ROOT / mutant.base / mutant.file).read_text(), mutant))
+        program = self.program(folder, folder)
+        timeout = 3 if mutant.name == "never returns" else 600
+        return self.judge_failure(mutant, self.run(program, f"--case={mutant.case}", f"--timeout={timeout}"))
+
+    def right_kernels(self, kernels):
+        program = self.program(kernels, fresh_folder(f"right {kernels.name}"))
+        done = self.run(program, "--timeout=600")
+        if done.returncode != 0 or done.stdout != EXPECTED:
+            raise Misjudged("FALSE ALARM", done.stdout + done.stderr)
+        return "passed all 8", ""
+
+    def harness_with(self, mutants):
+        folder = fresh_folder("steps")
+        for name in ("src", "make"):
+            shutil.copytree(ROOT / name, folder / name)
+        for name in ("Makefile", "mlp_train.cu"):
+            shutil.copy(ROOT / name, folder)
+        for mutant in mutants:
+            path = folder / mutant.base / mutant.file
+            path.write_text(planted(path.read_text(), mutant))
+        make("NVCC=", "OPTIMIZE=-O1", "build/cases/mlp_train", folder=folder)
+        return folder / "build" / "cases" / "mlp_train"
+
+    def wrong_step(self, mutant, harness):
+        done = self.run(harness.result(), f"--case={mutant.case}", "--timeout=600", mutant=mutant.name)
+        return self.judge_failure(mutant, done)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument(
+        "--gpu", action="store_true", help="with nvcc: the right kernels, and the surely wrong"
+    )
+    parser.add_argument("--verbose", action="store_true", help="show each message")
+    parser.add_argument("words", nargs="*")
+    options = parser.parse_args()
+
+    def chosen(file, name):
+        return not options.words or any(word in f"{file} {name}" for word in options.words)
+
+    def among(mutants):
+        return [m for m in mutants if chosen(m.file, m.name) and (m.on_gpu or not options.gpu)]
+
+    runner = Runner(options.gpu)
+    try:
+        make(*runner.toolchain, runner.harness)
+    except Misjudged as error:
+        sys.exit(error.args[1])
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    with ThreadPoolExecutor(min(cores, 16)) as pool:
+        steps = among(WRONG_STEPS)
+        harness = pool.submit(runner.harness_with, steps) if steps else None
+        jobs = [(m.file, m.name, pool.submit(runner.wrong_kernel, m)) for m in among(WRONG)]
+        jobs += [
+            ("right", k.name, pool.submit(runner.right_kernels, k)) for k in RIGHT if chosen("right", k.name)
+        ]
+        jobs += [(m.file, m.name, pool.submit(runner.wrong_step, m, harness)) for m in steps]
+        failed = 0
+        for file, name, job in jobs:
+            try:
+                verdict, output = job.result()
+                output = output if options.verbose else ""
+            except Misjudged as error:
+                verdict, output = error.args
+                failed += 1
+            print(f"{file:16} {name:52} {verdict}", flush=True)
+            print("".join(f"    {line}\n" for line in output.splitlines()), end="", flush=True)
+    print(f"{len(jobs) - failed} passed, {failed} failed")
+    sys.exit(1 if failed or not jobs else 0)
+
+
+if __name__ == "__main__":
+    main()
