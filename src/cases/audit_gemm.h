@@ -16,11 +16,14 @@ struct Product {
   const float* bias;
   bool relu;
   ThreadPool* threads;
+  bool biasLast = false;
 
   Array2d values() const {
     const Array2d sums = reference::product(a, b, *threads);
     return tabulate(sums.rows, sums.cols, [&](int row, int col) {
-      const double sum = sums(row, col) + (bias != nullptr ? bias[col] : 0);
+      const double added = bias != nullptr ? bias[col] : 0;
+      if (biasLast && relu) return std::max(sums(row, col), 0.0) + added;
+      const double sum = sums(row, col) + added;
       return relu ? std::max(sum, 0.0) : sum;
     });
   }
@@ -39,6 +42,7 @@ inline Diagnosis diagnoseGemm(const Product& right, const Comparison& comparison
        right.suspect(right.relu ? "the epilogue's ReLU is not applied"
                                 : "ReLU is applied though epilogue.relu is false",
                      [](Product& p) { p.relu = !p.relu; }),
+       right.suspect("the bias is added after the ReLU, not before", [](Product& p) { p.biasLast = true; }),
        right.suspect("`a` is read as if it were not transposed",
                      [](Product& p) {
                        p.a = {p.a.data, p.a.rows, p.a.cols};

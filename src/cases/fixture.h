@@ -15,7 +15,8 @@ namespace mlp {
 // The streams of random inputs, counted from the seed. The classic program fixed the first three.
 enum class Draw : uint8_t { kWeights = 20, kGradients, kVelocity, kBiases, kLeft, kRight, kLogits, kLabels };
 
-constexpr int kOddRows = 37;  // a batch that fills no tile, warp or block
+constexpr int kOddRows = 37;   // a batch that fills no tile, warp or block
+constexpr int kOddWidth = 20;  // with it, a layer that fills none either, as one of 256 always does
 
 // The float64 run of the whole recipe.
 struct ReferenceRun {

@@ -75,6 +75,8 @@ inline void checkBatchForward(Fixture& fixture, const Verdict& verdict) {
   for (const Path path : {Path::kFused, Path::kUnfused}) {
     for (const int rows : {fixture.recipe.batch, kOddRows}) checkForward(fixture, verdict, path, rows);
   }
+  std::vector<float> sums = fixture.randoms(Draw::kLeft, size_t(kOddRows) * kOddWidth);
+  audited::reluForward(fixture.audit(verdict), {sums.data(), kOddRows, kOddWidth});
 }
 
 }  // namespace mlp

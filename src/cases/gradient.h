@@ -94,7 +94,16 @@ inline void checkProbes(const Fixture& fixture, const Verdict& verdict, const st
                                           {"probes_replaced", replaced}}));
 }
 
+inline void checkOddMask(const Fixture& fixture, const Verdict& verdict) {
+  std::vector<float> activations = fixture.randoms(Draw::kLeft, size_t(kOddRows) * kOddWidth);
+  for (float& value : activations) value = std::max(value, 0.0F);
+  std::vector<float> gradients = fixture.randoms(Draw::kGradients, activations.size());
+  audited::reluBackward(fixture.audit(verdict), {activations.data(), kOddRows, kOddWidth},
+                        {gradients.data(), kOddRows, kOddWidth});
+}
+
 inline void checkGradients(Fixture& fixture, const Verdict& verdict) {
+  checkOddMask(fixture, verdict);
   const double tolerance = sumTolerance(fixture.network().inputs() * kGradientRows);
   for (const bool classic : {true, false}) {
     const std::vector<double> weights = classic ? fixture.classicWeights() : fixture.biasedWeights();

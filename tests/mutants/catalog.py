@@ -182,7 +182,11 @@ WRONG = [
         "shared tile too small", 1, WRITES + ".*shared tile", "T[kTile][kTile + 1]", "T[kTile - 1][kTile + 1]"
     ),
     gemm(
-        "never returns", 1, "never ends", GEMM_START, GEMM_START + "for (volatile int spin = 1; spin != 0;) {}\n"
+        "never returns",
+        1,
+        "never ends",
+        GEMM_START,
+        GEMM_START + "for (volatile int spin = 1; spin != 0;) {}\n",
     ),
     gemm(
         "crashes",
@@ -233,7 +237,7 @@ WRONG = [
     relu("backward: mask >= on the activation", 4, "not >=", MASK, "activations.data[i] >= 0", gpu=True),
     relu("backward: mask on the gradient", 4, "tests the gradient", MASK, "gradients.data[i] > 0"),
     relu(
-        "backward: no guard, with a block that divides 256",
+        "backward: no guard",
         4,
         WHO + "(reads|writes) out of bounds",
         "if (i < gradients.size()) ",
