@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "../data/load.h"
 #include "plots.h"
 #include "scores.h"
 #include "sweep_folder.h"
