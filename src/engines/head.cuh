@@ -1,17 +1,25 @@
 // The head's three phases: see head.h. The caller puts a barrier after each.
 
-template <int kTerms>
-__device__ __forceinline__ float addProducts(const float* a, const float* b, float sum) {
-  Quad left[kTerms / 4];
-  Quad right[kTerms / 4];
-  MLP_UNROLL
-  for (int i = 0; i < kTerms / 4; ++i) {
-    left[i] = loadQuad(a + 4 * i);
-    right[i] = loadQuad(b + 4 * i);
+// Consecutive factors of a sum of products, in registers.
+template <int kCount>
+struct Terms {
+  Quad quads[kCount / 4];
+
+  __device__ __forceinline__ explicit Terms(const float* first) {
+    MLP_UNROLL
+    for (int i = 0; i < kCount / 4; ++i) quads[i] = loadQuad(first + 4 * i);
   }
-  MLP_UNROLL
-  for (int n = 0; n < kTerms; ++n) sum = exact::fma(left[n / 4][n % 4], right[n / 4][n % 4], sum);
-  return sum;
+
+  __device__ __forceinline__ float addTo(float sum, const Terms& other) const {
+    MLP_UNROLL
+    for (int n = 0; n < kCount; ++n) sum = exact::fma(quads[n / 4][n % 4], other.quads[n / 4][n % 4], sum);
+    return sum;
+  }
+};
+
+template <int kCount>
+__device__ __forceinline__ float addProducts(const float* a, const float* b, float sum) {
+  return Terms<kCount>(a).addTo(sum, Terms<kCount>(b));
 }
 
 // One block of a sum of products: whole 16-wide tiles.
@@ -55,12 +63,9 @@ struct Head {
   __device__ __forceinline__ LossTerms<float> warpTakeLoss(int row, Loss loss, const Step<float>& step,
                                                            RowTarget<float> target) const {
     const int lane = threadIdx.x % 32;
-    const int count = knownBelow(outputs, shape.outputPitch + 1);
     if (shape.outputPitch <= 32) {
-      const LaneValue output{finishOutput(row, lesser(lane, shape.outputPitch - 1))};
       LaneValue delta{0};
-      const LossTerms<float> terms =
-          rowLoss(LaneTeam{lane}, loss, step.smoothing, step.perRow, target, count, output, delta);
+      const LossTerms<float> terms = lanesTakeLoss(row, loss, step, target, delta);
       if (lane < shape.outputPitch) deltas(row)[lane] = delta.value;
       return terms;
     }
@@ -70,7 +75,19 @@ struct Head {
       deltas(row)[output] = 0;
     }
     __syncwarp();
-    return rowLoss(WarpTeam{lane}, loss, step.smoothing, step.perRow, target, count, values, deltas(row));
+    return rowLoss(WarpTeam{lane}, loss, step.smoothing, step.perRow, target, outputs, values, deltas(row));
+  }
+
+  // The same for at most 32 outputs, leaving each one's gradient in its lane.
+  __device__ __forceinline__ LossTerms<float> lanesTakeLoss(int row, Loss loss, const Step<float>& step,
+                                                            RowTarget<float> target, LaneValue& delta) const {
+    const LaneTeam team{int(threadIdx.x % 32)};
+    const int count = knownBelow(outputs, shape.outputPitch + 1);
+    const LaneValue output{finishOutput(row, lesser(team.lane, shape.outputPitch - 1))};
+    if (loss == Loss::kCrossEntropy && step.smoothing == 0) {  // apart, so that it compiles without a branch
+      return rowLoss(team, Loss::kCrossEntropy, 0.0F, step.perRow, target, count, output, delta);
+    }
+    return rowLoss(team, loss, step.smoothing, step.perRow, target, count, output, delta);
   }
 
   // The gradient at kCount neighbouring hidden units, before their dropout and activation.

@@ -80,7 +80,7 @@ struct Columns {
 
   // A thread collects one row. Rows past the batch's end, and columns past the last unit, become zeros.
   __device__ __forceinline__ void collectBatch(int rows, uint32_t tag) const {
-    constexpr int kAtOnce = Frame::kFixed ? 56 / kCount : 8;
+    constexpr int kAtOnce = Frame::kColumnsAtOnce / kCount;
     const Layout& layout = site.layout;
     const int columns = 2 * own() + layout.head.outputPitch;
     MLP_NO_UNROLL

@@ -95,21 +95,22 @@ struct FloatTiles {
     }
   }
 
-  // For the stewards, two of whom share a row. Rows past the batch's end become zeros.
+  // For the stewards, eight of whom share a row. Rows past the batch's end become zeros.
   __device__ __forceinline__ void collectDeltas(int steward, int rows, uint32_t tag) const {
-    const int half = steward % 2 * 2;
+    const int unit = steward % 8 * 2;
     MLP_NO_UNROLL
     for (int top = 0; top < rows && site.tiles > 0; top += kChunk) {
-      const int row = top + steward / 2;
+      const int row = top + steward / 8;
       MLP_NO_UNROLL
       for (int tile = 0; tile < site.tiles; ++tile) {
-        const Word* from = site.hiddenDeltas(row, (site.firstTile + tile) * kTileUnits) + half;
+        const Word* from = site.tileDeltas(row, (site.firstTile + tile) * kTileUnits + unit);
         Packed<float, 2> got[4];
         collect<Word>(
-            got, tag, [&](int) { return row < rows; },
-            [&](int i) { return from + i * 4 * site.layout.rowPitch; });
+            got, tag, [&](int i) { return row + 16 * i < rows; },
+            [&](int i) { return from + 16 * i * site.layout.head.units; });
         MLP_UNROLL
-        for (int i = 0; i < 4; ++i) storePacked(deltas(4 * tile + i) + 4 * row + half, got[i]);
+        for (int i = 0; i < 4; ++i)
+          storePacked(deltas(4 * tile + unit / 4) + 4 * (row + 16 * i) + unit % 4, got[i]);
       }
       crewArrive(kChunkDeltas + top / kChunk, kThreads + kStewards);
     }

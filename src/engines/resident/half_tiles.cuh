@@ -1,116 +1,160 @@
-// A block's tiles in float16. A warp keeps one tile's weights in its registers for the whole launch.
+// A block's tiles in float16, on tensor cores (tensor_cores.cuh).
 //
-// Both products are taken transposed, with the units as the tensor cores' 16 rows (tensor_cores.cuh).
-// The gradient then comes out in just the layout in which the forward product wants the weights, so
-// they are updated, rounded to halves and used again without ever leaving their thread.
-// Rows g and g + 8 of a fragment stand for units 2g and 2g + 1, which makes a thread's two units neighbours.
+// Warp k keeps inputs 16k .. 16k + 15 of every tile in its registers, as float32 masters, for the whole
+// launch. The gradient is taken transposed, so that it lands on those very registers; and rounded to halves
+// they are the forward product's B fragment as they stand. Going forward the warps share out the rows
+// instead, so each lane hands its fragment to the same lane of the other warps.
+//
+// Columns 2t and 2t + 1 of a tile's first fragment stand for units 4t and 4t + 1, and those of its second
+// for the next two. A thread's four sums are then neighbours, and make one packet.
 
 template <class Frame>
 struct HalfTiles {
   using Sizes = HalfTileSizes;
   using Word = Sizes::Word;
   static constexpr int kPitch = Sizes::kFeaturePitch;
-  static constexpr int kQuads = kLongestSumBlock / 8;
+  static constexpr int kTiles = Frame::kMostTiles;
+  static constexpr int kKeepers = kLongestSumBlock / 16;  // a short slice ends in zeros, on both sides
 
   __device__ static int unitOfPacket(unsigned packet) { return int(4 * packet); }
 
   const Site<Frame>& site;
-  Quad weights[kQuads] = {};  // float32 masters: entry e of quad q is input 8q + 2t + e % 2, unit 2g + e / 2
+  Quad weights[kTiles][2] = {};  // entry e of quad q is input 8q + 2t + e % 2 of column g of fragment e / 2
 
   template <bool kSave>
   __device__ __forceinline__ void transfer() {
-    if (tile() >= site.tiles) return;
+    if (warp() >= kKeepers) return;
     MLP_UNROLL
-    for (int n = 0; n < 4 * kQuads; ++n) {
-      const int q = n / 4, e = n % 4;
-      site.template transfer<kSave>(site.tileWeight(tile(), 8 * q + 2 * t() + e % 2, 2 * g() + e / 2),
-                                    weights[q][e], moment(0, q)[e], moment(site.layout.moments - 1, q)[e]);
+    for (int n = 0; n < 8 * kTiles; ++n) {
+      const int tile = n / 8, q = n / 4 % 2, e = n % 4;
+      if (tile >= site.tiles) continue;
+      const int index =
+          site.tileWeight(tile, 16 * warp() + 8 * q + 2 * t() + e % 2, g() / 2 * 4 + e / 2 * 2 + g() % 2);
+      site.template transfer<kSave>(index, weights[tile][q][e], moment(0, tile, q)[e],
+                                    moment(site.layout.moments - 1, tile, q)[e]);
     }
+    if (!kSave) shareWeights();
   }
 
-  // Posts features x weights, 32 rows at a time. A short slice ends in zeros on both sides.
+  // Posts features x weights. A warp owns 16 rows.
   __device__ __forceinline__ void forward(const Half* features, int rows, uint32_t tag) const {
-    if (tile() >= site.tiles) return;
-    Fragment halves[kQuads / 2];
+    if (site.tiles == 0 || 16 * warp() >= rows) return;
+    Fragment x[kKeepers];
     MLP_UNROLL
-    for (int n = 0; n < 2 * kQuads; ++n)
-      halves[n / 4][n % 4] = packHalves(weights[n / 2][n % 2 * 2], weights[n / 2][n % 2 * 2 + 1]);
-    const Half* from = features + (lane() % 8 + lane() / 16 * 8) * kPitch + lane() / 8 % 2 * 8;
-    Word* to = site.sliceSums(2 * t(), site.slice) + (firstUnit() + 2 * g());
-    MLP_NO_UNROLL
-    for (int left = rows; left > 0; left -= 32, from += 32 * kPitch) {
-      Quad sums[4] = {};
+    for (int k = 0; k < kKeepers; ++k)
+      x[k] = loadMatrices<false>(features + (16 * warp() + lane() % 16) * kPitch + lane() / 16 * 8 + 16 * k);
+    Word* to = site.sliceSums(16 * warp() + g(), site.slice) + (site.firstTile * kTileUnits + 4 * t());
+    MLP_UNROLL
+    for (int tile = 0; tile < kTiles; ++tile, to += kTileUnits) {
+      if (tile >= site.tiles) continue;
+      Quad sums[2] = {};
       MLP_UNROLL
-      for (int n = 0; n < kQuads; ++n) {
-        const int k = n / 2, pair = n % 2;
-        const Fragment x = loadMatrices<false>(from + 16 * pair * kPitch + 16 * k);
-        multiplyAdd(sums[2 * pair], halves[k], x[0], x[1]);
-        multiplyAdd(sums[2 * pair + 1], halves[k], x[2], x[3]);
+      for (int k = 0; k < kKeepers; ++k) {
+        const Fragment w = loadPacked<4>(operand(tile) + 4 * (32 * k + lane()));
+        multiplyAdd(sums[0], x[k], w[0], w[1]);
+        multiplyAdd(sums[1], x[k], w[2], w[3]);
       }
-      MLP_UNROLL
-      for (int i = 0; i < 4; ++i, to += 8 * site.sumsPitch()) {
-        post(to, Packed<float, 2>{{sums[i][0], sums[i][2]}}, tag);
-        post(to + site.sumsPitch(), Packed<float, 2>{{sums[i][1], sums[i][3]}}, tag);
-      }
+      post(to, Quad{{sums[0][0], sums[0][1], sums[1][0], sums[1][1]}}, tag);
+      post(to + 8 * site.sumsPitch(), Quad{{sums[0][2], sums[0][3], sums[1][2], sums[1][3]}}, tag);
     }
   }
 
-  // Collects the deltas straight into fragments, and applies features^T x deltas.
-  // The order of a sum's terms is free here: terms 2t and 2t + 1 of every eight are rows t and t + 4, so
-  // that each load of a warp reads neighbouring rows of the mailbox.
+  // Collects the deltas, and applies features^T x deltas.
   __device__ __forceinline__ void backward(const Half* features, const Step<float>& step, uint32_t tag) {
-    if (tile() >= site.tiles) return;
-    const int rows = step.rows;
-    const Word* mail = site.hiddenDeltas(t(), firstUnit() + 2 * g());
-    Packed<float, 2> got[Sizes::kMostRows / 4];
-    collect<Word>(
-        got, tag, [&](int i) { return 4 * i < rows - t(); }, [&](int i) { return mail + 16 * i; });
+    if (site.tiles == 0) return;
+    Fragment x[Sizes::kMostRows / 16];
+    const Half* from = features + lane() % 16 * kPitch + lane() / 16 * 8 + 16 * lesser(warp(), kKeepers - 1);
+    const auto loadFeatures = [&]() MLP_INLINE_LAMBDA {
+      MLP_UNROLL
+      for (int block = 0; block < Sizes::kMostRows / 16; ++block)
+        x[block] = loadMatrices<true>(from + 16 * block * kPitch);
+    };
+    if (kTiles == 1) loadFeatures();  // early, where there are registers to spare
+    const UpdateRates<float> rates = step.rates;
+    collectDeltas(step.rows, tag);
+    if (kTiles > 1) loadFeatures();
+    crewBarrier(kAmongFinishers, kWorkers);
     site.reach(kFirstDeltas);
-    const float scale = site.model.lossScale;
-    Fragment deltas[Sizes::kMostRows / 16];
     MLP_UNROLL
-    for (int n = 0; n < Sizes::kMostRows / 4; ++n) {
-      deltas[n / 4][n % 4] = packHalves(scale * got[n / 2 * 2][n % 2], scale * got[n / 2 * 2 + 1][n % 2]);
+    for (int tile = 0; tile < kTiles; ++tile) {
+      if (tile < site.tiles && warp() < kKeepers) learn(tile, x, rates);
     }
-
-    const Half* from =
-        features + (lane() % 8 / 2 + lane() % 2 * 4 + lane() / 8 % 2 * 8) * kPitch + lane() / 16 * 8;
-    Quad gradient[kQuads] = {};
-    MLP_UNROLL
-    for (int block = 0; block < Sizes::kMostRows / 16; ++block) {
-      Fragment x[kQuads / 2];
-      MLP_UNROLL
-      for (int k = 0; k < kQuads / 2; ++k) x[k] = loadMatrices<true>(from + 16 * block * kPitch + 16 * k);
-      MLP_UNROLL
-      for (int q = 0; q < kQuads; ++q)
-        multiplyAdd(gradient[q], deltas[block], x[q / 2][q % 2 * 2], x[q / 2][q % 2 * 2 + 1]);
-    }
-    if (site.adam()) {
-      update<true>(step.rates, gradient, 1 / scale);
-    } else {
-      update<false>(step.rates, gradient, 1 / scale);
-    }
+    crewBarrier(kAmongFinishers, kWorkers);  // the weights take the deltas' place
+    if (warp() < kKeepers) shareWeights();
   }
 
  private:
-  __device__ static int tile() { return threadIdx.x / 32; }
+  __device__ static int warp() { return threadIdx.x / 32; }
   __device__ static int lane() { return threadIdx.x % 32; }
   __device__ static int g() { return threadIdx.x % 32 / 4; }
   __device__ static int t() { return threadIdx.x % 4; }
-  __device__ int firstUnit() const { return (site.firstTile + tile()) * kTileUnits; }
 
-  __device__ float* moment(int which, int quad) const {
-    return site.shared + site.layout.tilesAt +
-           (which * site.layout.tilesPerBlock + tile()) * Sizes::kTileFloats + 4 * (32 * quad + lane());
+  __device__ float* tileAt(int tile) const {
+    return site.shared + site.layout.tilesAt + tile * Sizes::floatsPerTile(site.layout.moments, 0);
   }
 
-  template <bool kAdam>
-  __device__ __forceinline__ void update(UpdateRates<float> rates, Quad (&gradient)[kQuads], float unscale) {
+  // Pairs of halves: the weights as [keeper][lane][4], or the deltas as [fragment][row][4].
+  __device__ uint32_t* operand(int tile) const { return reinterpret_cast<uint32_t*>(tileAt(tile)); }
+
+  __device__ float* moment(int which, int tile, int quad) const {
+    return tileAt(tile) + Sizes::kOperandFloats + which * Sizes::kTileFloats +
+           4 * (32 * kKeepers * quad + threadIdx.x);
+  }
+
+  __device__ __forceinline__ void shareWeights() const {
     MLP_UNROLL
-    for (int q = 0; q < kQuads; ++q) {
+    for (int tile = 0; tile < kTiles; ++tile) {
+      const Quad(&w)[2] = weights[tile];
+      const Fragment halves{{packHalves(w[0][0], w[0][1]), packHalves(w[1][0], w[1][1]),
+                             packHalves(w[0][2], w[0][3]), packHalves(w[1][2], w[1][3])}};
+      if (tile < site.tiles) storePacked(operand(tile) + 4 * threadIdx.x, halves);
+    }
+  }
+
+  // Four threads share a row. Rows past the batch's end become zeros.
+  __device__ __forceinline__ void collectDeltas(int rows, uint32_t tag) const {
+    constexpr int kAtOnce = lesser(kTiles, 4);
+    const int row = threadIdx.x / 4;
+    const float scale = site.model.lossScale;
+    MLP_NO_UNROLL
+    for (int first = 0; first < lesser(site.tiles, int(kTiles)); first += kAtOnce) {
+      const Word* from = site.tileDeltas(row, (site.firstTile + first) * kTileUnits + 4 * t());
+      Quad got[2 * kAtOnce];
+      collect<Word>(
+          got, tag, [&](int i) { return first + i / 2 < site.tiles && row + i % 2 * 64 < rows; },
+          [&](int i) { return from + (i % 2 * 64 * site.layout.head.units + i / 2 * kTileUnits); });
       MLP_UNROLL
-      for (int e = 0; e < 4; ++e) gradient[q][e] *= unscale;
-      updateQuad<kAdam>(rates, gradient[q], weights[q], moment(0, q), moment(1, q));
+      for (int i = 0; i < 2 * kAtOnce; ++i) {
+        if (first + i / 2 >= site.tiles) continue;
+        uint32_t* to = operand(first + i / 2) + i % 2 * 4 * 64 + threadIdx.x;
+        to[0] = packHalves(scale * got[i][0], scale * got[i][1]);
+        to[4 * Sizes::kMostRows] = packHalves(scale * got[i][2], scale * got[i][3]);
+      }
+    }
+  }
+
+  // Even and odd blocks of rows have sums of their own, so that four products are in flight.
+  __device__ __forceinline__ void learn(int tile, const Fragment (&x)[Sizes::kMostRows / 16],
+                                        const UpdateRates<float>& rates) {
+    const uint32_t* from =
+        operand(tile) + 4 * (lane() / 8 % 2 * Sizes::kMostRows + lane() / 16 * 8 + lane() % 8);
+    Quad sums[2][2] = {};
+    MLP_UNROLL
+    for (int block = 0; block < Sizes::kMostRows / 16; ++block) {
+      const Fragment deltas = loadMatrices<true>(reinterpret_cast<const Half*>(from + 4 * 16 * block));
+      multiplyAdd(sums[block % 2][0], deltas, x[block][0], x[block][1]);
+      multiplyAdd(sums[block % 2][1], deltas, x[block][2], x[block][3]);
+    }
+    MLP_UNROLL
+    for (int q = 0; q < 2; ++q) {
+      Quad gradient;
+      MLP_UNROLL
+      for (int e = 0; e < 4; ++e) gradient[e] = (sums[0][q][e] + sums[1][q][e]) * site.model.lossUnscale;
+      if (site.adam()) {
+        updateQuad<true>(rates, gradient, weights[tile][q], moment(0, tile, q), moment(1, tile, q));
+      } else {
+        updateQuad<false>(rates, gradient, weights[tile][q], moment(0, tile, q), nullptr);
+      }
     }
   }
 };

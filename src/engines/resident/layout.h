@@ -42,11 +42,16 @@ struct HalfTileSizes {
   static constexpr int kFinishers = kWorkers;
   static constexpr int kChunkRows = 128;
   static constexpr int kMostRows = 128;
-  static constexpr int kMostTiles = kWorkers / 32;  // a warp's registers hold a tile
+  static constexpr int kMostTiles = 8;  // their weights are in registers
   static constexpr int kFeaturePitch = kLongestSumBlock + 8;
   static constexpr int kTileFloats = kLongestSumBlock * kTileUnits;
 
-  MLP_SHARED static constexpr int floatsPerTile(int moments, int /*rows*/) { return moments * kTileFloats; }
+  static constexpr int kOperandFloats = kMostRows * kTileUnits / 2;
+
+  // The moments, and the halves of one operand: the weights going forward, and the deltas going back.
+  MLP_SHARED static constexpr int floatsPerTile(int moments, int /*rows*/) {
+    return moments * kTileFloats + kOperandFloats;
+  }
 };
 
 // What the stewards fetch ahead for a step. Each block has two, used in turn.
@@ -94,10 +99,13 @@ struct Layout {
   int featureBuffers = 0, featureFloats = 0;
   int tilesAt = 0, headAt = 0, columnsAt = 0, ownedAt = 0, stagedAt = 0, sharedFloats = 0;
 
-  // The mailbox, in words. The slices' sums come first, as [row][slice][unit]. Then come the hidden
-  // deltas, the hidden activations and the output deltas, each as [quad of columns][row][4]. Last is a
-  // copy of the head's weights, whose spare row holds the first layer's bias.
-  int quadsAt = 0, publishedAt = 0, mailWords = 0;
+  // The mailbox, in words:
+  //   the slices' sums, for the rows                   [row][slice][unit]
+  //   the hidden deltas, for the tiles                 [row][unit]
+  //   those, the activations and the output deltas,    [quad of columns][row][4]
+  //     for the columns
+  //   the head's weights, for the rows                 as in HeadShape; the spare row is the hidden bias
+  int deltasAt = 0, quadsAt = 0, publishedAt = 0, mailWords = 0;
 
   MLP_SHARED constexpr int tiles() const { return head.units / kTileUnits; }
   MLP_SHARED constexpr int columnPitch() const { return rowPitch + 4; }
@@ -117,11 +125,8 @@ MLP_SHARED constexpr Layout layOut(Capacity capacity, int blockLimit, int featur
   layout.tilesPerBlock = ceilDiv(layout.tiles(), blockLimit / layout.slices);
   layout.blocksPerSlice = ceilDiv(layout.tiles(), layout.tilesPerBlock);
   layout.blocks = greater(layout.slices * layout.blocksPerSlice, ceilDiv(capacity.batch, head.rows));
-  // Columns go to the last blocks. In float32 those are few, so that they are likely to have no tiles,
-  // whose products they would slow.
-  const int owners = sizeof(typename Sizes::Feature) == 4 ? lesser(layout.blocks, greater(layout.tiles(), 16))
-                                                          : layout.blocks;
-  layout.columnsPerBlock = roundUp(ceilDiv(head.pitch, owners), 4);
+
+  layout.columnsPerBlock = roundUp(ceilDiv(head.pitch, layout.blocks), 4);
   const int packets = head.units * int(sizeof(typename Sizes::Word)) / 16;
   while (1 << layout.packetShift < lesser(packets, int(Sizes::kFinishers))) ++layout.packetShift;
 
@@ -136,7 +141,8 @@ MLP_SHARED constexpr Layout layOut(Capacity capacity, int blockLimit, int featur
   layout.stagedAt = roundUp(layout.ownedAt + 3 * (head.outputPitch + 1) * layout.columnsPerBlock, 8);
   layout.sharedFloats = roundUp(layout.stagedAt + 2 * int(sizeof(Staged)) / 4 + kMilestones + 2, 4);
 
-  layout.quadsAt = layout.rowPitch * layout.slices * head.units;
+  layout.deltasAt = layout.rowPitch * layout.slices * head.units;
+  layout.quadsAt = layout.deltasAt + layout.rowPitch * head.units;
   layout.publishedAt = layout.quadsAt + (2 * head.units + head.outputPitch) * layout.rowPitch;
   layout.mailWords = roundUp(layout.publishedAt + head.hiddenAt, 64);
   return layout;
@@ -149,6 +155,9 @@ template <class TileSizes>
 struct AnyFrame {
   using Sizes = TileSizes;
   static constexpr bool kFixed = false;
+  static constexpr int kMostTiles = Sizes::kMostTiles;
+  static constexpr bool kOneRow = false;
+  static constexpr int kColumnsAtOnce = 16;
   MLP_SHARED static const Layout& layout(const Layout& given) { return given; }
 };
 
@@ -156,6 +165,10 @@ template <class TileSizes, int kBlocks, int kMoments>
 struct FixedFrame {
   using Sizes = TileSizes;
   static constexpr bool kFixed = true;
+  static constexpr int kMostTiles = 128 / kBlocks;
+  static constexpr bool kOneRow = kBlocks == 128;
+  static constexpr int kColumnsAtOnce = 2 * roundUp(ceilDiv(kUsualUnits + 4, kBlocks), 4) + kUsualOutputs;
+
   MLP_SHARED static constexpr Capacity capacity() { return {8, kUsualUnits, kUsualOutputs, 128, kMoments}; }
   MLP_SHARED static Layout layout(const Layout& /*given*/ = {}) {
     constexpr Layout kLayout = layOut<Sizes>(capacity(), kBlocks, 2);
@@ -169,7 +182,7 @@ struct Model {
   int sliceDepth, slices;
   Loss loss;
   Optimizer optimizer;
-  float lossScale;
+  float lossScale, lossUnscale;
 };
 
 }  // namespace mlp::resident

@@ -30,7 +30,8 @@ inline Model modelOf(const Job& job) {
           ceilDiv(job.network.inputs(), depth),
           job.common().loss,
           job.common().optimizer,
-          lossScaleFor(job.batch())};
+          lossScaleFor(job.batch()),
+          1 / lossScaleFor(job.batch())};
 }
 
 // The GPU as this engine may use it. MLP_TRAIN_SMS holds it to fewer multiprocessors.

@@ -11,15 +11,61 @@ struct Rows {
   const Site<Frame>& site;
 
   __device__ __forceinline__ void finish(int index, uint32_t tag) const {
-    Staged& staged = site.staged(index);
-    const Step<float> step = staged.step;
+    const Step<float> step = site.staged(index).step;
     const int rows = site.rowsOf(step.rows);
     crewBarrier(kMayGather, kEveryone);
-    if (rows > 0) gather(step, rows, tag);
-    crewArrive(kMayCollect, kThreads + kStewards);
-    if (rows <= 0) return;
+    if (rows <= 0) return crewArrive(kMayCollect, kThreads + kStewards);
+    if constexpr (Frame::kOneRow) {
+      finishOne(index, step, tag);
+    } else {
+      finishMany(index, step, rows, tag);
+    }
+  }
+
+ private:
+  // The shortest path for one row of the usual shape. The head's weights go into registers while the sums
+  // are on their way, and every warp that needs the output deltas works them out for itself.
+  __device__ __forceinline__ void finishOne(int index, const Step<float>& step, uint32_t tag) const {
+    const Head head = site.head();
+    const int lane = self() % 32;
+    const int block = self() / kUsualOutputs % site.layout.head.blocks;
+    const int unit = self() * kCount % kUsualUnits;
+    const RowTarget<float> target = site.staged(index).targets[0];
+    const Terms<32> forward(head.weights(self() % kUsualOutputs) + 32 * block);
+    Packet backward[kUsualOutputs];
+    MLP_UNROLL
+    for (int output = 0; output < kUsualOutputs; ++output)
+      backward[output] = loadPacked<kCount>(head.weights(output) + unit);
+
+    gather(step, 1, tag);
+    const Packet hidden = loadPacked<kCount>(head.hidden(0) + unit);
+    if (self() < kUsualOutputs * site.layout.head.blocks) {
+      head.blockSums(0, block)[self() % kUsualOutputs] =
+          forward.addTo(0, Terms<32>(head.hidden(0) + 32 * block));
+    }
     crewBarrier(kAmongFinishers, kThreads);
-    site.reach(kGathered, kFirstThread);
+    if (self() >= packets()) return;
+
+    LaneValue delta{0};
+    const LossTerms<float> loss = head.lanesTakeLoss(0, site.model.loss, step, target, delta);
+    Packet deltas{};
+    MLP_UNROLL
+    for (int output = 0; output < kUsualOutputs; ++output) {
+      const float factor = __shfl_sync(~0U, delta.value, output);
+      MLP_UNROLL
+      for (int i = 0; i < kCount; ++i) deltas[i] = exact::fma(factor, backward[output][i], deltas[i]);
+    }
+    postUnits(step, 0, unit, hidden, deltas, tag);
+    site.reach(kRowsDone, kFirstThread);
+    if (self() < kUsualOutputs)
+      post(site.outputDeltas(site.firstRow(), lane), Packed<float, 1>{{delta.value}}, tag);
+    if (self() == 32) site.arguments.span.rowLosses(site.modelIndex, index)[site.firstRow()] = loss.value();
+  }
+
+  __device__ __forceinline__ void finishMany(int index, const Step<float>& step, int rows,
+                                             uint32_t tag) const {
+    Staged& staged = site.staged(index);
+    gather(step, rows, tag);
     site.head().template crewMultiply<kThreads>(self(), rows);
     crewBarrier(kAmongFinishers, kThreads);
     MLP_NO_UNROLL
@@ -33,7 +79,6 @@ struct Rows {
     report(index, rows, tag);
   }
 
- private:
   __device__ static int self() { return knownBelow(threadIdx.x - kFirstThread, kThreads); }
   __device__ int packets() const { return unsigned(site.layout.head.units) / kCount; }
 
@@ -78,22 +123,30 @@ struct Rows {
       }
       storePacked(head.hidden(row) + unit, sums);
     });
+    crewArrive(kMayCollect, kThreads + kStewards);
+    crewBarrier(kAmongFinishers, kThreads);
+    site.reach(kGathered, kFirstThread);
   }
 
-  // A unit that is above zero was not dropped, so its delta needs dropout's scale and no second draw.
   __device__ __forceinline__ void sendBack(const Step<float>& step, int rows, uint32_t tag) const {
     const Head head = site.head();
     eachPacket(rows, [&](int row, int packet) MLP_INLINE_LAMBDA {
       if (packet >= packets()) return;
       const int unit = packet * kCount;
-      const Packet hidden = loadPacked<kCount>(head.hidden(row) + unit);
-      Packet deltas = head.threadSendBack<kCount>(row, unit);
-      MLP_UNROLL
-      for (int i = 0; i < kCount; ++i)
-        deltas[i] = hidden[i] > 0 ? exact::mul(deltas[i], step.dropout.scale) : 0.0F;
-      post(site.hiddenDeltas(site.firstRow() + row, unit), deltas, tag);
-      post(site.hiddenValues(site.firstRow() + row, unit), hidden, tag);
+      postUnits(step, row, unit, loadPacked<kCount>(head.hidden(row) + unit),
+                head.threadSendBack<kCount>(row, unit), tag);
     });
+  }
+
+  // A unit that is above zero was not dropped, so its delta needs dropout's scale and no second draw.
+  __device__ __forceinline__ void postUnits(const Step<float>& step, int row, int unit, const Packet& hidden,
+                                            Packet deltas, uint32_t tag) const {
+    MLP_UNROLL
+    for (int i = 0; i < kCount; ++i)
+      deltas[i] = hidden[i] > 0 ? exact::mul(deltas[i], step.dropout.scale) : 0.0F;
+    post(site.tileDeltas(site.firstRow() + row, unit), deltas, tag);
+    post(site.hiddenDeltas(site.firstRow() + row, unit), deltas, tag);
+    post(site.hiddenValues(site.firstRow() + row, unit), hidden, tag);
   }
 
   // Passes on the output deltas and the losses. The last threads do it: they are the least likely to be busy.

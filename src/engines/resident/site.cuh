@@ -55,6 +55,9 @@ struct Site {
   __device__ Word* sliceSums(int row, int ofSlice) const {
     return mail + (row * sumsPitch() + ofSlice * layout.head.units);
   }
+  __device__ Word* tileDeltas(int row, int unit) const {
+    return mail + layout.deltasAt + (row * layout.head.units + unit);
+  }
   __device__ Word* hiddenDeltas(int row, int unit) const { return quads(row, unit); }
   __device__ Word* hiddenValues(int row, int unit) const {
     return quads(row, unit) + layout.head.units * layout.rowPitch;
