@@ -12,7 +12,7 @@ CASE_OPTIONS = $(if $(CASE),--case $(CASE)) $(CASE_FLAGS)
 
 # Lets a kernel file include <cuda_fp16.h> and its like where there is no CUDA.
 NO_CUDA_INCLUDES := -Isrc/device/emulator/include
-CPPFLAGS += $(NO_CUDA_INCLUDES)
+override CPPFLAGS += $(NO_CUDA_INCLUDES)
 
 KERNEL_UNIT = -DMLP_KERNELS_ONLY -I"$(KERNELS)" -Isrc/kernels -include src/ops/textbook.h -c /dev/null
 COMPILE_KERNELS = $(CXX) -std=c++17 -O2 $(WARNINGS) $(CPPFLAGS) $(CXXFLAGS) -x c++

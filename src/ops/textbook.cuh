@@ -40,6 +40,7 @@ void bindIfCallable(void (*&entry)(Arguments...), Call call) {
 template <class T>
 Kernels<T> textbookTable() {
   Kernels<T> table{};
+// If a function is not found here, look for `#pragma once` or an include guard: nvcc reads each file twice.
 #define MLP_BIND(name)       \
   bindIfCallable(table.name, \
                  [](auto... all) -> decltype(void(textbook::name(all...))) { textbook::name(all...); })

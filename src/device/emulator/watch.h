@@ -1,6 +1,7 @@
 // Judges each load and store of a block, where the compiler reports them: see hooks.h.
 #pragma once
 
+#include <array>
 #include <cstring>
 #include <string>
 #include <vector>
@@ -30,22 +31,17 @@ class Watch {
   Watch& operator=(const Watch&) = delete;
   ~Watch() { watching = nullptr; }
 
-  // Called by a kernel's thread before the access.
-  void check(const void* address, size_t bytes, Kind kind, const void* code) {
-    if (overwrite_.address != nullptr) {
-      if (std::string race = settle(); !race.empty()) block_.fail(std::move(race));
+  // Called by a kernel's thread before the access. An inner loop goes to and fro between two arrays.
+  __attribute__((noinline)) void check(const void* address, size_t bytes, Kind kind, const void* code) {
+    if (overwrite_.address != nullptr) failIfRaced();
+    for (const Place& place : recent_) {
+      const size_t offset = uintptr_t(address) - uintptr_t(place.first);
+      if (offset >= place.bytes || offset + bytes > place.bytes) continue;
+      if (place.cells != nullptr) checkShared(place, offset, bytes, kind, code);
+      return;
     }
     if (address == &threadIdx.x || address == &threadIdx.y || block_.stacks().holds(address)) return;
-    if (shared_[recent_].holds(address, bytes)) return checkShared(address, bytes, kind, code);
-    for (const Region& region : global_) {
-      if (region.holds(address, bytes)) return;
-    }
-    for (size_t i = 0; i < shared_.size(); ++i) {
-      if (!shared_[i].holds(address, bytes)) continue;
-      recent_ = i;
-      return checkShared(address, bytes, kind, code);
-    }
-    if (!isOurs(address, kind)) block_.fail(explainStray(address, bytes, kind, code));
+    lookUp(address, bytes, kind, code);
   }
 
   // Describes the race, if the last store was in one and changed anything. Many threads may store the
@@ -79,6 +75,13 @@ class Watch {
     bool atomic = false;  // the write
   };
 
+  // A region, with its cells if it is shared memory.
+  struct Place {
+    const char* first = nullptr;
+    size_t bytes = 0;
+    Cell* cells = nullptr;
+  };
+
   struct Overwrite {
     const void* address = nullptr;
     size_t bytes = 0;
@@ -92,22 +95,45 @@ class Watch {
            (earlier.thread / kWarpSize != now.thread / kWarpSize || earlier.warpEpoch == now.warpEpoch);
   }
 
+  __attribute__((noinline)) void failIfRaced() {
+    if (std::string race = settle(); !race.empty()) block_.fail(std::move(race));
+  }
+
+  // Makes the region that holds the address a recent one, and checks again.
+  __attribute__((noinline)) void lookUp(const void* address, size_t bytes, Kind kind, const void* code) {
+    for (const std::vector<Region>* regions : {&global_, &shared_}) {
+      for (const Region& region : *regions) {
+        if (bytes == 0 || !region.holds(address, bytes)) continue;
+        std::vector<Cell>* cells = regions == &shared_ ? &cells_[&region - shared_.data()] : nullptr;
+        if (cells != nullptr) cells->resize(std::max(cells->size(), roundUp(region.bytes, 4)));
+        recent_[lookUps_++ % recent_.size()] = {region.first, region.bytes,
+                                                cells != nullptr ? cells->data() : nullptr};
+        return check(address, bytes, kind, code);
+      }
+    }
+    if (bytes > 0 && !isOurs(address, kind)) block_.fail(explainStray(address, bytes, kind, code));
+  }
+
+  __attribute__((cold, noinline)) void failRead(const char* address, const void* code, const Access& write) {
+    block_.fail(explainRace(address, "reads", code, "wrote", write));
+  }
+
+  __attribute__((cold, noinline)) void noteUnwritten(const char* address, const void* code) {
+    unwritten_ = {block_.whoRan() + ": reads " + describeStray(shared_, address), code};
+  }
+
   // Reads against writes only: two writes that race change the result, which the rehearsals see.
-  void checkShared(const void* address, size_t bytes, Kind kind, const void* code) {
-    const Region& array = shared_[recent_];
-    std::vector<Cell>& cells = cells_[recent_];
-    const size_t words = ceilDiv(array.bytes, 4);
-    if (cells.size() < (bytes < 4 ? 4 * words : words)) cells.resize(bytes < 4 ? 4 * words : words);
+  MLP_INLINE void checkShared(const Place& array, size_t first, size_t bytes, Kind kind, const void* code) {
     const int thread = block_.threadNumber();
     const Access now{block_.epoch(), block_.warpEpoch(thread), uint16_t(thread), code};
-    const size_t first = static_cast<const char*>(address) - array.first;
     for (size_t offset = first; offset < first + bytes; offset += 4) {
-      Cell& cell = cells[(bytes < 4 ? offset % 4 * words : 0) + offset / 4];  // halves of a word are apart
+      // Each byte has a cell, and those of the bytes that begin a word lie together.
+      Cell& cell = array.cells[offset % 4 * ceilDiv(array.bytes, 4) + offset / 4];
       const char* place = array.first + offset;
       if (kind != kWrite && races(cell.write, now) && !(kind == kAtomic && cell.atomic))
-        block_.fail(explainRace(place, "reads", code, "wrote", cell.write));
+        failRead(place, code, cell.write);
       if (kind != kWrite && cell.write.epoch < firstEpoch_ && unwritten_.code == nullptr)
-        unwritten_ = {block_.whoRan() + ": reads " + array.describe(place), code};
+        noteUnwritten(place, code);
       if (kind == kRead) {
         if (!races(cell.read, now)) cell.read = now;
         continue;
@@ -153,10 +179,11 @@ class Watch {
 
   Block& block_;
   const std::vector<Region>& global_;
-  const std::vector<Region>& shared_;  // never empty: the dynamic shared memory is one
+  const std::vector<Region>& shared_;
   uint32_t firstEpoch_;
   std::vector<Cell>* cells_;  // for each shared region
-  size_t recent_ = 0;
+  std::array<Place, 4> recent_{};
+  size_t lookUps_ = 0;
   Overwrite overwrite_;
   UnwrittenRead unwritten_;
 };
