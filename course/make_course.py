@@ -1,0 +1,130 @@
+"""Writes the course kit: a starter tree with the kernels' bodies left to write, and a Gradescope zip."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import re
+import sys
+import zipfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+DEFAULT_SEED = 20260829
+
+# What a learner gets. The tests stay behind: they hold right kernels.
+STARTER = [
+    "LICENSE",
+    "Makefile",
+    "mlp_train.cu",
+    "make/toolchain.mk",
+    "make/check.mk",
+    "make/profile.mk",
+    "src/**/*",
+    "data/*",
+    "docs/learning.md",
+    "docs/training-step.svg",
+    "docs/kernels.md",
+    "docs/emulator.md",
+    "docs/building.md",
+    "docs/profiling.md",
+]
+STARTER_MAKEFILE = (
+    "# A kernel that is still to be written uses none of its parameters.\nWARNINGS += -Wno-unused-parameter\n"
+)
+
+COMMENT_OR_LITERAL = re.compile(r"""//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'""", re.S)
+DEVICE_FUNCTION = re.compile(r"\b__(?:global|device)__\b([^;{}=]*\))\s*\{")
+
+
+def closing_brace(code: str, opening: int) -> int:
+    depth = 0
+    for at in range(opening, len(code)):
+        depth += (code[at] == "{") - (code[at] == "}")
+        if depth == 0:
+            return at
+    raise ValueError("a function's braces do not match")
+
+
+def without_bodies(source: str) -> str:
+    """Empties every __global__ and __device__ function. Comments, signatures and launches stay."""
+    code = COMMENT_OR_LITERAL.sub(lambda found: " " * len(found.group()), source)
+    kept, at = "", 0
+    while found := DEVICE_FUNCTION.search(code, at):
+        result = "" if re.search(r"\bvoid\s+\w+\s*\(", found.group(1)) else "  return {};\n"
+        kept += source[at : found.end()] + "\n  // Write this.\n" + result
+        at = closing_brace(code, found.end() - 1)
+    if at == 0:
+        raise ValueError("it has no kernel")
+    return kept + source[at:]
+
+
+def starter_files() -> dict[str, bytes]:
+    files = {}
+    for pattern in STARTER:
+        paths = sorted(path for path in ROOT.glob(pattern) if path.is_file())
+        if not paths:
+            sys.exit(f"{ROOT / pattern}: is missing, and the starter needs it")
+        files.update({path.relative_to(ROOT).as_posix(): path.read_bytes() for path in paths})
+    for name in [name for name in files if name.startswith("src/kernels/")]:
+        if name.endswith(".cuh"):
+            try:
+                files[name] = without_bodies(files[name].decode()).encode()
+            except ValueError as error:
+                sys.exit(f"{name}: cannot be made a starter: {error}")
+        elif name != "src/kernels/interface.h":
+            del files[name]  # an editor's backup would give the answer away
+    files["README.md"] = (ROOT / "course" / "starter_README.md").read_bytes()
+    files["make/starter.mk"] = STARTER_MAKEFILE.encode()
+    files["mlp_train.ipynb"] = (ROOT / "course" / "mlp_train.ipynb").read_bytes()
+    return files
+
+
+def write_zip(path: Path, files: dict[str, bytes]) -> None:
+    """The same files always give the same archive."""
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in sorted(files.items()):
+            entry = zipfile.ZipInfo(name)
+            entry.external_attr = (0o100755 if content.startswith(b"#!") else 0o100644) << 16
+            archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
+
+
+def write_tree(folder: Path, files: dict[str, bytes]) -> None:
+    """Refuses to replace a kernel that someone has worked on."""
+    for name, content in files.items():
+        path = folder / name
+        if name.startswith("src/kernels/") and path.exists() and path.read_bytes() != content:
+            sys.exit(f"{path}: differs from the starter's, and would be lost; move or remove {folder} first")
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("out", type=Path, help="the folder to write into")
+    parser.add_argument("--seed", type=int, default=DEFAULT_SEED, help="the seed that the autograder uses")
+    options = parser.parse_args()
+    if not 0 <= options.seed < 2**64:
+        parser.error("the seed must be from 0 to 2^64 - 1")
+
+    starter = starter_files()
+    write_tree(options.out / "starter", starter)
+    write_zip(options.out / "starter.zip", {f"starter/{name}": content for name, content in starter.items()})
+
+    # The autograder's harness is the starter too, so a submission finds no answer there to include.
+    grader = {f"harness/{name}": content for name, content in starter.items()}
+    kit = ROOT / "course" / "autograder"
+    grader.update({name: (kit / name).read_bytes() for name in ["setup.sh", "run_autograder", "grade.py"]})
+    settings = {"seed": options.seed, **json.loads((kit / "course.json").read_text())}
+    grader["course.json"] = (json.dumps(settings, indent=2) + "\n").encode()
+    write_zip(options.out / "autograder.zip", grader)
+
+    print(f"for learners: {options.out / 'starter'}, also as starter.zip")
+    print(f"for Gradescope: {options.out / 'autograder.zip'}, with seed {options.seed}")
+    if options.seed == DEFAULT_SEED:
+        print("learners know that seed; pick your own with: make course SEED=N", file=sys.stderr)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,182 @@
+"""The course kit: the autograder unpacked and run as Gradescope runs it, the starter, and the notebook."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tarfile
+import types
+import zipfile
+from pathlib import Path
+
+import pytest
+import support
+
+SEED = 918273645
+REAL = {path.name: path.read_text() for path in (support.ROOT / "src" / "kernels").glob("*.cuh")}
+
+
+@pytest.fixture(scope="module")
+def kit(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("course")
+    support.run("make", "-C", support.ROOT, "course", f"COURSE={folder}", f"SEED={SEED}")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def image(kit, tmp_path_factory):
+    """/autograder as Gradescope builds it."""
+    root = tmp_path_factory.mktemp("autograder")
+    with zipfile.ZipFile(kit / "autograder.zip") as archive:
+        archive.extractall(root / "source")
+    shutil.copy(root / "source" / "run_autograder", root)
+    (root / "run_autograder").chmod(0o755)
+    support.run("bash", root / "source" / "setup.sh", env=bare_environment())
+
+    # Gradescope's limits assume a machine to oneself, and tests share theirs.
+    course = json.loads((root / "source" / "course.json").read_text())
+    course.update(total_seconds=3600, compile_seconds=900)
+    for case in course["cases"]:
+        case["timeout"] = 900
+    (root / "source" / "course.json").write_text(json.dumps(course))
+    return root
+
+
+def bare_environment():
+    return {"PATH": os.environ["PATH"]}
+
+
+def grade(image, files):
+    for folder in ["submission", "results"]:
+        shutil.rmtree(image / folder, ignore_errors=True)
+        (image / folder).mkdir()
+    for name, text in files.items():
+        (image / "submission" / name).parent.mkdir(parents=True, exist_ok=True)
+        (image / "submission" / name).write_text(text)
+    done = support.run("./run_autograder", cwd=image, env=bare_environment(), timeout=3600)
+    text = (image / "results" / "results.json").read_text()
+    assert str(SEED) not in text
+    return {**json.loads(text), "log": done.stdout}
+
+
+def scores(results):
+    assert all(test["status"] == ("passed" if test["score"] else "failed") for test in results["tests"])
+    return [test["score"] for test in results["tests"]]
+
+
+@pytest.fixture
+def settings(image):
+    """Changes course.json for one test."""
+    path = image / "source" / "course.json"
+    before = path.read_text()
+    yield lambda **changes: path.write_text(json.dumps({**json.loads(before), **changes}))
+    path.write_text(before)
+
+
+def test_the_real_kernels_get_full_marks(image):
+    results = grade(image, REAL)
+    assert scores(results) == [1] * 8
+    assert [test["number"] for test in results["tests"]] == list("12345678")
+    for test in results["tests"]:
+        assert f"case {test['number']} {test['name']}: passed" in results["log"]
+    assert f"seed {SEED}" in results["log"]
+
+
+def test_the_starter_gets_none(kit, image):
+    results = grade(image, {name: (kit / "starter/src/kernels" / name).read_text() for name in REAL})
+    assert scores(results) == [0] * 8
+    for test in results["tests"]:
+        assert ("softmax.cuh" if test["number"] == "3" else "gemm.cuh") in test["output"]
+        assert "nothing is written" in test["output"]
+
+
+def test_a_half_finished_tree_earns_its_cases_and_only_its_kernels_count(image, settings):
+    settings(cases=[{"number": n, "name": "case", "points": 2.5, "timeout": 900} for n in range(1, 7)])
+    files = {f"work/src/kernels/{name}": REAL[name] for name in ["gemm.cuh", "bias.cuh", "relu.cuh"]}
+    files["work/src/kernels/softmax.cuh"] = '#include "mine.cuh"\n'
+    files["work/src/kernels/mine.cuh"] = REAL["softmax.cuh"]
+    for name in [
+        "src/kernels/interface.h",
+        "src/cases/step.h",
+        "mlp_train.cu",
+        "Makefile",
+        "old/copy/of/gemm.cuh",
+    ]:
+        files[f"work/{name}"] = "#error not the learner's to change\n"
+    results = grade(image, files)
+    assert scores(results) == [2.5, 2.5, 2.5, 0, 0, 0]
+    assert "taken from the starter: column_sum.cuh, sgd.cuh" in results["output"]
+    assert "column_sum.cuh" in results["tests"][3]["output"]
+
+
+def test_a_compile_error_is_the_result(image):
+    results = grade(image, {**REAL, "relu.cuh": REAL["relu.cuh"].replace("threadIdx.x", "threadIndex.x")})
+    assert scores(results) == [0] * 8
+    assert re.search(r"relu\.cuh:\d+:\d+: error: .*threadIndex", results["output"])
+
+
+def test_a_hang_costs_its_own_case(image, settings):
+    settings(
+        cases=[
+            {"number": n, "name": "case", "points": 1, "timeout": limit} for n, limit in [(3, 2), (1, 900)]
+        ]
+    )
+    stuck = REAL["softmax.cuh"].replace(
+        "  const int lane =", "  for (volatile int i = 0; i == 0;) {}\n  const int lane ="
+    )
+    results = grade(image, {**REAL, "softmax.cuh": stuck})
+    assert scores(results) == [0, 1]
+    assert re.match(
+        r"softmaxCrossEntropy \(src/kernels/softmax\.cuh\).*timed out", results["tests"][0]["output"]
+    )
+
+
+def test_the_kit_holds_no_answer(kit):
+    answers = ["blockSum = exact::fma(tileA", "losses[row] = exact::log(sum)", "velocity[i] = moved"]
+    assert all(answer in "".join(REAL.values()) for answer in answers)
+    for name in ["starter.zip", "autograder.zip"]:
+        with zipfile.ZipFile(kit / name) as archive:
+            for member in archive.namelist():
+                text = archive.read(member).decode(errors="replace")
+                assert not any(answer in text for answer in answers), member
+                assert (str(SEED) in text) == (member == "course.json")
+
+
+def test_the_starter_keeps_comments_and_launches(kit):
+    for name, real in REAL.items():
+        starter = (kit / "starter/src/kernels" / name).read_text()
+        assert starter.count("// Write this.") == len(re.findall(r"^__(?:global|device)__", real, re.M))
+        assert all(line in starter for line in real.splitlines() if line.startswith("//") or "LAUNCH" in line)
+
+
+def test_work_in_an_old_starter_is_not_overwritten(kit):
+    shutil.copytree(kit / "starter", "course/starter")
+    Path("course/starter/src/kernels/sgd.cuh").write_text("mine")
+    done = support.run(sys.executable, support.ROOT / "course/make_course.py", "course", code=1)
+    assert "sgd.cuh" in done.stderr
+    assert Path("course/starter/src/kernels/sgd.cuh").read_text() == "mine"
+
+
+@pytest.mark.parametrize("way", ["git", "tarball"])
+def test_the_notebook_fetches_builds_and_runs(way, monkeypatch, capsys):
+    """On a tree whose `make` is instant: the real one is built by every other test."""
+    tree = Path("release-1.0").resolve()
+    tree.mkdir()
+    (tree / "mlp_train.cu").write_text('#!/bin/sh\necho "ran with $*"\n')
+    (tree / "Makefile").write_text("mlp_train: mlp_train.cu\n\tcp $< $@ && chmod +x $@\n")
+    (cell,) = json.loads((support.ROOT / "course" / "mlp_train.ipynb").read_text())["cells"]
+    code = "".join(cell["source"]).replace('arguments = ""', 'arguments = "--case 3"')
+    if way == "git":
+        for words in ["init", "add .", "-c user.name=a -c user.email=a@example.org commit -m first"]:
+            subprocess.run(["git", *words.split()], cwd=tree, check=True, capture_output=True)
+        code = code.replace('repository = ""', f'repository = "{tree.as_uri()}"')
+    else:
+        with tarfile.open("release.tar (1).gz", "w:gz") as archive:
+            archive.add(tree, tree.name)
+        files = types.SimpleNamespace(upload=lambda: {"release.tar (1).gz": b""})
+        monkeypatch.setitem(sys.modules, "google", types.ModuleType("google"))
+        monkeypatch.setitem(sys.modules, "google.colab", types.SimpleNamespace(files=files))
+    exec(code, {})
+    assert capsys.readouterr().out.endswith("ran with --case 3\n")
