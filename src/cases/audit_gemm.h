@@ -64,7 +64,8 @@ inline Diagnosis diagnoseGemm(const Product& right, const Comparison& comparison
   }
   // Half precision is 8,192 times coarser than float32, and most of the allowance is slack.
   if (comparison.share < 300) {
-    diagnosis.otherwise = "the values are close, so precision is lost: keep operands and sums in float32";
+    diagnosis.otherwise =
+        "the values are close, so precision is lost (keep operands and sums in float32), or a few terms are";
   }
   return diagnosis;
 }

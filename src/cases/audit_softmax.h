@@ -42,6 +42,7 @@ inline Diagnosis diagnoseSlopes(const Array2d& right, const Array2d& got) {
                       "not every lane has the row's maximum and sum (__shfl_down_sync leaves them in lane 0 "
                       "alone), or 1 is not subtracted at the label"};
   const double divisor = std::round(right.rows * largest(right) / largest(got));
+  if (!(divisor >= 1 && divisor < 1e6) || divisor == right.rows) return diagnosis;
   diagnosis.suspects.push_back(
       {format("the mean is taken over %.0f rows, but this batch has %d; divide by logits.rows", divisor,
               right.rows),

@@ -73,6 +73,7 @@ class CaseRunner {
     }
     CaseResult& result = running.result;
     result.seconds = clock.seconds();
+    if (!result.passed && isatty(STDERR_FILENO) != 0) std::fputs("\r\033[K", stderr);  // its progress bar
     if (!result.passed) worker_->end();  // a wrong kernel may have damaged memory, or left the GPU in error
     result.printed = worker_->takePrinted();
     if (!result.passed) worker_.reset();

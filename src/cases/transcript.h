@@ -71,8 +71,7 @@ inline Json gradescopeJson(const std::vector<CaseResult>& results) {
     std::vector<std::string> lines = result.notes;
     if (!result.passed)
       lines.insert(lines.begin(), result.ran ? result.failure : "not run: the run stopped before it");
-    if (!result.passed && !result.printed.empty())
-      lines.push_back("it printed:\n" + validUtf8(result.printed));
+    if (!result.passed && !result.printed.empty()) lines.push_back("stderr:\n" + validUtf8(result.printed));
     tests.push(Json::object({{"number", std::to_string(result.which.number)},
                              {"name", result.which.name},
                              {"score", int(result.passed)},
