@@ -13,7 +13,7 @@ build/mlp_train_cpu: mlp_train.cu $(HEADERS)
 	@mkdir -p build
 	$(COMPILE_CPU) $< -o $@ $(LDLIBS)
 
-include make/test.mk
+include $(wildcard make/test.mk)
 include $(filter-out make/toolchain.mk make/test.mk,$(wildcard make/*.mk))
 
 .PHONY: clean help

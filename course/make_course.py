@@ -22,12 +22,7 @@ STARTER = [
     "make/profile.mk",
     "src/**/*",
     "data/*",
-    "docs/learning.md",
-    "docs/training-step.svg",
-    "docs/kernels.md",
-    "docs/emulator.md",
-    "docs/building.md",
-    "docs/profiling.md",
+    "docs/*",
 ]
 STARTER_MAKEFILE = (
     "# A kernel that is still to be written uses none of its parameters.\nWARNINGS += -Wno-unused-parameter\n"
@@ -74,6 +69,7 @@ def starter_files() -> dict[str, bytes]:
                 sys.exit(f"{name}: cannot be made a starter: {error}")
         elif name != "src/kernels/interface.h":
             del files[name]  # an editor's backup would give the answer away
+    del files["docs/grading.md"]
     files["README.md"] = (ROOT / "course" / "starter_README.md").read_bytes()
     files["make/starter.mk"] = STARTER_MAKEFILE.encode()
     files["mlp_train.ipynb"] = (ROOT / "course" / "mlp_train.ipynb").read_bytes()
