@@ -45,10 +45,12 @@
 #include "src/commands/help.h"
 #include "src/commands/cases.h"
 #include "src/commands/profile.h"
+#ifndef MLP_HARNESS_ONLY  // `make cases` and `make check` need no more
 #include "src/commands/train.h"
 #include "src/commands/eval.h"
 #include "src/commands/predict.h"
 #include "src/commands/sweep.h"
+#endif
 
 namespace mlp {
 namespace {
@@ -71,7 +73,7 @@ Exit runCommand(const Options& options) {
   switch (options.command()) {
     case Command::kCases:
       return options.has("--profile") ? runProfile(options) : runCases(options, eightCases());
-#ifndef MLP_HARNESS_ONLY  // `make cases` and `make check` need no more
+#ifndef MLP_HARNESS_ONLY
     case Command::kTrain:
       return runTrain(options);
     case Command::kEval:

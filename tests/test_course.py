@@ -37,9 +37,7 @@ def image(kit, tmp_path_factory):
 
     # Gradescope's limits assume a machine to oneself, and tests share theirs.
     course = json.loads((root / "source" / "course.json").read_text())
-    course.update(total_seconds=3600, compile_seconds=900)
-    for case in course["cases"]:
-        case["timeout"] = 900
+    course.update(total_seconds=3600, compile_seconds=900, case_seconds=900)
     (root / "source" / "course.json").write_text(json.dumps(course))
     return root
 
@@ -88,12 +86,12 @@ def test_the_starter_gets_none(kit, image):
     results = grade(image, {name: (kit / "starter/src/kernels" / name).read_text() for name in REAL})
     assert scores(results) == [0] * 8
     for test in results["tests"]:
-        assert ("softmax.cuh" if test["number"] == "3" else "gemm.cuh") in test["output"]
-        assert "nothing is written" in test["output"]
+        assert {"3": "softmax.cuh", "5": "sgd.cuh"}.get(test["number"], "gemm.cuh") in test["output"]
+        assert re.search("nothing is written|never updated", test["output"])
 
 
 def test_a_half_finished_tree_earns_its_cases_and_only_its_kernels_count(image, settings):
-    settings(cases=[{"number": n, "name": "case", "points": 2.5, "timeout": 900} for n in range(1, 7)])
+    settings(cases=[{"number": n, "name": "case", "points": 2.5} for n in range(1, 7)])
     files = {f"work/src/kernels/{name}": REAL[name] for name in ["gemm.cuh", "bias.cuh", "relu.cuh"]}
     files["work/src/kernels/softmax.cuh"] = '#include "mine.cuh"\n'
     files["work/src/kernels/mine.cuh"] = REAL["softmax.cuh"]
@@ -117,20 +115,26 @@ def test_a_compile_error_is_the_result(image):
     assert re.search(r"relu\.cuh:\d+:\d+: error: .*threadIndex", results["output"])
 
 
-def test_a_hang_costs_its_own_case(image, settings):
-    settings(
-        cases=[
-            {"number": n, "name": "case", "points": 1, "timeout": limit} for n, limit in [(3, 2), (1, 900)]
-        ]
-    )
-    stuck = REAL["softmax.cuh"].replace(
-        "  const int lane =", "  for (volatile int i = 0; i == 0;) {}\n  const int lane ="
-    )
-    results = grade(image, {**REAL, "softmax.cuh": stuck})
-    assert scores(results) == [0, 1]
-    assert re.match(
-        r"softmaxCrossEntropy \(src/kernels/softmax\.cuh\).*timed out", results["tests"][0]["output"]
-    )
+def stuck_softmax():
+    loop = "  for (volatile int i = 0; i == 0;) {}\n"
+    return {
+        **REAL,
+        "softmax.cuh": REAL["softmax.cuh"].replace("  const int lane =", loop + "  const int lane ="),
+    }
+
+
+def test_a_hang_is_named(image, settings):
+    settings(cases=[{"number": 3, "name": "case", "points": 1}], case_seconds=3)
+    (test,) = grade(image, stuck_softmax())["tests"]
+    assert test["score"] == 0
+    assert re.match(r"softmaxCrossEntropy \(src/kernels/softmax\.cuh\).*timed out", test["output"])
+
+
+def test_results_are_written_when_time_runs_out(image, settings):
+    settings(cases=[{"number": 3, "name": "case", "points": 1}], total_seconds=5)
+    results = grade(image, stuck_softmax())
+    assert scores(results) == [0]
+    assert "time ran out" in results["output"]
 
 
 def test_the_kit_holds_no_answer(kit):

@@ -1,6 +1,6 @@
 """Grades a submission: builds our harness with only its kernel files, and runs each case on the emulator.
 
-results.json is rewritten after every step, so whatever stops this script, the points so far stand.
+results.json is written first of all and then kept up to date, so a learner always gets a result.
 """
 
 from __future__ import annotations
@@ -24,8 +24,10 @@ RESULTS = SOURCE.parent / "results" / "results.json"
 HARNESS = SOURCE / "harness"
 KERNELS = Path("src/kernels")
 PROGRAM = "build/check/mlp_train"
-BUILD = ["make", "--silent", "NVCC=", PROGRAM]
-MOST_OUTPUT = 20_000  # bytes of the compiler's messages that a learner is shown
+BUILD = ["make", "--silent", "NVCC=", "CXX=g++", PROGRAM]
+# Left alone, g++ takes over 1 GB for the harness. This has it collect its garbage sooner.
+FRUGAL = "CXXFLAGS=--param=ggc-min-expand=20 --param=ggc-min-heapsize=65536"
+MOST_OUTPUT = 20_000  # bytes of a command's output that are kept
 
 
 class Report:
@@ -130,26 +132,21 @@ def take_kernels(work: Path, report: Report) -> None:
         report.say("Not in the submission, so taken from the starter: " + ", ".join(missing))
 
 
-def run_case(case: dict[str, Any], seed: int, work: Path, seconds_left: float) -> tuple[bool, str]:
-    if seconds_left < 1:
-        return False, "not run: the earlier cases used up the autograder's time"
-    results = work / f"case{case['number']}.json"
-    options = {
-        "--case": case["number"],
-        "--seed": seed,
-        "--timeout": case["timeout"],
-        "--gradescope": results.name,
-    }
-    code, output = run(
-        [f"./{PROGRAM}", *(f"{flag}={value}" for flag, value in options.items())], work, seconds_left
-    )
+def run_cases(course: dict[str, Any], work: Path, report: Report) -> None:
+    """The harness keeps its own results up to date, so they hold what was earned even if time runs out."""
+    results = work / "earned.json"
+    numbers = ",".join(str(case["number"]) for case in course["cases"])
+    command = [f"./{PROGRAM}", "--keep-going", f"--case={numbers}", f"--seed={course['seed']}"]
+    command += [f"--timeout={course['case_seconds']}", f"--gradescope={results.name}"]
+    code, output = run(command, work, course["total_seconds"] - report.seconds())
     print(output, flush=True)  # only instructors see this
     if code is None:
-        return False, "the autograder's time ran out during this case; look for a loop that never ends"
-    if code not in (0, 1):
-        return False, f"the harness stopped with exit code {code}; tell the course's staff"
-    test = json.loads(results.read_text(encoding="utf-8"))["tests"][0]
-    return code == 0 and test["status"] == "passed", test["output"]
+        report.say("The autograder's time ran out before the last cases; look for a loop that never ends.")
+    elif code not in (0, 1):
+        report.say(f"The harness stopped early, with exit code {code}.")
+    for test in json.loads(results.read_text(encoding="utf-8"))["tests"] if results.exists() else []:
+        report.judge(int(test["number"]), test["status"] == "passed", test["output"])
+    report.write()
 
 
 def grade(course: dict[str, Any], work: Path, report: Report) -> None:
@@ -163,16 +160,12 @@ def grade(course: dict[str, Any], work: Path, report: Report) -> None:
     if code != 0:
         report.say("The kernels did not compile" + (" in time" if code is None else "") + ":\n" + output)
         return report.fail_all("not run: the kernels did not compile; the compiler's message is above")
-    for case in course["cases"]:
-        report.judge(
-            case["number"], *run_case(case, course["seed"], work, course["total_seconds"] - report.seconds())
-        )
-        report.write()
+    run_cases(course, work, report)
 
 
 def main() -> None:
     if sys.argv[1:] == ["--prepare"]:
-        sys.exit(subprocess.call(BUILD, cwd=HARNESS))
+        sys.exit(subprocess.call([*BUILD, FRUGAL], cwd=HARNESS))
     course = json.loads((SOURCE / "course.json").read_text())
     report = Report(course["cases"])
     try:
