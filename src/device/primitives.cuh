@@ -93,6 +93,38 @@ __device__ inline void finishCopies() {
 #endif
 }
 
+// From sm_90 a copy engine moves whole rows, multiples of 16 bytes, and counts them off in shared memory.
+constexpr bool kHasCopyEngine = kCodeCapability >= 90;
+
+// The whole block calls this, between two barriers. `threads` of them will then call finishBulkCopies.
+__device__ inline void prepareBulkCopies([[maybe_unused]] uint64_t* counter, [[maybe_unused]] int threads) {
+#if __CUDA_ARCH__ >= 900
+  if (threadIdx.x == 0)
+    asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(sharedAddress(counter)), "r"(threads) : "memory");
+  asm volatile("fence.proxy.async;" ::: "memory");
+#endif
+}
+
+__device__ inline void startBulkCopy(void* shared, const void* global, unsigned bytes, uint64_t* counter) {
+  asm volatile(
+      "mbarrier.expect_tx.shared.b64 [%3], %2;"
+      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(
+          sharedAddress(shared)),
+      "l"(global), "r"(bytes), "r"(sharedAddress(counter))
+      : "memory");
+}
+
+// Waits for the copies of all those threads. `round` counts the calls from 0.
+__device__ inline void finishBulkCopies(uint64_t* counter, int round) {
+  asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(sharedAddress(counter)) : "memory");
+  for (int polls = 0, done = 0; done == 0; keepWaiting(++polls)) {
+    asm volatile("{.reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [%1], %2; selp.b32 %0, 1, 0, p;}"
+                 : "=r"(done)
+                 : "r"(sharedAddress(counter)), "r"(round % 2)
+                 : "memory");
+  }
+}
+
 __device__ inline void prefetchToL2(const void* global) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(global));
 }
@@ -159,6 +191,14 @@ inline void keepWaiting(int polls) {
 
 inline void startCopy16(void* shared, const void* global) { std::memcpy(shared, global, 16); }
 inline void finishCopies() {}
+
+constexpr bool kHasCopyEngine = true;
+inline void prepareBulkCopies(uint64_t* /*counter*/, int /*threads*/) {}
+inline void startBulkCopy(void* shared, const void* global, unsigned bytes, uint64_t* /*counter*/) {
+  std::memcpy(shared, global, bytes);
+}
+inline void finishBulkCopies(uint64_t* /*counter*/, int /*round*/) {}
+
 inline void prefetchToL2(const void* /*global*/) {}
 inline uint32_t cycleCount() { return 0; }
 inline void awaitPreviousKernel() {}

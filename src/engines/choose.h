@@ -36,7 +36,14 @@ inline std::string whyNot(EngineKind kind, const Job& job) {
 // The fastest engine that fits.
 inline EngineKind chooseEngine(const Job& job) {
   if (!job.data.device().isGpu()) return EngineKind::kSimd;
-  for (const EngineKind kind : {EngineKind::kResident, EngineKind::kGraph, EngineKind::kFused}) {
+  // In float32, many models that need the chip in turns are served better by wide tiles across them all.
+  constexpr int kMostResidentTurns = 3;
+  if (whyNot(EngineKind::kResident, job).empty()) {
+    const auto plan = resident::planFor(job, resident::shareOf(job.data.device().gpu()));
+    const bool fewTurns = plan && job.models() <= kMostResidentTurns * plan->modelsAtOnce;
+    if (fewTurns || job.common().precision == Precision::kF16) return EngineKind::kResident;
+  }
+  for (const EngineKind kind : {EngineKind::kGraph, EngineKind::kFused}) {
     if (whyNot(kind, job).empty()) return kind;
   }
   return EngineKind::kSimd;

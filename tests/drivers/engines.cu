@@ -2,9 +2,8 @@
 // holds afterwards as doubles: for each model the weights, the moments and each step's loss.
 //
 //   engines OUT engine=graph widths=13-17-3 steps=5 [name=value ...]
-#ifndef NO_EMU
 #define MLP_EMULATE_TUNED_ENGINES
-#endif
+
 #include <map>
 #include <sstream>
 

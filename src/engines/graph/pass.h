@@ -62,6 +62,14 @@ class Pass {
     if (clips()) applier_.apply(step_, gradients_.data(), state_);
   }
 
+  // The forward pass alone. Returns the first model's outputs, in rows that end in padding.
+  Matrix<float> infer(const SpanStep<float>& step) {
+    step_ = step;
+    early_ = false;
+    for (int layer = 0; layer <= last(); ++layer) launch<Role::kForward>({forward(layer)});
+    return perModel(values_.back()).first;
+  }
+
  private:
   static constexpr int kMostHeadOutputs = 64;
   static constexpr int kMostHeadFloats = 12 << 10;  // 48 KB, which every GPU grants unasked
@@ -130,7 +138,7 @@ class Pass {
     double entries = 0;  // for each multiprocessor
     for (const Product& product : list)
       entries += double(product.rows) * product.out.cols * job_.models() / gpu_.multiprocessors;
-    const bool wide = entries >= (getenv("WIDE") ? atof(getenv("WIDE")) : 0.75) * Wide::kRows * Wide::kCols;
+    const bool wide = entries >= 0.75 * Wide::kRows * Wide::kCols;
     if (job_.common().precision == Precision::kF16) {
       return wide ? launchAs<Wide, true>(products) : launchAs<Narrow, true>(products);
     }

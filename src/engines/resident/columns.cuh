@@ -1,4 +1,4 @@
-// The stewards' second duty: the block's columns of the head. A column is one hidden unit's bias and its
+// One crew keeps the block's columns of the head. A column is one hidden unit's bias and its
 // weights to every output; the column after the last unit holds the outputs' biases.
 
 template <class Frame>
@@ -15,7 +15,7 @@ struct Columns {
       site.template transfer<kSave>(parameterOf(output, first() + local), owned[0], owned[1], owned[2]);
       if (!kSave) publish(output, local, owned[0], 1);
     });
-    for (int row = steward(); !kSave && row < site.layout.rowPitch; row += kStewards) ones()[row] = 1;
+    for (int row = crewMember(); !kSave && row < site.layout.rowPitch; row += kCrew) ones()[row] = 1;
   }
 
   // A thread owns one parameter, whose gradient is the product of two columns over the batch.
@@ -23,7 +23,7 @@ struct Columns {
     const Layout& layout = site.layout;
     if (first() >= layout.head.pitch) return;
     collectBatch(step.rows, tag);
-    crewBarrier(kAmongStewards, kStewards);
+    crewBarrier(kAmongKeepers, kCrew);
     eachOwned([&](int output, int local, float* owned) MLP_INLINE_LAMBDA {
       const bool isOutputBias = first() + local == layout.head.units;
       const float* left = output < 0 ? gathered(local) : isOutputBias ? ones() : gathered(own() + local);
@@ -44,6 +44,27 @@ struct Columns {
       }
       publish(output, local, owned[0], tag + 1);
     });
+  }
+
+  // Copies the published head into shared memory, if the block has rows to finish.
+  __device__ __forceinline__ void collectHead(int batchRows, uint32_t tag) const {
+    if (site.rowsOf(batchRows) <= 0) return;
+    constexpr int kCount = kPacketWords<Word>;
+    constexpr int kAtOnce = 24 / kCount;
+    constexpr int kStride = kCrew * kCount;
+    const int words = (site.model.last.outputs + 1) * site.layout.head.pitch;
+    MLP_NO_UNROLL
+    for (int first = 0; first < words; first += kAtOnce * kStride) {
+      const int at = first + crewMember() * kCount;
+      const Word* from = site.published() + at;
+      const auto wanted = [&](int i) { return i * kStride < words - at; };
+      Packed<float, kCount> got[kAtOnce];
+      collect<Word>(got, tag, wanted, [&](int i) { return from + i * kStride; });
+      MLP_UNROLL
+      for (int i = 0; i < kAtOnce; ++i) {
+        if (wanted(i)) storePacked(site.head().weights(-1) + at + i * kStride, got[i]);
+      }
+    }
   }
 
  private:
@@ -71,7 +92,7 @@ struct Columns {
   template <class Visit>
   __device__ __forceinline__ void eachOwned(Visit visit) const {
     MLP_NO_UNROLL
-    for (unsigned i = steward(); i < unsigned((site.model.last.outputs + 1) * own()); i += kStewards) {
+    for (unsigned i = crewMember(); i < unsigned((site.model.last.outputs + 1) * own()); i += kCrew) {
       const int local = i % own();
       if (first() + local < site.layout.head.pitch)
         visit(int(i / own()) - 1, local, site.shared + site.layout.ownedAt + 3 * i);
@@ -84,7 +105,7 @@ struct Columns {
     const Layout& layout = site.layout;
     const int columns = 2 * own() + layout.head.outputPitch;
     MLP_NO_UNROLL
-    for (int row = steward(); row < layout.rowPitch; row += kStewards) {
+    for (int row = crewMember(); row < layout.rowPitch; row += kCrew) {
       const int units = row < rows ? layout.head.units - first() : 0;
       const int outputs = row < rows ? site.model.last.outputs : 0;
       const Word* deltas = site.hiddenDeltas(row, first());

@@ -22,7 +22,6 @@ struct Arguments {
   uint64_t* cycles;            // for each Milestone, or null
   int firstModel;
   int steps;
-  int variant;
 };
 
 }  // namespace mlp::resident
@@ -86,8 +85,7 @@ class ResidentEngine : public DeviceEngine<float> {
                                                reinterpret_cast<typename Sizes::Word*>(mail_.data()),
                                                firstModel == 0 ? cycles_.data() : nullptr,
                                                firstModel,
-                                               steps,
-                                               getenv("VARIANT") ? atoi(getenv("VARIANT")) : 1};
+                                               steps};
     MLP_ON_TUNED(device(), residents::launchResident<Frame>(
                                arguments, lesser(plan_.modelsAtOnce, job().models() - firstModel)));
   }

@@ -21,7 +21,7 @@ struct FloatTiles {
   using Word = Sizes::Word;
   static constexpr int kPitch = Sizes::kFeaturePitch;
   static constexpr int kChunk = Sizes::kChunkRows;
-  static constexpr int kThreads = kWorkers - Sizes::kFinishers;
+  static constexpr int kThreads = Sizes::kMultipliers;
 
   // A thread's four sums are two packets. They are posted 64 bytes apart, so that each store of a warp
   // fills whole sectors. This is the first unit of a row's packet number `packet`.
@@ -46,6 +46,7 @@ struct FloatTiles {
   // Posts features x weights, a chunk at a time. A warp owns 16 rows, and a thread two of them by four units.
   __device__ __forceinline__ void forward(const float* features, int rows, uint32_t tag) const {
     const LaneGrid lane(threadIdx.x % 32);
+    crewArrive(kHeadDue, kWorkers);
     const int lastOwnRow = lesser(site.firstRow() + site.layout.head.rows, rows) - 1;
     MLP_NO_UNROLL
     for (int top = 0; top < rows; top += kChunk) {
@@ -61,7 +62,8 @@ struct FloatTiles {
           post(to + 8, Packed<float, 2>{{sums[i][2], sums[i][3]}}, tag);
         }
       }
-      if (unsigned(lastOwnRow - top) < kChunk) crewArrive(kMayGather, kEveryone);
+
+      if (unsigned(lastOwnRow - top) < kChunk) crewArrive(kSumsDue, kWorkers);
     }
   }
 

@@ -22,83 +22,92 @@ constexpr bool kIsFloat = std::is_same_v<typename Frame::Sizes, FloatTileSizes>;
 template <class Frame>
 using TilesOf = std::conditional_t<kIsFloat<Frame>, FloatTiles<Frame>, HalfTiles<Frame>>;
 
-template <class Frame>
-__device__ __forceinline__ void endStep(const Site<Frame>& site) {
-  crewBarrier(kEndOfStep, kEveryone);
-  if (site.layout.featureBuffers == 1) crewBarrier(kEndOfStep, kEveryone);  // the stewards fetch in between
-}
-
+// The workers, or in float32 the first half of them.
 template <class Frame>
 __device__ __forceinline__ void multiply(const Site<Frame>& site) {
+  constexpr int kWithStewards = Frame::Sizes::kMultipliers + kStewards;
   TilesOf<Frame> tiles{site};
   tiles.template transfer<false>();
+  crewBarrier(kBatchHere, kWithStewards);
   if (threadIdx.x == 0) site.cycles()[kMilestones] = cycleCount();
-  crewBarrier(kEndOfStep, kEveryone);
   MLP_NO_UNROLL
   for (int index = 0; index < site.arguments.steps; ++index) {
     const Step<float>& step = site.staged(index).step;
     const uint32_t tag = index + 1;
     tiles.forward(site.features(index), step.rows, tag);
     site.reach(kForwardDone);
-    if constexpr (!kIsFloat<Frame>) Rows<Frame, TilesOf<Frame>>{site}.finish(index, tag);
+    if constexpr (!kIsFloat<Frame>) Rows<Frame, TilesOf<Frame>>{site}.finish(index, Step<float>(step), tag);
     tiles.backward(site.features(index), step, tag);
-    endStep(site);
+    crewArrive(kStepOver, kWithStewards);
+    crewBarrier(kBatchHere, kWithStewards);
     site.reach(kStepDone);
   }
   tiles.template transfer<true>();
-  if (site.arguments.cycles != nullptr && threadIdx.x + blockIdx.y == 0 &&
-      int(blockIdx.x) == site.arguments.variant / 16) {
+  if (site.arguments.cycles != nullptr && threadIdx.x + blockIdx.x + blockIdx.y == 0) {
     for (int i = 0; i < kMilestones; ++i) site.arguments.cycles[i] += site.cycles()[i];
   }
 }
 
+// In float32, the other half of the workers. They keep the columns too, and only the mail holds them back.
 template <class Frame>
 __device__ __forceinline__ void finish(const Site<Frame>& site) {
-  crewBarrier(kEndOfStep, kEveryone);
+  const Columns<Frame> columns{site};
+  columns.template transfer<false>();
   MLP_NO_UNROLL
   for (int index = 0; index < site.arguments.steps; ++index) {
-    Rows<Frame, TilesOf<Frame>>{site}.finish(index, index + 1);
-    endStep(site);
+    const uint32_t tag = index + 1;
+    crewBarrier(kHeadDue, kWorkers);
+    const Step<float> step = site.staged(index).step;
+    columns.collectHead(step.rows, tag);
+    crewBarrier(kAmongFinishers, kCrew);
+    Rows<Frame, TilesOf<Frame>>{site}.finish(index, step, tag);
+    columns.update(step, tag);
   }
+  columns.template transfer<true>();
 }
 
+// The stewards. In float16 they keep the columns, and in float32 they collect the tiles' deltas.
 template <class Frame>
 __device__ __forceinline__ void serve(const Site<Frame>& site) {
+  constexpr int kWithMultipliers = Frame::Sizes::kMultipliers + kStewards;
   const Fetcher<Frame> fetcher{site};
   const Columns<Frame> columns{site};
-  const int batch = site.layout.rowPitch;
-  columns.template transfer<false>();
+
+  const bool fetchesAhead = site.layout.featureBuffers == 2;
+  const auto handOver = [&](int index) MLP_INLINE_LAMBDA {
+    fetcher.finishFetch(index);
+    crewArrive(kBatchHere, kWithMultipliers);
+  };
+  if constexpr (!kIsFloat<Frame>) columns.template transfer<false>();
   fetcher.stageRows(0);
   fetcher.stage(0);
   crewBarrier(kAmongStewards, kStewards);
-  fetcher.fetchFeatures(0, 0, batch);
-  finishCopies();
-  crewBarrier(kEndOfStep, kEveryone);
+  fetcher.fetchFeatures(0);
+  handOver(0);
   MLP_NO_UNROLL
   for (int index = 0; index < site.arguments.steps; ++index) {
-    const Step<float>& step = site.staged(index).step;
+    const Step<float> step = site.staged(index).step;
     const uint32_t tag = index + 1;
-    const int v = site.arguments.variant;
-    const int split = v % 4 * 64;
-    const bool ahead = site.layout.featureBuffers == 2;
-    if (ahead && (v & 4)) fetcher.fetchFeatures(index + 1, 0, split);
-    fetcher.collectHead(step.rows, tag);
-    crewArrive(kMayGather, kEveryone);
-    if (ahead && !(v & 4)) fetcher.fetchFeatures(index + 1, 0, split);
-    fetcher.stage(index + 1);
-    crewBarrier(kMayCollect, Frame::Sizes::kFinishers + kStewards);
-    if (ahead && (v & 8)) fetcher.fetchFeatures(index + 1, split, batch);
-    if constexpr (kIsFloat<Frame>) FloatTiles<Frame>{site}.collectDeltas(steward(), step.rows, tag);
-    if (ahead && !(v & 8)) fetcher.fetchFeatures(index + 1, split, batch);
-    columns.update(step, tag);
-    if (!ahead) {
-      crewBarrier(kEndOfStep, kEveryone);
-      fetcher.fetchFeatures(index + 1, 0, batch);
+
+    if constexpr (!kIsFloat<Frame>) {
+      columns.collectHead(step.rows, tag);
+      crewArrive(kHeadDue, kEveryone);
     }
-    finishCopies();
-    crewBarrier(kEndOfStep, kEveryone);
+    if (fetchesAhead) fetcher.fetchFeatures(index + 1);  // any later, and it would slow the exchanges
+    fetcher.stage(index + 1);
+    crewBarrier(kDeltasDue, Frame::Sizes::kFinishers + kStewards);
+
+    if constexpr (kIsFloat<Frame>) FloatTiles<Frame>{site}.collectDeltas(crewMember(), step.rows, tag);
+
+    if (fetchesAhead) handOver(index + 1);
+    if constexpr (!kIsFloat<Frame>) columns.update(step, tag);
+    crewBarrier(kStepOver, kWithMultipliers);
+    if (!fetchesAhead) {
+      fetcher.fetchFeatures(index + 1);
+      handOver(index + 1);
+    }
   }
-  columns.template transfer<true>();
+  if constexpr (!kIsFloat<Frame>) columns.template transfer<true>();
 }
 
 // x is the block within a model, and y the model. Fixed frames need the SMs and shared memory of sm_90.
@@ -111,9 +120,11 @@ __global__ void __launch_bounds__(kEveryone, 1)
     for (int i = 4 * threadIdx.x; i < layout.sharedFloats; i += 4 * kEveryone)
       storePacked(site.shared + i, Quad{});
     __syncthreads();
+    prepareBulkCopies(site.copyCounter(), kStewards);
+    __syncthreads();
     if (threadIdx.x >= kWorkers) {
       serve(site);
-    } else if (kIsFloat<Frame> && threadIdx.x >= FloatTiles<Frame>::kThreads) {
+    } else if (kIsFloat<Frame> && threadIdx.x >= Frame::Sizes::kMultipliers) {
       finish(site);
     } else {
       multiply(site);

@@ -13,7 +13,7 @@
 namespace mlp::resident {
 
 constexpr int kWorkers = 256;   // threads for the tiles and the rows
-constexpr int kStewards = 128;  // threads for the columns, and for fetching ahead
+constexpr int kStewards = 128;  // threads that fetch ahead
 constexpr int kTileUnits = 16;
 
 // Float32 products are long, so the batch goes through in chunks: one crosses the chip and is finished
@@ -21,6 +21,7 @@ constexpr int kTileUnits = 16;
 struct FloatTileSizes {
   using Feature = float;
   using Word = uint64_t;
+  static constexpr int kMultipliers = kWorkers / 2;
   static constexpr int kFinishers = kWorkers / 2;
   static constexpr int kChunkRows = 64;
   static constexpr int kMostRows = 256;
@@ -39,6 +40,7 @@ struct FloatTileSizes {
 struct HalfTileSizes {
   using Feature = Half;
   using Word = uint32_t;
+  static constexpr int kMultipliers = kWorkers;
   static constexpr int kFinishers = kWorkers;
   static constexpr int kChunkRows = 128;
   static constexpr int kMostRows = 128;
@@ -139,7 +141,7 @@ MLP_SHARED constexpr Layout layOut(Capacity capacity, int blockLimit, int featur
   layout.ownedAt =
       layout.columnsAt + (2 * layout.columnsPerBlock + head.outputPitch + 1) * layout.columnPitch();
   layout.stagedAt = roundUp(layout.ownedAt + 3 * (head.outputPitch + 1) * layout.columnsPerBlock, 8);
-  layout.sharedFloats = roundUp(layout.stagedAt + 2 * int(sizeof(Staged)) / 4 + kMilestones + 2, 4);
+  layout.sharedFloats = roundUp(layout.stagedAt + 2 * int(sizeof(Staged)) / 4 + kMilestones + 4, 4);
 
   layout.deltasAt = layout.rowPitch * layout.slices * head.units;
   layout.quadsAt = layout.deltasAt + layout.rowPitch * head.units;

@@ -6,16 +6,17 @@ struct Rows {
   static constexpr int kCount = kPacketWords<Word>;
   static constexpr int kThreads = Frame::Sizes::kFinishers;
   static constexpr int kFirstThread = kWorkers - kThreads;
+  // A float16 step is so short that the head arrives after the sums.
+  static constexpr bool kHeadComesFirst = kFirstThread > 0;
   using Packet = Packed<float, kCount>;
 
   const Site<Frame>& site;
 
-  __device__ __forceinline__ void finish(int index, uint32_t tag) const {
-    const Step<float> step = site.staged(index).step;
+  __device__ __forceinline__ void finish(int index, const Step<float>& step, uint32_t tag) const {
     const int rows = site.rowsOf(step.rows);
-    crewBarrier(kMayGather, kEveryone);
-    if (rows <= 0) return crewArrive(kMayCollect, kThreads + kStewards);
-    if constexpr (Frame::kOneRow) {
+    if (rows <= 0) {
+      gather(step, 0, tag);  // for its barriers
+    } else if constexpr (Frame::kOneRow) {
       finishOne(index, step, tag);
     } else {
       finishMany(index, step, rows, tag);
@@ -31,20 +32,26 @@ struct Rows {
     const int block = self() / kUsualOutputs % site.layout.head.blocks;
     const int unit = self() * kCount % kUsualUnits;
     const RowTarget<float> target = site.staged(index).targets[0];
+    if (!kHeadComesFirst) gather(step, 1, tag);
+    if (self() >= kCrew) return;
     const Terms<32> forward(head.weights(self() % kUsualOutputs) + 32 * block);
     Packet backward[kUsualOutputs];
-    MLP_UNROLL
-    for (int output = 0; output < kUsualOutputs; ++output)
-      backward[output] = loadPacked<kCount>(head.weights(output) + unit);
-
-    gather(step, 1, tag);
-    const Packet hidden = loadPacked<kCount>(head.hidden(0) + unit);
-    if (self() < kUsualOutputs * site.layout.head.blocks) {
-      head.blockSums(0, block)[self() % kUsualOutputs] =
-          forward.addTo(0, Terms<32>(head.hidden(0) + 32 * block));
+    const auto loadBackward = [&]() MLP_INLINE_LAMBDA {
+      MLP_UNROLL
+      for (int output = 0; output < kUsualOutputs; ++output)
+        backward[output] = loadPacked<kCount>(head.weights(output) + unit);
+    };
+    if (kHeadComesFirst) {
+      loadBackward();
+      gather(step, 1, tag);
     }
-    crewBarrier(kAmongFinishers, kThreads);
+
+    head.blockSums(0, block)[self() % kUsualOutputs] =
+        forward.addTo(0, Terms<32>(head.hidden(0) + 32 * block));
+    crewBarrier(kAmongFew, kCrew);
     if (self() >= packets()) return;
+    const Packet hidden = loadPacked<kCount>(head.hidden(0) + unit);
+    if (!kHeadComesFirst) loadBackward();
 
     LaneValue delta{0};
     const LossTerms<float> loss = head.lanesTakeLoss(0, site.model.loss, step, target, delta);
@@ -94,38 +101,55 @@ struct Rows {
     }
   }
 
-  // Adds the slices in ascending order, then the bias, and applies ReLU and dropout.
+  // Fills in the rows' hidden activations.
   __device__ __forceinline__ void gather(const Step<float>& step, int rows, uint32_t tag) const {
-    const Layout& layout = site.layout;
     const Head head = site.head();
+    if (kHeadComesFirst) crewBarrier(kSumsDue, kWorkers);
     eachPacket(rows, [&](int row, int packet) MLP_INLINE_LAMBDA {
-      const bool real = packet < packets();
-      const int unit = real ? Tiles::unitOfPacket(packet) : 0;
-      const Packet bias = loadPacked<kCount>(head.weights(-1) + unit);
-      Packet sums{};
-      MLP_NO_UNROLL
-      for (int first = 0; first < layout.slices; first += 8) {
-        const Word* from = site.sliceSums(site.firstRow() + row, first) + packet * kCount;
-        const int wanted = real ? site.model.slices - first : 0;
-        Packet got[8];
-        collect<Word>(
-            got, tag, [&](int i) { return i < wanted; }, [&](int i) { return from + i * layout.head.units; });
-        MLP_UNROLL
-        for (int n = 0; n < 8 * kCount; ++n) sums[n % kCount] += got[n / kCount][n % kCount];
-      }
-      if (!real) return;
-      MLP_UNROLL
-      for (int i = 0; i < kCount; ++i) sums[i] = relu(sums[i] + bias[i]);
-      if (step.dropout.active()) {
-        MLP_UNROLL
-        for (int i = 0; i < kCount; ++i)
-          sums[i] = step.dropout.apply(sums[i], 0, site.firstRow() + row, unit + i);
-      }
-      storePacked(head.hidden(row) + unit, sums);
+      const Packet sums = addSlices(row, packet, tag);
+      if (packet >= packets()) return;
+      const int unit = Tiles::unitOfPacket(packet);
+      storePacked(head.hidden(row) + unit, kHeadComesFirst ? activate(step, row, unit, sums) : sums);
     });
-    crewArrive(kMayCollect, kThreads + kStewards);
+    if (!kHeadComesFirst) {
+      crewBarrier(kHeadDue, kEveryone);
+      eachPacket(rows, [&](int row, int packet) MLP_INLINE_LAMBDA {
+        if (packet >= packets()) return;
+        float* at = head.hidden(row) + Tiles::unitOfPacket(packet);
+        storePacked(at, activate(step, row, Tiles::unitOfPacket(packet), loadPacked<kCount>(at)));
+      });
+    }
+    crewArrive(kDeltasDue, kThreads + kStewards);
     crewBarrier(kAmongFinishers, kThreads);
     site.reach(kGathered, kFirstThread);
+  }
+
+  // In ascending order: each slice is one block of the sum.
+  __device__ __forceinline__ Packet addSlices(int row, int packet, uint32_t tag) const {
+    const Layout& layout = site.layout;
+    Packet sums{};
+    MLP_NO_UNROLL
+    for (int first = 0; first < layout.slices; first += 8) {
+      const Word* from = site.sliceSums(site.firstRow() + row, first) + packet * kCount;
+      const int wanted = packet < packets() ? site.model.slices - first : 0;
+      Packet got[8];
+      collect<Word>(
+          got, tag, [&](int i) { return i < wanted; }, [&](int i) { return from + i * layout.head.units; });
+      MLP_UNROLL
+      for (int n = 0; n < 8 * kCount; ++n) sums[n % kCount] += got[n / kCount][n % kCount];
+    }
+    return sums;
+  }
+
+  __device__ __forceinline__ Packet activate(const Step<float>& step, int row, int unit, Packet sums) const {
+    const Packet bias = loadPacked<kCount>(site.head().weights(-1) + unit);
+    MLP_UNROLL
+    for (int i = 0; i < kCount; ++i) sums[i] = relu(sums[i] + bias[i]);
+    if (!step.dropout.active()) return sums;
+    MLP_UNROLL
+    for (int i = 0; i < kCount; ++i)
+      sums[i] = step.dropout.apply(sums[i], 0, site.firstRow() + row, unit + i);
+    return sums;
   }
 
   __device__ __forceinline__ void sendBack(const Step<float>& step, int rows, uint32_t tag) const {

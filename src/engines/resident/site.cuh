@@ -1,16 +1,25 @@
 // One block's view of a launch: its duties, and where things lie. See layout.h.
 
-// The barriers by which a block's crews hand work to each other.
+// The barriers by which a block's crews hand work to each other. Those called Due only keep a crew from
+// polling long before there can be anything to find, which would slow every other access to L2.
 enum Barrier : uint8_t {
   kAmongFinishers = 1,
+  kAmongFew,  // the first four warps of them
   kAmongStewards,
-  kEndOfStep,    // everyone
-  kMayGather,    // finishers wait until the head is here, and the block has posted its own sums
-  kMayCollect,   // stewards wait until the rows are gathered: polling any sooner would only load L2
-  kChunkDeltas,  // multipliers wait for a chunk's deltas; one barrier for each chunk
+  kAmongKeepers,  // of the columns
+  kHeadDue,       // float32: the step has begun, so the head should be published. Float16: it is here
+  kSumsDue,       // float32: the chunk with the block's own rows is posted
+  kDeltasDue,     // the block's rows are gathered
+  kStepOver,      // the multipliers are done with the batch
+  kBatchHere,     // the stewards have brought the next one
+  kChunkDeltas,   // and a chunk's deltas; one barrier for each chunk
 };
 
 constexpr int kEveryone = kWorkers + kStewards;
+
+// The stewards are a crew, and so is each half of the workers. This is a thread's place in its own.
+constexpr int kCrew = kStewards;
+__device__ inline int crewMember() { return threadIdx.x % kCrew; }
 
 template <class Frame>
 struct Site {
@@ -87,6 +96,8 @@ struct Site {
 
   // The cycles from the start of a step to each milestone, summed over steps; then the step's start.
   __device__ uint32_t* cycles() const { return reinterpret_cast<uint32_t*>(&staged(0) + 2); }
+
+  __device__ uint64_t* copyCounter() const { return reinterpret_cast<uint64_t*>(cycles() + kMilestones + 2); }
 
   __device__ __forceinline__ void reach(Milestone milestone, int timekeeper = 0) const {
     if (arguments.cycles == nullptr || int(threadIdx.x) != timekeeper) return;
