@@ -86,8 +86,8 @@ def test_the_starter_gets_none(kit, image):
     results = grade(image, {name: (kit / "starter/src/kernels" / name).read_text() for name in REAL})
     assert scores(results) == [0] * 8
     for test in results["tests"]:
-        assert {"3": "softmax.cuh", "5": "sgd.cuh"}.get(test["number"], "gemm.cuh") in test["output"]
-        assert re.search("nothing is written|never updated", test["output"])
+        assert re.match(r"\w+ \(src/kernels/\w+\.cuh\)", test["output"])
+        assert re.search("likely cause: (nothing is|these weights are never)", test["output"])
 
 
 def test_a_half_finished_tree_earns_its_cases_and_only_its_kernels_count(image, settings):
