@@ -39,6 +39,7 @@ class Scan:
         found = gradients(
             [self.narrow(weight) for weight in tensors[::2]], tensors[1::2], rows, jax.nn.softmax, self.narrow
         )
+        found = self.problem.decayed(found, tensors)
         velocities = [self.problem.momentum * v - rate * g for v, g in zip(velocities, found, strict=True)]
         return ([w + v for w, v in zip(tensors, velocities, strict=True)], velocities), None
 

@@ -41,7 +41,9 @@ class Eager(TorchPeer):
         self.labels = self.upload(problem.labels)
         self.orders = self.upload(problem.orders)
         leaves = [tensor.requires_grad_() for tensor in self.tensors]
-        self.optimizer = torch.optim.SGD(leaves, lr=1, momentum=problem.momentum, fused=True)
+        self.optimizer = torch.optim.SGD(
+            leaves, lr=1, momentum=problem.momentum, weight_decay=problem.decay, fused=True
+        )
 
     def epoch(self, index: int) -> None:
         order, batch = self.orders[index % len(self.orders)], self.problem.batch
@@ -90,7 +92,7 @@ class Compiled(TorchPeer):
             lambda z: z.softmax(1),
             lambda a: a.to(self.dtype),
         )
-        self.update([gradient.float() for gradient in found], rate)
+        self.update(self.problem.decayed([gradient.float() for gradient in found], self.tensors), rate)
         if self.dtype != torch.float32:
             for narrow, weight in zip(self.narrow_weights, self.tensors[::2], strict=True):
                 narrow.copy_(weight)

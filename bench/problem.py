@@ -18,6 +18,7 @@ class Problem:
     rates: np.ndarray  # epochs x steps
     momentum: float
     batch: int
+    decay: float  # this much of each parameter is added to its gradient
 
     @property
     def models(self) -> int:
@@ -50,6 +51,9 @@ class Problem:
 
     def one_hot(self) -> np.ndarray:
         return np.eye(self.classes, dtype=np.float32)[self.labels]
+
+    def decayed(self, found: list[Array], tensors: list[Array]) -> list[Array]:
+        return [g + self.decay * w for g, w in zip(found, tensors, strict=True)] if self.decay else found
 
     def loss(self, parameters: list[np.ndarray]) -> float:
         """The mean cross-entropy on the first 2,000 rows."""

@@ -31,6 +31,7 @@ class Workload:
     widths: tuple[int, ...] = capstone.WIDTHS
     batch: int = capstone.BATCH
     rate: float = capstone.LEARNING_RATE
+    decay: float = 0
     models: int = 1
     threads: int = 0  # on the CPU if not 0
     reduced: bool = False  # whether it is also timed below float32
@@ -44,7 +45,15 @@ class Workload:
             x, labels = synthetic_table(self.widths[0], self.widths[-1])
             np.savez(folder / "table.npz", x_train=x, y_train=labels)
             flags += ["--data", str(folder / "table.npz"), "--scale", "none"]
-        return [*flags, "--batch", str(self.batch), "--lr", repr(self.rate)]
+        return [
+            *flags,
+            "--batch",
+            str(self.batch),
+            "--lr",
+            repr(self.rate),
+            "--weight-decay",
+            repr(self.decay),
+        ]
 
     def problem(self) -> Problem:
         if self.data == "table":
@@ -68,13 +77,20 @@ class Workload:
             )
             parameters.append(np.zeros((self.models, outputs), np.float32))
         return Problem(
-            x, labels, parameters, np.stack(orders), rates.astype(np.float32), capstone.MOMENTUM, self.batch
+            x,
+            labels,
+            parameters,
+            np.stack(orders),
+            rates.astype(np.float32),
+            capstone.MOMENTUM,
+            self.batch,
+            self.decay,
         )
 
 
 WORKLOADS = {
     "capstone": Workload("The capstone: 784-256-10, batch 128", reduced=True),
-    "fashion": Workload("Default training on all of Fashion-MNIST", data="full"),
+    "fashion": Workload("Default training on all of Fashion-MNIST", data="full", rate=0.05, decay=1e-4),
     "wide": Workload("784-512-256-10, batch 256", widths=(784, 512, 256, 10), batch=256),
     "table": Workload("54-128-7, batch 64", data="table", widths=(54, 128, 7), batch=64, rate=0.01),
     "sweep-64": Workload("64 capstones at once, per model", models=64, reduced=True),

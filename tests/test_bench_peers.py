@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 
 import pytest
 import support
+from safetensors import safe_open
 from safetensors.numpy import load_file
 
 from bench import peers_numpy, peers_torch, report, runs
@@ -47,7 +48,8 @@ PEERS = {
 @pytest.mark.parametrize("name", PEERS)
 def test_a_peer_reaches_our_weights(name):
     """With two hidden layers, and a short last batch."""
-    workload = dataclasses.replace(WORKLOADS["table"], widths=(54, 32, 16, 7), batch=1000)
+    decay = 0.01 if name in ("eager", "compiled", "foreach", "jax") else 0  # the CPU's workload has none
+    workload = dataclasses.replace(WORKLOADS["table"], widths=(54, 32, 16, 7), batch=1000, decay=decay)
     support.mlp_train("train", *workload.flags(Path()), "--epochs", 2, "--device", "cpu", "--out", "ours")
     ours = load_file("ours")
     problem = workload.problem()
@@ -58,6 +60,17 @@ def test_a_peer_reaches_our_weights(name):
     for key, got, start in zip(names, peer.parameters(), problem.parameters, strict=True):
         allowed = 0.2 if name == "scikit-learn" else 0.002  # it cannot start from rest
         assert abs(got - ours[key].T).max() < allowed * abs(ours[key].T - start[0]).max(), key
+
+
+def test_the_peers_get_the_default_recipe(full_fashion_mnist):
+    workload = WORKLOADS["fashion"]
+    support.mlp_train("train", *workload.flags(Path()), "--epochs", 0, "--device", "cpu", "--out", "ours")
+    with safe_open("ours", "numpy") as model:
+        network, recipe = (json.loads(model.metadata()[key]) for key in ("network", "recipe"))
+    assert tuple(network["widths"]) == workload.widths
+    wanted = {"batch": workload.batch, "lr": workload.rate, "weight_decay": workload.decay, "momentum": 0.9}
+    wanted |= {"optimizer": "sgd", "schedule": "cosine", "shuffle": "epoch", "dropout": 0, "clip_norm": 0}
+    assert {key: recipe[key] for key in wanted} == wanted
 
 
 def trial(name, kind):
