@@ -29,6 +29,11 @@ ask-known = $(or $(shell $(NVCC) --list-gpu-code),$(error $(NVCC) did not list i
 PRESENT = $(call once,PRESENT,ask-present)
 ask-present = $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null \
   | sed -n 's/^ *\([0-9][0-9]*\)\.\([0-9]\) *$$/sm_\1\2/p' | sort -u -t_ -k2,2n)
+# Other tools export an ARCH of their own, such as x86_64.
+ifeq ($(origin ARCH)$(filter sm_% compute_%,$(ARCH)),environment)
+ARCH = $(call once,ARCH,choose-arch)
+unexport ARCH
+endif
 ARCH ?= $(call once,ARCH,choose-arch)
 choose-arch = $(if $(and $(PRESENT),$(if $(filter-out $(KNOWN),$(PRESENT)),,known)),$(PRESENT),$(filter $(KNOWN),$(PORTABLE)))
 ARCH_NOTE = $(if $(filter file override,$(origin ARCH)),$(if $(PRESENT),$(if $(filter-out $(KNOWN),$(PRESENT)),\
@@ -36,7 +41,8 @@ ARCH_NOTE = $(if $(filter file override,$(origin ARCH)),$(if $(PRESENT),$(if $(f
 
 comma := ,
 ARCHES = $(subst $(comma), ,$(ARCH))
-gencode = -gencode=arch=$(subst sm_,compute_,$1),code=$1
+gencode = $(if $(filter sm_% compute_%,$1),-gencode=arch=$(subst sm_,compute_,$1)$(comma)code=$1,\
+  $(error ARCH takes names such as sm_86, not $1; leave it out to build for this machine's GPU))
 GENCODES = $(foreach arch,$(ARCHES) $(patsubst sm_%,compute_%,$(filter sm_%,$(lastword $(ARCHES)))),$(call gencode,$(arch)))
 
 # nvcc refuses a host compiler that is newer than itself, so take the first that it accepts.

@@ -40,7 +40,7 @@ def make():
     Path("mlp_train.cu").touch()
     Path("src").symlink_to(support.ROOT / "src")
     environment = {"PATH": str(Path("bin").resolve()), "CUDA_HOME": str(Path("cuda").resolve())}
-    return lambda *words, code=0: support.run("make", *words, env=environment, code=code)
+    return lambda *words, code=0, **more: support.run("make", *words, env=environment | more, code=code)
 
 
 def codes(done):
@@ -75,6 +75,13 @@ def test_arch_overrides_and_rebuilds(make):
     os.utime("mlp_train", ns=(Path("build/toolchain").stat().st_mtime_ns,) * 2)
     done = make("ARCH=compute_75")
     assert codes(done) == ["compute_75"] and not done.stderr
+
+
+def test_an_arch_that_is_not_ours(make):
+    nvcc()
+    assert codes(make(ARCH="x86_64")) == PORTABLE
+    assert codes(make(ARCH="sm_86")) == ["sm_86", "compute_86"]
+    assert "names such as sm_86, not native" in make("ARCH=native", code=2).stderr
 
 
 def test_without_nvcc_the_cxx_compiler_builds(make):

@@ -1,5 +1,7 @@
 """Prints a source file with all of its own headers written in: single_file.py mlp_train.cu"""
 
+from __future__ import annotations
+
 import re
 import sys
 from collections.abc import Iterator
