@@ -106,7 +106,8 @@ __global__ void overrunsShared(float* out, int shift) {
   __shared__ float others[64];
   others[threadIdx.x] = 0;
   values[threadIdx.x + shift] = 1;
-  out[threadIdx.x] = others[threadIdx.x];
+  __syncthreads();
+  out[threadIdx.x] = others[threadIdx.x] + values[1];
 }
 
 __global__ void fillsDynamicShared(float* out) { out[threadIdx.x] = dynamicShared<float>()[threadIdx.x] = 1; }
