@@ -50,6 +50,7 @@
 #include "src/commands/eval.h"
 #include "src/commands/predict.h"
 #include "src/commands/sweep.h"
+#include "src/commands/bench.h"
 #endif
 
 namespace mlp {
@@ -82,6 +83,8 @@ Exit runCommand(const Options& options) {
       return runPredict(options);
     case Command::kSweep:
       return runSweep(options);
+    case Command::kBench:
+      return runBench(options);
 #endif
     default:
       throw badUsage(commandInfo(options.command()).name() + " is not in this build");

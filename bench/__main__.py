@@ -90,7 +90,8 @@ class Session:
                 for row in time_ours(
                     [*command, "--precision", precision], self.scratch / "ours.json", self.options.timeout
                 ):
-                    yield labels | row
+                    if device == "cpu" or row.get("engine") != "simd":  # which has a workload of its own
+                        yield labels | row
 
     def trials(self, peer: str) -> Iterator[Trial]:
         for name, workload in self.workloads.items():

@@ -153,8 +153,12 @@ constexpr OptionInfo kOptions[] = {
     {"Output", "--plot", "FILE.svg", in::kSweep, "draw the comparison of the settings"},
     {"Output", "--verbose", "", in::kTrain, "print every epoch, however many there are"},
 
-    {"Running", "--engine", "auto|unfused|fused|graph|resident|simd", in::kTraining,
+    {"Running", "--engine", "auto|unfused|fused|graph|resident|simd", in::kTrain | in::kSweep,
      "auto, the default, takes the fastest that fits"},
+    {"Running", "--engine", "auto|unfused|fused|graph|resident|simd", in::kBench,
+     "time only this one; auto is the one that train would take (default: all)"},
+    {"Running", "--models", "N", in::kBench,
+     "train N models with consecutive seeds, as a sweep does, and give the time for each (default 1)"},
     {"Running", "--precision", "f32|f64|f16", in::kTraining, "f16 needs a GPU (default f32)"},
 
     {"General", "--device", "auto|cpu|gpu|gpu:N", in::kAll, "auto, the default, takes a GPU if there is one"},

@@ -1,6 +1,8 @@
 // Launches a kernel on the GPU, and reports a refused launch under the kernel's name.
 #pragma once
 
+#include <functional>
+
 #include "device.h"
 
 #ifdef __CUDACC__
@@ -13,10 +15,14 @@ __device__ T* dynamicShared() {
   return reinterpret_cast<T*>(dynamicSharedBytes);
 }
 
+// Hears of each launch of this thread, if set: see kernel_times.h.
+inline thread_local const std::function<void(const char* kernel)>* afterLaunch = nullptr;
+
 inline void finishLaunch(const char* kernel) {
   ++launchContext.launches;
   const cudaError_t status = cudaGetLastError();
   if (status != cudaSuccess) checkCuda(status, format("launching %s", kernel).c_str());
+  if (afterLaunch != nullptr) (*afterLaunch)(kernel);
 }
 
 // Runs a kernel whose blocks wait for each other. CUDA refuses it unless all are on the chip at once.

@@ -1,0 +1,78 @@
+// Times each launch with CUDA events, which need none of the permissions that a profiler's counters do.
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "gpu_launch.h"
+
+namespace mlp {
+
+struct KernelTime {
+  std::string kernel;
+  double microseconds;  // since the launch before it ended, so with the gap between the two
+};
+
+#ifdef __CUDACC__
+
+// While it lives, an event follows each launch of this thread.
+class KernelClock {
+ public:
+  // The GPU is held back while the host queues its launches. Otherwise this would time the host.
+  KernelClock() {
+    const auto pause = [](void*) { std::this_thread::sleep_for(std::chrono::milliseconds(20)); };
+    checkCuda(cudaLaunchHostFunc(gpuStream(), pause, nullptr), "timing kernels");
+    mark_("");
+    gpu::afterLaunch = &mark_;
+  }
+  KernelClock(const KernelClock&) = delete;
+  KernelClock& operator=(const KernelClock&) = delete;
+
+  ~KernelClock() {
+    gpu::afterLaunch = nullptr;
+    for (const Mark& mark : marks_) cudaEventDestroy(mark.event);
+  }
+
+  std::vector<KernelTime> times() const {
+    checkCuda(cudaEventSynchronize(marks_.back().event), "timing kernels");
+    std::vector<KernelTime> times;
+    for (size_t i = 1; i < marks_.size(); ++i) {
+      float milliseconds = 0;
+      checkCuda(cudaEventElapsedTime(&milliseconds, marks_[i - 1].event, marks_[i].event), "timing kernels");
+      times.push_back({marks_[i].kernel, 1e3 * milliseconds});
+    }
+    return times;
+  }
+
+ private:
+  struct Mark {
+    const char* kernel;
+    cudaEvent_t event;
+  };
+
+  std::vector<Mark> marks_;
+  std::function<void(const char*)> mark_ = [this](const char* kernel) {
+    cudaEvent_t event = nullptr;
+    checkCuda(cudaEventCreate(&event), "timing kernels");
+    marks_.push_back({kernel, event});
+    checkCuda(cudaEventRecord(event, gpuStream()), "timing kernels");
+  };
+};
+
+#endif
+
+// The GPU launches that `work` makes, in order. It must record no graph.
+inline std::vector<KernelTime> timeKernels([[maybe_unused]] const std::function<void()>& work) {
+#ifdef __CUDACC__
+  const KernelClock clock;
+  work();
+  return clock.times();
+#else
+  return {};
+#endif
+}
+
+}  // namespace mlp
