@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import subprocess
 import time
 from pathlib import Path
@@ -29,6 +30,20 @@ def blobs(path="data.csv", rows=150, features=5, classes=3, seed=0, names=None):
     values = centres[labels] + random.normal(size=(rows, features))
     write_table(path, values, labels if names is None else np.array(names)[labels])
     return values, labels
+
+
+def write_iris(*paths):
+    """The table that the docs' examples use. new.csv gets its rows without their species."""
+    from sklearn.datasets import load_iris  # slow to import, and few tests need it
+
+    iris = load_iris(as_frame=True)
+    for path in paths:
+        iris.data.assign(species=iris.target_names[iris.target]).to_csv(path, index=False)
+    iris.data.to_csv("new.csv", index=False)
+
+
+def examples(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
 
 
 def words(flags):
