@@ -16,7 +16,7 @@ OPENING = EXPECTED.splitlines()[:3]
 NAMES = re.findall(r"^case \d ([\w-]+):", EXPECTED, re.M)
 IMAGES = "train-images-idx3-ubyte.gz"
 
-# The lines of the classic program, which graders match. <E3> is %.3e, <F3> is %.3f and <N> is %d.
+#The lines of the classic program, which graders match.< E3> is % .3e, < F3> is % .3f and < N> is % d.
 CLASSIC = r"""case 1 onebatch-forward: worst \|got-ref\|/allowance <F3> at <N>, error <E3>, allowance <E3>
  tolerance \|got-ref\| <= 3\.228e-05 \+ 2\.670e-05\*\|ref\| \(depth 784, max \|ref\| 1\.209e\+00\)
 case 2 batch-forward: worst \|got-ref\|/allowance <F3> at <N>, error <E3>, allowance <E3>
@@ -64,7 +64,7 @@ def test_the_default_run(device):
     free = trained["fused" if device == "gpu" else "simd"]
     if device == "gpu":
         assert_has_lines(done.stderr, CLASSIC_ON_GPU)
-        tuned = re.search(r"^tuned engine (\w+): 19 timed epochs", done.stderr, re.M).group(1)
+        tuned = re.search(r"^tuned engine (\w+): 4 timed whole runs", done.stderr, re.M).group(1)
         assert tuned == "resident" or "the resident engine cannot run here" in done.stderr
         assert (
             compared[tuned]["weights_crc32"] == compared["unfused"]["weights_crc32"] == free["weights_crc32"]

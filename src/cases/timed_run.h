@@ -16,6 +16,7 @@ namespace mlp {
 struct EpochTimes {
   std::vector<double> milliseconds;
   int stepsPerEpoch = 0;
+  const char* timed = "epochs,";
 
   double mean() const {
     return std::accumulate(milliseconds.begin(), milliseconds.end(), 0.0) / double(milliseconds.size());
@@ -24,8 +25,8 @@ struct EpochTimes {
   // In the words of the classic program.
   void report(const Verdict& verdict, const std::string& title, double accuracy) const {
     const auto [least, most] = std::minmax_element(milliseconds.begin(), milliseconds.end());
-    verdict.note(format("%s: %zu timed epochs, mean %.3f ms (min %.3f, max %.3f), test accuracy %.2f percent",
-                        title.c_str(), milliseconds.size(), mean(), *least, *most, accuracy));
+    verdict.note(format("%s: %zu timed %s mean %.3f ms (min %.3f, max %.3f), test accuracy %.2f percent",
+                        title.c_str(), milliseconds.size(), timed, mean(), *least, *most, accuracy));
     verdict.note(format(" per step %.4f ms over %d steps per epoch", mean() / stepsPerEpoch, stepsPerEpoch));
   }
 };

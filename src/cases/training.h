@@ -78,18 +78,17 @@ inline int checkRedone(Fixture& fixture, const Verdict& verdict, EngineKind kind
 }
 
 // Reports a whole run, and returns its test accuracy. The CRC tells whether two runs gave the same bits.
-inline double reportRun(Fixture& fixture, const Verdict& verdict, const std::string& title,
-                        const TimedRun& timed, const Run& run) {
-  const std::vector<double>& weights = finalWeights(run, timed.kind());
+inline double reportRun(Fixture& fixture, const Verdict& verdict, const std::string& title, EngineKind kind,
+                        const EpochTimes& times, const Run& run) {
+  const std::vector<double>& weights = finalWeights(run, kind);
   const double accuracy = testAccuracy(fixture, weights);
   const std::vector<float> stored = converted<float>(weights);
   const uLong crc = crc32_z(0, reinterpret_cast<const Bytef*>(stored.data()), stored.size() * sizeof(float));
-  timed.times().report(verdict, title, accuracy);
-  verdict.record(engineName(timed.kind()),
-                 Json::object({{"accuracy_percent", accuracy},
-                               {"epoch_ms", timed.times().milliseconds},
-                               {"us_per_step", 1e3 * timed.times().mean() / timed.times().stepsPerEpoch},
-                               {"weights_crc32", crc}}));
+  times.report(verdict, title, accuracy);
+  verdict.record(engineName(kind), Json::object({{"accuracy_percent", accuracy},
+                                                 {"epoch_ms", times.milliseconds},
+                                                 {"us_per_step", 1e3 * times.mean() / times.stepsPerEpoch},
+                                                 {"weights_crc32", crc}}));
   return accuracy;
 }
 
@@ -143,32 +142,46 @@ inline void checkTraining(Fixture& fixture, const Verdict& verdict) {
   TimedRun timed(fixture, emulated ? EngineKind::kSimd : EngineKind::kFused);
   const Run run =
       emulated ? verdict.offTheClock("the simd engine", [&] { return timed.finish(); }) : timed.finish();
-  checkFreeRun(verdict, timed.kind(), reportRun(fixture, verdict, "case 7 train", timed, run), reference);
+  checkFreeRun(verdict, timed.kind(),
+               reportRun(fixture, verdict, "case 7 train", timed.kind(), timed.times(), run), reference);
 }
 
 // The tuned engine is only timed. Nothing that it does can fail a case.
+//
+// It runs many epochs to a launch, so in each turn it takes the whole recipe, as `train` would.
 class TunedRun {
  public:
-  TunedRun(Fixture& fixture, const Verdict& verdict) : fixture_(fixture), verdict_(verdict) {
-    const Job job{fixture.train, fixture.network(), {fixture.recipe}};
-    const EngineKind kind = chooseEngine(job);
+  static constexpr int kEpochsPerTurn = 4;  // of the other engines
+
+  TunedRun(Fixture& fixture, const Verdict& verdict)
+      : fixture_(fixture),
+        verdict_(verdict),
+        job_{fixture.train, fixture.network(), {fixture.recipe}},
+        times_{{}, job_.stepsPerEpoch(), "whole runs, an epoch's"} {
+    const EngineKind kind = chooseEngine(job_);
     if (kind != EngineKind::kResident) {
       verdict.note(format(" the resident engine cannot run here (%s); the next best is %s",
-                          whyNot(EngineKind::kResident, job).c_str(), engineName(kind)));
+                          whyNot(EngineKind::kResident, job_).c_str(), engineName(kind)));
     }
-    if (kind != EngineKind::kFused) attempt([&] { timed_.emplace(fixture, kind); });
+    if (kind != EngineKind::kFused) attempt([&] { engine_ = makeEngine(kind, job_); });
   }
 
-  void nextEpoch() {
-    if (timed_) attempt([&] { timed_->nextEpoch(); });
+  // The first run is a warm-up, and is not timed.
+  void nextRun() {
+    if (!engine_) return;
+    attempt([&] {
+      Training training = train(*engine_, job_);
+      if (!runs_.empty()) times_.milliseconds.push_back(1e3 * training.seconds / job_.common().epochs);
+      runs_ = std::move(training.runs);
+    });
   }
 
   void report(const EpochTimes& fused) {
-    if (!timed_) return;
+    if (!engine_) return;
     attempt([&] {
-      const char* name = engineName(timed_->kind());
-      reportRun(fixture_, verdict_, format("tuned engine %s", name), *timed_, timed_->finish());
-      verdict_.note(format("fused / %s epoch time: %.3f", name, fused.mean() / timed_->times().mean()));
+      const char* name = engineName(engine_->kind());
+      reportRun(fixture_, verdict_, format("tuned engine %s", name), engine_->kind(), times_, runs_.front());
+      verdict_.note(format("fused / %s epoch time: %.3f", name, fused.mean() / times_.mean()));
     });
   }
 
@@ -179,13 +192,16 @@ class TunedRun {
       work();
     } catch (const Error& error) {
       verdict_.note(std::string(" the tuned engine is not timed: ") + error.what());
-      timed_.reset();
+      engine_.reset();
     }
   }
 
   Fixture& fixture_;
   const Verdict& verdict_;
-  std::optional<TimedRun> timed_;
+  Job job_;
+  std::unique_ptr<Engine> engine_;
+  EpochTimes times_;
+  std::vector<Run> runs_;
 };
 
 // The engines take turns by the epoch, so a GPU that warms up or slows down treats them alike.
@@ -197,9 +213,11 @@ inline void compareEpochTimes(Fixture& fixture, const Verdict& verdict, const Re
   for (int epoch = 0; epoch < fixture.recipe.epochs; ++epoch) {
     fused.nextEpoch();
     unfused.nextEpoch();
-    tuned.nextEpoch();
+    if (epoch % TunedRun::kEpochsPerTurn == 0) tuned.nextRun();
   }
-  const double accuracy = reportRun(fixture, verdict, "case 8 perf-unfused", unfused, unfused.finish());
+  const Run run = unfused.finish();
+  const double accuracy =
+      reportRun(fixture, verdict, "case 8 perf-unfused", unfused.kind(), unfused.times(), run);
   checkFreeRun(verdict, EngineKind::kUnfused, accuracy, reference);
   const double ratio = unfused.times().mean() / fused.times().mean();
   verdict.note(format("naive / fused epoch time: %.3f (naive %.3f ms over fused %.3f ms)", ratio,

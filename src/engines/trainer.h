@@ -114,7 +114,7 @@ class Trainer {
     result_.steps += count;
     step_ += count;
     const double fitting = kSecondsPerCall * count / std::max(seconds, 1e-9);
-    stride_ = int(std::clamp(fitting, 1.0, double(std::min(16 * stride_, int(kMostStepsPerCall)))));
+    stride_ = int(std::clamp(fitting, 1.0, double(std::min(256 * stride_, int(kMostStepsPerCall)))));
 
     double lowest = HUGE_VAL;
     for (const int model : active_) {

@@ -34,7 +34,9 @@ struct FloatTiles {
   template <bool kSave>
   __device__ __forceinline__ void transfer() const {
     for (int tile = 0; tile < site.tiles; ++tile) {
-      for (int i = threadIdx.x; i < site.depth * kTileUnits; i += kThreads) {
+      MLP_UNROLL
+      for (int first = 0; first < kLongestSumBlock * kTileUnits; first += kThreads) {
+        const int i = first + threadIdx.x;
         float* weight = weights(tile) + i / 64 * Sizes::kGroupPitch + i % 64;
         site.template transfer<kSave>(site.tileWeight(tile, i / kTileUnits, i % kTileUnits), weight[0],
                                       weight[Sizes::kTileFloats],

@@ -56,8 +56,10 @@ struct HalfTileSizes {
   }
 };
 
-// What the stewards fetch ahead for a step. Each block has two, used in turn.
+// What the stewards fetch ahead for a step. A block uses three in turn: if it has no tiles, its stewards
+// may be a whole step ahead of its finishers.
 struct alignas(32) Staged {
+  static constexpr int kSlots = 3;
   static constexpr int kMostRowsPerBlock = 32;
   int rows[FloatTileSizes::kMostRows];
   RowTarget<float> targets[kMostRowsPerBlock];
@@ -141,7 +143,8 @@ MLP_SHARED constexpr Layout layOut(Capacity capacity, int blockLimit, int featur
   layout.ownedAt =
       layout.columnsAt + (2 * layout.columnsPerBlock + head.outputPitch + 1) * layout.columnPitch();
   layout.stagedAt = roundUp(layout.ownedAt + 3 * (head.outputPitch + 1) * layout.columnsPerBlock, 8);
-  layout.sharedFloats = roundUp(layout.stagedAt + 2 * int(sizeof(Staged)) / 4 + kMilestones + 4, 4);
+  layout.sharedFloats =
+      roundUp(layout.stagedAt + Staged::kSlots * int(sizeof(Staged)) / 4 + kMilestones + 4, 4);
 
   layout.deltasAt = layout.rowPitch * layout.slices * head.units;
   layout.quadsAt = layout.deltasAt + layout.rowPitch * head.units;

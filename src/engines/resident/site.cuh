@@ -56,7 +56,7 @@ struct Site {
     return reinterpret_cast<Feature*>(shared + (step & (layout.featureBuffers - 1)) * layout.featureFloats);
   }
   __device__ Staged& staged(unsigned step) const {
-    return reinterpret_cast<Staged*>(shared + layout.stagedAt)[step % 2];
+    return reinterpret_cast<Staged*>(shared + layout.stagedAt)[step % Staged::kSlots];
   }
   __device__ Head head() const { return {layout.head, shared + layout.headAt, model.last.outputs}; }
 
@@ -79,13 +79,14 @@ struct Site {
   // Moves one parameter and its moments between global memory and the chip. Index -1 is padding.
   template <bool kSave>
   __device__ __forceinline__ void transfer(int index, float& weight, float& first, float& second) const {
-    if (index < 0) return;
-    const auto move = [&](float& onChip, Matrix<float> all) {
-      kSave ? all(modelIndex, index) = onChip : onChip = all(modelIndex, index);
+    const auto move = [&](bool wanted, float& onChip, Matrix<float> all) {
+      if (wanted && kSave) all(modelIndex, index) = onChip;
+      if (!kSave) onChip = wanted ? all(modelIndex, index) : 0.0F;
     };
-    move(weight, arguments.state.weights);
-    move(first, arguments.state.first);
-    if (adam()) move(second, arguments.state.second);
+    move(index >= 0 && adam(), second,
+         arguments.state.second);  // first, as it may be the same place as `first`
+    move(index >= 0, first, arguments.state.first);
+    move(index >= 0, weight, arguments.state.weights);
   }
 
   __device__ int tileWeight(int tile, int input, int unit) const {
@@ -95,7 +96,7 @@ struct Site {
   }
 
   // The cycles from the start of a step to each milestone, summed over steps; then the step's start.
-  __device__ uint32_t* cycles() const { return reinterpret_cast<uint32_t*>(&staged(0) + 2); }
+  __device__ uint32_t* cycles() const { return reinterpret_cast<uint32_t*>(&staged(0) + Staged::kSlots); }
 
   __device__ uint64_t* copyCounter() const { return reinterpret_cast<uint64_t*>(cycles() + kMilestones + 2); }
 
