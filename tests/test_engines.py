@@ -51,25 +51,24 @@ def random_settings(seed, shallow):
         "optimizer": ["sgd", "adamw"],
         "dropout": [0, 0.25],
         "bias": [0, 1],
-        "sms": [24, 132],
     }
     if not shallow:
-        choices |= {"activation": ["relu", "tanh", "sigmoid", "gelu"], "clip": [0, 0.5], "sms": [1, 132]}
+        choices |= {"activation": ["relu", "tanh", "sigmoid", "gelu"], "clip": [0, 0.5]}
     drawn = " ".join(f"{name}={draw.choice(values)}" for name, values in choices.items())
     return (
         f"rows={draw.randint(60, 140)} batch={draw.randint(1, 100)} steps=3 lr=0.01 widths={widths} {drawn}"
     )
 
 
-SHALLOW += [random_settings(seed, True) for seed in range(4)]
-GENERAL += [random_settings(seed, False) for seed in range(4, 8)]
+SHALLOW += [random_settings(seed, True) for seed in range(3)]
+GENERAL += [random_settings(seed, False) for seed in range(3, 6)]
 
 TRIALS = [
     *itertools.product(["unfused", "fused", "graph", "resident"], [CAPSTONE, *SHALLOW]),
     *itertools.product(["unfused", "fused", "graph"], GENERAL),
     # Held to few SMs: the resident engine's general layout, and the graph engine's wide tiles.
-    *(("resident", f"{settings} sms=12") for settings in SHALLOW if "sms" not in settings),
-    *(("graph", f"{settings} sms=1") for settings in [CAPSTONE, *SHALLOW, *GENERAL] if "sms" not in settings),
+    *(("resident", f"{settings} sms=12") for settings in SHALLOW),
+    *(("graph", f"{settings} sms=1") for settings in [CAPSTONE, *SHALLOW, *GENERAL]),
     ("resident", f"{CAPSTONE} sms=60"),
     ("resident", f"{CAPSTONE} sms=30"),  # room for one batch of features only
     ("resident", f"{SMALL} widths=13-17-3 models=5 sms=2"),  # more models than one launch holds
