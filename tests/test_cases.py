@@ -16,7 +16,7 @@ OPENING = EXPECTED.splitlines()[:3]
 NAMES = re.findall(r"^case \d ([\w-]+):", EXPECTED, re.M)
 IMAGES = "train-images-idx3-ubyte.gz"
 
-#The lines of the classic program, which graders match.< E3> is % .3e, < F3> is % .3f and < N> is % d.
+# The lines of the classic program, which graders match. <E3> is %.3e, <F3> is %.3f and <N> is %d.
 CLASSIC = r"""case 1 onebatch-forward: worst \|got-ref\|/allowance <F3> at <N>, error <E3>, allowance <E3>
  tolerance \|got-ref\| <= 3\.228e-05 \+ 2\.670e-05\*\|ref\| \(depth 784, max \|ref\| 1\.209e\+00\)
 case 2 batch-forward: worst \|got-ref\|/allowance <F3> at <N>, error <E3>, allowance <E3>
