@@ -134,7 +134,7 @@ class Pass {
                              bytesTo(state_.second),
                              int(list.size()),
                              {}};
-    std::copy(list.begin(), list.end(), products.list);
+    for (int i = 0; i < lesser(products.count, int(Products<kRole>::kMost)); ++i) products.list[i] = list[i];
     double entries = 0;  // for each multiprocessor
     for (const Product& product : list)
       entries += double(product.rows) * product.out.cols * job_.models() / gpu_.multiprocessors;
