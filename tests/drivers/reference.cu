@@ -145,13 +145,13 @@ Json follow(Device& device, const std::string& name, int steps) {
     const int count = int(want.size());
     return Comparison({1, count, got}, within({1, count, want}, 0, 1)).error();
   };
-  Json lossErrors = Json::array();
-  Json weightErrors = Json::array();
+  std::vector<double> lossErrors;
+  std::vector<double> weightErrors;
   for (int first = 0; first < steps; first += job.stepsPerEpoch()) {
     std::vector<double> losses(std::min(job.stepsPerEpoch(), steps - first));
     for (double& loss : losses) loss = trainer.step();
-    lossErrors.push(distance(engine->run(first, int(losses.size())), losses));
-    weightErrors.push(distance(engine->save(0).weights, trainer.state().weights));
+    lossErrors.push_back(distance(engine->run(first, int(losses.size())), losses));
+    weightErrors.push_back(distance(engine->save(0).weights, trainer.state().weights));
   }
   return Json::object(
       {{"loss_errors", lossErrors},
