@@ -74,16 +74,17 @@ __device__ __forceinline__ void serve(const Site<Frame>& site) {
   const Columns<Frame> columns{site};
 
   const bool fetchesAhead = site.layout.featureBuffers == 2;
-  const auto handOver = [&](int index) MLP_INLINE_LAMBDA {
-    fetcher.finishFetch(index);
-    crewArrive(kBatchHere, kWithMultipliers);
-  };
+  // Handing the batch over lets the multipliers start the next step, so nothing else may let them finish it
+  // before the stewards have left kStepOver: they would be counted there twice. In float16 they wait for the
+  // stewards' head. In float32, those with no tiles wait for nothing, so the batch must come after.
+  const bool handsOverEarly = fetchesAhead && !kIsFloat<Frame>;
   if constexpr (!kIsFloat<Frame>) columns.template transfer<false>();
   fetcher.stageRows(0);
   fetcher.stage(0);
   crewBarrier(kAmongStewards, kStewards);
   fetcher.fetchFeatures(0);
-  handOver(0);
+  fetcher.finishFetch(0);
+  crewArrive(kBatchHere, kWithMultipliers);
   MLP_NO_UNROLL
   for (int index = 0; index < site.arguments.steps; ++index) {
     const Step<float> step = site.staged(index).step;
@@ -99,13 +100,15 @@ __device__ __forceinline__ void serve(const Site<Frame>& site) {
 
     if constexpr (kIsFloat<Frame>) FloatTiles<Frame>{site}.collectDeltas(crewMember(), step.rows, tag);
 
-    if (fetchesAhead) handOver(index + 1);
+    if (fetchesAhead) fetcher.finishFetch(index + 1);
+    if (handsOverEarly) crewArrive(kBatchHere, kWithMultipliers);
     if constexpr (!kIsFloat<Frame>) columns.update(step, tag);
     crewBarrier(kStepOver, kWithMultipliers);
     if (!fetchesAhead) {
       fetcher.fetchFeatures(index + 1);
-      handOver(index + 1);
+      fetcher.finishFetch(index + 1);
     }
+    if (!handsOverEarly) crewArrive(kBatchHere, kWithMultipliers);
   }
   if constexpr (!kIsFloat<Frame>) columns.template transfer<true>();
 }
