@@ -10,7 +10,7 @@ import support
 SOURCE = support.ROOT / "src"
 LAYERS = ["base", "device", "kernels", "ops", "data", "model", "reference", "engines", "cases", "commands"]
 FILES = sorted([*SOURCE.rglob("*.h"), *SOURCE.rglob("*.cuh")])
-GUARDED = [path for path in FILES if "#pragma once" in path.read_text()]
+GUARDED = [path for path in FILES if "#pragma once" in path.read_text().splitlines()]
 
 
 def includes(path):
