@@ -76,6 +76,17 @@ TRIALS = [
         "rows=150 batch=127 steps=2 widths=300-128-120-3 sms=2 models=3 bias=0 activation=tanh dropout=0.2",
     ),
     ("graph", "rows=50 batch=20 steps=3 widths=1100-128-5 sms=5 decay=0.1"),  # a strip in several parts
+    # The relay: enough steps for every slot to come round, in each of its shapes.
+    ("resident", "rows=250 batch=100 steps=6 widths=256-256-16 optimizer=adamw lr=0.01 smoothing=0.1"),
+    ("resident", "rows=150 batch=65 steps=6 widths=890-250-9 lr=0.01 dropout=0.2 reshuffle=1"),
+    (
+        "resident",
+        "rows=150 batch=64 steps=6 widths=590-20-3 lr=0.01 clusters=0",
+    ),  # as a build for plain sm_90
+    (
+        "resident",
+        f"{SMALL} widths=13-17-3 loss=mse optimizer=adamw lr=1000",
+    ),  # moments too large for its shortcut
     ("resident", f"{CAPSTONE} sms=60"),
     ("resident", f"{CAPSTONE} sms=30"),  # room for one batch of features only
     ("resident", f"{SMALL} widths=13-17-3 models=5 sms=2"),  # more models than one launch holds
@@ -117,6 +128,12 @@ def test_simd_is_the_same_on_any_instructions_and_threads(settings):
     assert_same_bits(state("simd", f"{settings} threads=7", MLP_TRAIN_ISA=""), want)
 
 
+def test_numbers_that_are_not_finite_cross_the_relay(device):
+    """Its mail takes one NaN for a blank, and a reader would wait for that for ever."""
+    run(*engine_command("resident", f"{SMALL} steps=8 widths=13-17-3 loss=mse lr=1e30", device))
+    assert np.isnan(np.fromfile("state.bin")[-1])
+
+
 def tensors(values, widths):
     sizes = [size for a, b in itertools.pairwise(widths) for size in (a * b, b)]
     return np.split(values, np.cumsum(sizes))[:-1]
@@ -154,6 +171,7 @@ def test_float16_moves_the_weights_as_float32_does(engine, widths, settings, dev
     [
         "widths=330-150-5 steps=5 dropout=0.2",  # the two frames for clusters; an epoch's batches serve twice
         "widths=500-60-13 steps=4 reshuffle=1 bias=0",
+        "widths=330-150-16 steps=3 smoothing=0.1",  # not the plain frame
         "widths=37-45-5 steps=4 dropout=0.2",  # the constant layout, and the general one
     ],
 )
@@ -261,6 +279,14 @@ def test_the_whole_capstone_gives_one_model_file():
 @pytest.mark.gpu
 def test_a_thousand_resident_runs_agree():
     assert_same_bits(state("resident", "steps=940 repeats=1000", "gpu"), state("simd", "steps=940"))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("settings", ["optimizer=adamw lr=0.001", "widths=784-100-10 batch=50 clusters=0"])
+def test_a_long_resident_run_has_the_same_bits(settings):
+    """With AdamW, that is 190 million roots and quotients by the relay's own means."""
+    settings += " steps=940"
+    assert_same_bits(state("resident", f"{settings} repeats=20", "gpu"), state("simd", settings))
 
 
 @pytest.mark.gpu

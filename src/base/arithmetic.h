@@ -109,7 +109,7 @@ MLP_SHARED T expSeries(T r) {
 
 // e^x = 2^n e^r, where n is the integer nearest x / ln 2. Within one unit in the last place.
 template <class T>
-MLP_SHARED T exp(T x) {
+MLP_SHARED T expOfNumber(T x) {
   using F = Format<T>;
   const T bounded = x > -F::kExpLimit ? lesser(x, T(F::kExpLimit)) : -F::kExpLimit;
   const T rounder = T(3) * powerOfTwo<T>(F::kFraction - 1);  // adding this leaves no fraction
@@ -117,7 +117,12 @@ MLP_SHARED T exp(T x) {
   const T r = fma(n, -F::kLn2Low, fma(n, -F::kLn2High, bounded));
   const T series = fma(expSeries<T, 1, 1>(r), r, T(1));
   const int half = int(n) / 2;  // 2^n itself may be out of range
-  return x != x ? x : mul(mul(series, powerOfTwo<T>(half)), powerOfTwo<T>(int(n) - half));
+  return mul(mul(series, powerOfTwo<T>(half)), powerOfTwo<T>(int(n) - half));
+}
+
+template <class T>
+MLP_SHARED T exp(T x) {
+  return x != x ? x : expOfNumber(x);
 }
 
 // ln x = n ln 2 + 2 atanh((m - 1) / (m + 1)), where x = 2^n m and m is near 1. Within three units.

@@ -56,6 +56,32 @@ class Buffer {
   size_t count_ = 0;
 };
 
+// A few results that kernels write straight to the host, which spares a short call the wait for a copy.
+template <class T>
+class Readout {
+ public:
+  Readout(Device& device, size_t count)
+      : memory_(static_cast<T*>(device.allocateOnHost(count * sizeof(T))), Release{&device}), count_(count) {}
+
+  size_t size() const { return count_; }
+  Matrix<T> matrix(int rows, int cols) const { return {memory_.get(), rows, cols}; }
+
+  // Waits for the work already launched.
+  std::vector<T> read(size_t count) const {
+    memory_.get_deleter().device->synchronize();
+    return {memory_.get(), memory_.get() + count};
+  }
+
+ private:
+  struct Release {
+    Device* device;
+    void operator()(T* memory) const { device->releaseOnHost(memory); }
+  };
+
+  std::unique_ptr<T, Release> memory_;
+  size_t count_;
+};
+
 // The same numbers as another type.
 template <class To, class From>
 std::vector<To> converted(const std::vector<From>& values) {

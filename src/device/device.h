@@ -85,6 +85,25 @@ class Device {
     return emulator::allocations().allocate(bytes);
   }
 
+  // Memory of the host's that kernels can write. Use a Readout rather than calling this.
+  void* allocateOnHost(size_t bytes) const {
+#ifdef __CUDACC__
+    if (isGpu_) {
+      void* memory = nullptr;
+      checkCuda(cudaMallocHost(&memory, bytes), format("pinning %.1f MB for the GPU", bytes / 1e6).c_str());
+      return memory;
+    }
+#endif
+    return allocate(bytes);
+  }
+
+  void releaseOnHost(void* memory) const {
+#ifdef __CUDACC__
+    if (isGpu_) return void(cudaFreeHost(memory));
+#endif
+    release(memory);
+  }
+
   void release(void* memory) const {
 #ifdef __CUDACC__
     if (isGpu_) return void(cudaFree(memory));

@@ -83,6 +83,24 @@ __device__ __forceinline__ void startProduct(Quad (&s)[kQuads], Operand a, Opera
   }
 }
 
+#define MLP_HELD_PRODUCT(constraint)                                                                      \
+  asm volatile(                                                                                           \
+      "wgmma.mma_async.sync.aligned.m64n32k16.f32.f16.f16 {%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, " \
+      "%11, %12, %13, %14, %15}, {%16, %17, %18, %19}, %20, %21, 1, 1, 1;"                                \
+      : MLP_FOUR_QUADS(constraint, 0)                                                                     \
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b.descriptor), "n"(int(kAdds)));
+
+// The same, where each warp holds its 16 rows of a.
+template <bool kAdds>
+__device__ __forceinline__ void startProduct(Quad (&s)[4], const Fragment& a, Operand b) {
+  if constexpr (kAdds) {
+    MLP_HELD_PRODUCT("+f")
+  } else {
+    MLP_HELD_PRODUCT("=f")
+  }
+}
+
+#undef MLP_HELD_PRODUCT
 #undef MLP_PRODUCT
 #undef MLP_FOUR_QUADS
 #undef MLP_QUAD
@@ -101,22 +119,39 @@ inline void commitProducts() {}
 template <int kLater, int kQuads>
 void awaitProducts(Quad (&/*sums*/)[kQuads]) {}
 
-template <bool kTransposed, bool kAdds, int kQuads>
-__attribute__((noinline)) void startProduct(Quad (&sums)[kQuads], Operand a, Operand b) {
-  const char* shared = dynamicShared<char>();
-  const auto entry = [&](Operand of, unsigned row, unsigned col) {
-    const auto field = [&](int shift) { return unsigned(of.descriptor >> shift) % (1 << 14) * 16; };
-    const unsigned at = field(0) + col / 32 * field(16) + row / 8 * field(32) + row % 8 * 64 + col % 32 * 2;
-    return toFloat(*reinterpret_cast<const Half*>(shared + (at ^ (at >> 3 & 0x30))));
-  };
+inline Half entryOf(Operand of, unsigned row, unsigned col) {
+  const auto field = [&](int shift) { return unsigned(of.descriptor >> shift) % (1 << 14) * 16; };
+  const unsigned at = field(0) + col / 32 * field(16) + row / 8 * field(32) + row % 8 * 64 + col % 32 * 2;
+  return *reinterpret_cast<const Half*>(dynamicShared<char>() + (at ^ (at >> 3 & 0x30)));
+}
+
+// a(0, k) is in the lane's upper row, and a(1, k) in its lower.
+template <bool kAdds, int kQuads, class Left>
+void addRowsTimes(Quad (&sums)[kQuads], Left a, Operand b) {
   for (int n = 0; n < 4 * kQuads; ++n) {
-    const unsigned row = threadIdx.x % 128 / 32 * 16 + threadIdx.x % 32 / 4 + n / 2 % 2 * 8;
     const unsigned col = n / 4 * 8 + threadIdx.x % 4 * 2 + n % 2;
     float& sum = sums[n / 4][n % 4];
     if (!kAdds) sum = 0;
-    for (unsigned k = 0; k < 16; ++k)
-      sum += (kTransposed ? entry(a, k, row) : entry(a, row, k)) * entry(b, k, col);
+    for (unsigned k = 0; k < 16; ++k) sum += toFloat(a(n / 2 % 2, k)) * toFloat(entryOf(b, k, col));
   }
+}
+
+template <bool kTransposed, bool kAdds, int kQuads>
+__attribute__((noinline)) void startProduct(Quad (&sums)[kQuads], Operand a, Operand b) {
+  const unsigned top = threadIdx.x % 128 / 32 * 16 + threadIdx.x % 32 / 4;
+  const auto left = [&](int lower, unsigned k) {
+    return kTransposed ? entryOf(a, k, top + 8 * lower) : entryOf(a, top + 8 * lower, k);
+  };
+  addRowsTimes<kAdds>(sums, left, b);
+}
+
+template <bool kAdds>
+__attribute__((noinline)) void startProduct(Quad (&sums)[4], const Fragment& a, Operand b) {
+  Packed<Half, 2> pairs[4][4];
+  for (int n = 0; n < 16; ++n)
+    pairs[n / 4][n % 4] = exact::bitCast<Packed<Half, 2> >(__shfl_sync(~0U, a[n / 4], n % 4, 4));
+  addRowsTimes<kAdds>(
+      sums, [&](int lower, unsigned k) { return pairs[k / 8 * 2 + lower][k / 2 % 4][k % 2]; }, b);
 }
 
 #endif
@@ -129,4 +164,11 @@ __device__ __forceinline__ void startProducts(Quad (&sums)[kQuads], Operand a, O
   MLP_UNROLL
   for (int k = 1; k < kTiles; ++k)
     startProduct<kTransposed, true>(sums, a + offsetOf(k), b + k * 2 * sizeof(Panel));
+}
+
+template <int kTiles>
+__device__ __forceinline__ void startProducts(Quad (&sums)[4], const Fragment (&a)[kTiles], Operand b) {
+  startProduct<false>(sums, a[0], b);
+  MLP_UNROLL
+  for (int k = 1; k < kTiles; ++k) startProduct<true>(sums, a[k], b + k * 2 * sizeof(Panel));
 }

@@ -1,4 +1,4 @@
-// Synchronisation, data movement and rough arithmetic: see primitives.h. The emulator's twins come second.
+// Barriers, data movement and the clock: see primitives.h. The emulator's twins come second.
 
 #undef MLP_IN_PLACE
 
@@ -28,29 +28,21 @@ __device__ __forceinline__ void crewArrive(int number, int threads) {
 }
 
 // A load from shared memory that the compiler keeps in its place among the others, so a prefetch stays one.
-__device__ __forceinline__ Quad loadQuadInTurn(const float* shared) {
-  Quad q;
-  asm volatile("ld.volatile.shared.v4.f32 {%0, %1, %2, %3}, [%4];"
-               : "=f"(q[0]), "=f"(q[1]), "=f"(q[2]), "=f"(q[3])
-               : "r"(sharedAddress(shared))
-               : "memory");
-  return q;
-}
-
-// One instruction each, and about 22 bits. Subnormal numbers count as zero.
-__device__ inline float roughExp(float x) {
-  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(x) : "f"(x * 1.44269504F));
-  return x;
-}
-
-__device__ inline float roughSqrt(float x) {
-  asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
-  return x;
-}
-
-__device__ inline float roughReciprocal(float x) {
-  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
-  return x;
+template <int kCount>
+__device__ __forceinline__ Packed<float, kCount> loadInTurn(const float* shared) {
+  Packed<float, kCount> v;
+  const unsigned at = sharedAddress(shared);
+  if constexpr (kCount == 1) {
+    asm volatile("ld.volatile.shared.f32 %0, [%1];" : "=f"(v[0]) : "r"(at) : "memory");
+  } else if constexpr (kCount == 2) {
+    asm volatile("ld.volatile.shared.v2.f32 {%0, %1}, [%2];" : "=f"(v[0]), "=f"(v[1]) : "r"(at) : "memory");
+  } else {
+    asm volatile("ld.volatile.shared.v4.f32 {%0, %1, %2, %3}, [%4];"
+                 : "=f"(v[0]), "=f"(v[1]), "=f"(v[2]), "=f"(v[3])
+                 : "r"(at)
+                 : "memory");
+  }
+  return v;
 }
 
 // Tells the compiler a range that it cannot see, so that it can drop a loop or a test.
@@ -70,41 +62,6 @@ __device__ __forceinline__ T readyNow(T value) {
     asm volatile("" : "+r"(value));
   }
   return value;
-}
-
-// Loads and stores that other blocks may race with. Each word is atomic, and nothing is ordered.
-__device__ inline void storeRelaxed(uint32_t* to, Packed<uint32_t, 1> w) {
-  asm volatile("st.relaxed.gpu.global.u32 [%0], %1;" ::"l"(to), "r"(w[0]));
-}
-__device__ inline void storeRelaxed(uint32_t* to, Packed<uint32_t, 2> w) {
-  asm volatile("st.relaxed.gpu.global.v2.u32 [%0], {%1, %2};" ::"l"(to), "r"(w[0]), "r"(w[1]));
-}
-__device__ inline void storeRelaxed(uint32_t* to, Packed<uint32_t, 4> w) {
-  asm volatile("st.relaxed.gpu.global.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(to), "r"(w[0]), "r"(w[1]),
-               "r"(w[2]), "r"(w[3]));
-}
-__device__ inline void storeRelaxed(uint64_t* to, Packed<uint64_t, 1> w) {
-  asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" ::"l"(to), "l"(w[0]));
-}
-__device__ inline void storeRelaxed(uint64_t* to, Packed<uint64_t, 2> w) {
-  asm volatile("st.relaxed.gpu.global.v2.u64 [%0], {%1, %2};" ::"l"(to), "l"(w[0]), "l"(w[1]));
-}
-__device__ inline void loadRelaxed(Packed<uint32_t, 2>& w, const uint32_t* from) {
-  asm volatile("ld.relaxed.gpu.global.v2.u32 {%0, %1}, [%2];" : "=r"(w[0]), "=r"(w[1]) : "l"(from));
-}
-__device__ inline void loadRelaxed(Packed<uint32_t, 4>& w, const uint32_t* from) {
-  asm volatile("ld.relaxed.gpu.global.v4.u32 {%0, %1, %2, %3}, [%4];"
-               : "=r"(w[0]), "=r"(w[1]), "=r"(w[2]), "=r"(w[3])
-               : "l"(from));
-}
-__device__ inline void loadRelaxed(Packed<uint64_t, 2>& w, const uint64_t* from) {
-  asm volatile("ld.relaxed.gpu.global.v2.u64 {%0, %1}, [%2];" : "=l"(w[0]), "=l"(w[1]) : "l"(from));
-}
-
-// Ends the launch once a wait has polled for some seconds. It counts polls and not time, because the
-// whole kernel stands still while another process has the GPU.
-__device__ inline void keepWaiting(int polls) {
-  if (polls > 1 << 23) __trap();
 }
 
 // Starts a copy of 16 bytes to shared memory. Before sm_80 it goes through registers, at once.
@@ -142,6 +99,17 @@ __device__ inline uint32_t cycleCount() {
   return cycles;
 }
 
+// Waits until `cycles` after the reading `from`. A clock that jumps, either way, ends the wait.
+__device__ inline void pauseSince(uint32_t from, uint32_t cycles) {
+  while (cycleCount() - from < cycles) {
+  }
+}
+
+// Holds the thread until `value` is there, by a test whose outcome does no harm.
+__device__ inline void awaitValue(uint32_t value) {
+  asm volatile("{.reg .pred p; setp.eq.u32 p, %0, 0x9e3779b9; @p nanosleep.u32 0;}" ::"r"(value) : "memory");
+}
+
 // A kernel started by launchEarly may run beside the one before it up to this call, and lets the next one
 // start after it.
 __device__ inline void awaitPreviousKernel() {
@@ -173,11 +141,11 @@ inline void crewBarrier(int number, int threads, int line = __builtin_LINE()) {
 }
 
 inline void crewArrive(int number, int threads) { emulator::runningBlock->arrive(number, threads); }
-inline Quad loadQuadInTurn(const float* shared) { return loadQuad(shared); }
 
-inline float roughExp(float x) { return exact::exp(x); }
-inline float roughSqrt(float x) { return exact::sqrt(x); }
-inline float roughReciprocal(float x) { return 1 / x; }
+template <int kCount>
+Packed<float, kCount> loadInTurn(const float* shared) {
+  return loadPacked<kCount>(shared);
+}
 
 inline int knownBelow(int value, int limit) {
   if (value < 0 || value >= limit)
@@ -190,21 +158,6 @@ T readyNow(T value) {
   return value;
 }
 
-// Blocks that wait for each other share one CPU thread, so plain accesses serve.
-template <class Word, int kCount>
-void storeRelaxed(Word* to, Packed<Word, kCount> words) {
-  storePacked(to, words);
-}
-
-template <class Word, int kCount>
-void loadRelaxed(Packed<Word, kCount>& words, const Word* from) {
-  words = loadPacked<kCount>(from);
-}
-
-inline void keepWaiting(int polls) {
-  if (polls > 1 << 16) emulator::runningBlock->fail("waits for a word that never comes");
-}
-
 inline void startCopy16(void* shared, const void* global) { std::memcpy(shared, global, 16); }
 inline void startCopyOrZeros(void* shared, const void* global, bool copies) {
   *static_cast<Quad*>(shared) = copies ? *static_cast<const Quad*>(global) : Quad{};
@@ -214,6 +167,8 @@ inline void finishCopies() {}
 
 inline void prefetchToL2(const void* /*global*/) {}
 inline uint32_t cycleCount() { return 0; }
+inline void pauseSince(uint32_t /*from*/, uint32_t /*cycles*/) {}
+inline void awaitValue(uint32_t /*value*/) {}
 inline void awaitPreviousKernel() {}
 
 template <auto kKernel, class Argument>

@@ -88,6 +88,12 @@ MLP_SHARED float lossScaleFor(int batch) {
 #define MLP_DEVICE_CODE "../device/primitives.cuh"
 #include "compile_twice.h"
 
+#define MLP_DEVICE_CODE "../device/estimates.cuh"
+#include "compile_twice.h"
+
+#define MLP_DEVICE_CODE "../device/signals.cuh"
+#include "compile_twice.h"
+
 #define MLP_DEVICE_CODE "../device/transfers.cuh"
 #include "compile_twice.h"
 

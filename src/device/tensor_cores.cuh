@@ -54,7 +54,18 @@ __device__ inline void multiplyAdd(Quad& sums, const Fragment& a, uint32_t b0, u
 #endif
 }
 
+// A product of zeros. Once an H100's tensor cores have idled for about 1,500 cycles, it slows its clock
+// sharply to start them again. One of these in each gap costs less.
+__device__ inline void stirTensorCores() {
+  Quad sums{};
+  const uint32_t zero = cycleCount() == 0 ? 1 : 0;  // nearly always, but the compiler cannot know
+  multiplyAdd(sums, {{zero, zero, zero, zero}}, zero, zero);
+  awaitValue(exact::bitCast<uint32_t>(sums[0]));
+}
+
 #else
+
+inline void stirTensorCores() {}
 
 inline uint32_t packHalves(float low, float high) {
   return toHalf(low).bits | uint32_t(toHalf(high).bits) << 16;

@@ -8,6 +8,12 @@ constexpr bool kHasCopyEngine = kCodeCapability >= 90;
 
 #ifndef MLP_EMULATED
 
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+constexpr bool kHasPairedCopies = true;
+#else
+constexpr bool kHasPairedCopies = false;
+#endif
+
 // A place in the shared memory of some block of this cluster.
 using FarAddress = unsigned;
 
@@ -36,22 +42,38 @@ __device__ inline void expectBytes(Counter* counter, unsigned bytes) {
                : "memory");
 }
 
+// A full acquire also empties L1, which nobody needs. From CUDA 12.8, PTX has one for shared memory alone.
+#if CUDART_VERSION >= 12080
+#define MLP_TRY_WAIT                                                 \
+  "mbarrier.try_wait.parity.relaxed.cluster.shared.b64 p, [%1], %2;" \
+  "fence.acquire.sync_restrict::shared::cluster.cluster;"
+#else
+#define MLP_TRY_WAIT "mbarrier.try_wait.parity.acquire.cluster.shared.b64 p, [%1], %2;"
+#endif
+
 // `round` counts from 0. No thread may be more than one round behind.
 __device__ inline void awaitBytes(Counter* counter, unsigned round) {
   for (int polls = 0, done = 0;; keepWaiting(++polls)) {
-    asm volatile(
-        "{.reg .pred p; mbarrier.try_wait.parity.acquire.cluster.shared.b64 p, [%1], %2; selp.b32 %0, 1, 0, "
-        "p;}"
-        : "=r"(done)
-        : "r"(sharedAddress(counter)), "r"(round % 2)
-        : "memory");
+    asm volatile("{.reg .pred p;" MLP_TRY_WAIT "selp.b32 %0, 1, 0, p;}"
+                 : "=r"(done)
+                 : "r"(sharedAddress(counter)), "r"(round % 2)
+                 : "memory");
     if (done != 0) return;
   }
 }
 
+#undef MLP_TRY_WAIT
+
 // Goes between ordinary stores to shared memory and the copy engine or the tensor cores reading it, in the
 // thread that stored or in the one that starts them.
 __device__ inline void handOverToEngines() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
+
+// True in one lane of a whole warp. The compiler knows that, and gives the lane's copies the shortest code.
+__device__ inline bool isElected() {
+  int elected = 0;
+  asm volatile("{.reg .pred p; elect.sync _|p, 0xffffffff; selp.b32 %0, 1, 0, p;}" : "=r"(elected));
+  return elected != 0;
+}
 
 // The copy engine moves a multiple of 16 bytes.
 __device__ inline void startBulkCopy(void* shared, const void* global, unsigned bytes, Counter* counter) {
@@ -59,6 +81,16 @@ __device__ inline void startBulkCopy(void* shared, const void* global, unsigned 
       "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(
           sharedAddress(shared)),
       "l"(global), "r"(bytes), "r"(sharedAddress(counter))
+      : "memory");
+}
+
+// The same to both blocks of a cluster of two, at the same place in each, and counted in each. PTX promises
+// that this is fast only on the chips that a build names, such as sm_90a.
+__device__ inline void startPairedCopy(void* shared, const void* global, unsigned bytes, Counter* counter) {
+  asm volatile(
+      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster [%0], [%1], %2, "
+      "[%3], %4;" ::"r"(sharedAddress(shared)),
+      "l"(global), "r"(bytes), "r"(sharedAddress(counter)), "h"(uint16_t(3))
       : "memory");
 }
 
@@ -100,6 +132,8 @@ __device__ inline void clusterWait() { asm volatile("barrier.cluster.wait.aligne
 
 #else
 
+constexpr bool kHasPairedCopies = true;
+
 using FarAddress = char*;
 
 inline FarAddress farAddress(const void* shared, int rank) {
@@ -134,6 +168,7 @@ __attribute__((noinline)) inline void awaitBytes(Counter* counter, unsigned roun
 }
 
 inline void handOverToEngines() {}
+inline bool isElected() { return threadIdx.x % 32 == 0; }
 
 inline void startBulkCopy(void* shared, const void* global, unsigned bytes, Counter* counter) {
   std::memcpy(shared, global, bytes);
@@ -142,6 +177,11 @@ inline void startBulkCopy(void* shared, const void* global, unsigned bytes, Coun
 
 inline void sendBulk(FarAddress to, const void* shared, unsigned bytes, FarAddress counter) {
   startBulkCopy(to, shared, bytes, reinterpret_cast<Counter*>(counter));
+}
+
+inline void startPairedCopy(void* shared, const void* global, unsigned bytes, Counter* counter) {
+  for (int rank = 0; rank < 2; ++rank)
+    sendBulk(farAddress(shared, rank), global, bytes, farAddress(counter, rank));
 }
 
 template <int kCount>

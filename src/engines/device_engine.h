@@ -32,7 +32,7 @@ class DeviceEngine : public Engine {
 
   std::vector<double> run(int64_t first, int count) override {
     const size_t results = size_t(job_.models()) * count;
-    if (means_.size() < results) means_ = Buffer<double>(device(), std::max<size_t>(2 * results, 1 << 16));
+    if (means_.size() < results) means_ = Readout<double>(device(), 2 * results);
     const RecipeTable table{recipes_.data(), fixedOrders_.data(), job_.models(), job_.rows()};
     for (int done = 0; done < count; done += capacity_) {
       const int steps = std::min(capacity_, count - done);
@@ -40,7 +40,7 @@ class DeviceEngine : public Engine {
       runSpan(first + done, steps);
       MLP_ON(device(), meanLosses(span(), steps, means_.matrix(job_.models(), count), done));
     }
-    return means_.read(0, results);
+    return means_.read(results);
   }
 
  protected:
@@ -55,7 +55,8 @@ class DeviceEngine : public Engine {
         recipes_(device(), job.recipes),
         steps_(device(), size_t(job.models()) * capacity_),
         order_(device(), steps_.size() * job.batch()),
-        losses_(device(), order_.size()) {
+        losses_(device(), order_.size()),
+        means_(device(), 1 << 16) {
     for (int model = 0; model < job.models(); ++model) {
       if (job.recipes[model].shuffle != Shuffle::kOnce) continue;
       if (fixedOrders_.size() == 0) fixedOrders_ = Buffer<int>(device(), size_t(job.models()) * job.rows());
@@ -100,7 +101,7 @@ class DeviceEngine : public Engine {
   Buffer<int> order_;
   Buffer<T> losses_;
   Buffer<int> fixedOrders_;
-  Buffer<double> means_;
+  Readout<double> means_;
 };
 
 }  // namespace mlp

@@ -46,6 +46,9 @@ class Engine {
   virtual void load(int model, const TrainingState& state) = 0;
   virtual TrainingState save(int model) = 0;
 
+  // A number of steps that is sure to be over before anyone wants to interrupt it.
+  virtual int briefSteps() const { return 4; }
+
   // Runs steps first .. first + count - 1, counted from 0 across epochs, and waits for them.
   // Returns each batch's mean loss before its update, at [model * count + step - first].
   virtual std::vector<double> run(int64_t first, int count) = 0;

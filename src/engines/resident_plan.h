@@ -1,4 +1,4 @@
-// Which form of the resident engine serves a job, or why neither does.
+// Which form of the resident engine serves a job, or why none does.
 #pragma once
 
 #include <cstdlib>
@@ -7,6 +7,7 @@
 #include <string>
 
 #include "cluster/engine.h"
+#include "relay/engine.h"
 #include "resident/engine.h"
 
 namespace mlp {
@@ -28,7 +29,10 @@ class ResidentPlan {
     } else {
       clusters_ = cluster::planFor(job, gpu);
       if (!clusters_) general_ = resident::planFor(job, gpu);
-      if (clusters_ || general_) return;
+      // Several models side by side make better use of the chip than one after another.
+      inRelay_ = modelsAtOnce() <= 1 && RelayEngine::fits(job, gpu);
+      paired_ = gpu.clustersOf8 > 0;
+      if (modelsAtOnce() > 0) return;
       whyNot_ = format("%s at batch %d does not fit on %d SMs with %zu KB of shared memory each",
                        job.network.shape().c_str(), job.batch(), gpu.multiprocessors,
                        gpu.sharedBytesPerBlock / 1024);
@@ -39,20 +43,27 @@ class ResidentPlan {
   const std::string& whyNot() const { return whyNot_; }
 
   int modelsAtOnce() const {
-    return clusters_ ? clusters_->modelsAtOnce : general_ ? general_->modelsAtOnce : 0;
+    return inRelay_ ? 1 : clusters_ ? clusters_->modelsAtOnce : general_ ? general_->modelsAtOnce : 0;
   }
 
   std::unique_ptr<OnChipEngine> makeEngine(const Job& job) const {
+    if (inRelay_) return std::make_unique<RelayEngine>(job, paired_);
     if (general_) return std::make_unique<ResidentEngine>(job, *general_);
     if (!clusters_) throw deviceError(whyNot_);
-    if (clusters_->dense) return std::make_unique<ClusterEngine<cluster::DenseFrame>>(job, modelsAtOnce());
-    return std::make_unique<ClusterEngine<cluster::SpreadFrame>>(job, modelsAtOnce());
+    using namespace cluster;
+    if (clusters_->frame == Plan::kDense)
+      return std::make_unique<ClusterEngine<DenseFrame>>(job, modelsAtOnce());
+    if (clusters_->frame == Plan::kPlain)
+      return std::make_unique<ClusterEngine<PlainFrame>>(job, modelsAtOnce());
+    return std::make_unique<ClusterEngine<SpreadFrame>>(job, modelsAtOnce());
   }
 
  private:
   std::string whyNot_;
   std::optional<cluster::Plan> clusters_;
   std::optional<resident::Plan> general_;
+  bool inRelay_ = false;
+  bool paired_ = false;
 };
 
 }  // namespace mlp

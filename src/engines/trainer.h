@@ -204,7 +204,7 @@ class Trainer {
   std::vector<int> active_;  // the models that have not finished
   int64_t step_ = 0;
   int64_t lastStep_ = 0;
-  int stride_ = 4;  // steps in the next call
+  int stride_ = engine_.briefSteps();  // steps in the next call
   Stopwatch clock_;
   double checkpointDue_ = 0;
   std::optional<DeferredInterrupt> interrupt_;

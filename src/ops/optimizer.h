@@ -36,13 +36,28 @@ MLP_SHARED void adamMoments(const UpdateRates<T>& rates, const V& gradient, V& f
   second = flushTiny(fma(V(T(kAdamBeta2)), second, mul(V(T(1 - kAdamBeta2)), mul(gradient, gradient))));
 }
 
+// What the first moment is divided by, from the second's square root.
+MLP_EITHER_SIDE
+template <class V, class T>
+MLP_SHARED V adamSpread(const UpdateRates<T>& rates, const V& root) {
+  using exact::fma;
+  return fma(root, V(rates.secondScale), V(T(kAdamEpsilon)));
+}
+
+// The new weight, from that quotient.
+MLP_EITHER_SIDE
+template <class V, class T>
+MLP_SHARED V adamWeight(const UpdateRates<T>& rates, const V& weight, const V& change) {
+  using exact::fma, exact::mul;
+  return fma(V(-rates.rate), change, mul(weight, V(rates.decay)));
+}
+
 MLP_EITHER_SIDE
 template <class V, class T>
 MLP_SHARED void adamUpdate(const UpdateRates<T>& rates, const V& gradient, V& weight, V& first, V& second) {
-  using exact::fma, exact::mul, exact::sqrt;
+  using exact::sqrt;
   adamMoments(rates, gradient, first, second);
-  const V spread = fma(sqrt(second), V(rates.secondScale), V(T(kAdamEpsilon)));
-  weight = fma(V(-rates.rate), first / spread, mul(weight, V(rates.decay)));
+  weight = adamWeight(rates, weight, V(first / adamSpread(rates, V(sqrt(second)))));
 }
 
 // The factor that holds a gradient's length to `limit`.

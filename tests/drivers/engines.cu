@@ -90,6 +90,7 @@ std::unique_ptr<Engine> engineOf(const Settings& settings, const Job& job) {
   if (kind != EngineKind::kGraph && kind != EngineKind::kResident) return makeEngine(kind, job);
   GpuInfo gpu = device.isGpu() ? device.gpu() : GpuInfo{"emulated", 90, 90, 132, 227 << 10, true, 15, 7};
   gpu.multiprocessors = settings.whole("sms", gpu.multiprocessors);
+  gpu.clustersOf8 = std::min(gpu.clustersOf8, settings.whole("clusters", gpu.clustersOf8));
   return makeTunedEngine(kind, job, gpu);
 }
 

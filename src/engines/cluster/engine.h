@@ -37,11 +37,11 @@ class ClusterEngine final : public OnChipEngine {
   };
 
   ClusterEngine(const Job& job, int modelsAtOnce, Store store)
-      : OnChipEngine(job, store.repeats ? kLongestLaunch : store.batches,
-                     modelsAtOnce * Frame::kMailWords * sizeof(uint32_t)),
+      : OnChipEngine(job, store.repeats ? kLongestLaunch : store.batches, 0),
         modelsAtOnce_(modelsAtOnce),
         batchesEach_(store.batches),
-        batches_(device(), size_t(modelsAtOnce) * batchesEach_) {
+        batches_(device(), size_t(modelsAtOnce) * batchesEach_),
+        pages_(device(), modelsAtOnce * Frame::kMailPages) {
     launch({{0, 0, 0}});  // uploads the data and loads the kernel, which is not training time
   }
 
@@ -54,7 +54,9 @@ class ClusterEngine final : public OnChipEngine {
     for (const cluster::Turn& turn : turns) longest = greater(longest, turn.steps);
     cluster::Arguments<Frame> arguments{this->template beginTask<Half>(turns[0].model),
                                         batches_.matrix(int(turns.size()), lesser(batchesEach_, longest)),
-                                        {}};
+                                        {},
+                                        pages_.pages()};
+    pages_.clear();
     std::copy(turns.begin(), turns.end(), arguments.turns);
     MLP_ON_TUNED(device(), clusters::launchClusters(arguments));
   }
@@ -62,6 +64,7 @@ class ClusterEngine final : public OnChipEngine {
   int modelsAtOnce_;
   int batchesEach_;
   Buffer<Batch> batches_;
+  resident::NearPages pages_;
 };
 
 }  // namespace mlp

@@ -4,7 +4,7 @@
 // head's weights are read in the matching order, so each product's result is the next one's A fragment as it
 // stands.
 
-template <class F, class Clock>
+template <class F>
 struct Finisher {
   static constexpr int kChains = F::kChains;
   static constexpr int kOthers = F::kSide - 1;
@@ -12,9 +12,11 @@ struct Finisher {
   using Pair = Packed<uint32_t, 2>;
 
   const Site<F>& site;
-  Clock& clock;
+  StepClock& clock;
+  const Mailbox<F>& mailbox;
   int index;  // of the step
 
+  uint32_t posted = 0;           // the cycle at which the outputs left
   Quad passed[kChains][2] = {};  // the share of its value, and then of its delta, that each unit lets through
 
   // Sends the group's share of the outputs, and leaves the hidden values for the keepers.
@@ -56,14 +58,17 @@ struct Finisher {
           multiplyAdd(sums[j], upperRows(hidden[c][2 * k], hidden[c][2 * k + 1]), weights[c][j][2 * k],
                       weights[c][j][2 * k + 1]);
       }
+      const Quad share{{sums[0][0], sums[0][1], sums[1][0], sums[1][1]}};
       MLP_UNROLL
       for (int e = 0; e < 4; ++e) {
-        // Both frames lose the bits that the mail has no room for.
-        const float asMailed = unseal(seal<uint32_t>(sums[e / 2][e % 2], 0));
-        outputs[e] = c == 0 ? asMailed : outputs[e] + asMailed;
+        const float kept = F::kOneCluster ? asMailed(share)[e] : share[e];
+        outputs[e] = c == 0 ? kept : outputs[e] + kept;
       }
     }
     sendOutputs(outputs);
+    posted = cycleCount();
+
+    if (F::kRoomy) crewArrive(kOutputsSent, kMultipliers + 32 * F::kFinishers);
     clock.reach(resident::kOutputsPosted);
 
     MLP_UNROLL
@@ -81,7 +86,7 @@ struct Finisher {
     const int count = site.model.last.outputs;
     const int target = site.staged(index).targets[8 * crewWarp<F>() + g()];
     const float share = readyNow(row() < step.rows ? exact::mul(step.perRow, site.model.lossScale) : 0.0F);
-    const bool usualLoss = site.model.loss == Loss::kCrossEntropy && step.smoothing == 0;
+    const bool usualLoss = F::kPlain || (site.model.loss == Loss::kCrossEntropy && step.smoothing == 0);
     Quad bias = loadQuad(site.shared.outputBias + 4 * t());
     Quad atLabel;
     MLP_UNROLL
@@ -131,14 +136,15 @@ struct Finisher {
     clock.reach(resident::kRowsDone);
 
     site.shared.outputDeltas[row()][t()] = halves;
-    if (t() == (usualLoss ? target / 4 : 0)) {
-      const Quad& z = outputs.own;
-      if (usualLoss)
-        loss.rest -= target % 4 < 2 ? (target % 2 == 0 ? z[0] : z[1]) : (target % 2 == 0 ? z[2] : z[3]);
-      site.shared.losses[8 * crewWarp<F>() + g()] = loss;
-    }
+    const bool hasLoss = t() == (usualLoss ? target / 4 : 0);
+    const Quad& z = outputs.own;
+    if (usualLoss)
+      loss.rest -= target % 4 < 2 ? (target % 2 == 0 ? z[0] : z[1]) : (target % 2 == 0 ? z[2] : z[3]);
+    if (hasLoss && !F::kRoomy) site.shared.losses[8 * crewWarp<F>() + g()] = loss;
     __syncwarp();
     crewArrive(kHistoryLeft, kHeadThreads<F>);
+    if (hasLoss && F::kRoomy) site.report(index, row(), loss);
+    __syncwarp();
   }
 
  private:
@@ -178,13 +184,6 @@ struct Finisher {
       passed[n / 8][n / 4 % 2][n % 4] = (dropped >> n & 1) != 0 ? 0.0F : dropout.scale;
   }
 
-  // Odd and even steps have a mailbox each, since one group may be a step ahead of another.
-  __device__ uint32_t* mailFrom(int group) const {
-    return static_cast<uint32_t*>(site.task.mail) +
-           (blockIdx.y * F::kMailWords +
-            4 * (((index % 2U * (kRows / 8) + site.eight()) * F::kSide + group) * 32 + 8 * t() + g()));
-  }
-
   // Works out the addresses, and returns a function that sends.
   __device__ __forceinline__ auto wayForOutputs() const {
     if constexpr (F::kOneCluster) {
@@ -196,8 +195,9 @@ struct Finisher {
                    site.announce(kOutputs, kOthers * 8 * roundUp(site.model.last.outputs, 4) * sizeof(float));
                  };
     } else {
-      return [this, to = readyNow(mailFrom(site.group))](const Quad& outputs)
-                 MLP_INLINE_LAMBDA { post(to, outputs, index + 1); };
+      return [this](const Quad& outputs) MLP_INLINE_LAMBDA {
+        if (hasOutputs()) mailbox.post(outputs, index + 1);
+      };
     }
   }
 
@@ -206,12 +206,8 @@ struct Finisher {
       awaitBytes(site.counter(kOutputs), index);
       return addInOrder([&](int i) { return site.shared.outputs[i][crewWarp<F>()][8 * t() + g()]; });
     } else {
-      // A lane that has no outputs reads those of lane t = 0, which costs no traffic, and no test.
-      const uint32_t* from = mailFrom(0) - (hasOutputs() ? 0 : 4 * 8 * t());
-      Quad got[F::kSide];
-      collect<uint32_t>(
-          got, index + 1, [&](int) { return true; }, [&](int i) { return from + 4 * 32 * i; });
-      return addInOrder([&](int i) { return got[i]; });
+      pauseSince(posted, kCyclesToOutputs);
+      return mailbox.gather(index + 1, [](auto share) MLP_INLINE_LAMBDA { return addInOrder(share); });
     }
   }
 

@@ -77,7 +77,7 @@ struct Keeper {
     crewArrive(kHeadReady, kHeadThreads<F>);
   }
 
-  // Passes on what the finishers leave, who have no time for it: the history to the group, and the losses.
+  // Passes on what the finishers have no time for: the history to the group, and the losses if they multiply.
   __device__ __forceinline__ void relay(int index) const {
     constexpr unsigned kHiddenBytes = F::kFinishers * sizeof(Panel);
     constexpr unsigned kOutputBytes = F::kOwnRows * sizeof(site.shared.outputDeltas[0]);
@@ -99,12 +99,8 @@ struct Keeper {
         copy(site.shared.outputDeltas[site.slice * F::kOwnRows], kOutputBytes);
       }
     }
-    if (site.group == 0 && tile() == 0 && lane() < F::kOwnRows) {
-      const int row = site.slice * F::kOwnRows + lane();
-      if (row < site.task.span.batch)
-        site.task.span.rowLosses(site.turn.model, site.turn.first + index)[row] =
-            site.shared.losses[lane()].value();
-    }
+    if (!F::kRoomy && tile() == 0 && lane() < F::kOwnRows)
+      site.report(index, site.slice * F::kOwnRows + lane(), site.shared.losses[lane()]);
     __syncwarp();
   }
 

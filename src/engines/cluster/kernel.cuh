@@ -10,7 +10,9 @@ using namespace cluster;
 #include "site.cuh"
 
 #include "batches.cuh"
-#include "clock.cuh"
+
+#include "../resident/clock.cuh"
+#include "mailbox.cuh"
 #include "row_team.cuh"
 #include "tile.cuh"
 
@@ -24,23 +26,25 @@ template <class F, int kDuties, unsigned kCrew = 0>
 struct Worker {
   static constexpr bool kMultiplier = (kDuties & kMultiplies) != 0;
   static constexpr bool kFinisher = (kDuties & kFinishes) != 0, kKeeper = (kDuties & kKeeps) != 0;
-  using Clock = StepClock<kMultiplier>;
 
   const Site<F>& site;
   Tile<F, kCrew> tile{site};
   Keeper<F> keeper{site};
   Fetcher<F> fetcher{site};
-  Clock clock{site.shared.stepStart, !kKeeper && kCrew == 0 && site.task.cycles != nullptr};
+  Mailbox<F> mailbox{};
+  StepClock clock{!kKeeper && kCrew == 0 && site.task.cycles != nullptr};
 
   __device__ __forceinline__ void run() {
     MLP_NO_UNROLL
     for (int index = 0; index < Fetcher<F>::kAhead; ++index) fetch(index);
+    if constexpr (kFinisher && !F::kOneCluster) mailbox.open(site, 4 * t() < site.model.last.outputs);
     if (kMultiplier) tile.template transfer<false>();
     if (kKeeper) keeper.template transfer<false>();
     Fetcher<F>::await(site, 0);
+    if (kMultiplier && F::kRoomy) tile.holdRows(0);
     handOverToEngines();
     crewBarrier(0, F::kThreads);
-    if (kMultiplier) clock.template endStep<false>();
+
     MLP_NO_UNROLL
     for (int index = 0; index < site.turn.steps; ++index) step(index);
 
@@ -60,7 +64,18 @@ struct Worker {
     __syncwarp();
   }
 
+  // Keeps the tensor cores awake from the cycle at which the outputs were sent until the deltas are near.
+  __device__ __forceinline__ static void stirAfter(uint32_t sent) {
+    constexpr uint32_t kGap = 550;
+    MLP_NO_UNROLL
+    for (int i = 1; i <= 3; ++i) {
+      pauseSince(sent, i * kGap);
+      stirTensorCores();
+    }
+  }
+
   __device__ __forceinline__ void step(int index) {
+    if (kMultiplier) clock.reach(resident::kStepBegun);
     // A keeper that multiplies so starts its product late, and the finishers' sums travel meanwhile.
     if (kKeeper) {
       if (index > 0) keeper.update(index - 1);
@@ -75,23 +90,35 @@ struct Worker {
       clock.reach(resident::kForwardDone);
       if (F::kRoomy) fetch(index + Fetcher<F>::kAhead);
       tile.coast(site.staged(index).step.rates);
+      if (F::kRoomy && kCrew == 1) stirTensorCores();
     } else {
       clusterArrive<false>();
     }
 
     if (kFinisher) {
       if (!kMultiplier) Fetcher<F>::await(site, index);
-      Finisher<F, Clock> finisher{site, clock, index};
+      Finisher<F> finisher{site, clock, mailbox, index};
       finisher.forward();
       finisher.backward();
+      if (!F::kOneCluster) mailbox.advance();
     } else {
       clusterWait();
     }
+
     if (kKeeper) keeper.relay(index);
 
     if (kMultiplier) {
       const UpdateRates<float> rates = site.staged(index).step.rates;
-      if (F::kRoomy) Fetcher<F>::await(site, index + 1);
+      if (F::kRoomy) {
+        Fetcher<F>::await(site, index + 1);
+        // Shared memory has nothing else to do while the outputs cross the chip.
+        crewBarrier(kOutputsSent, kMultipliers + 32 * F::kFinishers);
+        const uint32_t sent = cycleCount();
+        if (kCrew == 1) stirTensorCores();
+        tile.holdColumns(index);
+        tile.holdRows(index + 1);
+        if (kCrew == 1) stirAfter(sent);
+      }
       awaitBytes(site.counter(kDeltas), index);
       handOverToEngines();
       clock.reach(resident::kLastDeltas);
@@ -99,7 +126,7 @@ struct Worker {
       if (!F::kRoomy) Fetcher<F>::await(site, index + 1);
       handOverToEngines();
       crewBarrier(kAmongMultipliers, kMultipliers);
-      clock.template endStep<true>();
+      clock.reach(resident::kStepDone);
     }
   }
 };

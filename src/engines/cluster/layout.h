@@ -13,6 +13,7 @@
 // docs/performance.md has what each exchange costs.
 #pragma once
 
+#include "../resident/near_pages.h"
 #include "../resident/task.h"
 
 namespace mlp::cluster {
@@ -27,8 +28,10 @@ constexpr int kChainUnits = 32;
 constexpr int kAllChains = 8;
 static_assert(kAllChains * kChainUnits == kUsualUnits);
 
-template <int kSideCount>
+// A plain frame has code for SGD and unsmoothed cross-entropy only, so it need not jump over the rest.
+template <int kSideCount, bool kIsPlain = false>
 struct Frame {
+  static constexpr bool kPlain = kIsPlain;
   static constexpr int kSide = kSideCount;
   static constexpr int kBlocks = kSide * kSide;
   static constexpr bool kOneCluster = kBlocks <= 16;  // if not, the outputs go through the mailbox
@@ -46,12 +49,13 @@ struct Frame {
   static constexpr bool kRoomy = !kOneCluster;
   static constexpr int kThreads = kMultipliers + (kRoomy ? 2 * 32 * kFinishers : 0);
 
-  // [the step's parity][eight rows][group][lane][4]
-  static constexpr int kMailWords = kOneCluster ? 0 : 2 * kSide * kRows * kUsualOutputs;
+  // On each side of L2: two for each eight rows. See mailbox.cuh.
+  static constexpr int kMailPages = kOneCluster ? 0 : 2 * kRows / 8;
 };
 
 using SpreadFrame = Frame<8>;  // the shortest step
-using DenseFrame = Frame<4>;   // the most steps for each SM
+using PlainFrame = Frame<8, true>;
+using DenseFrame = Frame<4>;  // the most steps for each SM
 
 // One batch in global memory: see batches.cuh. What no feature fills stays zero.
 template <class F>
@@ -71,6 +75,7 @@ template <class F>
 struct Arguments : resident::Task<Half> {
   Matrix<Batch<F>> batches;  // a row for each turn; after its last, the steps begin again with its first
   Turn turns[kMostTurns];
+  resident::SidedPages pages;
 };
 
 // What is fetched ahead for a step, beside its features.
@@ -110,7 +115,6 @@ struct Shared {
   Counter counters[kFeatures + F::kBatches];
   Staged staged[4];
   LossTerms<float> losses[F::kOwnRows];
-  uint32_t stepStart;
 };
 
 static_assert(greater(sizeof(Shared<SpreadFrame>), sizeof(Shared<DenseFrame>)) <= 227 << 10,

@@ -10,7 +10,7 @@
 namespace mlp::cluster {
 
 struct Plan {
-  bool dense;
+  enum Kind : uint8_t { kPlain, kSpread, kDense } frame;
   int modelsAtOnce;
 };
 
@@ -26,9 +26,14 @@ inline std::optional<Plan> planFor(const Job& job, const GpuInfo& gpu) {
   const int spread = lesser(gpu.clustersOf8, gpu.multiprocessors / 8) / SpreadFrame::kSide;
   const int dense =
       job.common().optimizer == Optimizer::kSgd ? lesser(gpu.clustersOf16, gpu.multiprocessors / 16) : 0;
-  if (dense > 0 && job.models() > spread) return Plan{true, std::min({dense, job.models(), kMostTurns})};
-  if (spread > 0) return Plan{false, lesser(spread, job.models())};
-  return {};
+  if (dense > 0 && job.models() > spread)
+    return Plan{Plan::kDense, std::min({dense, job.models(), kMostTurns})};
+  if (spread == 0) return {};
+  const bool plain = std::all_of(job.recipes.begin(), job.recipes.end(), [](const Recipe& recipe) {
+    return recipe.optimizer == Optimizer::kSgd && recipe.loss == Loss::kCrossEntropy &&
+           recipe.labelSmoothing == 0;
+  });
+  return Plan{plain ? Plan::kPlain : Plan::kSpread, lesser(spread, job.models())};
 }
 
 // The launches that take every model through `steps` steps. A last launch of few models would leave most

@@ -5,8 +5,8 @@ __device__ inline int lane() { return threadIdx.x % 32; }
 __device__ inline int g() { return threadIdx.x % 32 / 4; }  // as in tensor_cores.cuh
 __device__ inline int t() { return threadIdx.x % 4; }
 
-// Barriers within a block. Those after the first are between finishers and keepers.
-enum Barrier : uint8_t { kAmongMultipliers = 1, kHeadReady, kHistoryLeft };
+// Barriers within a block. The last two are between finishers and keepers.
+enum Barrier : uint8_t { kAmongMultipliers = 1, kOutputsSent, kHeadReady, kHistoryLeft };
 
 template <class F>
 constexpr int kHeadThreads = 2 * 32 * F::kFinishers;
@@ -35,7 +35,7 @@ struct Site {
         slice(blockIdx.x % F::kSide),
         slices(ceilDiv(unsigned(given.features.cols), F::kDepth)) {}
 
-  __device__ bool adam() const { return F::kRoomy && model.optimizer == Optimizer::kAdamW; }
+  __device__ bool adam() const { return F::kRoomy && !F::kPlain && model.optimizer == Optimizer::kAdamW; }
   __device__ Staged& staged(unsigned index) const { return shared.staged[index % 4]; }
   __device__ Counter* counter(int name) const { return shared.counters + name; }
 
@@ -58,6 +58,12 @@ struct Site {
   __device__ unsigned eight() const { return slice * F::kFinishers + crewWarp<F>(); }
   __device__ int row() const { return 8 * eight() + g(); }
   __device__ Fragment* partOf(Panel (&column)[kRows / 8]) const { return &column[eight()].at(g(), t()); }
+
+  // Every group has the row's loss, and the first one passes it on.
+  __device__ __forceinline__ void report(int index, int ofRow, const LossTerms<float>& loss) const {
+    if (group == 0 && ofRow < task.span.batch)
+      task.span.rowLosses(turn.model, turn.first + index)[ofRow] = loss.value();
+  }
 
   template <bool kSave>
   __device__ __forceinline__ void transfer(int index, float& weight, float& first, float& second) const {

@@ -11,9 +11,8 @@
 __device__ __forceinline__ void roughAdamUpdate(const UpdateRates<float>& rates, float gradient,
                                                 float& weight, float& first, float& second) {
   adamMoments(rates, gradient, first, second);
-  const float spread = exact::fma(roughSqrt(second), rates.secondScale, float(kAdamEpsilon));
-  weight =
-      exact::fma(-rates.rate, exact::mul(first, roughReciprocal(spread)), exact::mul(weight, rates.decay));
+  const float spread = adamSpread(rates, roughSqrt(second));
+  weight = adamWeight(rates, weight, exact::mul(first, roughReciprocal(spread)));
 }
 
 template <class F, unsigned kCrew>
@@ -28,6 +27,9 @@ struct Tile {
   Quad weights[kParts][kQuads] = {};
   Quad first[kParts][kQuads] = {};
   Quad second[kParts][kQuads] = {};
+  // Where there is room, the features wait in registers. The products then read only their short operand.
+
+  Fragment heldRows[kChainInputs / 16] = {}, heldColumns[kRows / 16] = {};
 
   template <bool kSave>
   __device__ __forceinline__ void transfer() {
@@ -43,11 +45,30 @@ struct Tile {
     for (int part = 0; part < kParts && !kSave; ++part) share(part);
   }
 
+  __device__ __forceinline__ void holdRows(unsigned index) {
+    auto& columns = site.shared.features[index % F::kBatches];
+    const unsigned eight = firstRow() / 8 + warp() % 4 * 2 + lane() / 8 % 2;
+    MLP_UNROLL
+    for (int k = 0; k < kChainInputs / 16; ++k) {
+      heldRows[k] = loadMatrices<false>(
+          reinterpret_cast<const Half*>(&columns[k / 2][eight].at(lane() % 8, k % 2 * 2 + lane() / 16)));
+    }
+  }
+
+  __device__ __forceinline__ void holdColumns(unsigned index) {
+    auto& panels = site.shared.features[index % F::kBatches][firstInput(0) / 32];
+    const unsigned part = warp() % 2 * 2 + lane() / 8 % 2;
+    MLP_UNROLL
+    for (int k = 0; k < kRows / 16; ++k) {
+      heldColumns[k] = loadMatrices<true>(
+          reinterpret_cast<const Half*>(&panels[2 * k + lane() / 16].at(lane() % 8, part)));
+    }
+  }
+
   // Sends features x weights to the rows' finishers. `meanwhile` runs while the tensor cores do.
   template <class Work>
   __device__ __forceinline__ void forward(unsigned index, Work meanwhile) const {
-    // The second crew takes the half that has the block's own rows, whose sums need not travel.
-    const unsigned top = (kCrew + 1 + site.slice / (F::kSide / 2)) % 2 * 64;
+    const unsigned top = firstRow();
     const Operand x = operandAt(site.shared.features[index % F::kBatches][0] + top / 8, kColumnBytes);
     const Operand w = operandAt(site.shared.weights[0], sizeof(site.shared.weights[0]));
     constexpr int kTiles = kChainInputs / 16;
@@ -58,7 +79,11 @@ struct Tile {
       const auto offsetOf = [&](int k) {
         return (c * kTiles + k) / 2 * kColumnBytes + (c * kTiles + k) % 2 * 32;
       };
-      startProducts<false, kTiles>(sums[c], x, offsetOf, w + c * kChainInputs / 8 * sizeof(Panel));
+      if constexpr (F::kRoomy) {
+        startProducts(sums[c], heldRows, w);
+      } else {
+        startProducts<false, kTiles>(sums[c], x, offsetOf, w + c * kChainInputs / 8 * sizeof(Panel));
+      }
     }
     commitProducts();
 
@@ -104,7 +129,11 @@ struct Tile {
     MLP_UNROLL
     for (int part = 0; part < kParts; ++part) {
       const auto offsetOf = [&](int k) { return unsigned(2 * part * kColumnBytes + 2 * k * sizeof(Panel)); };
-      startProducts<true, kRows / 16>(gradient[part], x, offsetOf, deltas);
+      if constexpr (F::kRoomy) {
+        startProducts(gradient[part], heldColumns, deltas);
+      } else {
+        startProducts<true, kRows / 16>(gradient[part], x, offsetOf, deltas);
+      }
       commitProducts();
     }
     awaitProducts<kParts - 1>(gradient[0]);
@@ -116,6 +145,8 @@ struct Tile {
   }
 
  private:
+  // The second crew takes the half that has the block's own rows, whose sums need not travel.
+  __device__ unsigned firstRow() const { return (kCrew + 1 + site.slice / (F::kSide / 2)) % 2 * 64; }
   __device__ static int firstInput(int part) { return (kCrew * kParts + part) * 64 + warp() % 4 * 16; }
   __device__ static bool isPadding(int part) { return part == kParts - 1 && firstInput(part) >= F::kDepth; }
 

@@ -122,10 +122,10 @@ struct FloatTiles {
     Quad factors[2][4];
     const auto load = [&](int group) MLP_INLINE_LAMBDA {
       MLP_UNROLL
-      for (int i = 0; i < 2; ++i) inputs[group % 2][i] = loadQuadInTurn(x + 8 * i * kPitch + 4 * group);
+      for (int i = 0; i < 2; ++i) inputs[group % 2][i] = loadInTurn<4>(x + 8 * i * kPitch + 4 * group);
       MLP_UNROLL
       for (int k = 0; k < 4; ++k)
-        factors[group % 2][k] = loadQuadInTurn(w + group * Sizes::kGroupPitch + k * kTileUnits);
+        factors[group % 2][k] = loadInTurn<4>(w + group * Sizes::kGroupPitch + k * kTileUnits);
     };
     load(0);
     MLP_NO_UNROLL
@@ -149,8 +149,8 @@ struct FloatTiles {
     const auto load = [&](int pair) MLP_INLINE_LAMBDA {
       MLP_UNROLL
       for (int k = 0; k < 2; ++k) {
-        inputs[pair % 2][k] = loadQuadInTurn(x + (2 * pair + k) * kPitch);
-        factors[pair % 2][k] = loadQuadInTurn(d + (2 * pair + k) * 4);
+        inputs[pair % 2][k] = loadInTurn<4>(x + (2 * pair + k) * kPitch);
+        factors[pair % 2][k] = loadInTurn<4>(d + (2 * pair + k) * 4);
       }
     };
     load(0);

@@ -112,7 +112,7 @@ __device__ __forceinline__ void serve(const Site<Frame>& site) {
   if constexpr (!kIsFloat<Frame>) columns.template transfer<true>();
 }
 
-// x is the block within a model, and y the model. Fixed frames need the SMs and shared memory of sm_90.
+// x is the block within a model, and y the model. The fixed frame needs the SMs and shared memory of sm_90.
 template <class Frame>
 __global__ void __launch_bounds__(kEveryone, 1)
     trainResident(MLP_IN_PLACE Arguments<typename Frame::Sizes> arguments) {

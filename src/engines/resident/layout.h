@@ -144,7 +144,8 @@ MLP_SHARED constexpr Layout layOut(Capacity capacity, int blockLimit, int featur
 
 // A frame is where the kernel gets its layout. Most of a step is one warp running a chain of dependent
 // instructions, at four cycles or more each, so index arithmetic on run-time sizes costs microseconds.
-// A fixed frame is a constant layout with room for any network up to 896-256-16 at batches up to 128.
+// The fixed frame is a constant layout for float16, with room for any network up to 896-256-16 at batches up
+// to 128. Float32 has ../relay/layout.h instead.
 template <class TileSizes>
 struct AnyFrame {
   using Sizes = TileSizes;
@@ -155,9 +156,8 @@ struct AnyFrame {
   MLP_SHARED static const Layout& layout(const Layout& given) { return given; }
 };
 
-template <class TileSizes>
 struct FixedFrame {
-  using Sizes = TileSizes;
+  using Sizes = HalfTileSizes;
   static constexpr int kBlocks = 128;
   static constexpr bool kFixed = true;
   static constexpr int kMostTiles = 1;

@@ -1,6 +1,6 @@
 // The `resident` engine: weights and optimiser state stay on the chip, and a launch runs many steps. This is
-// what its two forms share: engine.h has the general one, and ../cluster/engine.h the one for float16 on
-// sm_90a.
+// what its forms share: engine.h has the general one, ../relay/engine.h the one for float32 on sm_90, and
+// ../cluster/engine.h the one for float16 on sm_90a.
 #pragma once
 
 #include <utility>
@@ -15,13 +15,17 @@ class OnChipEngine : public DeviceEngine<float> {
  public:
   EngineKind kind() const override { return EngineKind::kResident; }
 
+  int briefSteps() const override { return greater(kLongestLaunch / job().models(), 1); }
+
   // Runs steps with the kernel's own clock on. Returns the mean cycles from a step's start to each
   // resident::Milestone, as the first block saw them.
   std::vector<double> timeMilestones(int64_t first, int count) {
-    cycles_ = Buffer<uint64_t>(device(), resident::kMilestones);
+    cycles_ = Buffer<uint32_t>(device(), resident::kReadings);
     run(first, count);
-    std::vector<double> cycles = converted<double>(std::exchange(cycles_, {}).read());
-    for (double& total : cycles) total /= count;
+    const std::vector<uint32_t> sums = std::exchange(cycles_, {}).read();
+    std::vector<double> cycles(resident::kMilestones);
+    for (int i = 0; i < resident::kMilestones; ++i)
+      cycles[i] = sums[i] == 0 ? 0 : double(int32_t(sums[i] - sums[resident::kStepBegun])) / count;
     return cycles;
   }
 
@@ -48,7 +52,7 @@ class OnChipEngine : public DeviceEngine<float> {
 
  private:
   Buffer<uint64_t> mail_;
-  Buffer<uint64_t> cycles_;
+  Buffer<uint32_t> cycles_;
 };
 
 }  // namespace mlp

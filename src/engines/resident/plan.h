@@ -2,18 +2,15 @@
 #pragma once
 
 #include <optional>
-
+#include <type_traits>
 #include <variant>
 
 #include "layout.h"
 
 namespace mlp::resident {
 
-using FloatFrame = FixedFrame<FloatTileSizes>;
-using HalfFrame = FixedFrame<HalfTileSizes>;
-
 struct Plan {
-  std::variant<AnyFrame<FloatTileSizes>, AnyFrame<HalfTileSizes>, FloatFrame, HalfFrame> frame;
+  std::variant<AnyFrame<FloatTileSizes>, AnyFrame<HalfTileSizes>, FixedFrame> frame;
   Layout layout;
   int modelsAtOnce;
   size_t mailBytes;  // for each of them
@@ -30,9 +27,9 @@ std::optional<Plan> planSideBySide(const Capacity& needed, int models, const Gpu
   const auto planOf = [&](auto frame, const Layout& layout) {
     return Plan{frame, layout, models, layout.mailWords * sizeof(typename Sizes::Word)};
   };
-  using Fixed = FixedFrame<Sizes>;
-  if (gpu.codeCapability >= 90 && Fixed::capacity().holds(needed) && fits(Fixed::layout()))
-    return planOf(Fixed(), Fixed::layout());
+  if (std::is_same_v<Sizes, FixedFrame::Sizes> && gpu.codeCapability >= 90 &&
+      FixedFrame::capacity().holds(needed) && fits(FixedFrame::layout()))
+    return planOf(FixedFrame(), FixedFrame::layout());
   if (needed.slices > blockLimit ||
       needed.batch > lesser(int(Sizes::kMostRows), blockLimit * Staged::kMostRowsPerBlock))
     return {};

@@ -24,34 +24,26 @@ struct Rows {
   }
 
  private:
-  // The shortest path for one row of the usual shape. The head's weights go into registers while the sums
-  // are on their way, and every warp that needs the output deltas works them out for itself.
+  // The shortest path for one row of the usual shape. Every warp that needs the output deltas works them out
+  // for itself.
   __device__ __forceinline__ void finishOne(int index, const Step<float>& step, uint32_t tag) const {
     const Head head = site.head();
     const int lane = self() % 32;
     const int block = self() / kUsualOutputs % site.layout.head.blocks;
     const int unit = self() * kCount % kUsualUnits;
     const RowTarget<float> target = site.staged(index).targets[0];
-    if (!kHeadComesFirst) gather(step, 1, tag);
+    gather(step, 1, tag);
     if (self() >= kCrew) return;
     const Terms<32> forward(head.weights(self() % kUsualOutputs) + 32 * block);
-    Packet backward[kUsualOutputs];
-    const auto loadBackward = [&]() MLP_INLINE_LAMBDA {
-      MLP_UNROLL
-      for (int output = 0; output < kUsualOutputs; ++output)
-        backward[output] = loadPacked<kCount>(head.weights(output) + unit);
-    };
-    if (kHeadComesFirst) {
-      loadBackward();
-      gather(step, 1, tag);
-    }
-
     head.blockSums(0, block)[self() % kUsualOutputs] =
         forward.addTo(0, Terms<32>(head.hidden(0) + 32 * block));
     crewBarrier(kAmongFew, kCrew);
     if (self() >= packets()) return;
     const Packet hidden = loadPacked<kCount>(head.hidden(0) + unit);
-    if (!kHeadComesFirst) loadBackward();
+    Packet backward[kUsualOutputs];
+    MLP_UNROLL
+    for (int output = 0; output < kUsualOutputs; ++output)
+      backward[output] = loadPacked<kCount>(head.weights(output) + unit);
 
     LaneValue delta{0};
     const LossTerms<float> loss = head.lanesTakeLoss(0, site.model.loss, step, target, delta);

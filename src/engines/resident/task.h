@@ -16,7 +16,9 @@ enum Milestone : uint8_t {
   kFirstDeltas,
   kLastDeltas,
   kStepDone,
-  kMilestones
+  kMilestones,
+  kStepBegun = kMilestones,  // for a kernel that does not count from there itself
+  kReadings
 };
 
 // What a kernel needs to know of the model itself.
@@ -46,7 +48,7 @@ struct Task {
   Matrix<const Feature> features;
   Targets<float> targets;
   void* mail;        // all zeros at the start
-  uint64_t* cycles;  // for each Milestone, or null
+  uint32_t* cycles;  // kReadings sums, which may wrap; or null
 
   // Moves one parameter and its moments between global memory and the chip. Index -1 is padding.
   template <bool kSave>
