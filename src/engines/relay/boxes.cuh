@@ -15,7 +15,7 @@
 // much of L2's bandwidth. The deltas' is just longer than their trip on an H200, so that one poll is enough.
 constexpr uint32_t kCyclesToSums = 400, kCyclesToHistory = 800;
 template <int kSumBlocks>
-constexpr uint32_t kCyclesToDeltas = 2500 + 100 * kSumBlocks;
+constexpr uint32_t kCyclesToDeltas = kSumBlocks == 4 ? 2900 : 2300;
 
 constexpr uint32_t kBlank = ~0U;
 
