@@ -2,23 +2,23 @@
 # `make help` lists the other targets.
 
 include make/toolchain.mk
+include make/parts.mk
 
-HEADERS := $(wildcard src/*/*.h src/*/*.cuh src/*/*/*.h src/*/*/*.cuh)
+HEADERS := $(shell find src -type f)
 
-mlp_train: mlp_train.cu $(HEADERS) build/toolchain
-	$(COMPILE) $< -o $@ $(LDLIBS)
+mlp_train: $(if $(NVCC),$(CUDA_OBJECTS),$(CPU_OBJECTS)) $(MAIN_OBJECT) build/toolchain
+	$(LINK) $(filter %.o,$^) -o $@ $(LDLIBS)
 
 # The same program from the C++ compiler, beside the one above.
-build/mlp_train_cpu: mlp_train.cu $(HEADERS)
-	@mkdir -p build
-	$(COMPILE_CPU) $< -o $@ $(LDLIBS)
+build/mlp_train_cpu: $(CPU_OBJECTS) $(MAIN_OBJECT)
+	$(LINK_CPU) $^ -o $@ $(LDLIBS)
 
-include $(wildcard make/test.mk)
-include $(filter-out make/toolchain.mk make/test.mk,$(wildcard make/*.mk))
+include make/check.mk $(wildcard make/test.mk)
+include $(filter-out make/toolchain.mk make/parts.mk make/check.mk make/test.mk,$(wildcard make/*.mk))
 
 .PHONY: clean help
 clean: ## remove what make built
-	rm -rf build mlp_train
+	rm -rf build mlp_train python/mlp_train/libmlp_train.so
 
 help: ## list the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1:/p' $(MAKEFILE_LIST) | sort | awk -F: '{ printf "%-16s %s\n", $$1, $$2 }'

@@ -1,11 +1,16 @@
 # Benchmarks.
 
-build/bandwidth: bench/bandwidth.cu $(HEADERS) build/toolchain
-	$(COMPILE) $< -o $@ $(LDLIBS)
+build/bandwidth: $(call objects,bench/bandwidth.cu) build/objects/$(if $(NVCC),cuda,cpu).a
+	$(LINK) $^ -o $@ $(LDLIBS)
 
 .PHONY: bench-bandwidth
 bench-bandwidth: build/bandwidth ## time the tensor operation against a plain copy
 	build/bandwidth
+
+# Takes the kernels that `make cases` has compiled. See bench/kernel_sets.py.
+KERNEL_TIMES := $(call cuda-objects,bench/kernel_times.cu src/device/cuda/runtime.cu src/device/emulator/launch.cpp)
+%/cases/kernel_times: $(KERNEL_TIMES) %/cases/mlp_train
+	$(LINK) $(KERNEL_TIMES) $(@D)/kernels.o -o $@ $(LDLIBS)
 
 FASHION_MNIST ?= /usr/share/datasets/fashion-mnist
 
@@ -27,3 +32,19 @@ $(VENV)/bench-ready: bench/requirements.txt | $(VENV)/created
 .PHONY: bench
 bench: mlp_train $(BENCH_PACKAGES) ## time ours beside PyTorch, JAX, NumPy and scikit-learn (BENCH_FLAGS=--help)
 	$(BENCH_PYTHON) -m bench $(BENCH_FLAGS)
+
+.PHONY: bench-builds
+bench-builds: ## time fresh builds of the last commit, or of those in COMMITS="HEAD v1.0"
+	python3 bench/builds.py $(COMMITS)
+
+$(VENV)/tables-ready: $(VENV)/ready
+	$(PIP_INSTALL) 'lightgbm>=4' tqdm
+	touch $@
+
+.PHONY: bench-tables
+bench-tables: mlp_train $(if $(BENCH_PACKAGES),$(VENV)/tables-ready) ## compare errors with LightGBM's on the CSV files in TABLES=folder
+	$(BENCH_PYTHON) bench/tables.py '$(or $(TABLES),$(error name a folder of tables: make bench-tables TABLES=folder))' $(BENCH_FLAGS)
+
+.PHONY: bench-python
+bench-python: library $(if $(BENCH_PACKAGES),$(VENV)/tables-ready) ## time the Python package beside scikit-learn
+	PYTHONPATH=python $(BENCH_PYTHON) bench/estimators.py

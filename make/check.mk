@@ -2,51 +2,51 @@
 # harness, so an edit costs a second or two. docs/kernels.md has more.
 #   make cases CASE=1,2            those cases; CASE_FLAGS has any other options
 #   make check KERNELS=my/folder   take from there each kernel file that it has
+#   make check TENSOR_CORES=1      judge a WMMA kernel at its own precision
 
 KERNELS ?= src/kernels
 LINKED ?= build
 
-HARNESS_SOURCES := mlp_train.cu $(filter-out src/kernels/%.cuh,$(HEADERS))
-CASES_HARNESS := build/harness/$(if $(NVCC),cuda,cpu).o
-CASE_OPTIONS = $(if $(CASE),--case $(CASE)) $(CASE_FLAGS)
+EARLY := $(if $(CASE),$(if $(CASE_FLAGS)$(filter-out 1 2 3 4 5 6,$(subst $(comma), ,$(CASE))),,-early))
+CASES_HARNESS := build/harness/$(if $(NVCC),cuda,cpu)$(EARLY).o
+CASE_OPTIONS = $(if $(CASE),--case $(CASE)) $(if $(TENSOR_CORES),--tensor-cores) $(CASE_FLAGS)
 
-# Lets a kernel file include <cuda_fp16.h> and its like where there is no CUDA.
-NO_CUDA_INCLUDES := -Isrc/device/emulator/include
-override CPPFLAGS += $(NO_CUDA_INCLUDES)
-
-KERNEL_UNIT = -DMLP_KERNELS_ONLY -I"$(KERNELS)" -Isrc/kernels -include src/ops/textbook.h -c /dev/null
-COMPILE_KERNELS = $(CXX) -std=c++17 -O2 $(WARNINGS) $(CPPFLAGS) $(CXXFLAGS) -x c++
-# The compiler reports each load and store to src/device/emulator/hooks.h. ThreadSanitizer is not linked.
-REPORT_ACCESSES := -g1 -fsanitize=thread
-LINK_CPU = $(CXX) -pthread $(CXXFLAGS) $(LDFLAGS)
+TRANSLATE = $(call translate,$(KERNELS),$(@D))
+KERNEL_UNIT = -DMLP_KERNELS_ONLY $(call translated,$(@D)) -c src/training/translated.cu
+COMPILE_KERNELS = $(CXX) -std=c++17 -O2 $(WARNINGS) $(NO_CUDA_INCLUDES) $(CPPFLAGS) $(CXXFLAGS) -x c++
+# The compiler reports each load and store to src/device/emulator/hooks.cpp. ThreadSanitizer is not linked.
+# clang would leave out the load of `x += y`.
+REPORT_ACCESSES := -g1 -fsanitize=thread $(if $(ROOMY),--param=tsan-instrument-func-entry-exit=0,-mllvm -tsan-instrument-read-before-write)
 
 # A compiler's words for these are no help, so a failed build ends with ours.
 EXPLAIN_KERNELS = { awk '{ sub(/\/\/.*/, ""); at = FILENAME ":" FNR ": " } \
-  /<<</ { print at "launch with LAUNCH(kernel, grid, block, arguments...), not with <<< >>>" } \
-  /extern[ \t].*__shared__/ { print at "for extern __shared__, write: float* name = dynamicShared<float>();" } \
-  /(float|int|T)[ \t]+__shared__/ { print at "put __shared__ before the type" } \
-  /(^|[^a-z_])(asm|wmma|cooperative_groups|__constant__)([^a-z_]|$$)/ { print at "the emulator cannot run this" } \
-  /^[ \t]*\#[ \t]*include[ \t]*<(iostream|string|map|mma|cub|thrust|coop)/ { print at "a kernel file cannot include this" } \
-  /^[ \t]*\#[ \t]*pragma[ \t]+once/ && "$(NVCC)" != "" { print at "remove this line: nvcc reads the file twice" } \
+  /(^|[^a-z_])(asm|__asm__|__cluster_dims__|__nv_bfloat16|cudaStreamCreate|cudaMallocManaged)([^a-z_]|$$)/ || \
+  /^[ \t]*\#[ \t]*include[ \t]*.(cub|thrust|cutlass|cuda_bf16)/ { print at "the emulator cannot run this" } \
   END { print "docs/kernels.md says what a kernel file may use" }' "$(KERNELS)"/*.cuh >&2; exit 1; }
 
-build/harness/cpu.o: $(HARNESS_SOURCES)
-	@mkdir -p $(@D)
-	$(COMPILE_CPU) -DMLP_HARNESS_ONLY -c $< -o $@
+# Only cases 7 and 8 use other engines than the textbook kernels, so a first verdict need not wait for those.
+harness-cpu = $(call cpu-objects,$1 $(filter src/device/%,$(NO_CUDA_PARTS)) src/device/emulator/hooks.cpp mlp_train.cu)
+harness-cuda = $(call cuda-objects,$1 $(filter src/device/%,$(CUDA_PARTS))) $(MAIN_OBJECT)
+HARNESS_PARTS := $(filter-out src/training/translated.cu,$(CASE_PARTS)) src/cli/cases_only.cpp
+EARLY_PARTS := $(filter-out src/engines/% src/data/% src/cli/capstone_run.cpp,$(HARNESS_PARTS))
 
-build/harness/cuda.o: $(HARNESS_SOURCES) build/toolchain
+build/harness/cpu.o: $(call harness-cpu,$(HARNESS_PARTS) $(filter src/engines/%,$(NO_CUDA_PARTS)))
+build/harness/cuda.o: $(call harness-cuda,$(HARNESS_PARTS) $(filter src/engines/%,$(BUILT_CUDA_PARTS)))
+build/harness/cpu-early.o: $(call harness-cpu,$(EARLY_PARTS))
+build/harness/cuda-early.o: $(call harness-cuda,$(EARLY_PARTS))
+build/harness/%.o:
 	@mkdir -p $(@D)
-	$(COMPILE) -DMLP_HARNESS_ONLY -c $< -o $@
+	$(CXX) -r -nostdlib $^ -o $@
 
 # The kernels are compiled every time, since a file in another folder may be older than the last build.
 $(LINKED)/cases/mlp_train: $(CASES_HARNESS) FORCE
-	@mkdir -p $(@D)
-	@$(if $(NVCC),$(COMPILE) -x cu,$(COMPILE_KERNELS)) $(KERNEL_UNIT) -o $(@D)/kernels.o || $(EXPLAIN_KERNELS)
-	@$(if $(NVCC),$(COMPILE),$(LINK_CPU)) $< $(@D)/kernels.o -o $@ $(LDLIBS)
+	@$(TRANSLATE)
+	@$(if $(NVCC),$(COMPILE) $(OWN_STREAM) -x cu,$(COMPILE_KERNELS)) $(KERNEL_UNIT) -o $(@D)/kernels.o || $(EXPLAIN_KERNELS)
+	@$(LINK) $< $(@D)/kernels.o -o $@ $(LDLIBS)
 
-$(LINKED)/check/mlp_train: build/harness/cpu.o FORCE
-	@mkdir -p $(@D)
-	@$(COMPILE_KERNELS) $(REPORT_ACCESSES) $(KERNEL_UNIT) -o $(@D)/kernels.o || $(EXPLAIN_KERNELS)
+$(LINKED)/check/mlp_train: build/harness/cpu$(EARLY).o FORCE
+	@$(TRANSLATE)
+	@$(COMPILE_KERNELS) $(REPORT_ACCESSES) -fsanitize=alignment $(KERNEL_UNIT) -o $(@D)/kernels.o || $(EXPLAIN_KERNELS)
 	@$(LINK_CPU) $< $(@D)/kernels.o -o $@ $(LDLIBS)
 
 ifeq ($(wildcard $(KERNELS)/*.cuh),)

@@ -2,9 +2,15 @@
 
 COURSE ?= build/course
 
-.PHONY: course test-seeds
-course: ## write the starter tree and the Gradescope zip into build/course (SEED=N)
-	python3 course/make_course.py $(if $(SEED),--seed '$(SEED)') '$(COURSE)'
+COURSE_OPTIONS = $(if $(SEED),--seed '$(SEED)') $(if $(SETTINGS),--settings '$(SETTINGS)')
+
+.PHONY: course grade test-seeds
+course: ## write the starter tree and the Gradescope zip into build/course (SEED=N SETTINGS=file)
+	python3 course/make_course.py $(COURSE_OPTIONS) '$(COURSE)'
+
+grade: ## grade each folder or zip in SUBMISSIONS=folder, into CSV=grades.csv (GPU=1 times them on a GPU)
+	python3 course/grade_class.py $(COURSE_OPTIONS) $(if $(GPU),--gpu) \
+	  '$(or $(SUBMISSIONS),$(error name their folder: make grade SUBMISSIONS=folder))' '$(or $(CSV),grades.csv)'
 
 test-seeds: mlp_train ## run cases 1 to 5 under 200 seeds and all eight under 20 (SEEDS_FLAGS=--help)
 	python3 tests/seeds.py ./mlp_train $(SEEDS_FLAGS)

@@ -1,7 +1,7 @@
 # Installing, and the release tarball. The program finds its data in ../share/mlp_train from its own place.
 
 PREFIX ?= /usr/local
-VERSION = $(shell sed -n 's/.*kVersion = "\(.*\)";/\1/p' src/commands/option_table.h)
+VERSION = $(shell sed -n 's/.*kVersion = "\(.*\)";/\1/p' src/cli/options/table.h)
 
 INSTALL_ROOT = $(DESTDIR)$(patsubst ~/%,$(HOME)/%,$(PREFIX))
 DATA_FOLDER = $(INSTALL_ROOT)/share/mlp_train/data
@@ -11,30 +11,42 @@ DATA_FILES := $(wildcard data/*.gz) data/SOURCE.md
 DOC_FILES := $(wildcard README.md LICENSE docs/*.*)
 
 # It installs what `make` last built, whatever the flags were: under sudo, neither they nor nvcc may be there.
-.PHONY: install uninstall dist
-install: ## install the program, its data and its manual (PREFIX=/usr/local, DESTDIR=)
-	@mkdir -p build
-	@$(MAKE) --no-print-directory --assume-old=build/toolchain mlp_train
+unless-current = { [ -e $1 ] && [ -z "$$(find mlp_train.cu src include -type f -newer $1)" ] || $(MAKE) --no-print-directory $1; }
+.PHONY: install install-library uninstall dist
+install: ## install the program, its data, its manual and the C library (PREFIX=/usr/local, DESTDIR=)
+	@$(call unless-current,mlp_train)
 	umask 022 && mkdir -p '$(INSTALL_ROOT)/bin' '$(INSTALL_ROOT)/share/man/man1' '$(DATA_FOLDER)' '$(DOC_FOLDER)/docs'
 	install -m 755 mlp_train '$(INSTALL_ROOT)/bin'
 	install -m 644 $(DATA_FILES) '$(DATA_FOLDER)'
 	for file in $(DOC_FILES); do install -m 644 $$file '$(DOC_FOLDER)'/$$file || exit; done
 	./mlp_train --man > '$(MAN_PAGE)'
 	chmod 644 '$(MAN_PAGE)'
+	@$(call unless-current,$(LIBRARY)) && $(MAKE) --no-print-directory install-library \
+	  || echo 'The program is installed, but the C library could not be built: run `make library` first' >&2
+
+install-library:
+	umask 022 && mkdir -p '$(INSTALL_ROOT)/include' '$(INSTALL_ROOT)/lib/pkgconfig'
+	install -m 644 include/mlp_train.h '$(INSTALL_ROOT)/include'
+	install -m 755 $(LIBRARY) '$(INSTALL_ROOT)/lib/$(SONAME)'
+	ln -sf $(SONAME) '$(INSTALL_ROOT)/lib/libmlp_train.so'
+	umask 022 && printf '%s\n' 'prefix=$${pcfiledir}/../..' 'Name: mlp_train' 'Version: $(VERSION)' \
+	  'Description: Trains small neural networks' 'Cflags: -I$${prefix}/include' 'Libs: -L$${prefix}/lib -lmlp_train' \
+	  > '$(INSTALL_ROOT)/lib/pkgconfig/mlp_train.pc'
 
 uninstall: ## remove what install wrote, and nothing else
 	rm -f '$(INSTALL_ROOT)/bin/mlp_train' '$(MAN_PAGE)'
+	for file in include/mlp_train.h lib/$(SONAME) lib/libmlp_train.so lib/pkgconfig/mlp_train.pc; do rm -f '$(INSTALL_ROOT)'/$$file; done
 	for file in $(notdir $(DATA_FILES)); do rm -f '$(DATA_FOLDER)'/$$file; done
 	for file in $(DOC_FILES); do rm -f '$(DOC_FOLDER)'/$$file; done
 	rmdir '$(DATA_FOLDER)' '$(INSTALL_ROOT)/share/mlp_train' '$(DOC_FOLDER)/docs' '$(DOC_FOLDER)' 2>/dev/null || true
 
 RELEASE = mlp_train-$(VERSION)
 RELEASED := $(wildcard .ci .clang-format .clang-tidy .github .gitignore LICENSE Makefile *.md *.py *.toml mlp_train.cu \
-  bench course data docs examples make src tests tools)
+  bench course data docs examples include make python src tests tools)
 
 dist: build/mlp_train_single.cu ## write build/mlp_train-VERSION.tar.gz: the source and the single file
 	rm -rf build/$(RELEASE)
 	mkdir build/$(RELEASE)
 	cp -R $(RELEASED) $< build/$(RELEASE)
-	tar -C build --exclude=__pycache__ --owner=0 --group=0 --numeric-owner -czf build/$(RELEASE).tar.gz $(RELEASE)
+	tar -C build --exclude=__pycache__ --exclude='*.so' --owner=0 --group=0 --numeric-owner -czf build/$(RELEASE).tar.gz $(RELEASE)
 	rm -rf build/$(RELEASE)

@@ -4,7 +4,7 @@
 # The test gives each name its own flags.
 build/toolchains/%: mlp_train.cu $(HEADERS)
 	@mkdir -p $(@D)
-	$(COMPILE) $< -o $@ $(LDLIBS)
+	$(COMPILE_AND_LINK) $< -o $@ $(LDLIBS)
 
 build/toolchains/%.fatbin: mlp_train.cu $(HEADERS)
 	@mkdir -p $(@D)

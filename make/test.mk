@@ -6,6 +6,7 @@ PYTEST = $(TEST_PYTHON) -m pytest $(PYTEST_FLAGS)
 
 # TEST_PYTHON=python3 uses the packages that are already installed.
 TEST_PACKAGES := $(if $(filter $(VENV)/%,$(TEST_PYTHON)),$(VENV)/ready)
+PEER_PACKAGES := $(if $(TEST_PACKAGES),$(VENV)/peers-ready)
 
 # Debian's python3 cannot put pip in an environment without python3-venv; its own pip then serves.
 PIP_INSTALL = $$($(VENV)/bin/python -m pip --version >/dev/null 2>&1 && echo $(VENV)/bin/python -m pip \
@@ -20,28 +21,45 @@ $(VENV)/ready: tests/requirements.txt | $(VENV)/created
 	$(PIP_INSTALL) --no-compile -r $<
 	touch $@
 
-build/drivers/%: tests/drivers/%.cu $(HEADERS) $(wildcard tests/drivers/*.h) build/toolchain
+$(VENV)/peers-ready: tests/peers/requirements.txt $(VENV)/ready
+	$(PIP_INSTALL) --no-compile -r $<
+	touch $@
+
+# A driver is compiled as a part is, and takes the parts that it needs from the program. Those for the CPU
+# come from the C++ compiler, which compiles the tuned kernels for the emulator.
+.PRECIOUS: build/objects/cpu/%.o build/objects/cuda/%.o
+EMULATED_ENGINES := $(call cpu-objects,$(filter src/engines/%,$(CUDA_PARTS)))
+$(EMULATED_ENGINES): WARM_LEVEL = -O2
+$(EMULATED_ENGINES) $(call cpu-objects,tests/drivers/ops.cu): private WARNINGS += -Wno-unknown-pragmas
+build/drivers/engines build/drivers/persistent_losses: $(EMULATED_ENGINES)
+
+build/drivers/%: $(call cpu-objects,tests/drivers/%.cu) build/objects/cpu.a
 	@mkdir -p $(@D)
-	$(COMPILE) $< -o $@ $(LDLIBS)
+	$(LINK_CPU) $(filter %.o,$^) $(filter %.a,$^) -o $@ $(LDLIBS)
 
-build/drivers/%: tests/drivers/%.cpp $(HEADERS) $(wildcard tests/drivers/*.h)
+build/drivers/%: $(call cpu-objects,tests/drivers/%.cpp) build/objects/cpu.a
 	@mkdir -p $(@D)
-	$(COMPILE_CPU) $< -o $@ $(LDLIBS)
+	$(LINK_CPU) $^ -o $@ $(LDLIBS)
 
-# The tests build each driver as they need it. Before running them all, this is quicker.
-TOGETHER := engines reference resident_losses
-build/drivers/together: $(TOGETHER:%=tests/drivers/%.cu)
+build/gpu-drivers/%: $(call objects,tests/drivers/%.cu) build/objects/$(if $(NVCC),cuda,cpu).a build/toolchain
+	@mkdir -p $(@D)
+	$(LINK) $(filter %.o %.a,$^) -o $@ $(LDLIBS)
 
-.PHONY: drivers
-drivers: build/drivers/together
-	for name in $(TOGETHER); do ln -f $< $(<D)/$$name || exit; done
+# The tests build each driver as they need it. Before running many, these are quicker.
+DRIVERS := $(basename $(notdir $(wildcard tests/drivers/*.cu)))
+QUICK_DRIVERS := $(addprefix build/drivers/,emulator foundations load ops reference units unruly_cases)
+.PHONY: drivers gpu-drivers
+drivers: $(QUICK_DRIVERS) $(addprefix build/drivers/,$(DRIVERS))
+gpu-drivers: $(addprefix build/gpu-drivers/,$(DRIVERS))
 
-.PHONY: test test-gpu
-test: mlp_train $(TEST_PACKAGES) $(if $(PYTEST_FLAGS),,drivers) ## run the tests that need no GPU
+.PHONY: test test-all test-gpu test-packages
+test: mlp_train $(TEST_PACKAGES) $(if $(PYTEST_FLAGS),,$(QUICK_DRIVERS)) ## run the quick tests
+	$(PYTEST) -n auto --dist loadfile -m "not gpu and not slow" --ignore tests/peers --ignore tests/python
+
+test-all: mlp_train library $(PEER_PACKAGES) $(if $(PYTEST_FLAGS),,drivers) ## run every test that needs no GPU; fetches PyTorch and JAX
 	$(PYTEST) -n auto --dist loadfile -m "not gpu"
 
-test-gpu: mlp_train $(TEST_PACKAGES) ## run the tests that need a GPU
+test-gpu: mlp_train library $(PEER_PACKAGES) $(if $(PYTEST_FLAGS),,gpu-drivers) ## run the tests that need a GPU
 	$(PYTEST) -m gpu
 
-.PHONY: test-packages
-test-packages: $(TEST_PACKAGES)
+test-packages: $(PEER_PACKAGES)

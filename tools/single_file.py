@@ -1,40 +1,37 @@
-"""Prints a source file with all of its own headers written in: single_file.py mlp_train.cu"""
+"""Prints a source file with all of its own headers written in: single_file.py SOURCE NAME [-DMACRO ...]"""
 
 from __future__ import annotations
 
+import itertools
+import os
 import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+ROOT = Path(__file__).resolve().parent.parent
 INCLUDE = re.compile(r'\s*#\s*include\s+(?:"([^"]+)"|(\w+))')
 PATH_MACRO = re.compile(r'\s*#\s*define\s+(\w+)\s+"([^"]+\.(?:h|cuh))"')
-CONDITIONAL = re.compile(r"\s*#\s*(if|endif)")
+REOPENED = re.compile(r"^}  // namespace (\S+)\n((?:\n|//.*\n)*)namespace \1 {\n", re.MULTILINE)
+TEST = re.compile(r"#if(n?)def (\w+)")
+SYSTEM_HEADERS = "#include <all of them>"  # marks where they are gathered
 ONCE = "#pragma once"
-SPLIT_BUILD = ("MLP_KERNELS_ONLY", "MLP_HARNESS_ONLY")  # never defined for the whole program
+FOR_TOOLS = re.compile(r"// (NOLINT|clang-format o)|#pragma once")
+SPLIT_BUILD = ("MLP_KERNELS_ONLY", "MLP_SEPARATE_PARTS", "MLP_TRANSLATED", "MLP_USES_TENSOR_CORES")
 
 
-def settled(directive: str) -> bool | None:
-    """The value of an #if, if the split build's macros being undefined decides it."""
-    word, _, condition = directive.split("//")[0].strip().partition(" ")
-    condition = {"#ifdef": f"defined({condition})", "#ifndef": f"!defined({condition})"}.get(word, condition)
-    terms = {term.strip() for term in condition.split("||")}
-    if terms & {f"!defined({name})" for name in SPLIT_BUILD}:
-        return True
-    return False if terms <= {f"defined({name})" for name in SPLIT_BUILD} else None
-
-
-def whole_program_lines(path: Path) -> Iterator[str]:
-    """The file, without what only the split build of `make cases` compiles."""
+def settled_lines(path: Path, defined: dict[str, bool]) -> Iterator[str]:
+    """The file, with each #ifdef and #ifndef of a macro in `defined` resolved."""
     branches: list[bool | None] = []
     for line in path.read_text(encoding="utf-8").splitlines():
         if line.startswith("#if"):
-            branches.append(settled(line))
+            test = TEST.match(line)
+            branches.append(defined[test[2]] != bool(test[1]) if test and test[2] in defined else None)
         ours = line.startswith(("#if", "#el", "#endif")) and branches[-1] is not None
         if not ours and False not in branches:
             yield line
         if ours and line.startswith("#elif"):
-            raise SystemExit(f"{path}: cannot follow an #elif after a test of {' or '.join(SPLIT_BUILD)}")
+            raise SystemExit(f"{path}: cannot follow an #elif after a test of {', '.join(defined)}")
         if ours and line.startswith("#else"):
             branches[-1] = not branches[-1]
         if line.startswith("#endif"):
@@ -42,52 +39,80 @@ def whole_program_lines(path: Path) -> Iterator[str]:
 
 
 class Inliner:
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    def __init__(self, defined: dict[str, bool]) -> None:
+        self.defined = defined
         self.macros: dict[str, str] = {}  # for `#include MLP_DEVICE_CODE`
-        self.written: set[Path] = set()
-        self.guarded: set[Path] = set()
-        self.depth = 0  # of #if
+        self.numbers = itertools.count()
+        self.branches: list[int] = []  # a number for each open branch of an #if
+        self.written: dict[Path, list[list[int]]] = {}  # the branches in which each header stands
+        self.system_headers: set[str] = set()
 
-    def expand(self, path: Path) -> Iterator[str]:
-        for line in whole_program_lines(path):
+    def is_new(self, header: Path) -> bool:
+        """Whether the compiler may come here without having seen it. Notes that it now has."""
+        places = self.written.setdefault(header, [])
+        if any(place == self.branches[: len(place)] for place in places):
+            return False
+        places.append(self.branches.copy())
+        return True
+
+    def expand(self, path: Path, banner: str) -> Iterator[str]:
+        """The banner and the file's opening comment wait for its first code, so they follow its includes."""
+        lines = list(settled_lines(path, self.defined))
+        purpose = list(itertools.takewhile(lambda line: line.startswith("//"), lines))
+        opening = ["", banner, *purpose, ""] if banner else []
+        for line in lines[len(purpose) :]:
             if match := INCLUDE.match(line):
                 yield from self.include((path.parent / (match[1] or self.macros[match[2]])).resolve())
-                continue
-            if match := PATH_MACRO.match(line):
-                self.macros[match[1]] = match[2]
-            elif match := CONDITIONAL.match(line):
-                self.depth += 1 if match[1] == "if" else -1
-            if line != ONCE:
-                yield line
+            elif line.startswith("#include <") and not self.branches:
+                yield from [] if self.system_headers else [SYSTEM_HEADERS]
+                self.system_headers.add(line)
+            elif not FOR_TOOLS.match(line) and (line or not opening):
+                self.follow(line)
+                yield from (*opening, line)
+                opening = []
+
+    def follow(self, line: str) -> None:
+        if match := PATH_MACRO.match(line):
+            self.macros[match[1]] = match[2]
+        if line.startswith(("#el", "#endif")):
+            self.branches.pop()
+        if line.startswith(("#if", "#el")):
+            self.branches.append(next(self.numbers))
 
     def include(self, path: Path) -> Iterator[str]:
         """A header first met inside an #if may be skipped there, so it comes again, behind a guard."""
-        if path in self.written:
+        once = ONCE in path.read_text(encoding="utf-8").splitlines()
+        if once and not self.is_new(path):
             return
-        name = path.relative_to(self.root).as_posix()
-        if ONCE in path.read_text(encoding="utf-8").splitlines():
-            (self.guarded if self.depth > 0 else self.written).add(path)
+        name = os.path.relpath(path)
         guard = "MLP_" + re.sub(r"\W", "_", name).upper()
-        yield f"// ---- {name} ".ljust(110, "-")
-        if path in self.guarded:
-            yield from (f"#ifndef {guard}", f"#define {guard}", *self.expand(path), "#endif")
-        else:
-            yield from self.expand(path)
+        lines = list(self.expand(path, f"// ---- {name} ".ljust(110, "-")))
+        yield from (
+            [f"#ifndef {guard}", f"#define {guard}", *lines, "#endif"]
+            if once and any(self.written[path])
+            else lines
+        )
 
 
 def main() -> None:
-    source = Path(sys.argv[1]).resolve()
+    source, name = Path(sys.argv[1]), sys.argv[2]
+    defined = dict.fromkeys(SPLIT_BUILD, False) | {word[2:]: word[1] == "D" for word in sys.argv[3:]}
+    compilers = ["nvcc -arch=sm_75", *([] if defined.get("__CUDACC__") else ["g++ -pthread -x c++"])]
+    inliner = Inliner(defined)
     lines = [
-        f"// Generated from {source.name} and its headers by `make single`: edit those, not this. To build:",
-        "//   nvcc -std=c++17 -O3 -arch=sm_75 mlp_train_single.cu -lz -o mlp_train",
-        "//   g++ -std=c++17 -O3 -pthread -x c++ mlp_train_single.cu -lz -o mlp_train",
+        *itertools.takewhile(lambda line: line.startswith("//"), settled_lines(source, defined)),
         "//",
-        *(f"// {line}".rstrip() for line in (source.parent / "LICENSE").read_text("utf-8").splitlines()),
+        f"// Generated from {source} and its headers. Its licence is at the end. To build this file:",
+        *(f"//   {compiler} -std=c++17 -O3 {name} -lz -o mlp_train" for compiler in compilers),
         "",
-        *Inliner(source.parent).expand(source),
+        *inliner.expand(source, ""),
+        "",
+        *(f"// {line}".rstrip() for line in (ROOT / "LICENSE").read_text("utf-8").splitlines()),
+        "",
     ]
-    sys.stdout.buffer.write("\n".join([*lines, ""]).encode())
+    headers = sorted(inliner.system_headers, key=lambda line: (".h>" not in line, line))
+    text = REOPENED.sub(r"\2", "\n".join(lines)).replace(SYSTEM_HEADERS, "\n".join(headers))
+    sys.stdout.buffer.write(re.sub(r"\n{3,}", "\n\n", text).encode())
 
 
 if __name__ == "__main__":

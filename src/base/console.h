@@ -29,11 +29,12 @@ inline void printMessage(const std::string& line) { std::fprintf(stderr, "%s\n",
 
 class Stopwatch {
  public:
+  Stopwatch() : start_(Clock::now()) {}
   double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
 
  private:
   using Clock = std::chrono::steady_clock;
-  Clock::time_point start_ = Clock::now();
+  Clock::time_point start_;
 };
 
 // Shows how far a long wait has come: a bar on a terminal, elsewhere a line every few seconds.

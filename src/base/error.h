@@ -1,4 +1,4 @@
-// The one exception type, and the exit codes it carries to main.
+// The one exception type, and the kinds of fault that it tells apart.
 #pragma once
 
 #include <cstdarg>
@@ -9,21 +9,20 @@
 
 namespace mlp {
 
-enum class Exit : uint8_t {
-  kDone = 0,
-  kFailed = 1,    // a case failed, or training diverged
-  kBadInput = 2,  // bad usage, bad input, or a file that cannot be written
-  kDevice = 3,    // the device cannot do it
-  kInterrupted = 130,
+enum class Fault : uint8_t {
+  kFailed,    // a case failed, or training diverged
+  kBadInput,  // bad usage, bad input, or a file that cannot be written
+  kDevice,    // the device cannot do it
+  kInterrupted,
 };
 
 class Error : public std::runtime_error {
  public:
-  Error(Exit code, const std::string& message) : std::runtime_error(message), code_(code) {}
-  Exit code() const { return code_; }
+  Error(Fault fault, const std::string& message) : std::runtime_error(message), fault_(fault) {}
+  Fault fault() const { return fault_; }
 
  private:
-  Exit code_;
+  Fault fault_;
 };
 
 // printf into a string. The program never sets a locale, so a decimal point is always a point.
@@ -40,11 +39,11 @@ __attribute__((format(printf, 1, 2))) inline std::string format(const char* patt
 }
 
 inline Error badFile(const std::string& path, const std::string& cause) {
-  return {Exit::kBadInput, path + ": " + cause};
+  return {Fault::kBadInput, path + ": " + cause};
 }
 
-inline Error badUsage(const std::string& cause) { return {Exit::kBadInput, cause}; }
+inline Error badUsage(const std::string& cause) { return {Fault::kBadInput, cause}; }
 
-inline Error deviceError(const std::string& cause) { return {Exit::kDevice, cause}; }
+inline Error deviceError(const std::string& cause) { return {Fault::kDevice, cause}; }
 
 }  // namespace mlp

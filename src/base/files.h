@@ -3,6 +3,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #ifdef __APPLE__
@@ -12,9 +13,9 @@
 #include <algorithm>
 #include <cerrno>
 #include <climits>
-#include <csignal>
 #include <cstdlib>
 #include <cstring>
+#include <functional>
 #include <memory>
 #include <random>
 #include <string>
@@ -58,12 +59,12 @@ inline std::string resolvedPath(const std::string& path) {
   return realpath(path.c_str(), resolved) != nullptr ? resolved : path;
 }
 
-// The names in a folder, sorted, without the hidden ones. A folder that cannot be read has none.
-inline std::vector<std::string> listFolder(const std::string& path) {
+// The names in a folder, sorted: the hidden ones, or the others. A folder that cannot be read has none.
+inline std::vector<std::string> listFolder(const std::string& path, bool hidden = false) {
   std::vector<std::string> names;
   const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir(path.c_str()), closedir);
   while (const dirent* entry = folder ? readdir(folder.get()) : nullptr) {
-    if (entry->d_name[0] != '.') names.emplace_back(entry->d_name);
+    if ((entry->d_name[0] == '.') == hidden) names.emplace_back(entry->d_name);
   }
   std::sort(names.begin(), names.end());
   return names;
@@ -81,6 +82,26 @@ inline std::string executablePath() {
 
 inline std::string executableFolder() { return folderOf(executablePath()); }
 
+// A file, and the flag that named it.
+struct NamedFile {
+  std::string flag;
+  std::string path;  // empty if the flag was not given
+
+  bool given() const { return !path.empty(); }
+};
+
+// The files that the running command is going to replace: see outputs.h. A library call has none.
+inline std::vector<NamedFile> filesToReplace;
+
+// Every input passes through here as it is opened, whichever path, link or folder led to it.
+inline void protectInput(const std::string& path) {
+  for (const NamedFile& output : filesToReplace) {
+    if (isSameFile(path, output.path))
+      throw badFile(output.path, "is an input, and " + output.flag + " would replace it; give " +
+                                     output.flag + " another file");
+  }
+}
+
 // An open file, pipe or device. Its errors give `name`.
 class File {
  public:
@@ -90,7 +111,7 @@ class File {
         descriptor_(open(path.c_str(), flags | O_CLOEXEC, 0666)) {
     check(descriptor_ >= 0);
   }
-  explicit File(const std::string& path) : File(path, O_RDONLY, path) {}
+  explicit File(const std::string& path) : File(path, O_RDONLY, path) { protectInput(path); }
   File(const File&) = delete;
   File& operator=(const File&) = delete;
   ~File() { close(descriptor_); }
@@ -120,6 +141,9 @@ class File {
 
   void sync() const { check(fsync(descriptor_) == 0 || errno == EINVAL || errno == ENOTSUP); }
 
+  // Held until the file is closed or the process dies. False only if another has it.
+  bool lock() const { return flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK; }
+
   // Makes this another handle on an open descriptor, sharing its position.
   void follow(int descriptor) const { check(dup2(descriptor, descriptor_) >= 0); }
 
@@ -136,22 +160,9 @@ class File {
   int descriptor_;
 };
 
-// A whole file or pipe. One of more than `limit` bytes is refused.
-inline std::string readFile(const std::string& path, size_t limit = size_t(1) << 32) {
-  const File file(path);
-  const auto checkSize = [&](size_t size) {
-    if (size > limit) throw badFile(path, format("is larger than the limit of %zu bytes", limit));
-  };
-  checkSize(file.size());
-  std::string content;
-  content.reserve(file.size());
-  std::vector<char> block(size_t(1) << 16);
-  while (const size_t got = file.read(block.data(), block.size())) {
-    checkSize(content.size() + got);
-    content.append(block.data(), got);
-  }
-  return content;
-}
+// A file's content, as a function that appends it piece by piece.
+using Append = std::function<void(std::string_view)>;
+using Pieces = std::function<void(const Append&)>;
 
 namespace files {
 
@@ -183,15 +194,17 @@ class Replacement {
         target_(resolvedPath(path)),
         temporary_(joinPath(folderOf(target_),
                             format(".%.200s.%08x.tmp", fileNameOf(target_).c_str(), std::random_device()()))),
-        file_(temporary_, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, path) {}
+        file_(temporary_, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, path) {
+    file_.lock();  // which tells it from a killed run's: see cli/leftovers.h
+  }
   Replacement(const Replacement&) = delete;
   Replacement& operator=(const Replacement&) = delete;
   ~Replacement() { unlink(temporary_.c_str()); }
 
-  void commit(std::string_view content) const {
+  void commit(const Pieces& pieces) const {
     struct stat earlier {};
     if (stat(target_.c_str(), &earlier) == 0) chmod(temporary_.c_str(), earlier.st_mode & 0777);
-    file_.write(content);
+    pieces([&](std::string_view piece) { file_.write(piece); });
     file_.sync();
     if (rename(temporary_.c_str(), target_.c_str()) != 0) {
       throw badFile(name_, format("cannot write: %s", strerror(errno)));
@@ -229,15 +242,18 @@ inline void checkWritable(const std::string& path) {
   if (!files::isWrittenInPlace(path)) const files::Replacement trial(path);
 }
 
-// Afterwards the path holds either all of `content` or whatever it held before.
-inline void writeFile(const std::string& path, std::string_view content) {
+// Afterwards the path holds either all of the pieces or whatever it held before.
+inline void writeFileInPieces(const std::string& path, const Pieces& pieces) {
   files::checkTarget(path);
-  std::signal(SIGXFSZ, SIG_IGN);  // so that passing `ulimit -f` is an error to report, like a full disk
-  if (!files::isWrittenInPlace(path)) return files::Replacement(path).commit(content);
+  if (!files::isWrittenInPlace(path)) return files::Replacement(path).commit(pieces);
   const int stream = files::standardStreamAt(path);
   const File file(stream >= 0 ? "/dev/null" : path, O_WRONLY | O_APPEND, path);
   if (stream >= 0) file.follow(stream);
-  file.write(content);
+  pieces([&](std::string_view piece) { file.write(piece); });
+}
+
+inline void writeFile(const std::string& path, std::string_view content) {
+  writeFileInPieces(path, [&](const Append& append) { append(content); });
 }
 
 }  // namespace mlp

@@ -12,7 +12,7 @@ struct Half {
 };
 
 // Rounds to the nearest, ties to even.
-MLP_SHARED Half toHalf(float value) {
+MLP_HOST_DEVICE Half toHalf(float value) {
   const auto sign = uint16_t(exact::bitCast<uint32_t>(value) >> 16 & 0x8000);
   const float size = exact::abs(value);
   if (!(size < 65520.0F)) return {uint16_t(sign | (size != size ? 0x7e00 : 0x7c00))};
@@ -23,7 +23,7 @@ MLP_SHARED Half toHalf(float value) {
   return {uint16_t(sign | (((exponent - 113) << 10) + kept))};
 }
 
-MLP_SHARED float toFloat(Half half) {
+MLP_HOST_DEVICE float toFloat(Half half) {
   const uint32_t size = half.bits & 0x7fffU;
   const float value = size >= 0x7c00 ? exact::bitCast<float>(size << 13 | 0x7f800000U)
                                      : exact::bitCast<float>(size << 13) * 0x1p112F;

@@ -1,4 +1,4 @@
-// Ctrl-C: an exit with code 130, or first a chance to save.
+// A chance to save before Ctrl-C ends the process.
 #pragma once
 
 #include <unistd.h>
@@ -7,13 +7,9 @@
 #include <csignal>
 #include <ctime>
 
-#include "error.h"
+#include "exit.h"
 
 namespace mlp {
-
-inline void exitOnInterrupt() {
-  std::signal(SIGINT, [](int) { _exit(int(Exit::kInterrupted)); });
-}
 
 // While one exists, Ctrl-C, or the SIGTERM of a batch system, is only noted. A second Ctrl-C exits,
 // unless it comes at once: `timeout` and some other wrappers deliver each signal twice.

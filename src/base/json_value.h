@@ -1,5 +1,5 @@
 // JSON values, and how they are written. Objects keep their keys in order and numbers survive a round
-// trip exactly, so the same value always gives the same bytes. Include json.h, which adds the parser.
+// trip exactly, so the same value always gives the same bytes. json.h adds the parser.
 #pragma once
 
 #include <algorithm>

@@ -17,6 +17,8 @@
 #include <utility>
 #include <vector>
 
+#include "error.h"
+
 namespace mlp {
 
 // The CPU time that this process's control group may use, in cores; 0 where there is no limit.
@@ -65,8 +67,13 @@ class ThreadPool {
       for (int i = 0; i < count; ++i) task(i);
       return;
     }
-    while (int(helpers_.size()) + 1 < size_) {
-      helpers_.emplace_back([this, self = int(helpers_.size()) + 1] { serve(self); });
+    try {
+      while (int(helpers_.size()) + 1 < size_)
+        helpers_.emplace_back([this, self = int(helpers_.size()) + 1] { serve(self); });
+    } catch (const std::system_error&) {
+      throw deviceError(
+          format("only %zu of %d threads could start, for a limit on memory or processes; lower --threads",
+                 helpers_.size() + 1, size_));
     }
     task_ = &task;
     unfinished_ = count;

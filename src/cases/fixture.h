@@ -4,11 +4,11 @@
 #include <optional>
 #include <vector>
 
-#include "../data/bundled.h"
-#include "../engines/device_data.h"
-#include "../ops/textbook.h"
+#include "../base/console.h"
+#include "../training/kernel_table.h"
 #include "../reference/training.h"
-#include "kernel_call.h"
+#include "audits/kernel_call.h"
+#include "extras.h"
 
 namespace mlp {
 
@@ -33,23 +33,29 @@ struct ReferenceRun {
 
 class Fixture {
  public:
-  Fixture(Device& where, const CapstoneData& data, uint64_t seed)
+  Fixture(Device& where, const CapstoneData& data, uint64_t seed, const Extras& lent = {})
       : device(where),
+        extras(lent),
         recipe(capstoneRecipe(seed)),
         model{capstoneNetwork(), where.threads()},
-        train(where, data.train),
-        test(where, data.test),
+        train(data.train),
+        test(data.test),
         shuffled(data.train.select(fixedShuffle(data.train.rows, seed))) {}
 
   Device& device;
+  const Extras extras;
   const Recipe recipe;
   const reference::Model model;
-  DeviceData train;
-  DeviceData test;
+  const Dataset& train;
+  const Dataset& test;
   const Dataset shuffled;
 
   const Network& network() const { return model.network; }
-  Audit audit(const Verdict& verdict) const { return {device, verdict, textbookKernels<float>(device)}; }
+  Audit audit(const Verdict& verdict) const {
+    const Kernels<float> kernels = extras.kernels(device.select());
+    // Each operand keeps ten bits of its fraction, and tf32 cuts off the rest without rounding.
+    return {device, verdict, kernels, extras.allowTensorCores && kernels.usesTensorCores ? 0x1p-9 : 0};
+  }
   reference::Batch firstRows(int count) const { return reference::batchOf(shuffled, 0, count); }
 
   // In [-1, 1].
@@ -62,6 +68,8 @@ class Fixture {
   }
 
   std::vector<double> classicWeights() const { return initialWeights(network(), recipe.seed); }
+
+  Run classicStart() const { return TrainingState{classicWeights(), {}, {}}; }
 
   // Biases start at zero, which hides a kernel that leaves them out. These do not.
   std::vector<double> biasedWeights() const {
@@ -84,10 +92,9 @@ class Fixture {
 
  private:
   ReferenceRun runReference() const {
-    const Dataset& rows = train.host();
-    const int64_t steps = recipe.totalSteps(rows.rows);
-    ReferenceRun run{{steps - recipe.stepsPerEpoch(rows.rows)}, {steps - ReferenceRun::kLastSteps}};
-    reference::Trainer trainer(network(), recipe, rows, device.threads());
+    const int64_t steps = recipe.totalSteps(train.rows);
+    ReferenceRun run{{steps - recipe.stepsPerEpoch(train.rows)}, {steps - ReferenceRun::kLastSteps}};
+    reference::Trainer trainer(network(), recipe, train, device.threads());
     Progress progress("float64 reference");
     for (int64_t step = 0; step < steps; ++step) {
       for (ReferenceRun::Snapshot* snapshot : {&run.beforeLastEpoch, &run.beforeLastSteps}) {
@@ -96,7 +103,7 @@ class Fixture {
       trainer.step();
       progress.update(double(step) / double(steps));
     }
-    run.accuracy = reference::accuracy(model, trainer.state().weights, test.host());
+    run.accuracy = reference::accuracy(model, trainer.state().weights, test);
     return run;
   }
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "audited_pass.h"
+#include "contract.h"
 
 namespace mlp {
 
@@ -20,7 +20,7 @@ inline void checkForward(const Fixture& fixture, const Verdict& verdict, Path pa
   pass.forward(batch);
 
   const int depth = fixture.network().inputs();
-  const double relative = sumTolerance(depth);
+  const double relative = sumTolerance(depth) + 2 * pass.operandError();
   const auto near = [&](const Array2d& values) {
     return within(values, relative, relative * largest(values));
   };
@@ -43,22 +43,8 @@ inline void checkForward(const Fixture& fixture, const Verdict& verdict, Path pa
 
 // No side is a multiple of any tile, and no two are equal, so every edge and every stride counts.
 inline void checkIntegerProducts(const Fixture& fixture, const Verdict& verdict, int m, int n, int k) {
-  const auto integers = [&](Draw stream, int count) {
-    std::vector<float> values = fixture.randoms(stream, count);
-    for (float& value : values) value = std::copysign(std::ceil(4 * std::fabs(value)), value);  // never 0
-    return values;
-  };
-  const std::vector<float> a = integers(Draw::kLeft, m * k);
-  const std::vector<float> b = integers(Draw::kRight, k * n);
-  const std::vector<float> bias = integers(Draw::kBiases, n);
-  std::vector<float> out(size_t(m) * n);
-  const Matrix<float> result(out.data(), m, n);
-  const Audit audit = fixture.audit(verdict);
-  constexpr bool kExact = true;
-  audited::gemm(audit, Layout::kAB, {a.data(), m, k}, {b.data(), k, n}, result, {}, kExact);
-  audited::gemm(audit, Layout::kAB, {a.data(), m, k}, {b.data(), k, n}, result, {bias.data(), true}, kExact);
-  audited::gemm(audit, Layout::kAtB, {a.data(), k, m}, {b.data(), k, n}, result, {}, kExact);
-  audited::gemm(audit, Layout::kABt, {a.data(), m, k}, {b.data(), n, k}, result, {}, kExact);
+  for (const Layout layout : kLayouts)
+    checkIntegerProduct(fixture, fixture.audit(verdict), layout, m, n, k, kEveryEpilogue);
   verdict.note(format(" %d x %d x %d product of small integers: exact in all three layouts", m, n, k));
 }
 
@@ -74,8 +60,7 @@ inline void checkBatchForward(Fixture& fixture, const Verdict& verdict) {
   for (const Path path : {Path::kFused, Path::kUnfused}) {
     for (const int rows : {fixture.recipe.batch, kOddRows}) checkForward(fixture, verdict, path, rows);
   }
-  std::vector<float> sums = fixture.randoms(Draw::kLeft, size_t(kOddRows) * kOddWidth);
-  audited::reluForward(fixture.audit(verdict), {sums.data(), kOddRows, kOddWidth});
+  checkForwardContract(fixture, fixture.audit(verdict));
 }
 
 }  // namespace mlp

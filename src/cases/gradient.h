@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "../reference/differences.h"
-#include "audited_pass.h"
+#include "contract.h"
 
 namespace mlp {
 
@@ -17,10 +17,11 @@ constexpr int kProbesPerTensor = 50;
 constexpr double kDifferenceTolerance = 1e-4;
 
 // Errors are relative to the gradient, but to no less than 1% of the tensor's largest.
-inline Wanted nearGradients(const Array2d& gradients, double tolerance) {
-  const double floor = largest(gradients) / 100;
-  return {gradients,
-          mapped(gradients, [&](double value) { return tolerance * std::max(std::fabs(value), floor); })};
+inline Wanted nearGradients(const Array2d& gradients, double tolerance, double operandError = 0) {
+  const double top = largest(gradients);
+  return {gradients, mapped(gradients, [&](double value) {
+            return tolerance * std::max(std::fabs(value), top / 100) + 8 * operandError * top;
+          })};
 }
 
 struct Probe {
@@ -94,16 +95,7 @@ inline void checkProbes(const Fixture& fixture, const Verdict& verdict, const st
                                           {"probes_replaced", replaced}}));
 }
 
-inline void checkOddMask(const Fixture& fixture, const Verdict& verdict) {
-  std::vector<float> activations = fixture.randoms(Draw::kLeft, size_t(kOddRows) * kOddWidth);
-  for (float& value : activations) value = std::max(value, 0.0F);
-  std::vector<float> gradients = fixture.randoms(Draw::kGradients, activations.size());
-  audited::reluBackward(fixture.audit(verdict), {activations.data(), kOddRows, kOddWidth},
-                        {gradients.data(), kOddRows, kOddWidth});
-}
-
 inline void checkGradients(Fixture& fixture, const Verdict& verdict) {
-  checkOddMask(fixture, verdict);
   const double tolerance = sumTolerance(fixture.network().inputs() * kGradientRows);
   for (const bool classic : {true, false}) {
     const std::vector<double> weights = classic ? fixture.classicWeights() : fixture.biasedWeights();
@@ -117,7 +109,7 @@ inline void checkGradients(Fixture& fixture, const Verdict& verdict) {
     Json measured = Json::object();
     for (const TensorPlace& tensor : tensorsOf(fixture.network())) {
       const Comparison comparison(tensor.in(pass.gradients().data()),
-                                  nearGradients(tensor.in(want.data()), tolerance));
+                                  nearGradients(tensor.in(want.data()), tolerance, pass.operandError()));
       pass.expect("d" + tensor.name, comparison);
       measured.set("d" + tensor.name, comparison.json());
       share = std::max(share, comparison.share);
@@ -126,6 +118,7 @@ inline void checkGradients(Fixture& fixture, const Verdict& verdict) {
                         want.size(), batch.inputs.rows, classic ? "zero" : "non-zero", share));
     verdict.record(format("all_gradients_%d_rows", batch.inputs.rows), measured);
   }
+  checkBackwardContract(fixture, fixture.audit(verdict));
 }
 
 }  // namespace mlp

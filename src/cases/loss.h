@@ -5,8 +5,7 @@
 #include <numeric>
 #include <vector>
 
-#include "audit_softmax.h"
-#include "fixture.h"
+#include "contract.h"
 
 namespace mlp {
 
@@ -68,6 +67,7 @@ inline void checkLossExtreme(Fixture& fixture, const Verdict& verdict) {
     if (row % 4 == 2) return col == labels[row] ? -1000 : 1000;  // the label's probability is 0
     return col == labels[row] ? -150 : noise(row, col);          // and here too, in float32
   });
+  checkLossContract(fixture, fixture.audit(verdict));
   verdict.note(
       format(" each loss and dlogit is right on %d, %d, %d and 1 ordinary rows, and on %zu of up to +-1000",
              fixture.recipe.batch, lastBatch, kOddRows, labels.size()));

@@ -5,20 +5,11 @@
 #include <string>
 #include <vector>
 
-#include "audited_pass.h"
+#include "contract.h"
 
 namespace mlp {
 
 constexpr double kMovementTolerance = 1e-4;  // of a tensor's largest movement
-
-inline Comparison checkUpdate(const Fixture& fixture, const Verdict& verdict, int count, double rate,
-                              double momentum) {
-  std::vector<float> weights = fixture.randoms(Draw::kWeights, count);
-  std::vector<float> velocity = fixture.randoms(Draw::kVelocity, count);
-  const std::vector<float> gradients = fixture.randoms(Draw::kGradients, count);
-  return audited::momentumStep(fixture.audit(verdict), weights.data(), velocity.data(), gradients.data(),
-                               count, float(rate), float(momentum));
-}
 
 inline std::string whyMovedWrongly(const std::string& tensor, const Array2d& movement) {
   if (largest(movement) == 0)
@@ -60,7 +51,8 @@ inline void checkTrainingSteps(const Fixture& fixture, const Verdict& verdict, P
   for (const TensorPlace& tensor : tensors) {
     const Array2d got = tensor.in(moved.data());
     const Array2d right = tensor.in(want.weights.data());
-    const Comparison comparison(got, within(right, 0, kMovementTolerance * largest(right)));
+    const Comparison comparison(
+        got, within(right, 0, (kMovementTolerance + 8 * pass.operandError()) * largest(right)));
     pass.expect("the movement of " + tensor.name, comparison, whyMovedWrongly(tensor.name, got));
     measured.set(tensor.name, comparison.json());
     share = std::max(share, comparison.share);
@@ -79,14 +71,16 @@ inline void checkStep(Fixture& fixture, const Verdict& verdict) {
   constexpr int kClassicCount = 1024;
   constexpr int kOddCount = 1031;  // a prime, so it fills no block
   constexpr double kOtherRate = 0.3, kOtherMomentum = 0.6;
-  const Comparison classic =
-      checkUpdate(fixture, verdict, kClassicCount, fixture.recipe.learningRate, fixture.recipe.momentum);
+  const Comparison classic = checkUpdate(fixture, fixture.audit(verdict), kClassicCount,
+                                         fixture.recipe.learningRate, fixture.recipe.momentum);
   verdict.note("case 5 step: " + classic.summary());
   verdict.note(
       format(" tolerance |got-ref| <= %.1e + %.1e*|ref|", audited::kStepAbsolute, audited::kStepRelative));
   verdict.record("classic", classic.json());
-  verdict.record("odd_length", checkUpdate(fixture, verdict, kOddCount, kOtherRate, kOtherMomentum).json());
+  verdict.record("odd_length",
+                 checkUpdate(fixture, fixture.audit(verdict), kOddCount, kOtherRate, kOtherMomentum).json());
   checkThreeSteps(fixture, verdict, Path::kFused);
+  checkUpdateContract(fixture, fixture.audit(verdict));
 }
 
 }  // namespace mlp

@@ -7,8 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "../engines/choose.h"
-#include "../engines/trainer.h"
+#include "../training/textbook_run.h"
 #include "fixture.h"
 
 namespace mlp {
@@ -31,39 +30,41 @@ struct EpochTimes {
   }
 };
 
-inline TrainingHooks labelled(const std::string& label) {
-  TrainingHooks hooks;
-  hooks.label = label;
-  return hooks;
-}
+inline bool isTextbook(const std::string& engine) { return engine == "fused" || engine == "unfused"; }
 
 class TimedRun {
  public:
-  TimedRun(Fixture& fixture, EngineKind kind)
-      : job_{fixture.train, fixture.network(), {fixture.recipe}},
-        engine_(makeEngine(kind, job_)),
-        trainer_(*engine_, job_, {}, labelled(std::string("training on ") + engineName(engine_->kind()))),
-        times_{{}, job_.stepsPerEpoch()} {}
+  // Only the textbook engines are there without Extras.
+  TimedRun(Fixture& fixture, const std::string& engine) : TimedRun(fixture, engine, fixture.classicStart()) {}
+  TimedRun(Fixture& fixture, const std::string& engine, Run from)
+      : run_(
+            isTextbook(engine)
+                ? std::make_unique<TextbookRun>(fixture.device, fixture.shuffled, fixture.network(),
+                                                fixture.recipe, engine == "fused", "training on " + engine)
+                : fixture.extras.startEngine(engine, fixture.device, fixture.train, fixture.recipe, nullptr)),
+        times_{{}, fixture.recipe.stepsPerEpoch(fixture.train.rows)},
+        allEpochs_(fixture.recipe.epochs) {
+    run_->start(std::move(from));
+  }
 
-  EngineKind kind() const { return engine_->kind(); }
+  const TrainingRun& run() const { return *run_; }
   const EpochTimes& times() const { return times_; }
 
   // The first epoch is a warm-up, and is not timed.
   void nextEpoch() {
-    const double seconds = trainer_.runUntil(int64_t(++epochs_) * job_.stepsPerEpoch());
+    const double seconds = run_->runUntil(int64_t(++epochs_) * times_.stepsPerEpoch);
     if (epochs_ > 1) times_.milliseconds.push_back(1e3 * seconds);
   }
 
   Run finish() {
-    while (epochs_ < job_.common().epochs) nextEpoch();
-    return trainer_.finish().runs.front();
+    while (epochs_ < allEpochs_) nextEpoch();
+    return run_->finish();
   }
 
  private:
-  Job job_;
-  std::unique_ptr<Engine> engine_;
-  Trainer trainer_;
+  std::unique_ptr<TrainingRun> run_;
   EpochTimes times_;
+  int allEpochs_;
   int epochs_ = 0;
 };
 

@@ -10,7 +10,7 @@
 
 namespace mlp {
 
-inline Error failure(const std::string& explanation) { return {Exit::kFailed, explanation}; }
+inline Error failure(const std::string& explanation) { return {Fault::kFailed, explanation}; }
 
 // Everything is sent at once, as a one-member object, so what a case said outlives its crash.
 class Verdict {

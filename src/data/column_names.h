@@ -1,28 +1,44 @@
 // Finds a table's columns by the names and numbers that a user types.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
-#include "numbers.h"
+#include "cells/numbers.h"
 #include "table.h"
 
 namespace mlp {
 
-// The columns with this name, or else with this name in another letter case.
-inline std::vector<size_t> columnsNamed(const Table& table, const std::string& name) {
-  std::vector<size_t> exactly;
-  std::vector<size_t> nearly;
-  for (size_t column = 0; column < table.width() && !name.empty(); ++column) {
-    if (table.columns[column].name == name) exactly.push_back(column);
-    if (lowercase(table.columns[column].name) == lowercase(name)) nearly.push_back(column);
+class ColumnNames {
+ public:
+  explicit ColumnNames(const Table& table) : table_(table) {
+    for (size_t column = 0; column < table.width(); ++column) {
+      if (!table.columns[column].name.empty())
+        columns_[plainName(table.columns[column].name)].push_back(column);
+    }
   }
-  return exactly.empty() ? nearly : exactly;
-}
+
+  // The columns with this name, or else with this name in another letter case.
+  std::vector<size_t> find(const std::string& name) const {
+    const auto nearly = columns_.find(plainName(name));
+    if (nearly == columns_.end()) return {};
+    std::vector<size_t> exactly;
+    for (const size_t column : nearly->second) {
+      if (table_.columns[column].name == name) exactly.push_back(column);
+    }
+    return exactly.empty() ? nearly->second : exactly;
+  }
+
+ private:
+  const Table& table_;
+  std::map<std::string, std::vector<size_t>> columns_;
+};
 
 inline std::string describeColumns(const Table& table) {
   if (!table.named)
-    return "it has no header, so its columns go by number, from 1 to " + std::to_string(table.width());
+    return "it has no header (--header yes says that it has), so its columns go by number, from 1 to " +
+           std::to_string(table.width());
   std::vector<std::string> names;
   for (const Column& column : table.columns) names.push_back(column.name);
   return "its columns are " + listed(names, 30);
@@ -33,10 +49,11 @@ inline std::vector<size_t> columnsListed(const Table& table, const std::string& 
   std::vector<size_t> columns;
   if (list.empty()) return columns;
   std::vector<bool> taken(table.width());
-  const bool oneName = !columnsNamed(table, cleanCell(list)).empty();  // which may hold a comma
+  const ColumnNames names(table);
+  const bool oneName = !names.find(cleanCell(list)).empty();  // which may hold a comma
   for (const std::string& typed : oneName ? std::vector{list} : splitAt(list, ',')) {
     const std::string item = cleanCell(typed);
-    std::vector<size_t> found = columnsNamed(table, item);
+    std::vector<size_t> found = names.find(item);
     if (found.size() > 1) {
       throw badFile(table.source, format("%s: columns %zu and %zu are both named %s; give the number of one",
                                          flag, found[0] + 1, found[1] + 1, inQuotes(item).c_str()));
@@ -59,6 +76,16 @@ inline std::vector<size_t> columnsListed(const Table& table, const std::string& 
     }
   }
   return columns;
+}
+
+// The columns that --keep lists, with their names and no cells yet.
+inline KeptColumns columnsToKeep(const Table& table, const std::vector<size_t>& columns) {
+  KeptColumns kept;
+  for (const size_t column : columns) {
+    const std::string& name = table.columns[column].name;
+    kept.push_back({name.empty() ? format("column%zu", column + 1) : name, {}});
+  }
+  return kept;
 }
 
 }  // namespace mlp

@@ -1,10 +1,12 @@
 // What the user asked to have loaded.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "preprocessing.h"
+#include "in_memory.h"
+#include "preprocess/preprocessing.h"
 
 namespace mlp {
 
@@ -16,14 +18,29 @@ struct DataRequest {
   std::string target;         // columns as typed: names, or else numbers from 1, between commas
   std::string ignore;         // the same
   std::string categorical{};  // the same: in these only an empty cell is missing, and numbers are codes
+  std::string numeric{};      // the same: in these any text is missing
+  Dialect dialect{};
+  std::optional<bool> dayFirst{};
   double validation = 0;
   uint64_t splitSeed = 0;
   Scale scale = Scale::kAuto;
   bool transpose = false;
   Task task = Task::kAuto;
+  bool rich = false;    // the features of --recipe best
+  std::string keep{};   // columns to hand back as text, beside the rows
   int modelInputs = 0;  // of --init's model: if just that many columns are there, none is left out unasked
-  int threads = 0;      // 0 for every core
+  const TableInMemory* rows = nullptr;  // these two take the place of `data` and `labels`
+  const TableInMemory* targets = nullptr;
+  std::vector<std::string> classes{};  // if given, each target is a place in this list
+  int threads = 0;                     // 0 for every core
 };
+
+// The columns of DataRequest::keep, as the file has them.
+struct KeptColumn {
+  std::string name;
+  std::vector<std::string> cells;
+};
+using KeptColumns = std::vector<KeptColumn>;
 
 // Lines for the user, saying what was understood.
 using Notes = std::vector<std::string>;

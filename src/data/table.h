@@ -6,9 +6,10 @@
 #include <utility>
 #include <vector>
 
-#include "array.h"
-#include "text.h"
-#include "vocabulary.h"
+#include "formats/array.h"
+#include "cells/text.h"
+#include "cells/vocabulary.h"
+#include "request.h"
 
 namespace mlp {
 
@@ -30,11 +31,15 @@ inline bool isByte(double cell) { return cell >= 0 && cell <= 255 && cell == int
 // A flat row of fewer values than 14 x 14 is not taken for an image.
 constexpr size_t kFewestPixels = 196;
 
+using Rows = std::vector<size_t>;
+
 struct Column {
   std::string name;
   std::vector<double> wide;  // a cell for each row, if any does not fit the table's `dense`
   std::vector<std::string> words;
-  bool converted = false;  // its words have been read as numbers or dates
+  bool converted = false;         // its words have been read as numbers or dates
+  bool otherDecimalMark = false;  // than the table's
+  bool textIsMissing = false;
 };
 
 // Pixels cost a byte each, even beside a column of text: a column that is not all bytes has its own
@@ -47,8 +52,10 @@ struct Table {
   std::vector<Column> columns;
   std::vector<size_t> lines;  // text only: where each row starts
   std::vector<size_t> shape;  // arrays only
+  KeptColumns kept;           // text only
   bool named = false;         // it had a header
-  char decimalMark = '.';
+  Dialect dialect{{}, {}, '.', {}};
+  bool decimalMarkIsGuessed = true;  // so a column's own numbers may overrule it
 
   bool isArray() const { return !shape.empty(); }
   size_t width() const { return columns.size(); }
@@ -76,8 +83,8 @@ struct Table {
 
   Error errorAt(size_t row, size_t column, const std::string& cause) const {
     const std::string& name = columns[column].name;
-    return badFile(source, format("%s %zu, column %zu%s: %s", isArray() ? "row" : "line",
-                                  isArray() ? row + 1 : lines[row], column + 1,
+    return badFile(source, format("%s %zu, column %zu%s: %s", lines.empty() ? "row" : "line",
+                                  lines.empty() ? row + 1 : lines[row], column + 1,
                                   name.empty() ? "" : (" (" + inQuotes(name) + ")").c_str(), cause.c_str()));
   }
 };

@@ -15,8 +15,9 @@ class Buffer {
   Buffer() = default;
 
   // Starts as zeros.
-  Buffer(Device& device, size_t count)
-      : memory_(count > 0 ? static_cast<T*>(device.allocate(count * sizeof(T))) : nullptr, Release{&device}),
+  Buffer(Device& device, size_t count, Memory where = Memory::kDevice)
+      : memory_(count > 0 ? static_cast<T*>(device.backend().allocate(count * sizeof(T), where)) : nullptr,
+                Release{&device, where}),
         count_(count) {
     clear();
   }
@@ -27,16 +28,23 @@ class Buffer {
   size_t size() const { return count_; }
   Matrix<T> matrix(int rows, int cols, size_t first = 0) const { return {data() + first, rows, cols}; }
 
-  void clear() {
-    if (count_ > 0) device().fillBytes(data(), 0, count_ * sizeof(T));
+  void clear() { fillBytes(0, 0, count_); }
+
+  void fillBytes(int value, size_t first, size_t count) {
+    if (count > 0) device().backend().fillBytes(data() + first, value, count * sizeof(T));
   }
 
   void write(const std::vector<T>& values, size_t first = 0) {
-    if (!values.empty()) device().startCopy(data() + first, values.data(), values.size() * sizeof(T));
+    if (!values.empty())
+      device().backend().startCopy(data() + first, values.data(), values.size() * sizeof(T));
   }
 
   // Waits for the work already launched.
   std::vector<T> read(size_t first, size_t count) const {
+    if (memory_.get_deleter().where == Memory::kPinnedHost) {
+      device().synchronize();
+      return {data() + first, data() + first + count};
+    }
     std::vector<T> values(count);
     if (count > 0) device().copy(values.data(), data() + first, count * sizeof(T));
     return values;
@@ -47,39 +55,14 @@ class Buffer {
  private:
   struct Release {
     Device* device;
-    void operator()(T* memory) const { device->release(memory); }
+    Memory where;
+    void operator()(T* memory) const { device->backend().release(memory, where); }
   };
 
   Device& device() const { return *memory_.get_deleter().device; }
 
   std::unique_ptr<T, Release> memory_;
   size_t count_ = 0;
-};
-
-// A few results that kernels write straight to the host, which spares a short call the wait for a copy.
-template <class T>
-class Readout {
- public:
-  Readout(Device& device, size_t count)
-      : memory_(static_cast<T*>(device.allocateOnHost(count * sizeof(T))), Release{&device}), count_(count) {}
-
-  size_t size() const { return count_; }
-  Matrix<T> matrix(int rows, int cols) const { return {memory_.get(), rows, cols}; }
-
-  // Waits for the work already launched.
-  std::vector<T> read(size_t count) const {
-    memory_.get_deleter().device->synchronize();
-    return {memory_.get(), memory_.get() + count};
-  }
-
- private:
-  struct Release {
-    Device* device;
-    void operator()(T* memory) const { device->releaseOnHost(memory); }
-  };
-
-  std::unique_ptr<T, Release> memory_;
-  size_t count_;
 };
 
 // The same numbers as another type.

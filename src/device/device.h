@@ -1,18 +1,15 @@
 // The one seam to the hardware: a GPU, or the CPU with the emulator standing in for one.
 #pragma once
 
-#include <unistd.h>
-
 #include <cstdint>
-#include <cstdlib>
-#include <cstring>
+#include <functional>
+#include <memory>
 #include <string>
 
-#include "../base/console.h"
+#include "../base/error.h"
 #include "../base/isa.h"
 #include "../base/threads.h"
-#include "emulator/memory.h"
-#include "gpu.h"
+#include "backend.h"
 
 namespace mlp {
 
@@ -27,21 +24,24 @@ struct DeviceRequest {
 struct LaunchContext {
   ThreadPool* threads = nullptr;  // where emulated blocks run
   int64_t launches = 0;
+  int64_t scratchBuffers = 0;  // that launchers have taken with cudaMalloc, and not freed
+  const std::function<void(const char* kernel)>* afterLaunch = nullptr;  // for timing each kernel
 };
 inline thread_local LaunchContext launchContext;
 
 class Device {
  public:
   explicit Device(const DeviceRequest& request = {}) : threads_(request.threads) {
-    if (request.kind == DeviceRequest::kCpu) return;
     try {
-      gpu_ = openGpu(request.ordinal);
-      isGpu_ = true;
+      if (request.kind != DeviceRequest::kCpu) backend_ = openGpu(request.ordinal, gpu_);
     } catch (const Error& error) {
       if (request.kind == DeviceRequest::kGpu)
         throw deviceError(std::string("cannot use a GPU: ") + error.what());
       whyNoGpu_ = error.what();
+      gpu_ = {};
     }
+    isGpu_ = backend_ != nullptr;
+    if (!isGpu_) backend_ = openEmulator();
   }
 
   bool isGpu() const { return isGpu_; }
@@ -60,84 +60,14 @@ class Device {
            (whyNoGpu_.empty() ? "" : " (using the CPU because " + whyNoGpu_ + ")");
   }
 
-  // On the CPU this is a guess: half of the machine's memory.
-  size_t freeBytes() const {
-#ifdef __CUDACC__
-    if (isGpu_) {
-      size_t free = 0;
-      size_t total = 0;
-      checkCuda(cudaMemGetInfo(&free, &total), "asking for the GPU's free memory");
-      return free;
-    }
-#endif
-    return size_t(sysconf(_SC_PHYS_PAGES)) / 2 * size_t(sysconf(_SC_PAGESIZE));
-  }
-
-  // Aligned to 256 bytes on both sides. Use a Buffer rather than calling this.
-  void* allocate(size_t bytes) const {
-#ifdef __CUDACC__
-    if (isGpu_) {
-      void* memory = nullptr;
-      checkCuda(cudaMalloc(&memory, bytes), format("taking %.1f MB on the GPU", bytes / 1e6).c_str());
-      return memory;
-    }
-#endif
-    return emulator::allocations().allocate(bytes);
-  }
-
-  // Memory of the host's that kernels can write. Use a Readout rather than calling this.
-  void* allocateOnHost(size_t bytes) const {
-#ifdef __CUDACC__
-    if (isGpu_) {
-      void* memory = nullptr;
-      checkCuda(cudaMallocHost(&memory, bytes), format("pinning %.1f MB for the GPU", bytes / 1e6).c_str());
-      return memory;
-    }
-#endif
-    return allocate(bytes);
-  }
-
-  void releaseOnHost(void* memory) const {
-#ifdef __CUDACC__
-    if (isGpu_) return void(cudaFreeHost(memory));
-#endif
-    release(memory);
-  }
-
-  void release(void* memory) const {
-#ifdef __CUDACC__
-    if (isGpu_) return void(cudaFree(memory));
-#endif
-    emulator::allocations().release(memory);
-  }
+  const Backend& backend() const { return *backend_; }
+  size_t freeBytes() const { return backend_->freeBytes(); }
+  void synchronize() const { backend_->synchronize(); }
 
   // Copies in either direction, after the work already launched, and waits.
   void copy(void* to, const void* from, size_t bytes) const {
-    startCopy(to, from, bytes);
+    if (bytes > 0) backend_->startCopy(to, from, bytes);
     synchronize();
-  }
-
-  // The same without the wait. An ordinary host source may be reused at once: CUDA stages it.
-  void startCopy(void* to, const void* from, size_t bytes) const {
-    if (bytes == 0) return;
-#ifdef __CUDACC__
-    if (isGpu_) return checkCuda(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, gpuStream()), "copying");
-#endif
-    std::memcpy(to, from, bytes);
-  }
-
-  void fillBytes(void* to, int value, size_t bytes) const {
-    if (bytes == 0) return;
-#ifdef __CUDACC__
-    if (isGpu_) return checkCuda(cudaMemsetAsync(to, value, bytes, gpuStream()), "filling memory");
-#endif
-    std::memset(to, value, bytes);
-  }
-
-  void synchronize() const {
-#ifdef __CUDACC__
-    if (isGpu_) checkCuda(cudaStreamSynchronize(gpuStream()), "running a kernel");
-#endif
   }
 
   // Points this thread's launches at this device, and says whether it is a GPU.
@@ -148,16 +78,10 @@ class Device {
 
  private:
   ThreadPool threads_;
+  std::unique_ptr<Backend> backend_;
   GpuInfo gpu_;
   bool isGpu_ = false;
   std::string whyNoGpu_;  // if `auto` took the CPU
 };
 
 }  // namespace mlp
-
-// Calls the form of a device function that suits the device: see compile_twice.h.
-#ifdef __CUDACC__
-#define MLP_ON(device, ...) ((device).select() ? ::mlp::gpu::__VA_ARGS__ : ::mlp::emulated::__VA_ARGS__)
-#else
-#define MLP_ON(device, ...) ((device).select(), ::mlp::emulated::__VA_ARGS__)
-#endif

@@ -12,23 +12,24 @@ namespace mlp {
 template <class T>
 class GuardedBuffer {
  public:
-  GuardedBuffer(Device& device, size_t count, std::string name = emulator::kUnnamed)
+  // It begins `skew` elements past a 256-byte boundary.
+  GuardedBuffer(Device& device, size_t count, std::string name = "a buffer", size_t skew = 0)
       : device_(&device),
         count_(count),
-        margin_(device.isGpu() ? kGpuGuardBytes / sizeof(T) : 0),  // the CPU guards every allocation
-        storage_(device, count + 2 * margin_),
+        margin_(skew + (device.isGpu() ? kGpuGuardBytes / sizeof(T) : 0)),  // the CPU guards every allocation
+        storage_(device, count + 2 * margin_ - skew),
         name_(std::move(name)) {
     if (device.isGpu()) {
-      const std::vector<uint32_t> guard(kGpuGuardBytes / 4, emulator::kGuardWord);
-      device.copy(storage_.data(), guard.data(), kGpuGuardBytes);
+      const std::vector<uint32_t> guard(kGpuGuardBytes / 4, kGuardWord);
+      device.copy(storage_.data() + skew, guard.data(), kGpuGuardBytes);
       device.copy(data() + count, guard.data(), kGpuGuardBytes);
     } else if (count > 0) {
-      emulator::allocations().rename(data(), name_);
+      device.backend().setName(storage_.data(), name_, skew * sizeof(T));
     }
-    device.fillBytes(data(), 0xff, count * sizeof(T));
+    storage_.fillBytes(0xff, margin_, count);
   }
 
-  GuardedBuffer(Device& device, const std::vector<T>& values, std::string name = emulator::kUnnamed)
+  GuardedBuffer(Device& device, const std::vector<T>& values, std::string name = "a buffer")
       : GuardedBuffer(device, values.size(), std::move(name)) {
     write(values);
   }
@@ -44,12 +45,12 @@ class GuardedBuffer {
   std::string damage() const {
     static_assert(sizeof(T) % 4 == 0, "the guards are compared a word at a time");
     if (storage_.size() == 0) return "";
-    const size_t bytes = device_->isGpu() ? kGpuGuardBytes : emulator::Allocations::kGuardBytes;
+    const size_t bytes = device_->isGpu() ? kGpuGuardBytes : device_->backend().guardBytes();
     std::vector<uint32_t> guard(bytes / 4);
     for (const ptrdiff_t start : {ptrdiff_t(count_), -ptrdiff_t(bytes / sizeof(T))}) {
       device_->copy(guard.data(), data() + start, bytes);
       for (size_t word = 0; word < guard.size(); ++word) {
-        if (guard[word] == emulator::kGuardWord) continue;
+        if (guard[word] == kGuardWord) continue;
         return format("a write out of bounds, to element %td of %s (size %zu)",
                       start + ptrdiff_t(word * 4 / sizeof(T)), name_.c_str(), count_);
       }

@@ -2,22 +2,19 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "../model/recipe.h"
-#include "device_data.h"
+#include "common/device_data.h"
+#include "engine_kind.h"
 
 namespace mlp {
-
-enum class EngineKind : uint8_t { kAuto, kUnfused, kFused, kGraph, kResident, kSimd };
-
-constexpr const char* kEngineNames[] = {"auto", "unfused", "fused", "graph", "resident", "simd"};
-inline const char* engineName(EngineKind kind) { return kEngineNames[int(kind)]; }
 
 // Whether two recipes can share launches. The rest of their settings may differ.
 inline bool trainTogether(const Recipe& a, const Recipe& b) {
   return a.batch == b.batch && a.loss == b.loss && a.optimizer == b.optimizer && a.precision == b.precision &&
-         (a.clipNorm > 0) == (b.clipNorm > 0);
+         (a.clipNorm > 0) == (b.clipNorm > 0) && a.heldOutRows == b.heldOutRows;
 }
 
 // Models of one shape, one for each recipe, on the same rows.
@@ -27,7 +24,7 @@ struct Job {
   std::vector<Recipe> recipes;
 
   int models() const { return int(recipes.size()); }
-  int rows() const { return data.host().rows; }
+  int rows() const { return data.host().rows - common().heldOutRows; }  // that each model trains on
   const Recipe& common() const { return recipes.front(); }
   int batch() const { return common().batchRows(rows()); }
   int stepsPerEpoch() const { return common().stepsPerEpoch(rows()); }
@@ -43,8 +40,12 @@ class Engine {
   virtual ~Engine() = default;
 
   virtual EngineKind kind() const = 0;
+  virtual const char* variant() const = 0;  // which of its kernels run: docs/architecture.md has the names
   virtual void load(int model, const TrainingState& state) = 0;
   virtual TrainingState save(int model) = 0;
+
+  // Says that a model has finished, so its later losses and state do not matter.
+  virtual void retire(int /*model*/) {}
 
   // A number of steps that is sure to be over before anyone wants to interrupt it.
   virtual int briefSteps() const { return 4; }
@@ -52,6 +53,11 @@ class Engine {
   // Runs steps first .. first + count - 1, counted from 0 across epochs, and waits for them.
   // Returns each batch's mean loss before its update, at [model * count + step - first].
   virtual std::vector<double> run(int64_t first, int count) = 0;
+
+  // Runs steps with a persistent kernel's own clock on. Returns the name of each milestone that the kernel
+  // has, and the mean cycles to it from a step's start. Other engines run nothing, and have none.
+  using Milestones = std::vector<std::pair<const char*, double>>;
+  virtual Milestones timeMilestones(int64_t /*first*/, int /*count*/) { return {}; }
 };
 
 }  // namespace mlp

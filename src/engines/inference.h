@@ -3,8 +3,7 @@
 
 #include <vector>
 
-#include "graph/inference.h"
-#include "simd/engine.h"
+#include "engines.h"
 
 namespace mlp {
 
@@ -13,11 +12,10 @@ namespace mlp {
 inline std::vector<double> networkOutputs(DeviceData& data, const Network& network,
                                           const std::vector<double>& weights, Precision precision) {
   Device& device = data.device();
-  if (precision == Precision::kF64)
-    return simdOutputs<double>(device.threads(), data.host(), network, weights);
-  if (device.isGpu() && data.host().rows > 0)
-    return GraphInference(data, network, device.gpu()).outputs(weights);
-  return simdOutputs<float>(device.threads(), data.host(), network, weights);
+  const bool float64 = precision == Precision::kF64;
+  if (device.isGpu() && !float64 && data.host().rows > 0)
+    return graphOutputs(data, network, weights, device.gpu());
+  return simdOutputs(device.threads(), data.host(), network, weights, float64);
 }
 
 }  // namespace mlp

@@ -16,42 +16,51 @@
 #include <vector>
 
 #include "../base/console.h"
-#include "../base/interrupt.h"
-#include "divergence.h"
+#include "../training/divergence.h"
 #include "engine.h"
 
 namespace mlp {
 
 // Everything here is optional.
 struct TrainingHooks {
-  std::string label = "training";  // of the progress bar
+  // Called after each call to the engine, with the share of the run that is done, the epoch from 1, and the
+  // lowest of the models' latest losses.
+  std::function<void(double fraction, int epoch, double loss)> onProgress;
+  // Asked before each call to the engine. If so, the run ends after a checkpoint, with `stopped` set.
+  std::function<bool()> shouldStop;
   // Scores weights on held-out rows after each epoch. Early stopping needs it.
   std::function<Score(int model, const std::vector<double>& weights)> validate;
   bool validateOnlyForPatience = false;
   std::function<void(int model, const Run&)> onEpoch;  // the run's `state` is not filled in
   // Takes each run as it ends, stops early or diverges. The result then has no weights.
   std::function<void(int model, Run)> onFinish;
-  // Called about once a second, at the end, and on Ctrl-C, which then throws.
-  std::function<void(int model, const Run&)> checkpoint;
+  // Called about once a second, at the end, and on being stopped.
+  std::function<void(const std::vector<Run>&)> checkpoint;
 };
+
+// Early stopping keeps the epoch for which this is lowest. NaN is the worst.
+inline double badness(const Score& score, Metric metric) {
+  const double values[] = {score.loss, -score.metric, score.loss, -score.auc, score.metric, score.mae};
+  return std::isnan(values[int(metric)]) ? HUGE_VAL : values[int(metric)];
+}
 
 struct Training {
   std::vector<Run> runs;  // one for each model; look at `divergence` first
   int64_t steps = 0;      // that the engine ran
   double seconds = 0;     // spent inside Engine::run
+  bool stopped = false;   // by TrainingHooks::shouldStop; each unfinished run then holds its latest state
 
   double microsecondsPerStep() const { return steps > 0 ? 1e6 * seconds / double(steps) : 0; }
 };
 
 class Trainer {
  public:
-  // `starts` has a Run, or just a TrainingState, for each model, all at one step. With none, each model
-  // starts from its seed's initial weights.
+  // `starts` has a Run, or just a TrainingState, for each model, all at one step unless they have finished.
+  // With none, each model starts from its seed's initial weights.
   Trainer(Engine& engine, const Job& job, std::vector<Run> starts = {}, TrainingHooks hooks = {})
       : engine_(engine),
         job_(job),
         hooks_(std::move(hooks)),
-        progress_(hooks_.label),
         largestTarget_(largestMagnitude(job.data.host().targets)) {
     result_.runs = std::move(starts);
     for (int model = 0; model < job.models(); ++model) {
@@ -65,16 +74,17 @@ class Trainer {
       engine.load(model, std::exchange(run.state, {}));
       active_.push_back(model);
       lastStep_ = std::max(lastStep_, recipe.totalSteps(job.rows()));
+      step_ = std::max(step_, run.step);
     }
-    step_ = result_.runs.front().step;
-    if (hooks_.checkpoint) interrupt_.emplace();
   }
 
   // Trains until `step` steps are done or every model has finished. Returns the engine's time for that.
   double runUntil(int64_t step) {
     const double before = result_.seconds;
     for (retire(); !active_.empty() && step_ < step; retire()) {
-      if (hooks_.checkpoint) checkpointIfDue();
+      result_.stopped = hooks_.shouldStop && hooks_.shouldStop();
+      if (result_.stopped || checkpointIsDue()) takeCheckpoint();
+      if (result_.stopped) break;
       advance(int(std::min({step, nextStop(), step_ + stride_}) - step_));
     }
     return result_.seconds - before;
@@ -83,12 +93,12 @@ class Trainer {
   // Trains to the end.
   Training finish() {
     runUntil(lastStep_);
-    progress_.clear();
+    if (!result_.stopped && hooks_.checkpoint) takeCheckpoint();
     return std::move(result_);
   }
 
  private:
-  static constexpr double kSecondsPerCall = 0.05;  // keeps progress and Ctrl-C lively
+  static constexpr double kSecondsPerCall = 0.05;  // keeps progress and stopping lively
   static constexpr int kMostStepsPerCall = 1 << 14;
   static constexpr double kSecondsPerCheckpoint = 1;
 
@@ -123,8 +133,7 @@ class Trainer {
       lowest = std::min(lowest, own[count - 1]);
     }
     const double fraction = double(result_.steps) / double(lastStep_ - step_ + result_.steps);
-    progress_.update(fraction,
-                     format("epoch %d  loss %.4g", int(ceilDiv(step_, job_.stepsPerEpoch())), lowest));
+    if (hooks_.onProgress) hooks_.onProgress(fraction, int(ceilDiv(step_, job_.stepsPerEpoch())), lowest);
   }
 
   // Takes in the loss of a model's next step.
@@ -136,10 +145,7 @@ class Trainer {
     if (run.divergence || rowsLeft > job_.batch()) return;
     run.epochs.push_back({std::exchange(run.epochLossSum, 0) / job_.rows(), std::nullopt});
     if (validates(model)) validate(model);
-    if (hooks_.onEpoch) {
-      progress_.clear();
-      hooks_.onEpoch(model, run);
-    }
+    if (hooks_.onEpoch) hooks_.onEpoch(model, run);
   }
 
   void validate(int model) {
@@ -147,9 +153,13 @@ class Trainer {
     std::vector<double> weights = engine_.save(model).weights;
     const Score score = hooks_.validate(model, weights);
     run.epochs.back().validation = score;
-    const double best =
-        run.bestEpoch > 0 ? run.epochs[run.bestEpoch - 1].validation.value_or(score).loss : HUGE_VAL;
-    if (job_.recipes[model].patience > 0 && score.loss < best) {
+    const Recipe& recipe = job_.recipes[model];
+    const auto rank = [&](const Score& of) {
+      return std::pair(badness(of, recipe.metric), badness(of, Metric::kLoss));
+    };
+    const auto best = run.bestEpoch > 0 ? rank(run.epochs[run.bestEpoch - 1].validation.value_or(score))
+                                        : std::pair(HUGE_VAL, HUGE_VAL);
+    if (recipe.patience > 0 && rank(score) < best) {
       run.bestEpoch = int(run.epochs.size());
       run.bestWeights = std::move(weights);
     }
@@ -173,32 +183,30 @@ class Trainer {
       Run& run = result_.runs[model];
       run.state = engine_.save(model);
       if (!run.divergence) run.divergence = watchWeights(run);
-      if (hooks_.checkpoint && !run.divergence) hooks_.checkpoint(model, run);
+      engine_.retire(model);
       if (hooks_.onFinish) hooks_.onFinish(model, std::move(run));
     }
   }
 
+  bool checkpointIsDue() const {
+    return hooks_.checkpoint && result_.steps > 0 && clock_.seconds() >= checkpointDue_;
+  }
+
   // A slow disk gets fewer checkpoints, so that they take at most a tenth of the time.
-  void checkpointIfDue() {
-    const bool interrupted = DeferredInterrupt::arrived();
+  void takeCheckpoint() {
     const double started = clock_.seconds();
-    if (!interrupted && (started < checkpointDue_ || result_.steps == 0)) return;
-    for (const int model : active_) {
-      Run& run = result_.runs[model];
-      run.state = engine_.save(model);
-      if (std::isfinite(largestMagnitude(run.state.weights))) hooks_.checkpoint(model, run);
-    }
+    for (const int model : active_) result_.runs[model].state = engine_.save(model);
+    const auto sound = [](const Run& run) {
+      return !run.divergence && std::isfinite(largestMagnitude(run.state.weights));
+    };
+    if (hooks_.checkpoint && std::all_of(result_.runs.begin(), result_.runs.end(), sound))
+      hooks_.checkpoint(result_.runs);
     checkpointDue_ = started + std::max(double(kSecondsPerCheckpoint), 10 * (clock_.seconds() - started));
-    if (interrupted) {
-      throw Error(Exit::kInterrupted, "interrupted after step " + std::to_string(step_) +
-                                          "; --resume goes on from the checkpoint");
-    }
   }
 
   Engine& engine_;
   const Job& job_;
   TrainingHooks hooks_;
-  Progress progress_;
   double largestTarget_;
   Training result_;
   std::vector<int> active_;  // the models that have not finished
@@ -207,7 +215,6 @@ class Trainer {
   int stride_ = engine_.briefSteps();  // steps in the next call
   Stopwatch clock_;
   double checkpointDue_ = 0;
-  std::optional<DeferredInterrupt> interrupt_;
 };
 
 inline Training train(Engine& engine, const Job& job, std::vector<Run> starts = {},

@@ -12,6 +12,7 @@ __global__ void columnSumKernel(Matrix<const T> values, T* sums) {
   for (int first = 0; first < values.rows; first += sumBlock(values.rows)) {
     const int end = lesser(first + sumBlock(values.rows), values.rows);
     T blockSum = 0;
+#pragma unroll 16  // so that 16 loads are on their way at once
     for (int row = first; row < end; ++row) blockSum += values(row, col);
     sum += blockSum;
   }

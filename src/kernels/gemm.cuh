@@ -2,56 +2,60 @@
 
 constexpr int kTile = 16;
 
-// The extra column puts each row in other banks, so writing a tile down its columns is not slow.
-template <class T>
-using Tile = T[kTile][kTile + 1];
+// Shared memory has 32 banks, and a warp is two rows of the block. Stored along the tile's rows, it covers
+// each bank once, and padding would spoil that. Stored down the columns, it needs two spare words in each
+// row.
+constexpr int kPaddedTile = kTile + 2;
 
-// Fills a tile with the 16 x 16 entries that start at (top, left) of `matrix`, or of its transpose.
+// This thread's entry of the 16 x 16 that start at (top, left) of `matrix`, or of its transpose.
 //
-// Each thread loads one entry. Neighbouring threads read neighbouring addresses in both layouts: it is
-// the store to shared memory that transposes. Entries past the edge are zeros, which add nothing.
+// Neighbouring threads read neighbouring addresses in both layouts: it is the store to shared memory that
+// transposes. Entries past the edge are zeros, which add nothing.
 template <bool kTransposed, class T>
-__device__ void loadTile(Tile<T>& tile, Matrix<const T> matrix, int top, int left) {
+__device__ T fetch(Matrix<const T> matrix, int top, int left) {
   const int row = (kTransposed ? left : top) + threadIdx.y;
   const int col = (kTransposed ? top : left) + threadIdx.x;
-  const T value = row < matrix.rows && col < matrix.cols ? matrix(row, col) : T(0);
-  if (kTransposed) {
-    tile[threadIdx.x][threadIdx.y] = value;
-  } else {
-    tile[threadIdx.y][threadIdx.x] = value;
-  }
+  return row < matrix.rows && col < matrix.cols ? matrix(row, col) : T(0);
 }
 
 // out = epilogue(a b), with either operand transposed.
 //
 // A block owns a 16 x 16 tile of `out`, and a thread one entry of it. A thread past the edge of `out`
 // must still load its part of each tile and reach each barrier; only its store is left out.
+// Each entry is fetched a turn early, so that its slow trip from global memory overlaps the arithmetic.
 // The sum goes a block of terms at a time (see sumBlock), which every engine must match.
 template <Layout kLayout, class T>
 __global__ void gemmKernel(Matrix<const T> a, Matrix<const T> b, Matrix<T> out, Epilogue<T> epilogue) {
-  __shared__ Tile<T> tileA;
-  __shared__ Tile<T> tileB;
+  constexpr bool kAt = kLayout == Layout::kAtB;
+  constexpr bool kBt = kLayout == Layout::kABt;
+  __shared__ T tileA[kTile][kAt ? kPaddedTile : kTile];
+  __shared__ T tileB[kTile][kBt ? kPaddedTile : kTile];
+  const int x = threadIdx.x;
+  const int y = threadIdx.y;
   const int top = blockIdx.x * kTile;
   const int left = blockIdx.y * kTile;
-  const int depth = kLayout == Layout::kAtB ? a.rows : a.cols;
+  const int depth = kAt ? a.rows : a.cols;
 
+  T nextA = fetch<kAt>(a, top, 0);
+  T nextB = fetch<kBt>(b, 0, left);
   T sum = 0;
   for (int first = 0; first < depth; first += sumBlock(depth)) {
     const int end = lesser(first + sumBlock(depth), depth);
     T blockSum = 0;
     for (int k = first; k < end; k += kTile) {
-      loadTile<kLayout == Layout::kAtB>(tileA, a, top, k);
-      loadTile<kLayout == Layout::kABt>(tileB, b, k, left);
+      (kAt ? tileA[x][y] : tileA[y][x]) = nextA;
+      (kBt ? tileB[x][y] : tileB[y][x]) = nextB;
       __syncthreads();  // the tiles are whole before anyone reads them
-      for (int i = 0; i < kTile; ++i)
-        blockSum = exact::fma(tileA[threadIdx.y][i], tileB[i][threadIdx.x], blockSum);
+      nextA = fetch<kAt>(a, top, k + kTile);
+      nextB = fetch<kBt>(b, k + kTile, left);
+      for (int i = 0; i < kTile; ++i) blockSum = exact::fma(tileA[y][i], tileB[i][x], blockSum);
       __syncthreads();  // and everyone has read them before they are overwritten
     }
     sum += blockSum;
   }
 
-  const int row = top + threadIdx.y;
-  const int col = left + threadIdx.x;
+  const int row = top + y;
+  const int col = left + x;
   if (row < out.rows && col < out.cols) {
     if (epilogue.bias != nullptr) sum += epilogue.bias[col];
     if (epilogue.relu && sum < 0) sum = 0;

@@ -17,7 +17,7 @@
 
 #include <cstdint>
 
-#include "../base/arithmetic.h"
+#include "../base/rounding.h"
 #include "../base/matrix.h"
 
 namespace mlp {

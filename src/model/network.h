@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "../base/random.h"
-#include "../ops/choices.h"
+#include "choices.h"
 
 namespace mlp {
 

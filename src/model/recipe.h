@@ -11,6 +11,8 @@ namespace mlp {
 enum class Schedule : uint8_t { kConstant, kCosine };
 enum class Shuffle : uint8_t { kEpoch, kOnce, kNever };
 enum class Precision : uint8_t { kF32, kF64, kF16 };
+enum class ClassWeights : uint8_t { kNone, kBalanced, kGiven };
+enum class Metric : uint8_t { kAuto, kAccuracy, kLoss, kAuc, kRmse, kMae };
 
 constexpr uint64_t kCapstoneSeed = 20260829;
 
@@ -30,6 +32,11 @@ struct Recipe {
   int patience = 0;  // 0 for no early stopping
   uint64_t seed = kCapstoneSeed;
   Precision precision = Precision::kF32;
+  Metric metric = Metric::kAuto;                    // that picks the best epoch
+  ClassWeights classWeights = ClassWeights::kNone;  // how those of the rows were made
+  int members = 1;                                  // of an ensemble
+  int heldOutAt = 0;                                // a block of rows that this model never trains on
+  int heldOutRows = 0;
 
   int batchRows(int rows) const { return std::min(batch, rows); }
   int stepsPerEpoch(int rows) const { return ceilDiv(rows, batchRows(rows)); }

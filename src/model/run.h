@@ -1,6 +1,7 @@
 // One model's training run: where it stands, and all that it takes to go on from there.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -15,6 +16,9 @@ namespace mlp {
 struct Score {
   double loss = 0;
   double metric = 0;  // the accuracy of a classifier; else the root mean squared error, in the user's units
+  double auc = NAN;   // these two for two classes, or for several labels
+  double averagePrecision = NAN;
+  double mae = NAN;  // for regression
 };
 
 struct EpochRecord {
@@ -22,7 +26,7 @@ struct EpochRecord {
   std::optional<Score> validation;
 };
 
-// What tells an explosion from ordinary noise: see engines/divergence.h.
+// What tells an explosion from ordinary noise: see training/divergence.h.
 struct LossWatch {
   double lossScale = 0;    // 0 before the first step
   double weightScale = 0;  // the largest initial weight, or 1

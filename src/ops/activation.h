@@ -1,23 +1,24 @@
 // What happens to one hidden unit, forward and backward: its activation and its dropout.
 #pragma once
 
+#include "../base/streams.h"
 #include "../base/random.h"
-#include "choices.h"
+#include "../model/choices.h"
 
 namespace mlp {
 
 template <class T>
-MLP_SHARED T relu(T z) {
+MLP_HOST_DEVICE T relu(T z) {
   return z < 0 ? T(0) : z;  // keeps a NaN, which fmax would hide
 }
 
 template <class T>
-MLP_SHARED T sigmoid(T z) {
+MLP_HOST_DEVICE T sigmoid(T z) {
   return 1 / (1 + exact::exp(-z));
 }
 
 template <class T>
-MLP_SHARED T hyperbolicTangent(T z) {
+MLP_HOST_DEVICE T hyperbolicTangent(T z) {
   const T twice = -(exact::abs(z) + exact::abs(z));
   // e^twice - 1, which near zero must not be formed by subtraction.
   const T less =
@@ -26,14 +27,14 @@ MLP_SHARED T hyperbolicTangent(T z) {
 }
 
 template <class T>
-MLP_SHARED T normalDensity(T z) {
+MLP_HOST_DEVICE T normalDensity(T z) {
   return exact::mul(T(0.3989422804014327), exact::exp(exact::mul(T(-0.5), exact::mul(z, z))));
 }
 
 // The standard normal distribution function: 1/2 + density (z + z^3/3 + z^5/(3 5) + ...) near zero, and
 // Laplace's continued fraction density / (x + 1/(x + 2/(x + ...))) for each tail.
 template <class T>
-MLP_SHARED T normalProbability(T z) {
+MLP_HOST_DEVICE T normalProbability(T z) {
   const T x = exact::abs(z);
   if (x < T(2.5)) {
     const T square = exact::mul(z, z);
@@ -51,7 +52,7 @@ MLP_SHARED T normalProbability(T z) {
 }
 
 template <class T>
-MLP_SHARED T activate(Activation activation, T z) {
+MLP_HOST_DEVICE T activate(Activation activation, T z) {
   if (activation == Activation::kRelu) return relu(z);
   if (activation == Activation::kTanh) return hyperbolicTangent(z);
   if (activation == Activation::kSigmoid) return sigmoid(z);
@@ -61,7 +62,7 @@ MLP_SHARED T activate(Activation activation, T z) {
 // The gradient before the activation, given its input and the gradient after it.
 // For ReLU the output serves as well as the input.
 template <class T>
-MLP_SHARED T activateBackward(Activation activation, T z, T gradient) {
+MLP_HOST_DEVICE T activateBackward(Activation activation, T z, T gradient) {
   if (activation == Activation::kRelu) return z > 0 ? gradient : T(0);
   if (activation == Activation::kGelu) {
     return exact::mul(gradient, exact::fma(z, normalDensity(z), normalProbability(z)));
@@ -70,25 +71,29 @@ MLP_SHARED T activateBackward(Activation activation, T z, T gradient) {
   return exact::mul(gradient, exact::fma(-y, y, activation == Activation::kTanh ? T(1) : y));
 }
 
-// One step's dropout. The mask is drawn again in the backward pass, not stored.
+// One step's dropout. A GPU draws the mask again in the backward pass, rather than store it.
 template <class T>
 struct Dropout {
   uint64_t stream = 0;
   uint32_t threshold = 0;  // a unit is dropped if its 32 random bits are below this
   T scale = 1;
 
-  MLP_SHARED static Dropout at(double probability, uint64_t seed, int64_t step) {
+  MLP_HOST_DEVICE static Dropout at(double probability, uint64_t seed, int64_t step) {
     return {streamFor(seed, Purpose::kDropout, step), uint32_t(probability * 0x1p32),
             T(1 / (1 - probability))};
   }
 
-  MLP_SHARED bool active() const { return threshold != 0; }
+  MLP_HOST_DEVICE bool active() const { return threshold != 0; }
 
-  // Serves an activation and its gradient alike. `row` counts within the batch.
-  MLP_SHARED T apply(T value, int layer, int row, int unit) const {
+  // `row` counts within the batch.
+  MLP_HOST_DEVICE bool drops(int layer, int row, int unit) const {
+    return uint32_t(randomBits(stream + layer, uint64_t(row) << 32 | uint32_t(unit)) >> 32) < threshold;
+  }
+
+  // Serves an activation and its gradient alike.
+  MLP_HOST_DEVICE T apply(T value, int layer, int row, int unit) const {
     if (!active()) return value;
-    const uint64_t bits = randomBits(stream + layer, uint64_t(row) << 32 | uint32_t(unit));
-    return uint32_t(bits >> 32) < threshold ? T(0) : exact::mul(value, scale);
+    return drops(layer, row, unit) ? T(0) : exact::mul(value, scale);
   }
 };
 

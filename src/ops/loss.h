@@ -1,12 +1,13 @@
 // The loss of one row and its gradient, by a team (team.h).
 #pragma once
 
-#include "choices.h"
+#include "../model/choices.h"
 #include "softmax_row.h"
 
 namespace mlp {
 
-// What a row should give: a label for the classification losses, and values for MSE.
+// What a row should give: values for MSE and BCE, and a label for the other losses. Beside a label, `values`
+// is null or holds the weight of each class.
 template <class T>
 struct RowTarget {
   int label;
@@ -18,8 +19,8 @@ struct Targets {
   const int* labels = nullptr;
   const T* values = nullptr;
 
-  MLP_SHARED RowTarget<T> row(int index, int outputs) const {
-    if (labels != nullptr) return {labels[index], nullptr};
+  MLP_HOST_DEVICE RowTarget<T> row(int index, int outputs) const {
+    if (labels != nullptr) return {labels[index], values};
     return {0, values + size_t(index) * outputs};
   }
 };
@@ -30,15 +31,15 @@ struct LossTerms {
   T sum;
   T rest;
 
-  MLP_SHARED T value() const { return exact::log(sum) + rest; }
+  MLP_HOST_DEVICE T value() const { return exact::log(sum) + rest; }
 };
 
 // Returns the row's loss, and writes d(the batch's mean loss) / d(outputs), given perRow = 1 / the batch's
 // rows. Label smoothing moves that much of the label's probability evenly onto all classes.
 MLP_EITHER_SIDE
 template <class Team, class T, class Outputs, class Gradients>
-MLP_SHARED LossTerms<T> rowLoss(const Team& team, Loss loss, T smoothing, T perRow, RowTarget<T> target,
-                                int count, const Outputs& outputs, Gradients&& gradients) {
+MLP_HOST_DEVICE LossTerms<T> rowLoss(const Team& team, Loss loss, T smoothing, T perRow, RowTarget<T> target,
+                                     int count, const Outputs& outputs, Gradients&& gradients) {
   using exact::mul;
   if (loss == Loss::kMse) {
     const T scale = (perRow + perRow) / T(count);
@@ -50,6 +51,19 @@ MLP_SHARED LossTerms<T> rowLoss(const Team& team, Loss loss, T smoothing, T perR
     return {1, squares / T(count)};
   }
 
+  if (loss == Loss::kBce) {  // a sigmoid for each output, taken from e^-|z| so that nothing overflows
+    const T total = team.template sum<T>(count, [&](int c) MLP_INLINE_LAMBDA {
+      const T z = outputs[c];
+      const T small = exact::exp(-exact::abs(z));
+      gradients[c] = mul((z < 0 ? small : T(1)) / (1 + small) - target.values[c], perRow / T(count));
+      return exact::log(1 + small) + exact::fma(-z, target.values[c], greater(z, T(0)));
+    });
+    return {1, total / T(count)};
+  }
+
+  const bool weighted = target.values != nullptr;
+  const T weight = weighted ? target.values[target.label] : T(1);
+  if (weighted) perRow = mul(perRow, weight);
   auto& probabilities = gradients;
   const T spread = smoothing == 0 ? T(0) : smoothing / T(count);
   const T peak = (1 - smoothing) + spread;
@@ -62,7 +76,7 @@ MLP_SHARED LossTerms<T> rowLoss(const Team& team, Loss loss, T smoothing, T perR
         team.template sum<T>(count, [&](int c) MLP_INLINE_LAMBDA { return mul(error(c), error(c)); });
     const auto slope = [&](int c) MLP_INLINE_LAMBDA { return mul(error(c), perRow + perRow); };
     softmaxBackwardRow(team, count, probabilities, slope, gradients);
-    return {1, squares};
+    return {1, weighted ? mul(weight, squares) : squares};
   }
 
   team.each(count, [&](int c) MLP_INLINE_LAMBDA { gradients[c] = mul(error(c), perRow); });
@@ -72,6 +86,7 @@ MLP_SHARED LossTerms<T> rowLoss(const Team& team, Loss loss, T smoothing, T perR
         team.template sum<T>(count, [&](int c) MLP_INLINE_LAMBDA { return outputs[c] - scale.top; });
     expected = exact::fma(spread, all, mul(1 - smoothing, expected));
   }
+  if (weighted) return {1, mul(weight, exact::log(scale.sum) - expected)};
   return {scale.sum, -expected};
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "../base/arithmetic.h"
-#include "choices.h"
+#include "../model/choices.h"
 
 namespace mlp {
 
@@ -21,7 +21,7 @@ struct UpdateRates {
 
 MLP_EITHER_SIDE
 template <class V, class T>
-MLP_SHARED void sgdUpdate(const UpdateRates<T>& rates, const V& gradient, V& weight, V& velocity) {
+MLP_HOST_DEVICE void sgdUpdate(const UpdateRates<T>& rates, const V& gradient, V& weight, V& velocity) {
   using exact::flushTiny, exact::fma, exact::mul;
   const V pull = fma(V(rates.decay), weight, gradient);
   velocity = flushTiny(fma(V(rates.momentum), velocity, mul(V(-rates.rate), pull)));
@@ -30,7 +30,7 @@ MLP_SHARED void sgdUpdate(const UpdateRates<T>& rates, const V& gradient, V& wei
 
 MLP_EITHER_SIDE
 template <class V, class T>
-MLP_SHARED void adamMoments(const UpdateRates<T>& rates, const V& gradient, V& first, V& second) {
+MLP_HOST_DEVICE void adamMoments(const UpdateRates<T>& rates, const V& gradient, V& first, V& second) {
   using exact::flushTiny, exact::fma, exact::mul;
   first = flushTiny(fma(V(rates.momentum), first, mul(V(rates.freshShare), gradient)));
   second = flushTiny(fma(V(T(kAdamBeta2)), second, mul(V(T(1 - kAdamBeta2)), mul(gradient, gradient))));
@@ -39,7 +39,7 @@ MLP_SHARED void adamMoments(const UpdateRates<T>& rates, const V& gradient, V& f
 // What the first moment is divided by, from the second's square root.
 MLP_EITHER_SIDE
 template <class V, class T>
-MLP_SHARED V adamSpread(const UpdateRates<T>& rates, const V& root) {
+MLP_HOST_DEVICE V adamSpread(const UpdateRates<T>& rates, const V& root) {
   using exact::fma;
   return fma(root, V(rates.secondScale), V(T(kAdamEpsilon)));
 }
@@ -47,14 +47,15 @@ MLP_SHARED V adamSpread(const UpdateRates<T>& rates, const V& root) {
 // The new weight, from that quotient.
 MLP_EITHER_SIDE
 template <class V, class T>
-MLP_SHARED V adamWeight(const UpdateRates<T>& rates, const V& weight, const V& change) {
+MLP_HOST_DEVICE V adamWeight(const UpdateRates<T>& rates, const V& weight, const V& change) {
   using exact::fma, exact::mul;
   return fma(V(-rates.rate), change, mul(weight, V(rates.decay)));
 }
 
 MLP_EITHER_SIDE
 template <class V, class T>
-MLP_SHARED void adamUpdate(const UpdateRates<T>& rates, const V& gradient, V& weight, V& first, V& second) {
+MLP_HOST_DEVICE void adamUpdate(const UpdateRates<T>& rates, const V& gradient, V& weight, V& first,
+                                V& second) {
   using exact::sqrt;
   adamMoments(rates, gradient, first, second);
   weight = adamWeight(rates, weight, V(first / adamSpread(rates, V(sqrt(second)))));
@@ -62,7 +63,7 @@ MLP_SHARED void adamUpdate(const UpdateRates<T>& rates, const V& gradient, V& we
 
 // The factor that holds a gradient's length to `limit`.
 template <class T>
-MLP_SHARED T clipFactor(T sumOfSquares, T limit) {
+MLP_HOST_DEVICE T clipFactor(T sumOfSquares, T limit) {
   return lesser(limit / (exact::sqrt(sumOfSquares) + T(1e-6)), T(1));
 }
 

@@ -1,45 +1,48 @@
 // Softmax in its own right, on matrices in a device's memory. Each row is independent of the others.
 #pragma once
 
-#include "rows.h"
+#include "../base/matrix.h"
+#include "for_each.h"
 #include "softmax_row.h"
 
 namespace mlp {
 
 template <class T>
-struct RowEntries {
-  const T* row;
-  MLP_SHARED T operator()(int column) const { return row[column]; }
+struct SoftmaxRows {
+  Matrix<const T> logits;
+  Matrix<T> y;
+
+  MLP_EITHER_SIDE
+  template <class Team>
+  MLP_HOST_DEVICE void operator()(const Team& team, int row) const {
+    softmaxRow(team, y.cols, logits.row(row), y.row(row));
+  }
 };
-
-}  // namespace mlp
-
-#define MLP_DEVICE_CODE "../ops/softmax.cuh"
-#include "../device/compile_twice.h"
-
-namespace mlp {
 
 // y = softmax(logits). The two may be the same matrix.
 template <class T>
 void softmax(Device& device, Matrix<const std::remove_const_t<T>> logits, Matrix<T> y) {
-#ifdef __CUDACC__
-  if (device.isGpu()) return gpu::launchSoftmax(logits, y);
-#endif
-  forEachRowOnHost(device, y.rows, y.cols, [&](int row) MLP_INLINE_LAMBDA {
-    softmaxRow(SerialTeam(), y.cols, logits.row(row), y.row(row));
-  });
+  forEachRow(device, "softmaxRows", y.rows, y.cols, SoftmaxRows<T>{logits, y});
 }
+
+template <class T>
+struct SoftmaxBackwardRows {
+  Matrix<const T> y, dy;
+  Matrix<T> dx;
+
+  MLP_EITHER_SIDE
+  template <class Team>
+  MLP_HOST_DEVICE void operator()(const Team& team, int row) const {
+    const auto gradient = [&](int col) MLP_INLINE_LAMBDA { return dy(row, col); };
+    softmaxBackwardRow(team, y.cols, y.row(row), gradient, dx.row(row));
+  }
+};
 
 // dx = y (dy - sum(y dy)). dx may be the same matrix as either.
 template <class T>
 void softmaxBackward(Device& device, Matrix<const std::remove_const_t<T>> y,
                      Matrix<const std::remove_const_t<T>> dy, Matrix<T> dx) {
-#ifdef __CUDACC__
-  if (device.isGpu()) return gpu::launchSoftmaxBackward(y, dy, dx);
-#endif
-  forEachRowOnHost(device, y.rows, y.cols, [&](int row) MLP_INLINE_LAMBDA {
-    softmaxBackwardRow(SerialTeam(), y.cols, y.row(row), RowEntries<T>{dy.row(row)}, dx.row(row));
-  });
+  forEachRow(device, "softmaxBackwardRows", y.rows, y.cols, SoftmaxBackwardRows<T>{y, dy, dx});
 }
 
 }  // namespace mlp

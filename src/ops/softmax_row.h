@@ -17,7 +17,7 @@ struct SoftmaxScale {
 // y = softmax(logits). The two may be the same array.
 MLP_EITHER_SIDE
 template <class Team, class Logits, class Probabilities>
-MLP_SHARED auto softmaxRow(const Team& team, int classes, const Logits& logits, Probabilities&& y) {
+MLP_HOST_DEVICE auto softmaxRow(const Team& team, int classes, const Logits& logits, Probabilities&& y) {
   using T = std::decay_t<decltype(y[0])>;
   const T top = team.template max<T>(classes, [&](int c) MLP_INLINE_LAMBDA { return logits[c]; });
   const T sum = team.template sum<T>(
@@ -29,8 +29,8 @@ MLP_SHARED auto softmaxRow(const Team& team, int classes, const Logits& logits, 
 // dx = y (dy - sum(y dy)), where dy(c) gives one entry. dx may be the same array as y.
 MLP_EITHER_SIDE
 template <class Team, class Probabilities, class Gradient, class Result>
-MLP_SHARED void softmaxBackwardRow(const Team& team, int classes, const Probabilities& y, Gradient dy,
-                                   Result&& dx) {
+MLP_HOST_DEVICE void softmaxBackwardRow(const Team& team, int classes, const Probabilities& y, Gradient dy,
+                                        Result&& dx) {
   using T = std::decay_t<decltype(y[0])>;
   const T mean =
       team.template sum<T>(classes, [&](int c) MLP_INLINE_LAMBDA { return exact::mul(y[c], dy(c)); });

@@ -1,4 +1,10 @@
 // The warp as a team: see team.h. All 32 lanes must make each call, and all get its result.
+#pragma once
+
+#include "../device/kernel_code.h"
+#include "team.h"
+
+namespace mlp {
 
 struct WarpTeam {
   int lane;
@@ -62,3 +68,5 @@ struct LaneTeam {
 
   __device__ float pick(const LaneValue& row, int index) const { return __shfl_sync(~0U, row.value, index); }
 };
+
+}  // namespace mlp

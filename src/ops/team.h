@@ -11,12 +11,12 @@ namespace mlp {
 struct SerialTeam {
   // Calls visit(0) .. visit(count - 1). A given index always falls to the same thread.
   template <class Visit>
-  MLP_SHARED void each(int count, Visit visit) const {
+  MLP_HOST_DEVICE void each(int count, Visit visit) const {
     for (int i = 0; i < count; ++i) visit(i);
   }
 
   template <class T, class Term>
-  MLP_SHARED T sum(int count, Term term) const {
+  MLP_HOST_DEVICE T sum(int count, Term term) const {
     T lanes[32] = {};
     for (int i = 0; i < count; ++i) lanes[i % 32] += term(i);
     for (int distance = 16; distance > 0; distance /= 2) {
@@ -26,7 +26,7 @@ struct SerialTeam {
   }
 
   template <class T, class Term>
-  MLP_SHARED T max(int count, Term term) const {
+  MLP_HOST_DEVICE T max(int count, Term term) const {
     T top = -exact::infinity<T>();
     for (int i = 0; i < count; ++i) top = greater(top, term(i));
     return top;
@@ -34,7 +34,7 @@ struct SerialTeam {
 
   // One entry of a row, for the whole team.
   template <class T>
-  MLP_SHARED T pick(const T* row, int index) const {
+  MLP_HOST_DEVICE T pick(const T* row, int index) const {
     return row[index];
   }
 };
@@ -43,11 +43,8 @@ struct SerialTeam {
 struct LaneValue {
   float value;
 
-  MLP_SHARED float& operator[](int /*index*/) { return value; }
-  MLP_SHARED const float& operator[](int /*index*/) const { return value; }
+  MLP_HOST_DEVICE float& operator[](int /*index*/) { return value; }
+  MLP_HOST_DEVICE const float& operator[](int /*index*/) const { return value; }
 };
 
 }  // namespace mlp
-
-#define MLP_DEVICE_CODE "../ops/team.cuh"
-#include "../device/compile_twice.h"

@@ -1,6 +1,10 @@
 // The kernels of the tensor operation. The order of a reduction is set out in tensor_op_plan.h.
+#pragma once
 
-namespace strided {
+#include "../device/kernel_code.h"
+#include "tensor_op_plan.h"
+
+namespace mlp::strided {
 
 using tensor::kChunk, tensor::kKept, tensor::kLanes, tensor::Loops, tensor::Nest, tensor::Operand,
     tensor::Output;
@@ -174,4 +178,4 @@ void reduce(const Loops& loops, T* scratch, Reduction /*reduction*/, Function fu
   tensor::reduceInRounds(Round<Reduction>(), loops, scratch, function, out, in...);
 }
 
-}  // namespace strided
+}  // namespace mlp::strided

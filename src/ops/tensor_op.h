@@ -15,21 +15,15 @@
 
 #include "../device/buffer.h"
 #include "tensor_op_host.h"
-
-#define MLP_DEVICE_CODE "../ops/tensor_op.cuh"
-#include "../device/compile_twice.h"
+#ifdef __CUDACC__
+#include "tensor_op.cuh"
+#endif
 
 namespace mlp {
 
+// On a GPU, calls only launch kernels and do not wait. On the CPU they are those of HostTensorOps().
 class TensorOps {
  public:
-  // On host memory and the calling thread, so it may be used inside a ThreadPool task.
-  TensorOps() = default;
-
-  // On host memory, spread over a pool that is idle.
-  explicit TensorOps(ThreadPool& threads) : threads_(&threads) {}
-
-  // On a GPU, calls only launch kernels and do not wait. On the CPU this is the same as TensorOps().
   explicit TensorOps(Device& device) : gpu_(device.isGpu() ? &device : nullptr) {}
 
   // Takes the GPU memory that a reduction of this size needs, which a call otherwise takes itself. A CUDA
@@ -43,34 +37,30 @@ class TensorOps {
   // `out` is a Tensor, or blended(tensor, alpha, beta).
   template <class Out, class Function, class... In>
   void map(const Out& out, Function function, const Tensor<In>&... in) {
-    const auto target = blended(out);
-    const tensor::Plan plan = planFor(target, in...);
-    if (plan.loops().terms() != 1) {
-      throw badUsage("the output of an element-wise tensor operation is too small: " +
-                     target.out.shape.text());
-    }
 #ifdef __CUDACC__
-    if (gpu_ != nullptr)
-      return gpu::strided::map(plan.loops(), function, plan.output(target), plan.input(in)...);
+    if (gpu_ != nullptr) {
+      const auto target = blended(out);
+      const tensor::Plan plan = tensor::planMap(target, in...);
+      return strided::map(plan.loops(), function, plan.output(target), plan.input(in)...);
+    }
 #endif
-    tensor::host::map(threads_, plan.loops(), function, plan.output(target), plan.input(in)...);
+    HostTensorOps().map(out, function, in...);
   }
 
   template <class Reduction, class Out, class Function, class... In>
   void reduce(Reduction reduction, const Out& out, Function function, const Tensor<In>&... in) {
-    const auto target = blended(out);
-    const tensor::Plan plan = planFor(target, in...);
-    const tensor::Loops& loops = plan.loops();
 #ifdef __CUDACC__
     if (gpu_ != nullptr) {
+      const auto target = blended(out);
+      const tensor::Plan plan = tensor::planReduce(target, in...);
+      const tensor::Loops& loops = plan.loops();
       reserve(loops.outputs(), loops.terms());
       auto* scratch =
           reinterpret_cast<decltype(target.out.data)>(scratch_.empty() ? nullptr : scratch_.back().data());
-      return gpu::strided::reduce(loops, scratch, reduction, function, plan.output(target),
-                                  plan.input(in)...);
+      return strided::reduce(loops, scratch, reduction, function, plan.output(target), plan.input(in)...);
     }
 #endif
-    tensor::host::reduce(threads_, loops, reduction, function, plan.output(target), plan.input(in)...);
+    HostTensorOps().reduce(reduction, out, function, in...);
   }
 
   template <class Out, class Function, class... In>
@@ -79,15 +69,7 @@ class TensorOps {
   }
 
  private:
-  template <class T, class... In>
-  static tensor::Plan planFor(const Blended<T>& target, const Tensor<In>&... in) {
-    static_assert(std::is_same_v<T, float> || std::is_same_v<T, double>, "the output is float or double");
-    static_assert(sizeof...(In) <= 3, "there are at most three inputs");
-    return tensor::Plan(target.out, in...);
-  }
-
-  ThreadPool* threads_ = nullptr;
-  Device* gpu_ = nullptr;
+  Device* gpu_;
   std::vector<Buffer<double>> scratch_;  // outgrown ones stay, since a captured graph may still use them
 };
 

@@ -9,33 +9,33 @@ namespace mlp::op {
 
 // With no inputs and alpha = x, this fills the output with x.
 struct One {
-  MLP_SHARED int operator()() const { return 1; }
+  MLP_HOST_DEVICE int operator()() const { return 1; }
 };
 
 struct Copy {
   template <class T>
-  MLP_SHARED T operator()(T x) const {
+  MLP_HOST_DEVICE T operator()(T x) const {
     return x;
   }
 };
 
 struct Square {
   template <class T>
-  MLP_SHARED T operator()(T x) const {
+  MLP_HOST_DEVICE T operator()(T x) const {
     return exact::mul(x, x);
   }
 };
 
 struct SquaredDifference {
   template <class T>
-  MLP_SHARED T operator()(T a, T b) const {
+  MLP_HOST_DEVICE T operator()(T a, T b) const {
     return exact::mul(a - b, a - b);
   }
 };
 
 struct Equal {
   template <class T>
-  MLP_SHARED T operator()(T a, T b) const {
+  MLP_HOST_DEVICE T operator()(T a, T b) const {
     return a == b ? T(1) : T(0);
   }
 };
@@ -44,7 +44,7 @@ struct Activate {
   Activation activation;
 
   template <class T>
-  MLP_SHARED T operator()(T z) const {
+  MLP_HOST_DEVICE T operator()(T z) const {
     return activate(activation, z);
   }
 };
@@ -53,14 +53,14 @@ struct ActivateBackward {
   Activation activation;
 
   template <class T>
-  MLP_SHARED T operator()(T z, T gradient) const {
+  MLP_HOST_DEVICE T operator()(T z, T gradient) const {
     return activateBackward(activation, z, gradient);
   }
 };
 
 struct Clip {
   template <class T>
-  MLP_SHARED T operator()(T gradient, T sumOfSquares, T limit) const {
+  MLP_HOST_DEVICE T operator()(T gradient, T sumOfSquares, T limit) const {
     return exact::mul(gradient, clipFactor(sumOfSquares, limit));
   }
 };
@@ -68,33 +68,33 @@ struct Clip {
 // A reduction of no terms gives its start. Min and Max keep a NaN, as a sum does.
 struct Sum {
   template <class T>
-  MLP_SHARED static T start() {
+  MLP_HOST_DEVICE static T start() {
     return 0;
   }
   template <class T>
-  MLP_SHARED T operator()(T a, T b) const {
+  MLP_HOST_DEVICE T operator()(T a, T b) const {
     return a + b;
   }
 };
 
 struct Min {
   template <class T>
-  MLP_SHARED static T start() {
+  MLP_HOST_DEVICE static T start() {
     return exact::infinity<T>();
   }
   template <class T>
-  MLP_SHARED T operator()(T a, T b) const {
+  MLP_HOST_DEVICE T operator()(T a, T b) const {
     return b < a || b != b ? b : a;
   }
 };
 
 struct Max {
   template <class T>
-  MLP_SHARED static T start() {
+  MLP_HOST_DEVICE static T start() {
     return -exact::infinity<T>();
   }
   template <class T>
-  MLP_SHARED T operator()(T a, T b) const {
+  MLP_HOST_DEVICE T operator()(T a, T b) const {
     return b > a || b != b ? b : a;
   }
 };

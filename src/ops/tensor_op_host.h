@@ -119,3 +119,39 @@ void reduce(ThreadPool* threads, const Loops& loops, Reduction reduction, Functi
 }
 
 }  // namespace mlp::tensor::host
+
+namespace mlp {
+
+// The operations of tensor_op.h, on host memory.
+class HostTensorOps {
+ public:
+  // On the calling thread, so it may be used inside a ThreadPool task.
+  HostTensorOps() = default;
+
+  // Spread over a pool that is idle.
+  explicit HostTensorOps(ThreadPool& threads) : threads_(&threads) {}
+
+  template <class Out, class Function, class... In>
+  void map(const Out& out, Function function, const Tensor<In>&... in) const {
+    const auto target = blended(out);
+    const tensor::Plan plan = tensor::planMap(target, in...);
+    tensor::host::map(threads_, plan.loops(), function, plan.output(target), plan.input(in)...);
+  }
+
+  template <class Reduction, class Out, class Function, class... In>
+  void reduce(Reduction reduction, const Out& out, Function function, const Tensor<In>&... in) const {
+    const auto target = blended(out);
+    const tensor::Plan plan = tensor::planReduce(target, in...);
+    tensor::host::reduce(threads_, plan.loops(), reduction, function, plan.output(target), plan.input(in)...);
+  }
+
+  template <class Out, class Function, class... In>
+  void sum(const Out& out, Function function, const Tensor<In>&... in) const {
+    reduce(op::Sum(), out, function, in...);
+  }
+
+ private:
+  ThreadPool* threads_ = nullptr;
+};
+
+}  // namespace mlp

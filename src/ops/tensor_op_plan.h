@@ -8,7 +8,7 @@
 
 #include <initializer_list>
 
-#include "../base/tensor.h"
+#include "tensor.h"
 #include "tensor_op_functions.h"
 
 namespace mlp {
@@ -43,7 +43,7 @@ template <int kDepth>
 struct Nest {
   int64_t at[kDepth];
 
-  MLP_SHARED int64_t product() const {
+  MLP_HOST_DEVICE int64_t product() const {
     int64_t all = 1;
     MLP_UNROLL
     for (int level = 0; level < kDepth; ++level) all *= at[level];
@@ -51,7 +51,7 @@ struct Nest {
   }
 
   // Where turn number `index` of these loops is. Most levels are unused, and cost no division.
-  MLP_SHARED Nest place(int64_t index) const {
+  MLP_HOST_DEVICE Nest place(int64_t index) const {
     Nest where{};
     MLP_UNROLL
     for (int level = 0; level < kDepth; ++level) {
@@ -62,7 +62,7 @@ struct Nest {
     return where;
   }
 
-  MLP_SHARED int64_t dot(const Nest& other) const {
+  MLP_HOST_DEVICE int64_t dot(const Nest& other) const {
     int64_t sum = 0;
     MLP_UNROLL
     for (int level = 0; level < kDepth; ++level) sum += at[level] * other.at[level];
@@ -77,9 +77,11 @@ struct Operand {
   Nest<kReduced> reduced;
 
   // The terms of one output.
-  MLP_SHARED Operand of(const Nest<kKept>& output) const { return {data + kept.dot(output), kept, reduced}; }
-  MLP_SHARED T& operator[](const Nest<kKept>& output) const { return data[kept.dot(output)]; }
-  MLP_SHARED T& operator[](const Nest<kReduced>& term) const { return data[reduced.dot(term)]; }
+  MLP_HOST_DEVICE Operand of(const Nest<kKept>& output) const {
+    return {data + kept.dot(output), kept, reduced};
+  }
+  MLP_HOST_DEVICE T& operator[](const Nest<kKept>& output) const { return data[kept.dot(output)]; }
+  MLP_HOST_DEVICE T& operator[](const Nest<kReduced>& term) const { return data[reduced.dot(term)]; }
 };
 
 template <class T>
@@ -88,19 +90,19 @@ struct Output : Operand<T> {
   T beta;
 
   // With beta 0, `old` is not read: it may hold anything, even NaN.
-  MLP_SHARED T blend(const T& old, T result) const {
+  MLP_HOST_DEVICE T blend(const T& old, T result) const {
     return beta == 0 ? exact::mul(alpha, result) : exact::fma(beta, old, exact::mul(alpha, result));
   }
-  MLP_SHARED void store(T& place, T result) const { place = blend(place, result); }
+  MLP_HOST_DEVICE void store(T& place, T result) const { place = blend(place, result); }
 };
 
 struct Loops {
   Nest<kKept> kept{{1, 1, 1, 1}};
   Nest<kReduced> reduced{{1, 1}};
 
-  MLP_SHARED int64_t outputs() const { return kept.product(); }
-  MLP_SHARED int64_t terms() const { return reduced.product(); }
-  MLP_SHARED int64_t chunks() const { return greater(ceilDiv(terms(), kChunk), int64_t(1)); }
+  MLP_HOST_DEVICE int64_t outputs() const { return kept.product(); }
+  MLP_HOST_DEVICE int64_t terms() const { return reduced.product(); }
+  MLP_HOST_DEVICE int64_t chunks() const { return greater(ceilDiv(terms(), kChunk), int64_t(1)); }
 
   // The next round of a long reduction, whose terms are this round's chunks.
   Loops nextRound() const { return {kept, {{chunks(), 1}}}; }
@@ -221,6 +223,20 @@ void reduceInRounds(Round round, const Loops& loops, T* scratch, Function functi
   round(loops, function, Output<T>{loops.partials(scratch), 1, 0}, in...);
   reduceInRounds(round, loops.nextRound(), scratch + loops.outputs() * loops.chunks(), op::Copy(), out,
                  loops.partials<const T>(scratch));
+}
+
+template <class T, class... In>
+Plan planReduce(const Blended<T>& target, const Tensor<In>&... in) {
+  static_assert(std::is_same_v<T, float> || std::is_same_v<T, double>, "the output is float or double");
+  static_assert(sizeof...(In) <= 3, "there are at most three inputs");
+  return Plan(target.out, in...);
+}
+
+template <class T, class... In>
+Plan planMap(const Blended<T>& target, const Tensor<In>&... in) {
+  const Plan plan = planReduce(target, in...);
+  if (plan.loops().terms() == 1) return plan;
+  throw badUsage("the output of an element-wise tensor operation is too small: " + target.out.shape.text());
 }
 
 }  // namespace tensor

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "../data/dataset.h"
+#include "../model/dataset.h"
 #include "../model/network.h"
 #include "array2d.h"
 

@@ -11,16 +11,17 @@ namespace mlp::emulator {
 template <class T, class Change>
 MLP_INLINE T changeAtomically(T* address, OrderChanges changes, Change change) {
   static_assert(sizeof(T) == 2 || sizeof(T) == 4 || sizeof(T) == 8, "there are no atomics on this type");
-  for (uint64_t expected = 0;;) {
+  const auto onBits = [](uint64_t bits, const void* closure) {
     T old;
-    std::memcpy(static_cast<void*>(&old), &expected, sizeof old);
-    const T changed = change(old);
-    uint64_t desired = 0;
-    std::memcpy(&desired, &changed, sizeof changed);
-    const uint64_t found = swapIfEqual(address, sizeof(T), expected, desired, changes);
-    if (found == expected) return old;
-    expected = found;
-  }
+    std::memcpy(static_cast<void*>(&old), &bits, sizeof old);
+    const T changed = (*static_cast<const Change*>(closure))(old);
+    std::memcpy(&bits, &changed, sizeof changed);
+    return bits;
+  };
+  const uint64_t found = changeBits(address, sizeof(T), changes, onBits, &change);
+  T old;
+  std::memcpy(static_cast<void*>(&old), &found, sizeof old);
+  return old;
 }
 
 }  // namespace mlp::emulator

@@ -20,6 +20,9 @@ namespace mlp::emulator {
 class Block;
 inline thread_local Block* runningBlock = nullptr;  // null outside a kernel
 
+// What an `extern __shared__` array outside any function stands for: see pass_syntax.h.
+__attribute__((used)) inline thread_local void* dynamicSharedAlias asm("mlp_dynamic_shared") = nullptr;
+
 class Block {
  public:
   // `filling` is each byte of whatever a GPU leaves undefined. All ones make a NaN.
@@ -48,6 +51,8 @@ class Block {
     ++epoch_;
     failure_.clear();
     missedLane_.clear();
+    extras_.clear();
+    someLeftEarly_ = false;
     filling_ = filling;
     shared_.resize(std::max(shared_.size(), ceilDiv(launch.sharedBytes + 2 * kSharedGuard, sizeof(Line))));
     std::memset(dynamicShared(), filling, launch.sharedBytes);
@@ -94,14 +99,47 @@ class Block {
     }
   }
 
+  // Runs the block a warp at a time. A thread stops at each pause(), and `pick` is then asked which lanes of
+  // its warp go on: a mask, which is 0 only if none has paused.
+  template <class Pick>
+  void runInLockstep(Pick pick) {
+    while (alive_ > 0) {
+      bool ran = false;
+      for (int warp = 0; warp < warps(); ++warp) {
+        Thread* lanes = &threads_[size_t(warp) * kWarpSize];
+        chainEnd_ = lanes + std::min(kWarpSize, size_ - warp * kWarpSize);
+        while (true) {
+          for (Thread* first; (first = nextRunnable(lanes)) != nullptr; ran = true) resume(*first);
+          uint32_t picked = pick(warp);
+          if (picked == 0 && !(inWarpCalls_ > 0 && finishWarpCalls(warp))) break;
+          for (; picked != 0; picked &= picked - 1) lanes[__builtin_ctz(picked)].state = Thread::kRunnable;
+        }
+      }
+      if (!ran) throw explainDeadlock();
+    }
+  }
+
   const Launch& launch() const { return *launch_; }
   int size() const { return size_; }
   const Stacks& stacks() const { return *stacks_; }
   int threadNumber() const { return int(running_ - threads_.data()); }  // of the one that ran last
 
+  // Whether a barrier opened without threads that had returned.
+  bool someLeftEarly() const { return someLeftEarly_; }
+
   // Counts of the barriers and of a warp's calls so far. Two accesses with neither between them race.
   uint32_t epoch() const { return epoch_; }
   uint16_t warpEpoch(int thread) const { return warpEpochs_[thread / kWarpSize]; }
+
+  // The built-in variables, and the kernel's arguments.
+  bool isBuiltIn(const void* address) const {
+    const auto within = [&](const void* first, size_t bytes) {
+      return uintptr_t(address) - uintptr_t(first) < bytes;
+    };
+    return within(launch_->closure, launch_->closureBytes) || within(&threadIdx, sizeof(Dim3)) ||
+           within(&blockIdx, sizeof(Dim3)) || within(&blockDim, sizeof(Dim3)) ||
+           within(&gridDim, sizeof(Dim3)) || address == &dynamicSharedAlias;
+  }
 
   Region dynamicSharedRegion() {
     return {static_cast<char*>(dynamicShared()), launch_->sharedBytes, kSharedGuard, kSharedGuard,
@@ -112,12 +150,17 @@ class Block {
   const std::string& missedLane() const { return missedLane_; }
 
   std::string whoRan() const { return who(*running_); }
-  Error report(const std::string& cause) const { return {Exit::kFailed, whoRan() + ": " + cause}; }
+  Error report(const std::string& cause) const { return {Fault::kFailed, whoRan() + ": " + cause}; }
 
   // The rest is called by the running thread.
 
   int lane() const { return threadNumber() % kWarpSize; }
   void* dynamicShared() { return &shared_[kSharedGuard / sizeof(Line)]; }
+
+  ThreadExtras& extras(int thread) {
+    extras_.resize(size_);
+    return extras_[thread];
+  }
 
   Block& inCluster(int rank) const { return cluster_[rank]; }
 
@@ -131,7 +174,10 @@ class Block {
   }
 
   // Lets the others run, and goes on at its next turn.
-  MLP_INLINE void yield() {
+  MLP_INLINE void yield() { make(handOver()); }
+
+  // The switch by which it does so.
+  MLP_INLINE Switch handOver() {
     Context* from = &running_->context;
     const Context* to = &scheduler_;
     if (Thread* next = nextRunnable(running_ + 1)) {
@@ -140,17 +186,19 @@ class Block {
       to = &next->context;
       if (next + 2 < chainEnd_) prefetchStack(next[2].context);  // 256 stacks do not stay in the cache
     }
-    switchContext(from, to);
+    return {from, to};
   }
 
-  // Waits until `count` threads are at barrier `id`. __syncthreads is barrier 0, for all threads.
-  MLP_INLINE void barrier(int id, int count, int line) {
-    running_->state = Thread::kAtBarrier;
-    running_->barrier = uint8_t(id);
-    running_->line = line;
-    if (++arrived_[id] == count) release(id);
+  MLP_INLINE void pause() {
+    running_->state = Thread::kPaused;
     yield();
   }
+
+  // Barrier 0, which waits for every thread that has not returned.
+  MLP_INLINE Switch arriveWithAll(int line) { return arriveToWait(0, alive_, line); }
+
+  // Waits until `count` threads are at barrier `id`.
+  MLP_INLINE void barrier(int id, int count, int line) { make(arriveToWait(id, count, line)); }
 
   // Counts towards barrier `id` without waiting for it.
   void arrive(int id, int count) {
@@ -162,7 +210,7 @@ class Block {
   // __syncthreads, which also counts the votes.
   int countAtBarrier(bool vote, int line) {
     ayes_ += int(vote);
-    barrier(0, size_, line);
+    make(arriveWithAll(line));
     return lastAyes_;
   }
 
@@ -192,6 +240,16 @@ class Block {
   };
   static constexpr size_t kSharedGuard = 8 << 10;
 
+  static MLP_INLINE void make(Switch next) { switchContext(next.from, next.to); }
+
+  MLP_INLINE Switch arriveToWait(int id, int count, int line) {
+    running_->state = Thread::kAtBarrier;
+    running_->barrier = uint8_t(id);
+    running_->line = line;
+    if (++arrived_[id] == count) release(id);
+    return handOver();
+  }
+
   // A thread that ends leaves its stack to the next, if that has not begun. So a kernel that never waits
   // is a plain loop.
   static void threadMain() {
@@ -199,7 +257,7 @@ class Block {
     while (true) {
       block.body_(block.launch_->closure);
       block.running_->state = Thread::kExited;
-      --block.alive_;
+      if (--block.alive_ > 0 && block.arrived_[0] == block.alive_) block.release(0);
       Thread* next = block.nextRunnable(block.running_ + 1);
       if (next == nullptr || next->context.resume != reinterpret_cast<void*>(&threadMain)) break;
       block.running_ = next;
@@ -231,6 +289,7 @@ class Block {
     blockIdx = index_;
     blockDim = launch_->block;
     gridDim = launch_->grid;
+    dynamicSharedAlias = dynamicShared();
     switchContext(&scheduler_, &thread.context);
     runningBlock = nullptr;
     if (!failure_.empty()) throw report(failure_);
@@ -242,12 +301,22 @@ class Block {
     ++epoch_;
     lastAyes_ = ayes_;
     ayes_ = 0;
+    someLeftEarly_ |= alive_ < size_;
+    const Thread* witness = running_->state == Thread::kAtBarrier ? running_ : nullptr;
     for (Thread& thread : threads_) {
       thread.passed &= ~(1 << id);
       if (thread.state != Thread::kAtBarrier || thread.barrier != id) continue;
-      if (inspected && thread.line != running_->line) fail(explainWait(*running_, thread));
+      if (witness == nullptr) witness = &thread;
+      if (inspected && thread.line != witness->line) failAtTwoBarriers(*witness, thread);
       thread.state = Thread::kRunnable;
     }
+  }
+
+  __attribute__((cold, noinline)) void failAtTwoBarriers(const Thread& one, const Thread& other) {
+    Context* own = &running_->context;
+    running_ = &threads_[&one - threads_.data()];  // for the message
+    failure_ = explainWait(one, other);
+    switchContext(own, &scheduler_);
   }
 
   __attribute__((cold, noinline)) void failOutsideMask(uint32_t mask, int line) {
@@ -277,7 +346,7 @@ class Block {
 
   Error explainDeadlock() const {
     const auto [waiting, absent] = findDeadlock(threads_);
-    return {Exit::kFailed, who(*waiting) + ": " + explainWait(*waiting, *absent)};
+    return {Fault::kFailed, who(*waiting) + ": " + explainWait(*waiting, *absent)};
   }
 
   Thread* running_ = nullptr;
@@ -289,6 +358,7 @@ class Block {
   Dim3 index_;
   std::unique_ptr<Stacks> stacks_;
   std::vector<Thread> threads_;
+  std::vector<ThreadExtras> extras_;  // empty until a thread needs them
   std::vector<Line> shared_;
   int size_ = 0;
   int alive_ = 0;
@@ -302,6 +372,7 @@ class Block {
   int64_t clusterArrivals_ = 0;  // counted in the cluster's first block
   std::vector<int64_t> clusterRounds_;
   uint8_t filling_ = 0;
+  bool someLeftEarly_ = false;
   std::string failure_;
   std::string missedLane_;
 };

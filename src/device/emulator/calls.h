@@ -1,7 +1,7 @@
-// All that a kernel's code asks of the emulator. launch.h has the definitions.
+// All that a kernel's code asks of the emulator. launch.cpp has the definitions.
 //
 // This header is light on purpose: `make cases` and `make check` compile the textbook kernels against it
-// alone (MLP_KERNELS_ONLY), and link them with the rest of the program (MLP_HARNESS_ONLY).
+// alone, and link them with the rest of the program.
 #pragma once
 
 #include <cstdarg>
@@ -11,12 +11,7 @@
 
 #include "../../base/isa.h"
 #include "../../base/matrix.h"
-
-#if defined(MLP_KERNELS_ONLY) || defined(MLP_HARNESS_ONLY)
-#define MLP_EMULATOR_CALL
-#else
-#define MLP_EMULATOR_CALL inline
-#endif
+#include "context.h"
 
 // A lambda on the way from a launch to its kernel. g++'s `flatten` stops at one that is always_inline.
 #ifdef __clang__
@@ -25,9 +20,18 @@
 #define MLP_KERNEL_LAMBDA
 #endif
 
+namespace mlp {
+void countScratch(int change);  // see LaunchContext::scratchBuffers
+}
+
 namespace mlp::emulator {
 
 constexpr int kWarpSize = 32;
+
+// The emulator plays an H100. A kernel gets more than the usual shared memory only by asking for it.
+constexpr int kMultiprocessors = 132;
+constexpr size_t kUsualSharedBytes = 48 << 10;
+constexpr size_t kMostSharedBytes = 227 << 10;
 
 struct Dim3 {
   unsigned x, y, z;
@@ -50,6 +54,7 @@ struct Launch {
   void (*bodyWithFma)(const void*) = nullptr;
   const void* closure = nullptr;
   size_t closureBytes = 0;
+  const void* function = nullptr;  // the kernel, where that is known
 };
 
 // A kernel's argument, as far as its type tells.
@@ -70,25 +75,63 @@ struct WarpResult {
 // What the order of a kernel's atomics can change.
 enum class OrderChanges : uint8_t { kNothing, kRounding, kAnything };
 
-MLP_EMULATOR_CALL void runApart(const Launch& launch);
-MLP_EMULATOR_CALL void runTogether(const Launch& launch, unsigned clusterBlocks);
-MLP_EMULATOR_CALL void runInspected(const Launch& launch, const Argument* arguments, size_t count);
+void runApart(const Launch& launch);
+void runTogether(const Launch& launch, unsigned clusterBlocks);
+void runInspected(const Launch& launch, const Argument* arguments, size_t count);
 
-MLP_EMULATOR_CALL int laneOfThread();
-MLP_EMULATOR_CALL void* dynamicSharedMemory();
-MLP_EMULATOR_CALL void syncThreads(int line);
-MLP_EMULATOR_CALL int syncThreadsAndCount(bool vote, int line);
-MLP_EMULATOR_CALL WarpResult warpCall(uint32_t mask, uint64_t value, int source, int line);
-// A compare-and-swap of 2, 4 or 8 bytes. Returns what was there.
-MLP_EMULATOR_CALL uint64_t swapIfEqual(void* address, size_t bytes, uint64_t expected, uint64_t desired,
-                                       OrderChanges changes);
-MLP_EMULATOR_CALL int printOnce(const char* pattern, va_list values);
-__attribute__((cold)) MLP_EMULATOR_CALL void failMisaligned(const void* address, size_t bytes);
+int laneOfThread();
+void* dynamicSharedMemory();
+int syncThreadsAndCount(bool vote, int line);
+WarpResult warpCall(uint32_t mask, uint64_t value, int source, int line);
 
-MLP_EMULATOR_CALL void* allocateScratch(size_t bytes);
-MLP_EMULATOR_CALL void releaseScratch(void* memory);
-// Throws unless the bytes lie in one allocation. With `orHost`, they may lie in none.
-MLP_EMULATOR_CALL void requireAllocated(const char* caller, const void* address, size_t bytes, bool orHost);
+// The kernel makes the switch itself. Inside a call, the CPU would mispredict each return, and take twice as
+// long.
+Switch arriveAtBarrier(int line);
+MLP_INLINE void syncThreads(int line) {
+  const Switch next = arriveAtBarrier(line);
+  switchContext(next.from, next.to);
+}
+
+void syncWarps(int firstThread, int threads, int line);
+void fence();
+void announceUnrolled(int turns = 64);  // before a loop with #pragma unroll
+void requireLaunchBounds(unsigned mostThreads, unsigned blocksToFit = 0, unsigned clusterBlocks = 0);
+
+// Atomically replaces 2, 4 or 8 bytes by change(them, closure), and returns what was there.
+uint64_t changeBits(void* address, size_t bytes, OrderChanges changes,
+                    uint64_t (*change)(uint64_t, const void*), const void* closure);
+
+void* copyInKernel(void* to, const void* from, size_t bytes);
+void* fillInKernel(void* to, int value, size_t bytes);
+void startAsyncCopy(void* to, const void* from, size_t bytes, size_t zeros);
+void commitAsyncCopies();
+void waitForAsyncCopies(int batchesLeft);
+
+// Lets the block's other threads see a value on this one's stack.
+void offer(const void* value);
+const void* offerOf(int thread);
+
+// A lane's share of an m x n x k product on tensor cores: its element i is number 32 i + lane of the matrix.
+struct Fragments {
+  int m, n, k;
+  bool aByColumn, bByColumn;
+  float a[16], b[16], sums[8];
+};
+void multiplyFragments(Fragments& own, int line);
+
+int printOnce(const char* pattern, va_list values);
+__attribute__((cold)) void failMisaligned(const void* address, size_t bytes);
+
+// What a launcher may ask. Each throws if CUDA would fail.
+void* allocateScratch(size_t bytes);
+void releaseScratch(void* memory);
+void fillMemory(void* to, int value, size_t bytes);
+void copyMemory(void* to, const void* from, size_t bytes);
+void waitForDevice();
+void allowDynamicShared(const void* kernel, size_t bytes);
+// The address of some bytes of a __device__ or __constant__ variable, which counts as device memory from now
+// on.
+void* withinSymbol(const void* symbol, size_t size, size_t offset, size_t bytes);
 
 template <class Body>
 Launch withBody(Launch launch, const Body& body) {
@@ -101,7 +144,7 @@ Launch withBody(Launch launch, const Body& body) {
 
 template <class T>
 Argument describeArgument(const T& value) {
-  if constexpr (std::is_pointer_v<T>) {
+  if constexpr (std::is_pointer_v<T> && !std::is_function_v<std::remove_pointer_t<T>>) {
     return {static_cast<const void*>(&value), sizeof(void*), std::is_const_v<std::remove_pointer_t<T>>, true};
   } else if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
     return {nullptr, 0, true, false, uint64_t(value)};
@@ -127,7 +170,7 @@ void launch(const Launch& shape, Kernel kernel, Arguments... arguments) {
 template <class Kernel, class... Arguments>
 void launchInspected(const Launch& shape, Kernel kernel, Arguments... arguments) {
   const auto body = [=]() MLP_KERNEL_LAMBDA { kernel(arguments...); };
-  const Argument described[] = {describeArgument(arguments)...};
+  const Argument described[] = {describeArgument(arguments)..., {}};
   runInspected(withBody(shape, body), described, sizeof...(arguments));
 }
 

@@ -35,6 +35,10 @@ inline void onCrash(int signal, siginfo_t* crash, void* /*registers*/) {
   }
   if (signal == SIGFPE) runningBlock->fail("crashed: it divides an integer by zero");
   if (signal == SIGILL || signal == SIGTRAP) runningBlock->fail("crashed: it traps, or uses a null pointer");
+#ifdef SI_KERNEL
+  if (crash->si_code == SI_KERNEL)
+    runningBlock->fail("crashed: it uses a misaligned vector, or a wild pointer");
+#endif
   runningBlock->fail("crashed: it reads or writes out of bounds: " + describeFault(crash->si_addr));
 }
 
@@ -64,9 +68,10 @@ inline void runOnHost(const std::function<void()>& launcher) {
     }
   } scope(&escape);
   if (sigsetjmp(escape, 0) == 0) return launcher();
-  throw Error(Exit::kFailed,
-              "the host function touches " + describeFault(hostAccess) +
-                  ", which is in device memory, and crashes on a GPU; use LAUNCH, cudaMemset or cudaMemcpy");
+  throw Error(
+      Fault::kFailed,
+      "the host function touches " + describeFault(hostAccess) +
+          ", which is in device memory, and crashes on a GPU; use a kernel, cudaMemset or cudaMemcpy");
 }
 
 }  // namespace mlp::emulator

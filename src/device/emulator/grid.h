@@ -10,8 +10,8 @@
 namespace mlp::emulator {
 
 inline Error badLaunch(const Launch& launch, const std::string& cause) {
-  return {Exit::kFailed, format("kernel %s, grid %s, block %s: no GPU takes this launch: %s", launch.kernel,
-                                text(launch.grid).c_str(), text(launch.block).c_str(), cause.c_str())};
+  return {Fault::kFailed, format("kernel %s, grid %s, block %s: no GPU takes this launch: %s", launch.kernel,
+                                 text(launch.grid).c_str(), text(launch.block).c_str(), cause.c_str())};
 }
 
 // Counts the launch, and refuses it if CUDA would.

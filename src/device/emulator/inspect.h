@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "crash.h"
-#include "grid.h"
+#include "reach.h"
 #include "rehearsal.h"
 #include "watch.h"
 
@@ -23,72 +23,71 @@ inline thread_local Inspection* inspecting = nullptr;
 
 class Inspection {
  public:
-  Inspection(const Launch& launch, const Argument* arguments, size_t count) : launch_(launch) {
-    for (const uint64_t part : {uint64_t(uintptr_t(launch.body)), launch.grid.count(), launch.block.count(),
-                                uint64_t(launch.sharedBytes)}) {
+  Inspection(const Launch& launch, const Argument* arguments, size_t count)
+      : launch_(launch), reach_(launch, arguments, count) {
+    for (const uint64_t part : {uint64_t(uintptr_t(launch.body)), uint64_t(uintptr_t(launch.function)),
+                                launch.grid.count(), launch.block.count(), uint64_t(launch.sharedBytes)}) {
       key_ = mix(key_ + part);
     }
-    for (size_t i = 0; i < count; ++i) note(arguments[i], i + 1);
+    for (size_t i = 0; i < count; ++i) key_ = mix(key_ + arguments[i].extent);
+    for (const Region& buffer : reach_.all) key_ = buffer.isScratch ? key_ : mix(key_ + buffer.serial);
+    // A rehearsal could not undo a write to the host's memory.
+    if (reach_.writesToHost) orderChanges_ = OrderChanges::kAnything;
   }
 
   void run() {
     static thread_local std::unordered_set<uint64_t> passed;
     catchCrashes();
-    requireSharedFits(0);
+    requireSharedFits(launch_, 0);
     if (passed.count(key_) != 0) {
       runFast(launch_);
       return requireGuardsIntact();
     }
-    const Snapshot before = snapshotOf(outputs_);
-    forEachBlock(launch_, [this](int index) { runBlock(index); });
+    Snapshot before = snapshotOf(reach_.writable);
+    runWatched(before);
     requireGuardsIntact();
-    if (orderChanges_ != OrderChanges::kAnything) {
-      const Snapshot after = snapshotOf(outputs_);
-      Rehearsal(launch_, outputs_, before, orderChanges_ == OrderChanges::kRounding).run([this] {
-        return undefined_.code != nullptr
-                   ? undefined_.what + sourceLine(undefined_.code) + ", which nothing has written"
-                   : undefined_.what;
-      });
-      restore(outputs_, after);
-    }
+    if (orderChanges_ != OrderChanges::kAnything) rehearse(std::move(before));
     passed.insert(key_);
   }
 
-  // A rehearsal could not undo an atomic on a __device__ variable, so there is none after one.
-  void noteAtomic(const void* address, OrderChanges changes) {
-    static const Image image = findImage();
-    if (image.memory.holds(address)) changes = OrderChanges::kAnything;
+  void noteAtomic(OrderChanges changes) {
     for (OrderChanges known = orderChanges_; known < changes;)
       orderChanges_.compare_exchange_weak(known, changes);
   }
 
  private:
-  static constexpr size_t kMostSharedBytes = 48 << 10;
-
-  // Finds the allocations that an argument points into.
-  void note(const Argument& argument, size_t position) {
-    key_ = mix(key_ + argument.extent);
-    for (size_t at = 0; at + sizeof(void*) <= argument.size; at += sizeof(void*)) {
-      const void* pointer = nullptr;
-      std::memcpy(static_cast<void*>(&pointer), static_cast<const char*>(argument.bytes) + at,
-                  sizeof pointer);
-      std::optional<Region> region = allocations().around(pointer);
-      // Nor could it undo a write to the host's memory.
-      if (!region && pointer != nullptr && argument.isPointer && !argument.readOnly)
-        orderChanges_ = OrderChanges::kAnything;
-      if (!region) continue;
-      key_ = mix(key_ + region->serial);
-      if (region->name == kUnnamed) region->name = format("the buffer of argument %zu", position);
-      buffers_.push_back(*region);
-      if (!argument.readOnly && region->bytes > 0) outputs_.push_back(*region);
+  // Which two accesses are seen to race depends on how the cores take the blocks. So then the blocks run
+  // again in order, and that run has the last word.
+  void runWatched(const Snapshot& before) {
+    if (accessesAreReported) cells_.emplace(reach_.writable, launch_.grid.count());
+    try {
+      forEachBlock(launch_, [this](int index) { runBlock(index); });
+    } catch (const Error&) {
+      if (!cells_ || !cells_->raced) throw;
+      restore(reach_.writable, before);
+      cells_.emplace(reach_.writable, launch_.grid.count());
+      const Silence silence;
+      for (int index = 0; index < int(launch_.grid.count()); ++index) runBlock(index);
     }
+    cells_.reset();
   }
 
-  void requireSharedFits(size_t staticBytes) const {
-    if (launch_.sharedBytes <= kMostSharedBytes && staticBytes <= kMostSharedBytes - launch_.sharedBytes)
-      return;
-    throw badLaunch(launch_, format("it uses %zu bytes of shared memory, and a block may have %zu",
-                                    staticBytes + launch_.sharedBytes, kMostSharedBytes));
+  void rehearse(Snapshot before) {
+    // A large __device__ array that this kernel leaves alone is not worth copying to and fro.
+    std::vector<Region> outputs = reach_.writable;
+    for (size_t i = outputs.size(); i-- > reach_.writableArguments;) {
+      if (std::memcmp(outputs[i].first, before[i].data(), outputs[i].bytes) != 0) continue;
+      outputs.erase(outputs.begin() + ptrdiff_t(i));
+      before.erase(before.begin() + ptrdiff_t(i));
+    }
+    const Snapshot after = snapshotOf(outputs);
+    Rehearsal(launch_, outputs, before, orderChanges_ == OrderChanges::kRounding).run([this] {
+      if (undefined_.what.empty()) return std::string();
+      const std::string where =
+          undefined_.code != nullptr ? sourceLine(undefined_.code) + ", which nothing has written" : "";
+      return undefined_.what + where + ", and the result depends on that value" + undefined_.advice;
+    });
+    restore(outputs, after);
   }
 
   void runBlock(int index) {
@@ -99,7 +98,7 @@ class Inspection {
     const std::vector<Region> shared = startFilled(launch_, index, 0xff);
     Block& block = ownBlock();
     std::optional<Watch> watch;
-    if (accessesAreReported) watch.emplace(block, buffers_, shared);
+    if (accessesAreReported) watch.emplace(block, index, reach_.all, *cells_, shared);
     block.runInOrder(0, [&] {
       if (const std::string race = watch ? watch->settle() : ""; !race.empty()) throw block.report(race);
     });
@@ -113,7 +112,7 @@ class Inspection {
       requireGuardIntact(array, {index});
       if (&array != &shared.back() && wasWritten(array)) used += array.bytes;
     }
-    requireSharedFits(used);
+    requireSharedFits(launch_, used);
   }
 
   static bool wasWritten(const Region& array) {
@@ -128,7 +127,7 @@ class Inspection {
   }
 
   void requireGuardsIntact() const {
-    for (const Region& buffer : buffers_) {
+    for (const Region& buffer : reach_.all) {
       if (buffer.damage() == nullptr) continue;
       std::vector<int> blocks(launch_.grid.count());
       std::iota(blocks.begin(), blocks.end(), 0);
@@ -140,17 +139,17 @@ class Inspection {
   void requireGuardIntact(const Region& region, const std::vector<int>& blocks) const {
     const char* damage = region.damage();
     if (damage == nullptr) return;
-    for (const Region& buffer : buffers_) buffer.resetGuards();
+    for (const Region& buffer : reach_.all) buffer.resetGuards();
     std::string writer = runAndFindWriter(launch_, blocks, {}, damage - uintptr_t(damage) % 4);
-    for (const Region& buffer : buffers_) buffer.resetGuards();
+    for (const Region& buffer : reach_.all) buffer.resetGuards();
     if (writer.empty()) writer = format("kernel %s", launch_.kernel);
-    throw Error(Exit::kFailed, writer + ": writes out of bounds: " + region.describe(damage));
+    throw Error(Fault::kFailed, writer + ": writes out of bounds: " + region.describe(damage));
   }
 
   const Launch& launch_;
+  Reach reach_;
   uint64_t key_ = 0;
-  std::vector<Region> buffers_;
-  std::vector<Region> outputs_;  // those that it may write
+  std::optional<GlobalCells> cells_;
   std::atomic<OrderChanges> orderChanges_{OrderChanges::kNothing};
   std::mutex mutex_;
   Watch::UnwrittenRead undefined_;

@@ -28,8 +28,8 @@ void launchEmulated(const emulator::Launch& shape, All... all) {
 }
 
 template <auto kKernel, class Argument>
-void launchTogether(const char* name, dim3 grid, dim3 block, size_t sharedBytes, const Argument& argument,
-                    unsigned clusterBlocks = 1) {
+void launchCooperative(const char* name, dim3 grid, dim3 block, size_t sharedBytes, const Argument& argument,
+                       unsigned clusterBlocks = 1) {
   const auto body = [=]() MLP_KERNEL_LAMBDA { kKernel(argument); };
   emulator::runTogether(emulator::withBody({name, grid, block, sharedBytes}, body), clusterBlocks);
 }
@@ -44,9 +44,9 @@ MLP_INLINE T __ldg(const T* address) {
   return *address;
 }
 
-// Threads change places only at calls into the emulator, and its atomics order everything.
-inline void __threadfence() {}
-inline void __threadfence_block() {}
+// The emulator's atomics order everything, so a fence only tells the search for races that it is there.
+inline void __threadfence() { emulator::fence(); }
+inline void __threadfence_block() { emulator::fence(); }
 
 MLP_INLINE void __syncthreads(int line = __builtin_LINE()) { emulator::syncThreads(line); }
 
@@ -85,6 +85,11 @@ T valueOfLane(unsigned mask, T value, int source, int line) {
   return value;
 }
 
+// With no branch, which `make analyze` would count as the kernel's.
+MLP_INLINE int laneIf(bool condition, int source, int own) {
+  return own ^ ((own ^ source) & -int(condition));
+}
+
 // `width` cuts the warp into groups. A lane that would read from beyond its group keeps its own value.
 template <class T>
 T __shfl_sync(unsigned mask, T value, int source, int width = warpSize, int line = __builtin_LINE()) {
@@ -95,7 +100,7 @@ template <class T>
 T __shfl_xor_sync(unsigned mask, T value, int flip, int width = warpSize, int line = __builtin_LINE()) {
   const int lane = emulator::laneOfThread();
   const int source = (lane ^ flip) & 31;
-  return valueOfLane(mask, value, source <= (lane | (width - 1)) ? source : lane, line);
+  return valueOfLane(mask, value, laneIf(source <= (lane | (width - 1)), source, lane), line);
 }
 
 template <class T>
@@ -103,7 +108,7 @@ T __shfl_down_sync(unsigned mask, T value, unsigned distance, int width = warpSi
                    int line = __builtin_LINE()) {
   const int lane = emulator::laneOfThread();
   const int source = lane + int(distance & 31);
-  return valueOfLane(mask, value, source <= ((lane | (width - 1)) & 31) ? source : lane, line);
+  return valueOfLane(mask, value, laneIf(source <= ((lane | (width - 1)) & 31), source, lane), line);
 }
 
 template <class T>
@@ -111,7 +116,7 @@ T __shfl_up_sync(unsigned mask, T value, unsigned distance, int width = warpSize
                  int line = __builtin_LINE()) {
   const int lane = emulator::laneOfThread();
   const int source = lane - int(distance & 31);
-  return valueOfLane(mask, value, source >= (lane & -width) ? source : lane, line);
+  return valueOfLane(mask, value, laneIf(source >= (lane & -width), source, lane), line);
 }
 
 }  // namespace mlp::emulated

@@ -17,11 +17,9 @@
 
 #include "../../base/compiler.h"
 #include "../../base/error.h"
+#include "../backend.h"
 
 namespace mlp::emulator {
-
-// As a float this is a signalling NaN, so even `x += 0` changes it.
-constexpr uint32_t kGuardWord = 0xffa5a5a5;
 
 inline char guardByte(const char* address) { return char(kGuardWord >> (8 * (uintptr_t(address) % 4))); }
 
@@ -49,6 +47,8 @@ struct Region {
   size_t guardAfter = 0;
   std::string name;
   uint64_t serial = 0;
+  bool isScratch = false;   // from a launcher's cudaMalloc
+  bool isConstant = false;  // a __constant__ variable
 
   char* end() const { return first + bytes; }
   bool holds(const void* address, size_t size = 1) const {
@@ -77,14 +77,20 @@ struct Region {
   }
 };
 
-// Places an address by the nearest of the regions.
+constexpr uintptr_t kNullPage = 1 << 20;
+
+// Places an address by the nearest of the regions. Past a shared array's guards lies the host's own memory.
 inline std::string describeStray(const std::vector<Region>& regions, const void* address) {
   const Region* nearest = nullptr;
   for (const Region& region : regions) {
+    const size_t reach =
+        region.serial != 0 ? 2 << 20 : greater<size_t>(region.guardBefore, region.guardAfter);
+    if (region.distance(address) > reach) continue;
     if (nearest == nullptr || region.distance(address) < nearest->distance(address)) nearest = &region;
   }
-  if (nearest != nullptr && nearest->distance(address) < (2 << 20)) return nearest->describe(address);
-  return uintptr_t(address) < (1 << 20) ? "through a null pointer" : "an address far from its buffers";
+  if (nearest != nullptr) return nearest->describe(address);
+  return uintptr_t(address) < kNullPage ? "through a null pointer"
+                                        : "an address far from its buffers: a wild index, or host memory";
 }
 
 constexpr const char* kUnnamed = "a buffer";
@@ -94,7 +100,7 @@ class Allocations {
   static constexpr size_t kGuardBytes = 16 << 10;
   static constexpr size_t kMoatBytes = 1 << 20;
 
-  void* allocate(size_t bytes, const std::string& name = kUnnamed) {
+  void* allocate(size_t bytes, bool isScratch = false) {
     const size_t usable = roundUp(bytes + 2 * kGuardBytes, kPageBytes);
     void* mapping = mmap(nullptr, usable + 2 * kMoatBytes, PROT_NONE, MAP_PRIVATE | MAP_ANON, -1, 0);
     char* start = static_cast<char*>(mapping) + (mapping == MAP_FAILED ? 0 : kMoatBytes);
@@ -103,7 +109,9 @@ class Allocations {
       throw deviceError(format("out of memory: %.1f MB", double(bytes) / 1e6));
     }
     const std::lock_guard<std::mutex> lock(mutex_);
-    const Region region{start + kGuardBytes, bytes, kGuardBytes, usable - kGuardBytes - bytes, name, ++made_};
+    const char* name = isScratch ? "the memory from cudaMalloc" : kUnnamed;
+    const Region region{
+        start + kGuardBytes, bytes, kGuardBytes, usable - kGuardBytes - bytes, name, ++made_, isScratch};
     region.resetGuards();
     regions_[region.first] = region;
     return region.first;
@@ -114,15 +122,29 @@ class Allocations {
     const auto found = regions_.find(static_cast<char*>(memory));
     if (found == regions_.end()) return;
     const Region& region = found->second;
-    munmap(region.first - kGuardBytes - kMoatBytes,
-           kGuardBytes + region.bytes + region.guardAfter + 2 * kMoatBytes);
+    munmap(region.first - region.guardBefore - kMoatBytes,
+           region.guardBefore + region.bytes + region.guardAfter + 2 * kMoatBytes);
     regions_.erase(found);
   }
 
-  // What messages call the allocation.
-  void rename(void* memory, const std::string& name) {
+  // Sets what messages call the allocation, and gives its first `skipped` bytes to the guard.
+  void rename(void* memory, const std::string& name, size_t skipped) {
     const std::lock_guard<std::mutex> lock(mutex_);
-    regions_.at(static_cast<char*>(memory)).name = name;
+    Region& region = regions_.at(static_cast<char*>(memory));
+    region.name = name;
+    fillGuard(region.first, region.first + skipped);
+    region.first += skipped;
+    region.guardBefore += skipped;
+    region.bytes -= skipped;
+  }
+
+  std::vector<Region> scratch() {
+    const std::lock_guard<std::mutex> lock(mutex_);
+    std::vector<Region> found;
+    for (const auto& [first, region] : regions_) {
+      if (region.isScratch) found.push_back(region);
+    }
+    return found;
   }
 
   // A GPU's memory is out of the host's reach. While `apart` is set so is this, unless it has been opened.
@@ -132,11 +154,13 @@ class Allocations {
     open(false);
   }
 
+  bool keptApart() const { return apart_; }
+
   void open(bool accessible) {
     const std::lock_guard<std::mutex> lock(mutex_);
     if (!apart_) return;
     for (const auto& [first, region] : regions_) {
-      mprotect(region.first - kGuardBytes, kGuardBytes + region.bytes + region.guardAfter,
+      mprotect(region.first - region.guardBefore, region.guardBefore + region.bytes + region.guardAfter,
                accessible ? PROT_READ | PROT_WRITE : PROT_NONE);
     }
   }

@@ -10,12 +10,19 @@
 #include <string>
 #include <vector>
 
+#include "../../base/streams.h"
 #include "block.h"
 #include "symbols.h"
 
 namespace mlp::emulator {
 
-inline thread_local bool rehearsing = false;  // a kernel's printf is silent meanwhile
+inline thread_local bool rehearsing = false;
+
+// A kernel's printf prints nothing while one of these lives.
+struct Silence {
+  Silence() { rehearsing = true; }
+  ~Silence() { rehearsing = false; }
+};
 
 // Starts this CPU thread's block with its shared memory filled and guarded, and returns that memory.
 inline std::vector<Region> startFilled(const Launch& launch, uint64_t index, uint8_t filling) {
@@ -39,10 +46,7 @@ struct Conditions {
 // Runs the blocks, and names the last thread to change the word at `address`; empty if none does.
 inline std::string runAndFindWriter(const Launch& launch, const std::vector<int>& blocks,
                                     Conditions conditions, const char* address) {
-  const struct Silence {
-    Silence() { rehearsing = true; }
-    ~Silence() { rehearsing = false; }
-  } silence;
+  const Silence silence;
   std::string writer;
   for (size_t i = 0; i < blocks.size(); ++i) {
     startFilled(launch, blocks[conditions.blocksBackwards ? blocks.size() - 1 - i : i], conditions.filling);
@@ -101,7 +105,7 @@ class Rehearsal {
                   "the order in which blocks run; blocks cannot wait for each other, and need atomicAdd to "
                   "share an output");
       const std::string read = undefinedRead();
-      if (!read.empty()) throw Error(Exit::kFailed, read + ", and the result depends on that value");
+      if (!read.empty()) throw Error(Fault::kFailed, read);
       requireSame({}, filled, "shared memory that nothing has written; it does not start as zeros");
     }
   }
@@ -158,9 +162,9 @@ class Rehearsal {
     const char* address = outputs_[place->output].first + 4 * place->word;
     std::string writer = writerOf(other, address);
     if (writer.empty()) writer = writerOf(one, address);
-    throw Error(Exit::kFailed, format("%s: it writes %.9g or %.9g to %s, depending on %s", writer.c_str(),
-                                      a[place->output][place->word], b[place->output][place->word],
-                                      outputs_[place->output].describe(address).c_str(), cause));
+    throw Error(Fault::kFailed, format("%s: it writes %.9g or %.9g to %s, depending on %s", writer.c_str(),
+                                       a[place->output][place->word], b[place->output][place->word],
+                                       outputs_[place->output].describe(address).c_str(), cause));
   }
 
   const Launch& launch_;

@@ -26,16 +26,13 @@ inline cudaStream_t gpuStream() { return nullptr; }
 #endif
 
 inline constexpr auto cudaMemsetAsync = [](void* to, int value, size_t bytes, cudaStream_t = nullptr) {
-  emulator::requireAllocated("cudaMemset", to, bytes, false);
-  if (bytes > 0) std::memset(to, value, bytes);
+  emulator::fillMemory(to, value, bytes);
   return cudaSuccess;
 };
 
 inline constexpr auto cudaMemcpyAsync = [](void* to, const void* from, size_t bytes, cudaMemcpyKind,
                                            cudaStream_t = nullptr) {
-  emulator::requireAllocated("cudaMemcpy", to, bytes, true);
-  emulator::requireAllocated("cudaMemcpy", from, bytes, true);
-  if (bytes > 0) std::memmove(to, from, bytes);
+  emulator::copyMemory(to, from, bytes);
   return cudaSuccess;
 };
 
@@ -52,8 +49,11 @@ inline constexpr auto cudaFree = [](void* memory) {
   return cudaSuccess;
 };
 
-inline constexpr auto cudaDeviceSynchronize = [] { return cudaSuccess; };
-inline constexpr auto cudaStreamSynchronize = [](cudaStream_t) { return cudaSuccess; };
+inline constexpr auto cudaDeviceSynchronize = [] {
+  emulator::waitForDevice();
+  return cudaSuccess;
+};
+inline constexpr auto cudaStreamSynchronize = [](cudaStream_t) { return cudaDeviceSynchronize(); };
 inline constexpr auto cudaGetLastError = [] { return cudaSuccess; };
 inline constexpr auto cudaPeekAtLastError = [] { return cudaSuccess; };
 inline constexpr auto cudaGetErrorString = [](cudaError_t) { return "no error"; };

@@ -14,7 +14,7 @@ namespace mlp::emulator {
 inline std::string text(Dim3 index) { return format("(%u, %u, %u)", index.x, index.y, index.z); }
 
 struct Thread {
-  enum State : uint8_t { kRunnable, kAtBarrier, kInWarpCall, kExited };
+  enum State : uint8_t { kRunnable, kAtBarrier, kInWarpCall, kPaused, kExited };
   Context context;
   Dim3 index;
   State state = kRunnable;
@@ -26,6 +26,19 @@ struct Thread {
   int source = 0;
   uint64_t value = 0;
   WarpResult result{};
+};
+
+// What few kernels need of a thread.
+struct ThreadExtras {
+  struct Copy {
+    void* to;
+    size_t bytes;
+    int batch;
+    char values[16];
+  };
+  std::vector<Copy> copies;  // asynchronous ones, in flight
+  int batches = 0;           // that have been committed
+  const void* offered = nullptr;
 };
 
 struct Warp {
@@ -68,7 +81,8 @@ inline std::pair<const Thread*, const Thread*> findDeadlock(const std::vector<Th
     waiting = find([](const Thread& thread) { return thread.state != Thread::kExited; });
   const auto absent = find([&](const Thread& thread) {
     if (waiting->state == Thread::kAtBarrier)
-      return thread.state != Thread::kAtBarrier || thread.barrier != waiting->barrier;
+      return thread.state != Thread::kExited &&
+             (thread.state != Thread::kAtBarrier || thread.barrier != waiting->barrier);
     const ptrdiff_t number = &thread - threads.data();
     return number / kWarpSize == (waiting - threads.begin()) / kWarpSize &&
            (waiting->mask >> number % kWarpSize & 1) != 0 && thread.state != Thread::kExited &&
@@ -85,9 +99,9 @@ inline std::string explainWait(const Thread& waiting, const Thread& absent) {
   };
   const char* rule = waiting.state == Thread::kInWarpCall
                          ? "every lane in the mask must make the call"
-                         : "every thread of a block must reach each barrier, even one with nothing to do";
-  return format("waits %s, but thread %s %s; %s", place(waiting).c_str(), text(absent.index).c_str(),
-                absent.state == Thread::kExited ? "has returned" : ("waits " + place(absent)).c_str(), rule);
+                         : "every thread that has not returned must reach the same barrier";
+  return format("waits %s, but thread %s waits %s; %s", place(waiting).c_str(), text(absent.index).c_str(),
+                place(absent).c_str(), rule);
 }
 
 }  // namespace mlp::emulator

@@ -16,6 +16,19 @@ MLP_INLINE void requireAligned(const Vector* vector) {
   if (address % sizeof(Vector) != 0) failMisaligned(vector, sizeof(Vector));
 }
 
+// In one load and one store, as on a GPU: `make analyze` counts them.
+template <class Vector>
+MLP_INLINE void copyVector(Vector* to, const Vector* from) {
+  requireAligned(to);
+  requireAligned(from);
+#ifdef __SANITIZE_THREAD__
+  typedef char Whole __attribute__((vector_size(sizeof(Vector)), may_alias));  // NOLINT(modernize-use-using)
+  *reinterpret_cast<volatile Whole*>(to) = *reinterpret_cast<const volatile Whole*>(from);
+#else
+  __builtin_memmove(static_cast<void*>(to), from, sizeof(Vector));
+#endif
+}
+
 template <class T>
 struct __attribute__((may_alias, aligned(2 * sizeof(T)))) Vector2 {
   T x, y;
@@ -23,10 +36,7 @@ struct __attribute__((may_alias, aligned(2 * sizeof(T)))) Vector2 {
   MLP_INLINE Vector2(T first, T second = T()) : x(first), y(second) {}
   MLP_INLINE Vector2(const Vector2& other) { *this = other; }
   MLP_INLINE Vector2& operator=(const Vector2& other) {  // NOLINT(bugprone-unhandled-self-assignment)
-    requireAligned(this);
-    requireAligned(&other);
-    x = other.x;
-    y = other.y;
+    copyVector(this, &other);
     return *this;
   }
 };
@@ -44,12 +54,7 @@ struct __attribute__((may_alias, aligned(4 * sizeof(T)))) Vector4 {
       : x(first), y(second), z(third), w(fourth) {}
   MLP_INLINE Vector4(const Vector4& other) { *this = other; }
   MLP_INLINE Vector4& operator=(const Vector4& other) {  // NOLINT(bugprone-unhandled-self-assignment)
-    requireAligned(this);
-    requireAligned(&other);
-    x = other.x;
-    y = other.y;
-    z = other.z;
-    w = other.w;
+    copyVector(this, &other);
     return *this;
   }
 };

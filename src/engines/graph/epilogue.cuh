@@ -1,4 +1,9 @@
 // What becomes of four finished sums. Loading is apart from storing, so that many loads can be in flight.
+#pragma once
+
+#include "views.cuh"
+
+namespace mlp::graph {
 
 template <Role kRole>
 struct Epilogue {
@@ -115,3 +120,5 @@ struct Epilogue {
     return true;
   }
 };
+
+}  // namespace mlp::graph

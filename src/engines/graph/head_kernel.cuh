@@ -1,4 +1,10 @@
 // The head (head.h) as a kernel. A block owns a few rows (x) of one model (y).
+#pragma once
+
+#include "../common/head.cuh"
+#include "views.cuh"
+
+namespace mlp::graph {
 
 template <class Visit>
 __device__ __forceinline__ void eachHiddenQuad(int rows, int units, Visit visit) {
@@ -32,20 +38,10 @@ __device__ __forceinline__ void stageHeadWeights(const Head& head, const LayerPl
   if (thread < head.shape.outputPitch) head.weights(thread)[head.shape.units] = bias;
 }
 
-// Head::crewMultiply for the constant shape, in which a thread's weights serve all its rows.
-__device__ __forceinline__ void multiplyUsual(const Head& head, int rows) {
-  constexpr int kBlocks = kUsualUnits / 32, kRowThreads = kBlocks * kUsualOutputs;
-  const int output = threadIdx.x % kUsualOutputs, block = threadIdx.x / kUsualOutputs % kBlocks;
-  const Terms<32> weights(head.weights(output) + 32 * block);
-  MLP_NO_UNROLL
-  for (int row = threadIdx.x / kRowThreads; row < rows; row += kHeadThreads / kRowThreads)
-    head.blockSums(row, block)[output] = weights.addTo(0, Terms<32>(head.hidden(row) + 32 * block));
-}
-
-template <bool kUsualShape>
-__global__ void __launch_bounds__(kHeadThreads) finishRows(MLP_IN_PLACE HeadLaunch all) {
-  constexpr HeadShape kUsual(kUsualUnits, kUsualOutputs, kHeadRows);
-  const HeadShape shape = kUsualShape ? kUsual : all.shape;
+template <bool kFixedShape>
+__global__ void __launch_bounds__(kHeadThreads) finishRows(MLP_GRID_CONSTANT HeadLaunch all) {
+  constexpr HeadShape kFixed(kFixedUnits, kFixedOutputs, kHeadRows);
+  const HeadShape shape = kFixedShape ? kFixed : all.shape;
   const int model = blockIdx.y;
   const int firstRow = blockIdx.x * all.rowsPerBlock;
   const int warp = threadIdx.x / 32;
@@ -53,22 +49,25 @@ __global__ void __launch_bounds__(kHeadThreads) finishRows(MLP_IN_PLACE HeadLaun
 
   // The kernel before this one is a forward product, which changes neither weights nor targets.
   const Step<float> step = all.step.settings(model);
-  const int dataRow = all.step.rows(model)[lesser(firstRow + warp, all.step.span.batch - 1)];
+  const int dataRow = all.step.rows(model)[lesser(firstRow + warp, all.step.schedule.batch - 1)];
   stageHeadWeights(head, all.place, all.weights.row(all.step.firstModel + model));
   const RowTarget<float> target = all.targets.row(dataRow, all.place.outputs);
   const int rows = lesser(all.rowsPerBlock, step.rows - firstRow);
   const Rows hidden(all.hidden, model);
-  awaitPreviousKernel();
+  gridDependencyWait();
 
   eachHiddenQuad(rows, shape.units, [&](int row, int unit) {
     storePacked(head.hidden(row) + unit,
                 unit < hidden.cols ? loadQuad(hidden.at(firstRow + row, unit)) : Quad{});
   });
   __syncthreads();
-  if constexpr (kUsualShape) {
-    multiplyUsual(head, rows);
+  if constexpr (kFixedShape) {
+    const Head::FixedBlock block(head, threadIdx.x);
+    MLP_NO_UNROLL
+    for (int row = threadIdx.x / block.kRowThreads; row < rows; row += kHeadThreads / block.kRowThreads)
+      block.multiply(row);
   } else {
-    head.crewMultiply<kHeadThreads>(threadIdx.x, greater(rows, 0));
+    head.blockMultiply<kHeadThreads>(threadIdx.x, greater(rows, 0));
   }
   __syncthreads();
   const LossTerms<float> loss =
@@ -90,9 +89,11 @@ __global__ void __launch_bounds__(kHeadThreads) finishRows(MLP_IN_PLACE HeadLaun
   if (threadIdx.x % 32 == 0) all.step.losses(model)[firstRow + warp] = loss.value();
 }
 
-template <bool kUsualShape>
-void launchHead(const HeadLaunch& head, bool early) {
-  launchEarly<finishRows<kUsualShape>>(
-      "finishRows", early, dim3(ceilDiv(head.step.span.batch, head.rowsPerBlock), head.step.models),
+template <bool kFixedShape>
+void launchHead(const HeadLaunch& head, bool overlap) {
+  launchDependent<finishRows<kFixedShape>>(
+      "finishRows", overlap, dim3(ceilDiv(head.step.schedule.batch, head.rowsPerBlock), head.step.models),
       kHeadThreads, head.shape.floats * sizeof(float), head);
 }
+
+}  // namespace mlp::graph

@@ -3,11 +3,16 @@
 //
 // Terms past the sum's end must be zeros. Rows and columns past the product's edge may hold anything, since
 // their results are never stored, so they read some valid place instead and need no test in the loop.
+#pragma once
+
+#include "views.cuh"
+
+namespace mlp::graph {
 
 // An operand that has a row of its source for each row or column of the tile.
-template <class Multiplier, int kExtent, int kThreads>
+template <class WarpGemm, int kExtent, int kThreads>
 struct LineOperand {
-  static constexpr int kPitch = kExtent + Multiplier::kPadding;
+  static constexpr int kPitch = kExtent + WarpGemm::kPadding;
   static constexpr int kQuads = 4 * kExtent / kThreads;
 
   const float* lines[kQuads];
@@ -41,11 +46,11 @@ struct LineOperand {
     for (int i = 0; i < kQuads; ++i) held[i] = term < cols ? loadQuad(lines[i] + term) : Quad{};
   }
 
-  __device__ __forceinline__ void stash(typename Multiplier::Element* shared, float scale) const {
+  __device__ __forceinline__ void stash(typename WarpGemm::Element* shared, float scale) const {
     shared += offset() * kPitch + self() / 4;
     MLP_UNROLL
     for (int n = 0; n < 4 * kQuads; ++n)
-      Multiplier::put(shared + n % 4 * kPitch + n / 4 * (kThreads / 4), held[n / 4][n % 4], scale);
+      WarpGemm::put(shared + n % 4 * kPitch + n / 4 * (kThreads / 4), held[n / 4][n % 4], scale);
   }
 
   __device__ static int self() { return threadIdx.x % kThreads; }
@@ -54,9 +59,9 @@ struct LineOperand {
 
 // An operand that has a row of its source for each term. If `end` is past the source's last column, one
 // more column reads as ones: that makes the bias's gradient a row of the weights'.
-template <class Multiplier, int kExtent, int kThreads>
+template <class WarpGemm, int kExtent, int kThreads>
 struct TermOperand {
-  static constexpr int kPitch = kExtent + Multiplier::kPadding;
+  static constexpr int kPitch = kExtent + WarpGemm::kPadding;
   static constexpr int kQuads = 4 * kExtent / kThreads;
   static constexpr int kTermStep = 16 / kQuads;
 
@@ -94,12 +99,14 @@ struct TermOperand {
     }
   }
 
-  __device__ __forceinline__ void stash(typename Multiplier::Element* shared, float scale) const {
+  __device__ __forceinline__ void stash(typename WarpGemm::Element* shared, float scale) const {
     MLP_UNROLL
     for (int i = 0; i < kQuads; ++i)
-      Multiplier::put(shared + (firstTerm() + i * kTermStep) * kPitch + offset(), held[i], scale);
+      WarpGemm::put(shared + (firstTerm() + i * kTermStep) * kPitch + offset(), held[i], scale);
   }
 
   __device__ static int firstTerm() { return threadIdx.x % kThreads / (kExtent / 4); }
   __device__ static int offset() { return threadIdx.x % (kExtent / 4) * 4; }
 };
+
+}  // namespace mlp::graph

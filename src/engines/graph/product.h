@@ -1,8 +1,9 @@
 // Describes the graph engine's matrix products, and what each does with its result.
 #pragma once
 
-#include "../head.h"
-#include "../step_kernels.h"
+#include "../../device/ptx/packed.h"
+#include "../common/head.h"
+#include "../common/step_ops.h"
 
 namespace mlp::graph {
 
@@ -47,7 +48,7 @@ struct Product {
 template <Role kRole>
 struct Products {
   static constexpr int kMost = kRole == Role::kGradient ? 4 : 1;
-  SpanStep<float> step;
+  ScheduledStep<float> step;
   Activation activation;
   Optimizer optimizer;
   float lossScale;
@@ -93,16 +94,16 @@ struct Update {
   static constexpr int kMostTerms = 128;
   static_assert(sumBlock(kMostTerms) == 32);
 
-  SpanStep<float> step;
+  ScheduledStep<float> step;
   Product product;
   ptrdiff_t momentsAt[2];  // from a weight, in bytes
 
-  MLP_SHARED float* moment(int which, float* weight) const {
+  MLP_HOST_DEVICE float* moment(int which, float* weight) const {
     return reinterpret_cast<float*>(reinterpret_cast<char*>(weight) + momentsAt[which]);
   }
 
   // Where a term's inputs are. One past the batch's end has the last row's, and must get deltas of zero.
-  MLP_SHARED int inputRow(int model, int term, int terms) const {
+  MLP_HOST_DEVICE int inputRow(int model, int term, int terms) const {
     const int row = lesser(term, terms - 1);
     return product.a.gathered ? step.rows(model)[row] : row;
   }
@@ -141,7 +142,7 @@ struct HeadLaunch {
   LayerPlace place;
   int rowsPerBlock;
   int layer;  // the hidden one
-  SpanStep<float> step;
+  ScheduledStep<float> step;
   Matrix<float> weights;
   View hidden, sums, hiddenDeltas, outputDeltas;
   Targets<float> targets;
@@ -150,6 +151,3 @@ struct HeadLaunch {
 };
 
 }  // namespace mlp::graph
-
-#define MLP_DEVICE_CODE "../engines/graph/kernels.cuh"
-#include "../../device/compile_twice.h"

@@ -1,13 +1,19 @@
 // The graph engine's general GEMM. A block owns one tile of one product (x) of one model (y).
+#pragma once
 
-template <Role kRole, class Tiles, class Multiplier>
+#include "epilogue.cuh"
+#include "operand.cuh"
+#include "warp_gemm.cuh"
+
+namespace mlp::graph {
+
+template <Role kRole, class Tiles, class WarpGemm>
 struct Tile {
   static constexpr int kThreads = Tiles::kGroupThreads;
-  using OperandA =
-      std::conditional_t<kRole == Role::kGradient, TermOperand<Multiplier, Tiles::kRows, kThreads>,
-                         LineOperand<Multiplier, Tiles::kRows, kThreads>>;
-  using OperandB = std::conditional_t<kRole == Role::kDelta, LineOperand<Multiplier, Tiles::kCols, kThreads>,
-                                      TermOperand<Multiplier, Tiles::kCols, kThreads>>;
+  using OperandA = std::conditional_t<kRole == Role::kGradient, TermOperand<WarpGemm, Tiles::kRows, kThreads>,
+                                      LineOperand<WarpGemm, Tiles::kRows, kThreads>>;
+  using OperandB = std::conditional_t<kRole == Role::kDelta, LineOperand<WarpGemm, Tiles::kCols, kThreads>,
+                                      TermOperand<WarpGemm, Tiles::kCols, kThreads>>;
 
   const Epilogue<kRole>& epilogue;
   int top, left, rows, cols, depth;
@@ -15,8 +21,9 @@ struct Tile {
   OperandA a;
   OperandB b;
 
-  // Eight warps take a block of the sum each, and then each thread adds up one quad of their tiles in order.
-  __device__ __forceinline__ void runSplit() {
+  // Split-K: eight warps take a block of the sum each, and then each thread adds up one quad of their tiles
+  // in order.
+  __device__ __forceinline__ void runSplitK() {
     const int row = top + threadIdx.x / 8;
     const int col = left + threadIdx.x % 8 * 4;
     const bool inside = threadIdx.x / 8 < Tiles::kRows && row < rows && col < cols;
@@ -29,10 +36,10 @@ struct Tile {
     for (int round = 0; round < depth; round += Tiles::kGroups * block) {
       if (round > 0) __syncthreads();
       if (round + mine < depth) {
-        Multiplier multiplier;
-        multiply(multiplier, round + mine, lesser(round + mine + block, depth),
+        WarpGemm gemm;
+        multiply(gemm, round + mine, lesser(round + mine + block, depth),
                  round + mine + Tiles::kGroups * block);
-        Multiplier::spill(multiplier.sums, shared());
+        WarpGemm::spill(gemm.sums, shared());
       }
       __syncthreads();
       const float* part = dynamicShared<float>() + threadIdx.x / 8 * Tiles::kSumsPitch + threadIdx.x % 8 * 4;
@@ -56,17 +63,17 @@ struct Tile {
         prefetchToL2(epilogue.first().at(top + threadIdx.x, lesser(left + line, cols - 1)));
       }
     }
-    Quad totals[Multiplier::kQuads] = {};
-    const int block = Multiplier::kFixedOrder ? sumBlock(depth) : depth;
+    Quad totals[WarpGemm::kQuads] = {};
+    const int block = WarpGemm::kFixedOrder ? sumBlock(depth) : depth;
     MLP_NO_UNROLL
     for (int first = 0; first < depth; first += block) {
-      Multiplier multiplier;
-      multiply(multiplier, first, lesser(first + block, depth), first + block);
+      WarpGemm gemm;
+      multiply(gemm, first, lesser(first + block, depth), first + block);
       MLP_UNROLL
-      for (int i = 0; i < Multiplier::kQuads; ++i) add(totals[i], multiplier.sums[i]);
-      if (!Multiplier::kFixedOrder) break;
+      for (int i = 0; i < WarpGemm::kQuads; ++i) add(totals[i], gemm.sums[i]);
+      if (!WarpGemm::kFixedOrder) break;
     }
-    Multiplier::spill(totals, shared() + warpTop() * Tiles::kSumsPitch);
+    WarpGemm::spill(totals, shared() + warpTop() * Tiles::kSumsPitch);
     __syncthreads();
     epilogue.template finishTile<Tiles>(top, left, shared());
   }
@@ -86,7 +93,7 @@ struct Tile {
   }
 
   __device__ __forceinline__ void add(Quad& total, const Quad& sums) const {
-    const bool lifted = !Multiplier::kFixedOrder && kRole != Role::kForward;
+    const bool lifted = !WarpGemm::kFixedOrder && kRole != Role::kForward;
     MLP_UNROLL
     for (int i = 0; i < 4; ++i) total[i] += lifted ? sums[i] * (1 / lossScale) : sums[i];
   }
@@ -98,8 +105,8 @@ struct Tile {
   }
 
   // Adds terms first .. end - 1, of which the first 16 have been fetched. `next` is what to fetch last.
-  __device__ __forceinline__ void multiply(Multiplier& multiplier, int first, int end, int next) {
-    auto* stagedA = reinterpret_cast<typename Multiplier::Element*>(shared());
+  __device__ __forceinline__ void multiply(WarpGemm& gemm, int first, int end, int next) {
+    auto* stagedA = reinterpret_cast<typename WarpGemm::Element*>(shared());
     auto* stagedB = stagedA + 16 * OperandA::kPitch;
     MLP_NO_UNROLL
     for (int term = first; term < end; term += 16) {
@@ -108,15 +115,15 @@ struct Tile {
       groupBarrier();
       fetch(term + 16 < end ? term + 16 : next);
       if (Tiles::kGroups > 1 || top + warpTop() < rows) {
-        multiplier.template multiply<OperandA::kPitch, OperandB::kPitch>(stagedA + warpTop(), stagedB);
+        gemm.template multiply<OperandA::kPitch, OperandB::kPitch>(stagedA + warpTop(), stagedB);
       }
       groupBarrier();
     }
   }
 };
 
-template <Role kRole, class Tiles, class Multiplier>
-__global__ void __launch_bounds__(Tiles::kThreads, 2) multiplyTiles(MLP_IN_PLACE Products<kRole> all) {
+template <Role kRole, class Tiles, class WarpGemm>
+__global__ void __launch_bounds__(Tiles::kThreads, 2) multiplyTiles(MLP_GRID_CONSTANT Products<kRole> all) {
   int which = 0;
   MLP_UNROLL
   for (int i = 1; i < Products<kRole>::kMost; ++i)
@@ -130,33 +137,35 @@ __global__ void __launch_bounds__(Tiles::kThreads, 2) multiplyTiles(MLP_IN_PLACE
   const int* order = kRole != Role::kDelta && product.a.gathered ? all.step.rows(model) : nullptr;
 
   const Epilogue<kRole> epilogue{all, product, step, Rows(product.out, model), model};
-  Tile<kRole, Tiles, Multiplier> tile{epilogue,
-                                      top,
-                                      left,
-                                      product.rows,
-                                      product.out.cols,
-                                      kRole == Role::kGradient ? step.rows : product.depth,
-                                      all.lossScale,
-                                      {Rows(product.a, model), order, top, product.rows},
-                                      {Rows(product.b, model), nullptr, left, product.out.cols}};
-  awaitPreviousKernel();
+  Tile<kRole, Tiles, WarpGemm> tile{epilogue,
+                                    top,
+                                    left,
+                                    product.rows,
+                                    product.out.cols,
+                                    kRole == Role::kGradient ? step.rows : product.depth,
+                                    all.lossScale,
+                                    {Rows(product.a, model), order, top, product.rows},
+                                    {Rows(product.b, model), nullptr, left, product.out.cols}};
+  gridDependencyWait();
   if constexpr (Tiles::kGroups > 1) {
-    tile.runSplit();
+    tile.runSplitK();
   } else {
     tile.runWhole();
   }
 }
 
 template <class Tiles, bool kHalf, Role kRole>
-void launchTiles(Products<kRole> products, bool early) {
-  using Multiplier = std::conditional_t<kHalf, HalfMultiplier<Tiles>, FloatMultiplier<Tiles>>;
+void launchTiles(Products<kRole> products, bool overlap) {
+  using WarpGemm = std::conditional_t<kHalf, HalfWarpGemm<Tiles>, FloatWarpGemm<Tiles>>;
   int tiles = 0;
   for (int i = 0; i < products.count; ++i) {
     products.list[i].firstTile = tiles;
     products.list[i].tilesAcross = ceilDiv(products.list[i].out.cols, Tiles::kCols);
     tiles += int(Tiles::tiles(products.list[i]));
   }
-  launchEarly<multiplyTiles<kRole, Tiles, Multiplier>>(
-      "multiplyTiles", early, dim3(tiles, products.step.models), Tiles::kThreads,
+  launchDependent<multiplyTiles<kRole, Tiles, WarpGemm>>(
+      "multiplyTiles", overlap, dim3(tiles, products.step.models), Tiles::kThreads,
       Tiles::kGroups * Tiles::kGroupFloats * sizeof(float), products);
 }
+
+}  // namespace mlp::graph

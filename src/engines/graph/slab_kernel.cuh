@@ -1,12 +1,19 @@
 // A float32 forward product in tiles of 64 x 128, for when there are two for each multiprocessor.
 //
-// The operands go into two buffers in turn: the weights straight there, and the inputs through registers,
+// The operands are double-buffered: the weights go by cp.async, and the inputs through registers,
 // which transposes them. So 16 terms take one barrier.
+#pragma once
+
+#include "epilogue.cuh"
+#include "operand.cuh"
+#include "warp_gemm.cuh"
+
+namespace mlp::graph {
 
 struct Slab {
   const Product& product;
   Slabs::Stage* stages;
-  LineOperand<FloatMultiplier<Slabs>, Slabs::kRows, Slabs::kThreads> a;
+  LineOperand<FloatWarpGemm<Slabs>, Slabs::kRows, Slabs::kThreads> a;
   Rows b;
   int left;
 
@@ -15,18 +22,17 @@ struct Slab {
     const int block = sumBlock(product.depth);
     MLP_NO_UNROLL
     for (int first = 0; first < product.depth; first += block) {
-      StripMultiplier multiplier;
+      StripWarpGemm gemm;
       MLP_NO_UNROLL
       for (int term = first; term < lesser(first + block, product.depth); term += 16) {
         Slabs::Stage& stage = stageOf(term);
         a.stash(stage.inputs[0], 1);
-        finishCopies();
+        cpAsyncWaitAll();
         __syncthreads();
         fetch(term + 16);
-        multiplier.multiply<16, Slabs::kRows + 4, Slabs::kCols>(stage.inputs[0] + warpTop(),
-                                                                stage.weights[0]);
+        gemm.multiply<16, Slabs::kRows + 4, Slabs::kCols>(stage.inputs[0] + warpTop(), stage.weights[0]);
       }
-      multiplier.addTo(totals);
+      gemm.addTo(totals);
     }
   }
 
@@ -43,7 +49,7 @@ struct Slab {
     MLP_UNROLL
     for (int i = 0; i < 4; ++i) {
       const int row = threadIdx.x / 32 + 4 * i;
-      startCopyOrZeros(stageOf(term).weights[row] + col, first + unsigned(4 * i * b.pitch),
+      cpAsync16OrZeros(stageOf(term).weights[row] + col, first + unsigned(4 * i * b.pitch),
                        term + row < product.depth);
     }
   }
@@ -51,7 +57,7 @@ struct Slab {
 
 // x is the tile, and y the model.
 template <Role kRole>
-__global__ void __launch_bounds__(Slabs::kThreads, 2) multiplySlabs(MLP_IN_PLACE Products<kRole> all) {
+__global__ void __launch_bounds__(Slabs::kThreads, 2) multiplySlabs(MLP_GRID_CONSTANT Products<kRole> all) {
   static_assert(kRole == Role::kForward);
   const Product& product = all.list[0];
   const int top = blockIdx.x / product.tilesAcross * Slabs::kRows;
@@ -64,17 +70,17 @@ __global__ void __launch_bounds__(Slabs::kThreads, 2) multiplySlabs(MLP_IN_PLACE
             {Rows(product.a, model), order, top, product.rows},
             Rows(product.b, model),
             left};
-  awaitPreviousKernel();
+  gridDependencyWait();
   Quad totals[16] = {};
   slab.multiply(totals);
 
-  finishCopies();
+  cpAsyncWaitAll();
   __syncthreads();
   MLP_UNROLL
   for (int n = 0; n < 16; ++n) {
     storePacked(dynamicShared<float>() +
-                    (Slab::warpTop() + StripMultiplier::firstRow() + n / 2) * Slabs::kSumsPitch +
-                    StripMultiplier::firstCol() + n % 2 * 64,
+                    (Slab::warpTop() + StripWarpGemm::firstRow() + n / 2) * Slabs::kSumsPitch +
+                    StripWarpGemm::firstCol() + n % 2 * 64,
                 totals[n]);
   }
   __syncthreads();
@@ -83,9 +89,11 @@ __global__ void __launch_bounds__(Slabs::kThreads, 2) multiplySlabs(MLP_IN_PLACE
 }
 
 template <Role kRole>
-void launchSlabs(Products<kRole> products, bool early) {
+void launchSlabs(Products<kRole> products, bool overlap) {
   products.list[0].tilesAcross = ceilDiv(products.list[0].out.cols, Slabs::kCols);
-  launchEarly<multiplySlabs<kRole>>("multiplySlabs", early,
-                                    dim3(Slabs::tiles(products.list[0]), products.step.models),
-                                    Slabs::kThreads, Slabs::kSharedBytes, products);
+  launchDependent<multiplySlabs<kRole>>("multiplySlabs", overlap,
+                                        dim3(Slabs::tiles(products.list[0]), products.step.models),
+                                        Slabs::kThreads, Slabs::kSharedBytes, products);
 }
+
+}  // namespace mlp::graph

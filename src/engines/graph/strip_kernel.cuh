@@ -3,6 +3,12 @@
 // A block keeps a strip of one model's deltas in shared memory: the whole batch, by 128 units. Each warp then
 // walks down the strip on its own, 16 inputs at a time, with no barrier. While it multiplies, the weights and
 // moments that it is about to update are on their way to L2.
+#pragma once
+
+#include "views.cuh"
+#include "warp_gemm.cuh"
+
+namespace mlp::graph {
 
 template <bool kAdam>
 struct StripWalker {
@@ -23,8 +29,8 @@ struct StripWalker {
     const char* first = reinterpret_cast<const char*>(inputs.data + col);
     MLP_UNROLL
     for (int i = 0; i < Strips::kMostTerms / 8; ++i) {
-      startCopy16(own(8 * i + lane() / 4) + lane() % 4 * 4,
-                  first + uint64_t(unsigned(rows[i / 4][i % 4])) * unsigned(sizeof(float) * inputs.pitch));
+      cpAsync16(own(8 * i + lane() / 4) + lane() % 4 * 4,
+                first + uint64_t(unsigned(rows[i / 4][i % 4])) * unsigned(sizeof(float) * inputs.pitch));
     }
   }
 
@@ -34,11 +40,11 @@ struct StripWalker {
     // once.
     bool leads = threadIdx.x < Strips::kThreads / 2;
     if (!leads) fetch(top);
-    if (!leads) crewBarrier(1, Strips::kThreads);
-    if (leads && top >= end) crewArrive(1, Strips::kThreads);
+    if (!leads) namedBarrierSync(1, Strips::kThreads);
+    if (leads && top >= end) namedBarrierArrive(1, Strips::kThreads);
     MLP_NO_UNROLL
     for (; top < end; top += kStride) {
-      finishCopies();
+      cpAsyncWaitAll();
       __syncwarp();
       if (unsigned(inputs.cols - top) < kRows) {  // an input of ones makes the bias's gradient a row too
         for (int term = lane(); term < Strips::kMostTerms; term += 32) own(term)[inputs.cols - top] = 1;
@@ -72,11 +78,11 @@ struct StripWalker {
     MLP_NO_UNROLL
     for (int block = 0; block < 4; ++block) {
       prefetchState(top + 4 * block);
-      if (leads && block == 3) crewArrive(1, Strips::kThreads);
+      if (leads && block == 3) namedBarrierArrive(1, Strips::kThreads);
       if (32 * block >= terms) continue;
-      StripMultiplier multiplier;
-      multiplier.multiply<32, kRows, kCols>(own(32 * block), shared.deltas[32 * block]);
-      multiplier.addTo(totals);
+      StripWarpGemm gemm;
+      gemm.multiply<32, kRows, kCols>(own(32 * block), shared.deltas[32 * block]);
+      gemm.addTo(totals);
     }
   }
 
@@ -84,9 +90,9 @@ struct StripWalker {
   __device__ __forceinline__ void update(const Quad (&gradient)[16], int top,
                                          const UpdateRates<float>& rates) const {
     constexpr int kAtOnce = kAdam ? 4 : 16;
-    const int row = top + StripMultiplier::firstRow();
+    const int row = top + StripWarpGemm::firstRow();
     const auto at = [&](int n) MLP_INLINE_LAMBDA {
-      return weights.at(lesser(row + n / 2, all.product.rows - 1), left + StripMultiplier::firstCol()) +
+      return weights.at(lesser(row + n / 2, all.product.rows - 1), left + StripWarpGemm::firstCol()) +
              n % 2 * 64;
     };
     MLP_UNROLL
@@ -120,7 +126,7 @@ struct StripWalker {
 
 // x is a part of a strip, and y the model.
 template <bool kAdam>
-__global__ void __launch_bounds__(Strips::kThreads, 1) updateStrips(MLP_IN_PLACE Strips all) {
+__global__ void __launch_bounds__(Strips::kThreads, 1) updateStrips(MLP_GRID_CONSTANT Strips all) {
   Strips::Shared& shared = *dynamicShared<Strips::Shared>();
   const Product& product = all.product;
   const int model = blockIdx.y;
@@ -137,20 +143,22 @@ __global__ void __launch_bounds__(Strips::kThreads, 1) updateStrips(MLP_IN_PLACE
   __syncthreads();
   if (threadIdx.x < Strips::kThreads / 2)
     walker.fetch(top);  // the kernel before this one is no forward product
-  awaitPreviousKernel();
+  gridDependencyWait();
   const Rows deltas(product.b, model);
   const int col = threadIdx.x % 32 * 4;
   for (int term = threadIdx.x / 32; term < Strips::kMostTerms; term += Strips::kWarps)
-    startCopyOrZeros(shared.deltas[term] + col, deltas.at(term, left + col), term < step.rows);
-  finishCopies();
+    cpAsync16OrZeros(shared.deltas[term] + col, deltas.at(term, left + col), term < step.rows);
+  cpAsyncWaitAll();
   __syncthreads();
   walker.walk(top, lesser(partTop + all.partRows, product.rows), step.rates);
 }
 
 template <bool kAdam>
-void launchStrips(const Strips& strips, bool early) {
-  launchEarly<updateStrips<kAdam>>(
-      "updateStrips", early,
+void launchStrips(const Strips& strips, bool overlap) {
+  launchDependent<updateStrips<kAdam>>(
+      "updateStrips", overlap,
       dim3(ceilDiv(strips.product.out.cols, Strips::kCols) * strips.parts, strips.step.models),
       Strips::kThreads, sizeof(Strips::Shared), strips);
 }
+
+}  // namespace mlp::graph

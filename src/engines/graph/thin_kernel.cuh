@@ -2,9 +2,14 @@
 //
 // A block owns 32 inputs, a lane one of them, and a warp one block of the sum over the batch. The inputs'
 // weights lie in one run, so the threads then share that out.
+#pragma once
+
+#include "views.cuh"
+
+namespace mlp::graph {
 
 template <bool kAdam>
-__global__ void __launch_bounds__(Thin::kThreads) updateThin(MLP_IN_PLACE Update all) {
+__global__ void __launch_bounds__(Thin::kThreads) updateThin(MLP_GRID_CONSTANT Update all) {
   Thin::Shared& shared = *dynamicShared<Thin::Shared>();
   const Product& product = all.product;
   const int model = blockIdx.y;
@@ -22,7 +27,7 @@ __global__ void __launch_bounds__(Thin::kThreads) updateThin(MLP_IN_PLACE Update
     values[k] =
         input < inputs.cols ? *inputs.at(from, input) : 1.0F;  // ones make the bias's gradient a row too
   }
-  awaitPreviousKernel();
+  gridDependencyWait();
   MLP_UNROLL
   for (int j = 0; j < Thin::kQuads; ++j) {
     const bool inside = int(threadIdx.x) < step.rows && 4 * j < deltas.cols;
@@ -59,8 +64,10 @@ __global__ void __launch_bounds__(Thin::kThreads) updateThin(MLP_IN_PLACE Update
 }
 
 template <bool kAdam>
-void launchThin(const Update& update, bool early) {
-  launchEarly<updateThin<kAdam>>("updateThin", early,
-                                 dim3(ceilDiv(update.product.rows, 32), update.step.models), Thin::kThreads,
-                                 sizeof(Thin::Shared), update);
+void launchThin(const Update& update, bool overlap) {
+  launchDependent<updateThin<kAdam>>("updateThin", overlap,
+                                     dim3(ceilDiv(update.product.rows, 32), update.step.models),
+                                     Thin::kThreads, sizeof(Thin::Shared), update);
 }
+
+}  // namespace mlp::graph

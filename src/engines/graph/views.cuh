@@ -1,4 +1,10 @@
 // Reads and writes four neighbouring entries of a View: as one 16-byte access where that is allowed.
+#pragma once
+
+#include "../../device/ptx/primitives.cuh"
+#include "product.h"
+
+namespace mlp::graph {
 
 struct Rows {
   float* data;
@@ -80,3 +86,5 @@ struct Units {
 
   __device__ bool plain() const { return activation == Activation::kRelu && !dropout.active(); }
 };
+
+}  // namespace mlp::graph

@@ -1,12 +1,14 @@
 // CPU vectors, one type for each instruction set. Every operation rounds as its scalar twin does.
 #pragma once
 
+#include <limits>
+#include <type_traits>
+
 #include "../../base/arithmetic.h"
 #include "../../base/isa.h"
 
 // nvcc's pass for the GPU must not see these types, since the optimisers are compiled for both sides.
 #if defined(__x86_64__) && !defined(__CUDA_ARCH__)
-#include <immintrin.h>
 #define MLP_X86_VECTORS
 #elif defined(__aarch64__) && !defined(__CUDA_ARCH__)
 #include <arm_neon.h>
@@ -18,6 +20,30 @@ namespace mlp::simd {
 // kRows is the height of the micro-kernel's tile, which is two vectors wide and must fit in registers.
 template <class T, Isa kIsa>
 struct Lanes;
+
+// These work on the numbers' bits, since nvcc 12.0 cannot read a comparison of vectors.
+#define MLP_BIT_OPERATIONS(T, TARGET, Native)                                                         \
+  using Format = exact::Format<T>;                                                                    \
+  typedef Format::Bits Bits __attribute__((vector_size(sizeof(Native)), may_alias));                  \
+  TARGET const Bits& bits() const { return reinterpret_cast<const Bits&>(v); }                        \
+  TARGET static Lanes ofBits(const Bits& bits) {                                                      \
+    Lanes lanes;                                                                                      \
+    __builtin_memcpy(&lanes.v, &bits, sizeof bits);                                                   \
+    return lanes;                                                                                     \
+  }                                                                                                   \
+  TARGET friend Lanes operator-(const Lanes& a) { return of(-a.v); }                                  \
+  TARGET friend Lanes abs(const Lanes& a) {                                                           \
+    return ofBits(a.bits() & std::numeric_limits<Format::Bits>::max());                               \
+  }                                                                                                   \
+  TARGET friend Lanes ifNegative(const Lanes& test, const Lanes& then, const Lanes& otherwise) {      \
+    const Bits sign = test.bits() >> (8 * int(sizeof(T)) - 1);                                        \
+    return ofBits((then.bits() & sign) | (otherwise.bits() & ~sign));                                 \
+  }                                                                                                   \
+  /* a 2^n, where n is in the low bits of `rounded`, and the result is a normal number. */            \
+  TARGET friend Lanes timesPowerOfTwo(const Lanes& a, const Lanes& rounded) {                         \
+    typedef std::make_unsigned_t<Format::Bits> Unsigned __attribute__((vector_size(sizeof(Native)))); \
+    return ofBits(Bits(Unsigned(a.bits()) + (Unsigned(rounded.bits()) << int(Format::kFraction))));   \
+  }
 
 // The types differ only in their intrinsics. The empty asm keeps a product from being fused with a sum.
 #define MLP_LANES(T, isa, rows, TARGET, Native, constraint, SPLAT, LOAD, STORE, FMA, SQRT, FLUSH) \
@@ -36,6 +62,7 @@ struct Lanes;
       return lanes;                                                                               \
     }                                                                                             \
     TARGET friend Lanes operator+(const Lanes& a, const Lanes& b) { return of(a.v + b.v); }       \
+    TARGET friend Lanes operator-(const Lanes& a, const Lanes& b) { return of(a.v - b.v); }       \
     TARGET friend Lanes operator/(const Lanes& a, const Lanes& b) { return of(a.v / b.v); }       \
     TARGET friend Lanes fma(const Lanes& a, const Lanes& b, const Lanes& c) { return of(FMA); }   \
     TARGET friend Lanes sqrt(const Lanes& a) { return of(SQRT); }                                 \
@@ -48,6 +75,7 @@ struct Lanes;
       asm("" : constraint(product));                                                              \
       return of(product);                                                                         \
     }                                                                                             \
+    MLP_BIT_OPERATIONS(T, TARGET, Native)                                                         \
   }
 
 #define MLP_SCALAR_LANES(T)                                                                            \
@@ -58,22 +86,31 @@ MLP_SCALAR_LANES(double);
 
 #if defined(MLP_X86_VECTORS)
 
-#define MLP_AVX2_LANES(T, Native, s)                                                           \
-  MLP_LANES(T, Isa::kAvx2, 6, MLP_AVX2, Native, "+x", _mm256_set1_##s(x), _mm256_loadu_##s(p), \
-            _mm256_storeu_##s(p, v), _mm256_fmadd_##s(a.v, b.v, c.v), _mm256_sqrt_##s(a.v),    \
-            _mm256_andnot_##s(                                                                 \
-                _mm256_cmp_##s(_mm256_andnot_##s(_mm256_set1_##s(T(-0.0)), a.v), tiny, _CMP_LT_OQ), a.v))
-MLP_AVX2_LANES(float, __m256, ps);
-MLP_AVX2_LANES(double, __m256d, pd);
-
-// The masked square root is the plain one, without a false warning from g++ 12.
-#define MLP_AVX512_LANES(T, Native, s)                                                             \
-  MLP_LANES(T, Isa::kAvx512, 8, MLP_AVX512, Native, "+v", _mm512_set1_##s(x), _mm512_loadu_##s(p), \
-            _mm512_storeu_##s(p, v), _mm512_fmadd_##s(a.v, b.v, c.v),                              \
-            _mm512_maskz_sqrt_##s((1 << kWidth) - 1, a.v),                                         \
-            _mm512_maskz_mov_##s(_mm512_cmp_##s##_mask(_mm512_abs_##s(a.v), tiny, _CMP_NLT_UQ), a.v))
-MLP_AVX512_LANES(float, __m512, ps);
-MLP_AVX512_LANES(double, __m512d, pd);
+// The compiler's own vectors and two instructions in assembly, since nvcc cannot read the intrinsics' header
+// of every host compiler. Nor can nvcc 12.0 read a comparison of vectors, so zeroBelow subtracts their bits.
+#define MLP_X86_LANES(T, Bits, isa, rows, TARGET, Native, bytes, suffix, place)                           \
+  using Native = T __attribute__((vector_size(bytes)));                                                   \
+  using Native##Unaligned = T __attribute__((vector_size(bytes), aligned(sizeof(T)), may_alias));         \
+  using Native##Bits = Bits __attribute__((vector_size(bytes)));                                          \
+  TARGET inline Native vectorFma(Native a, Native b, Native c) {                                          \
+    asm("vfmadd231" suffix " %2, %1, %0" : "+" place(c) : place(a), place(b));                            \
+    return c;                                                                                             \
+  }                                                                                                       \
+  TARGET inline Native vectorSqrt(Native a) {                                                             \
+    asm("vsqrt" suffix " %0, %0" : "+" place(a));                                                         \
+    return a;                                                                                             \
+  }                                                                                                       \
+  TARGET inline Native zeroBelow(Native a, Native least) {                                                \
+    const Native##Bits gap = ((Native##Bits)a & std::numeric_limits<Bits>::max()) - (Native##Bits)least;  \
+    return (Native)((Native##Bits)a & ~(gap >> (8 * int(sizeof(T)) - 1)));                                \
+  }                                                                                                       \
+  MLP_LANES(T, isa, rows, TARGET, Native, "+" place, x - Native{},                                        \
+            *reinterpret_cast<const Native##Unaligned*>(p), *reinterpret_cast<Native##Unaligned*>(p) = v, \
+            vectorFma(a.v, b.v, c.v), vectorSqrt(a.v), zeroBelow(a.v, tiny))
+MLP_X86_LANES(float, int32_t, Isa::kAvx2, 6, MLP_AVX2, Floats8, 32, "ps", "x");
+MLP_X86_LANES(double, int64_t, Isa::kAvx2, 6, MLP_AVX2, Doubles4, 32, "pd", "x");
+MLP_X86_LANES(float, int32_t, Isa::kAvx512, 8, MLP_AVX512, Floats16, 64, "ps", "v");
+MLP_X86_LANES(double, int64_t, Isa::kAvx512, 8, MLP_AVX512, Doubles8, 64, "pd", "v");
 
 #elif defined(MLP_ARM_VECTORS)
 

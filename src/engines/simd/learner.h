@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <vector>
 
-#include "../../ops/tensor_op.h"
+#include "../../ops/tensor_op_host.h"
 #include "../engine.h"
-#include "../span.h"
+#include "../common/step_schedule.h"
 #include "model.h"
 
 namespace mlp::simd {
@@ -18,13 +18,14 @@ class Learner {
  public:
   Learner(const Job& job, int model)
       : data_(job.data.host()),
+        rows_(job.rows()),
         network_(job.network),
         recipe_(job.recipes[model]),
-        fixedOrder_(recipe_.shuffle == Shuffle::kOnce ? fixedShuffle(data_.rows, recipe_.seed)
+        fixedOrder_(recipe_.shuffle == Shuffle::kOnce ? fixedShuffle(rows_, recipe_.seed)
                                                       : std::vector<int>()),
         weights_(network_),
         first_(network_),
-        pass_(network_, job.batch()),
+        pass_(network_, job.batch(), recipe_.dropout > 0),
         losses_(job.batch()) {
     if (recipe_.optimizer == Optimizer::kAdamW) second_ = Parameters<T>(network_);
     if (recipe_.clipNorm > 0) gradients_ = Parameters<T>(network_);
@@ -53,8 +54,8 @@ class Learner {
 
   // Returns the batch's mean loss.
   double step(int64_t number, ThreadPool& threads) {
-    const Step<T> step = stepOf<T>(recipe_, data_.rows, number);
-    const StepPlace place = placeOf(recipe_, data_.rows, number);
+    const Step<T> step = stepOf<T>(recipe_, rows_, number);
+    const StepPlace place = placeOf(recipe_, rows_, number);
 
     const int tasks =
         std::min(roundUp(ceilDiv(step.rows, kMostRowsPerTask), threads.size()), ceilDiv(step.rows, 8));
@@ -85,19 +86,20 @@ class Learner {
   void takeDeltas(const Step<T>& step, const StepPlace& place, RowRange rows) {
     int dataRows[kMostRowsPerTask];
     for (int row = rows.first; row < rows.end; ++row) {
-      dataRows[row - rows.first] = datasetRow(recipe_, data_.rows, fixedOrder_.data(), place, row);
+      dataRows[row - rows.first] = datasetRow(recipe_, rows_, fixedOrder_.data(), place, row);
       pass_.setRow(row, data_, dataRows[row - rows.first]);
     }
     pass_.run(weights_, step.dropout, rows);
 
     const int outputs = network_.outputs();
-    std::vector<T> values;
+    std::vector<T> values(data_.classWeights.begin(), data_.classWeights.end());
     runWithFma([&]() MLP_INLINE_LAMBDA {
       for (int row = rows.first; row < rows.end; ++row) {
         const size_t at = dataRows[row - rows.first];
         if (data_.labels.empty())
           values.assign(&data_.targets[at * outputs], &data_.targets[at * outputs] + outputs);
-        const RowTarget<T> target{data_.labels.empty() ? 0 : data_.labels[at], values.data()};
+        const RowTarget<T> target{data_.labels.empty() ? 0 : data_.labels[at],
+                                  values.empty() ? nullptr : values.data()};
         losses_[row] = rowLoss(SerialTeam(), recipe_.loss, step.smoothing, step.perRow, target, outputs,
                                pass_.outputs(row), deltas_.back().row(row))
                            .value();
@@ -109,23 +111,7 @@ class Learner {
           {deltas_[layer].row(rows.first), deltas_[layer].pitch(), 1, transposed_[layer].row(0),
            transposed_[layer].pitch(), rows.count(), network_.widths[layer], network_.widths[layer + 1]},
           deltas_[layer - 1].row(rows.first), deltas_[layer - 1].pitch());
-      runWithFma([&]() MLP_INLINE_LAMBDA {
-        for (int row = rows.first; row < rows.end; ++row) throughActivation(step.dropout, layer - 1, row);
-      });
-    }
-  }
-
-  MLP_INLINE void throughActivation(const Dropout<T>& dropout, int layer, int row) {
-    const int width = network_.widths[layer + 1];
-    const T* __restrict__ sums = pass_.sums(layer).row(row);
-    T* __restrict__ deltas = deltas_[layer].row(row);
-    if (dropout.active()) {
-      for (int i = 0; i < width; ++i) deltas[i] = dropout.apply(deltas[i], layer, row, i);
-    }
-    if (network_.activation == Activation::kRelu) {
-      for (int i = 0; i < width; ++i) deltas[i] = activateBackward(Activation::kRelu, sums[i], deltas[i]);
-    } else {
-      for (int i = 0; i < width; ++i) deltas[i] = activateBackward(network_.activation, sums[i], deltas[i]);
+      pass_.throughUnits(layer - 1, step.dropout, rows, deltas_[layer - 1]);
     }
   }
 
@@ -164,7 +150,8 @@ class Learner {
     });
     const std::vector<T> flat = gradients_.template flat<T>();
     T squares = 0;
-    TensorOps(threads).sum(Tensor(&squares, {1}), op::Square(), Tensor(flat.data(), {int64_t(flat.size())}));
+    HostTensorOps(threads).sum(Tensor(&squares, {1}), op::Square(),
+                               Tensor(flat.data(), {int64_t(flat.size())}));
     const T factor = clipFactor(squares, step.clipNorm);
     threads.forEach(int(strips_.size()), [&](int task) {
       const Strip& strip = strips_[task];
@@ -217,6 +204,7 @@ class Learner {
   }
 
   const Dataset& data_;
+  int rows_;
   Network network_;
   Recipe recipe_;
   std::vector<int> fixedOrder_;

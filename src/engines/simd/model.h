@@ -7,10 +7,11 @@
 #include <algorithm>
 #include <vector>
 
-#include "../../data/dataset.h"
+#include "../../model/dataset.h"
 #include "../../ops/loss.h"
-#include "../step.h"
+#include "../common/step.h"
 #include "product.h"
+#include "units.h"
 
 namespace mlp::simd {
 
@@ -70,16 +71,17 @@ class Parameters {
 template <class T>
 class ForwardPass {
  public:
-  ForwardPass(const Network& network, int batch) : network_(network) {
+  ForwardPass(const Network& network, int batch, bool withDropout = false) : network_(network) {
     for (int layer = 0; layer < network.layerCount(); ++layer) {
       inputs_.emplace_back(batch, network.widths[layer] + 1);
       sums_.emplace_back(batch, network.widths[layer + 1]);
+      slopes_.emplace_back(network.activation == Activation::kRelu ? 0 : batch, network.widths[layer + 1]);
+      dropoutFactors_.emplace_back(withDropout ? batch : 0, network.widths[layer + 1]);
       for (int row = 0; row < batch; ++row) inputs_[layer].row(row)[network.widths[layer]] = 1;
     }
   }
 
   const PaddedMatrix<T>& inputs(int layer) const { return inputs_[layer]; }
-  const PaddedMatrix<T>& sums(int layer) const { return sums_[layer]; }  // before the activation
   const T* outputs(int row) const { return sums_.back().row(row); }
 
   void setRow(int row, const Dataset& data, int dataRow) {
@@ -92,11 +94,29 @@ class ForwardPass {
       multiply<T>({inputs_[layer].row(rows.first), inputs_[layer].pitch(), 1, weights[layer].row(0),
                    weights[layer].pitch(), rows.count(), network_.widths[layer + 1], depth},
                   sums_[layer].row(rows.first), sums_[layer].pitch());
-      runWithFma([&]() MLP_INLINE_LAMBDA {
+      withLanes<T>([&](auto /*lanes*/) MLP_INLINE_LAMBDA {
         for (int row = rows.first; row < rows.end; ++row)
           finishRow(layer, row, weights[layer].row(depth), dropout);
       });
     }
+  }
+
+  // Takes the gradients at a hidden layer's outputs back through its dropout and its activation.
+  void throughUnits(int layer, const Dropout<T>& dropout, RowRange rows, PaddedMatrix<T>& gradients) const {
+    const int width = network_.widths[layer + 1];
+    withLanes<T>([&](auto /*lanes*/) MLP_INLINE_LAMBDA {
+      for (int row = rows.first; row < rows.end; ++row) {
+        T* __restrict__ deltas = gradients.row(row);
+        if (dropout.active()) applyDropout(dropoutFactors_[layer].row(row), width, deltas);
+        if (network_.activation == Activation::kRelu) {
+          const T* __restrict__ sums = sums_[layer].row(row);
+          for (int i = 0; i < width; ++i) deltas[i] = activateBackward(Activation::kRelu, sums[i], deltas[i]);
+        } else {
+          const T* __restrict__ slopes = slopes_[layer].row(row);
+          for (int i = 0; i < width; ++i) deltas[i] *= slopes[i];
+        }
+      }
+    });
   }
 
  private:
@@ -107,17 +127,21 @@ class ForwardPass {
     if (layer + 1 == network_.layerCount()) return;
     T* __restrict__ out = inputs_[layer + 1].row(row);
     if (network_.activation == Activation::kRelu) {
-      for (int i = 0; i < width; ++i) out[i] = relu(sums[i]);  // apart, so that it is vectorised
+      for (int i = 0; i < width; ++i) out[i] = relu(sums[i]);
     } else {
-      for (int i = 0; i < width; ++i) out[i] = activate(network_.activation, sums[i]);
+      activateRow(network_.activation, sums, width, out, slopes_[layer].row(row));
+      out[width] = 1;  // a vector has run over it
     }
     if (!dropout.active()) return;
-    for (int i = 0; i < width; ++i) out[i] = dropout.apply(out[i], layer, row, i);
+    drawDropout(dropout, layer, row, width, dropoutFactors_[layer].row(row));
+    applyDropout(dropoutFactors_[layer].row(row), width, out);
   }
 
   Network network_;
   std::vector<PaddedMatrix<T>> inputs_;
-  std::vector<PaddedMatrix<T>> sums_;
+  std::vector<PaddedMatrix<T>> sums_;  // before the activation
+  std::vector<PaddedMatrix<T>> slopes_;
+  std::vector<PaddedMatrix<T>> dropoutFactors_;
 };
 
 }  // namespace mlp::simd

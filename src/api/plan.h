@@ -1,0 +1,129 @@
+// From what a caller said, and the data, to the network and the recipe that will be trained.
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "defaults.h"
+#include "setup.h"
+
+namespace mlp {
+
+inline Network withSettings(Network network, const Settings& settings) {
+  if (settings.hidden) {
+    network.widths = {network.inputs(), network.outputs()};
+    network.widths.insert(network.widths.begin() + 1, settings.hidden->begin(), settings.hidden->end());
+  }
+  network.activation = settings.activation.value_or(network.activation);
+  network.bias = network.bias && settings.bias;
+  checkSize(network);
+  return network;
+}
+
+inline Recipe withSettings(Recipe recipe, const Settings& settings) {
+  recipe.epochs = settings.epochs.value_or(recipe.epochs);
+  recipe.batch = settings.batch.value_or(recipe.batch);
+  recipe.loss = settings.loss.value_or(recipe.loss);
+  recipe.labelSmoothing =
+      settings.labelSmoothing.value_or(recipe.loss == Loss::kCrossEntropy ? recipe.labelSmoothing : 0);
+  recipe.dropout = settings.dropout.value_or(recipe.dropout);
+  recipe.optimizer = settings.optimizer.value_or(recipe.optimizer);
+  recipe.learningRate = settings.learningRate.value_or(recipe.learningRate);
+  recipe.momentum = settings.momentum.value_or(recipe.momentum);
+  recipe.weightDecay = settings.weightDecay.value_or(recipe.weightDecay);
+  recipe.clipNorm = settings.clipNorm.value_or(recipe.clipNorm);
+  recipe.schedule = settings.schedule.value_or(recipe.schedule);
+  recipe.shuffle = settings.shuffle.value_or(recipe.shuffle);
+  recipe.patience = settings.patience.value_or(recipe.patience);
+  recipe.seed = settings.seed.value_or(recipe.seed);
+  recipe.precision = settings.precision.value_or(recipe.precision);
+  recipe.metric = settings.metric.value_or(recipe.metric);
+  recipe.classWeights = settings.classWeights.value_or(recipe.classWeights);
+  if (recipe.labelSmoothing > 0 && recipe.loss != Loss::kCrossEntropy) {
+    throw badUsage(format("--label-smoothing is for cross-entropy, and the loss here is %s",
+                          kLossNames[int(recipe.loss)]));
+  }
+  return recipe;
+}
+
+inline void checkFit(const Recipe& recipe, const Preprocessing& preprocessing) {
+  const std::string task = preprocessing.classifies()  ? format("%d classes", preprocessing.outputs())
+                           : preprocessing.regresses() ? "numbers"
+                                                       : "yes-or-no labels";
+  const auto refusal = [&](const std::string& flag, const char* needs) {
+    return badUsage(flag + " is for " + needs + ", and the target here holds " + task);
+  };
+  const std::string metric = std::string("--metric ") + kMetricNames[int(recipe.metric)];
+  const bool twoWay =
+      preprocessing.isMultilabel() || (preprocessing.classifies() && preprocessing.outputs() == 2);
+  if (recipe.classWeights != ClassWeights::kNone && !preprocessing.classifies())
+    throw refusal("--class-weight", "classes");
+  if (recipe.metric == Metric::kAccuracy && preprocessing.regresses())
+    throw refusal(metric, "classes or labels");
+  if (recipe.metric == Metric::kAuc && !twoWay) throw refusal(metric, "two classes or for labels");
+  if (recipe.metric >= Metric::kRmse && !preprocessing.regresses()) throw refusal(metric, "regression");
+}
+
+inline bool namesOptimizer(const Settings& settings) {
+  return settings.optimizer || settings.learningRate || settings.momentum;
+}
+
+// Trials serve a table whose owner has said nothing of the optimiser, or of how long to train.
+inline bool leftToTrials(const TrainingData& data, const Settings& settings) {
+  return settings.isBest() ||
+         (settings.preset != Preset::kCapstone && !namesOptimizer(settings) && !settings.epochs &&
+          !settings.patience && !settings.init && data.preprocessing.scale == Scale::kStandard &&
+          data.train.rows >= kFewestRowsToTry);
+}
+
+inline Recipe planRecipe(const TrainingData& data, const DefaultRecipes& defaults, const Network& network,
+                         const Settings& settings) {
+  const bool byHand = namesOptimizer(settings);
+  Recipe recipe = byHand ? defaults.plain(settings.optimizer.value_or(Optimizer::kSgd)) : defaults.tuned();
+  if (settings.isBest()) {
+    if (data.train.rows < kFewestRowsToTry)
+      throw badUsage(format("--recipe best needs %d rows or more, since its members each hold some out",
+                            kFewestRowsToTry));
+    recipe = defaults.ensemble(network);
+  } else if (settings.preset == Preset::kCapstone) {
+    const Loss loss = recipe.loss;
+    recipe = capstoneRecipe();
+    recipe.loss = loss;
+  } else if (recipe.optimizer == Optimizer::kSgd) {
+    // A smaller batch has a noisier gradient, and takes a rate smaller in proportion.
+    const int batch = std::min(settings.batch.value_or(recipe.batch), recipe.batch);
+    recipe.learningRate *= double(batch) / recipe.batch;
+  }
+  recipe = withSettings(recipe, settings);
+  recipe.batch = recipe.batchRows(data.train.rows);
+  checkFit(recipe, data.preprocessing);
+  if (recipe.patience > 0 && recipe.members == 1 && data.validation.rows == 0)
+    throw badUsage("--patience needs rows to judge by; give --validation above 0");
+  return recipe;
+}
+
+inline Network planNetwork(const Preprocessing& preprocessing, const Settings& settings) {
+  const int features = preprocessing.features();
+  const int outputs = preprocessing.outputs();
+  if (settings.isBest())
+    return withSettings(Network{{features, kMemberWidth, kMemberWidth, outputs}}, settings);
+  if (!settings.init) return withSettings(Network{{features, kDefaultHiddenWidth, outputs}}, settings);
+
+  const Network& saved = settings.init->file.model.network;
+  const auto refusal = [&](const std::string& cause) {
+    return badFile(settings.init->name, "holds a " + saved.shape() + " network" + cause);
+  };
+  if (saved.inputs() != features || saved.outputs() != outputs)
+    throw refusal(format(", but the data has %d features and needs %d outputs", features, outputs));
+  Network network = withSettings(saved, settings);
+  if (network.widths != saved.widths) throw refusal(", which --hidden contradicts; leave that out");
+  if (network.bias != saved.bias) throw refusal(" with biases, which --no-bias contradicts");
+  return network;
+}
+
+inline Run startOf(const Plan& plan) {
+  return TrainingState{
+      plan.init ? plan.init->file.model.weights : initialWeights(plan.network, plan.recipe.seed), {}, {}};
+}
+
+}  // namespace mlp

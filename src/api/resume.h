@@ -1,0 +1,72 @@
+// Going on from a checkpoint. It gives the settings, and the request and the data must not contradict it.
+#pragma once
+
+#include <string>
+
+#include "plan.h"
+
+namespace mlp::resuming {
+
+inline Error contradiction(const SavedModel& saved, const std::string& key, const Json& value) {
+  return badFile(saved.name, "was trained with " + key + " " + value.dump() +
+                                 ", and only --epochs may change; leave the flag out, or use --init to start "
+                                 "a new run from its weights");
+}
+
+inline void requireSame(const SavedModel& saved, const Json& held, const Json& asked) {
+  for (const Json* either : {&held, &asked}) {
+    for (const Json::Member& member : either->members()) {
+      const auto in = [&](const Json& json) {
+        return json.find(member.key) != nullptr ? json.at(member.key) : Json("none");
+      };
+      if (in(held).dump() != in(asked).dump()) throw contradiction(saved, member.key, in(held));
+    }
+  }
+}
+
+// The share of the rows that the checkpoint's run held out.
+inline double validationShare(const SavedModel& saved, std::optional<double> asked) {
+  if (!saved.file.checkpoint)
+    throw badFile(saved.name, "is a model, not a checkpoint; use --init to start from its weights");
+  const double share = saved.file.checkpoint->validation;
+  if (asked.value_or(share) != share) throw contradiction(saved, "validation", share);
+  return share;
+}
+
+inline void requireSameData(const SavedModel& saved, const TrainingSetup& setup) {
+  const Checkpoint& checkpoint = *saved.file.checkpoint;
+  if (setup.fingerprint() != checkpoint.fingerprint) {
+    throw badFile(saved.name,
+                  "was trained on other rows than these; give the same --data, or use --init to start from "
+                  "its weights");
+  }
+}
+
+inline Plan plan(const SavedModel& saved, const TrainingSetup& setup, const Settings& settings,
+                 const Callbacks& callbacks) {
+  requireSameData(saved, setup);
+  const Model& model = saved.file.model;
+  const int rows = setup.data().train.rows;
+  const int64_t step = saved.file.checkpoint->runs.front().step;
+
+  const Network network = withSettings(model.network, settings);
+  Recipe recipe = withSettings(model.recipe, settings);
+  recipe.batch = recipe.batchRows(rows);
+  requireSame(saved, networkJson(model.network), networkJson(network));
+  requireSame(saved, recipeJson(model.recipe).set("epochs", recipe.epochs), recipeJson(recipe));
+  if (settings.preset && settings.isBest() != (recipe.members > 1))
+    throw contradiction(saved, "members", recipe.members);
+  if (settings.preset == Preset::kCapstone)
+    requireSame(saved, recipeJson(recipe),
+                recipeJson(setup.plan(settings).recipe)
+                    .set("epochs", recipe.epochs)
+                    .set("patience", recipe.patience));
+  if (recipe.members == 1 && step > recipe.totalSteps(rows))
+    throw badFile(saved.name, format("is already past --epochs %d", recipe.epochs));
+  callbacks.note("resuming after step " + std::to_string(step));
+  if (recipe.epochs != model.recipe.epochs && recipe.schedule == Schedule::kCosine)
+    callbacks.note("--epochs has changed, so the rate jumps to the new run's cosine");
+  return {network, recipe, nullptr};
+}
+
+}  // namespace mlp::resuming

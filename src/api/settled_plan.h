@@ -1,0 +1,53 @@
+// A plan after its trials.
+#pragma once
+
+#include <memory>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "merge.h"
+#include "trials.h"
+
+namespace mlp {
+
+// A plan with nothing left open, and its rows as the engine is to see them.
+class SettledPlan {
+ public:
+  // `known` comes from a checkpoint.
+  SettledPlan(DeviceData& rows, const Preprocessing& preprocessing, const Plan& plan,
+              const Callbacks& callbacks, Adjustments known = {})
+      : recipe(plan.recipe), adjustments(std::move(known)), network_(plan.network), given_(rows) {
+    if (plan.byTrials)
+      std::tie(recipe, adjustments) =
+          Trials(rows.device(), rows.host(), preprocessing, plan, callbacks).run();
+    if (adjustments.shrinkage > 0) baseRate_ = baseRateOutputs(rows.host(), recipe.loss, network_.outputs());
+  }
+
+  Recipe recipe;
+  Adjustments adjustments;
+
+  DeviceData& rows() {
+    if (adjustments.gains.empty()) return given_;
+    if (!onDevice_) {
+      gained_ = given_.host();
+      applyGains(adjustments.gains, gained_.divisors);
+      onDevice_ = std::make_unique<DeviceData>(given_.device(), gained_);
+    }
+    return *onDevice_;
+  }
+
+  // From an engine's weights to a model's.
+  std::vector<double> finished(std::vector<double> weights) const {
+    return adjusted(std::move(weights), network_, adjustments, baseRate_);
+  }
+
+ private:
+  Network network_;
+  DeviceData& given_;
+  Dataset gained_;
+  std::unique_ptr<DeviceData> onDevice_;
+  std::vector<double> baseRate_;
+};
+
+}  // namespace mlp

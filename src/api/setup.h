@@ -1,0 +1,55 @@
+// What training one model or many starts with: the data, read and on a device.
+//
+//   TrainingSetup setup(request);
+//   const Plan plan = setup.plan(request.settings);
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "../data/load.h"
+#include "defaults.h"
+#include "requests.h"
+
+namespace mlp {
+
+// One model to train, with nothing left open but what only trials can settle.
+struct Plan {
+  Network network;
+  Recipe recipe;
+  std::shared_ptr<const SavedModel> init;  // null to start from the seed's weights
+  bool byTrials = false;  // trials will settle the length of the run, and what `said` leaves open
+  Settings said{};
+};
+
+// Refuses settings that would suit no data, without waiting for the data to be read.
+void checkSettings(const Settings& settings);
+
+class TrainingSetup {
+ public:
+  explicit TrainingSetup(const TrainRequest& request);
+
+  Device& device() { return *device_; }
+  const TrainingData& data() const { return data_; }
+  DeviceData& train() { return train_; }
+  DeviceData& validation() { return validation_; }
+  DeviceData& test() { return test_; }
+
+  // Says what was understood of the data, and where it will be trained on.
+  void describe(const Callbacks& callbacks) const;
+
+  // Of the rows that decide the weights.
+  std::string fingerprint() const;
+
+  Plan plan(const Settings& settings) const;
+
+ private:
+  std::unique_ptr<Device> device_;
+  TrainingData data_;
+  DefaultRecipes defaults_;
+  DeviceData train_;
+  DeviceData validation_;
+  DeviceData test_;
+};
+
+}  // namespace mlp

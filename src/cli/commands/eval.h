@@ -1,0 +1,134 @@
+// mlp_train eval: a saved model's metrics on labelled rows.
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "../../api/scoring.h"
+#include "../leftovers.h"
+#include "../report/classifier_plot.h"
+#include "../report/scores.h"
+#include "../report/tables.h"
+#include "saved_model.h"
+
+namespace mlp::cli {
+namespace eval_command {
+
+// The confusion matrix grows with the square of the classes.
+constexpr size_t kMostClassesPrinted = 100;
+constexpr size_t kMostClassesInJson = 1000;
+
+// The same results, for people and for programs.
+struct Report {
+  std::string text;
+  Json json;
+};
+
+inline void addEachClass(const Confusion& confusion, const std::vector<std::string>& names, Report& report) {
+  const std::vector<ClassFit> fits = classFits(confusion, int(names.size()));
+  std::vector<TextRow> table{{"class", "rows", "precision", "recall", "f1"}};
+  Json classes = Json::array();
+  for (size_t i = 0; i < names.size(); ++i) {
+    const ClassFit& fit = fits[i];
+    table.push_back({abridged(names[i]), std::to_string(fit.rows), format("%.4f", fit.precision),
+                     format("%.4f", fit.recall), format("%.4f", fit.f1)});
+    classes.push(Json::object({{"class", names[i]},
+                               {"rows", fit.rows},
+                               {"precision", fit.precision},
+                               {"recall", fit.recall},
+                               {"f1", fit.f1}}));
+  }
+  report.text += "\n\n" + alignedTable(table);
+  report.json.set("classes", names).set("per_class", std::move(classes));
+}
+
+inline void addConfusion(const Confusion& confusion, const std::vector<std::string>& names, Report& report) {
+  if (names.size() > kMostClassesInJson)
+    return printMessage("there are too many classes for a confusion matrix");
+  std::vector<std::vector<int>> matrix(names.size(), std::vector<int>(names.size()));
+  for (const auto& [cell, count] : confusion) matrix[cell.first][cell.second] = count;
+  report.json.set("confusion", matrix);
+  if (names.size() > kMostClassesPrinted)
+    return printMessage("the confusion matrix is too wide to print; --json has it");
+  std::vector<TextRow> table{{""}};
+  for (size_t i = 0; i < names.size(); ++i) {
+    table.front().push_back(abridged(names[i], 16));
+    table.push_back({abridged(names[i])});
+    for (const int count : matrix[i]) table.back().push_back(std::to_string(count));
+  }
+  report.text += "\n\nconfusion matrix: a row for each true class, a column for each predicted class\n" +
+                 alignedTable(table);
+}
+
+inline void addEachTarget(const Evaluation& result, const std::vector<std::string>& names, Report& report) {
+  std::vector<TextRow> table{{"target", "rmse", "r2"}};
+  Json targets = Json::array();
+  for (size_t i = 0; i < names.size(); ++i) {
+    const TargetFit& fit = result.targets[i];
+    table.push_back({abridged(names[i]), format("%.6g", fit.rmse), format("%.4f", fit.r2)});
+    targets.push(Json::object({{"target", names[i]}, {"rmse", fit.rmse}, {"r2", fit.r2}, {"mae", fit.mae}}));
+  }
+  if (names.size() > 1) report.text += "\n\n" + alignedTable(table);
+  report.json.set("per_target", std::move(targets));
+}
+
+inline void addEachLabel(const Evaluation& result, const std::vector<std::string>& names, Report& report) {
+  std::vector<TextRow> table{{"label", "accuracy", "auc", "average precision"}};
+  Json labels = Json::array();
+  for (size_t i = 0; i < names.size(); ++i) {
+    const Score& score = result.labels[i];
+    table.push_back({abridged(names[i]), format("%.4f", score.metric),
+                     std::isnan(score.auc) ? "-" : format("%.4f", score.auc),
+                     format("%.4f", score.averagePrecision)});
+    labels.push(Json::object({{"label", names[i]},
+                              {"accuracy", score.metric},
+                              {"auc", score.auc},
+                              {"average_precision", score.averagePrecision}}));
+  }
+  report.text += "\n\n" + alignedTable(table);
+  report.json.set("per_label", std::move(labels));
+}
+
+inline std::string plotOf(const Preprocessing& preprocessing, const Dataset& data, const Evaluation& result,
+                          const Confusion& confusion) {
+  const std::string metric =
+      metricText(preprocessing, result.score.metric) + format(" on %d rows", result.rows);
+  if (!preprocessing.regresses())
+    return classifierSvg(confusion, preprocessing.classNames, result.chances, "Accuracy " + metric);
+  return predictedAgainstTrueSvg(inUsersUnits(preprocessing, result.outputs),
+                                 inUsersUnits(preprocessing, data.targets), preprocessing.targetNames,
+                                 "RMSE " + metric);
+}
+
+}  // namespace eval_command
+
+inline void runEval(const ModelCommand& command) {
+  using namespace eval_command;
+  prepareOutputs({command.json, command.plot});
+  ModelOnRows loaded(command, TargetUse::kNeeded);
+  const Preprocessing& preprocessing = loaded.model().preprocessing;
+  const Dataset& data = loaded.rows().host();
+  const Evaluation result = evaluate(loaded.model(), loaded.rows());
+  if (result.overflowRow) throw overflowError(command.source(), *result.overflowRow);
+
+  Report report{"test " + evaluationText(loaded.model(), result) +
+                    moreMeasuresLine("test", preprocessing, result.score),
+                Json::object()};
+  report.json.set("device", loaded.rows().device().name());
+  addEvaluation(report.json, "test", preprocessing, result);
+  const Confusion confusion = confusionOf(data.labels, result.predicted);
+  if (preprocessing.classifies()) {
+    addEachClass(confusion, preprocessing.classNames, report);
+    addConfusion(confusion, preprocessing.classNames, report);
+  } else if (preprocessing.isMultilabel()) {
+    addEachLabel(result, preprocessing.targetNames, report);
+  } else {
+    addEachTarget(result, preprocessing.targetNames, report);
+  }
+  writeJson(command.json, report.json);
+  if (command.plot.given()) writeFile(command.plot.path, plotOf(preprocessing, data, result, confusion));
+  printResult(report.text);
+}
+
+}  // namespace mlp::cli

@@ -1,0 +1,51 @@
+// All that decides a sweep's results, by which its folder knows it again: no path, device, engine or rank.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "../../files/preprocessing_json.h"
+#include "../../api/setup.h"
+#include "../options/grid.h"
+#include "../options/options.h"
+
+namespace mlp::cli {
+
+inline uint64_t hashOf(const std::string& text, uint64_t hash = 0) {
+  for (const char c : text) hash = mix(hash + uint8_t(c));
+  return hash;
+}
+
+// Without what format version 2 added, which does not change a model's weights.
+inline std::string fittedText(Preprocessing fitted) {
+  fitted.dialect.reset();
+  fitted.lows.clear();
+  for (ColumnRule& rule : fitted.columns) {
+    if (rule.dayFirst == false) rule.dayFirst.reset();
+    rule.otherDecimalMark = false;
+  }
+  return preprocessingJson(fitted).dump();
+}
+
+inline Json sweepIdentity(const SweepGrid& grid, const std::vector<Plan>& plans, const TrainingSetup& setup) {
+  Json axes = Json::object();
+  for (const SweepGrid::Axis& axis : grid.axes) axes.set(keyOfFlag(axis.flag), axis.values);
+  uint64_t settings = 0;
+  uint64_t weights = 0;
+  for (const Plan& plan : plans) {
+    settings = hashOf(networkJson(plan.network).dump() + recipeJson(plan.recipe).dump(), settings);
+    if (!plan.init) continue;
+    for (const double weight : plan.init->file.model.weights)
+      weights = mix(weights + exact::bitCast<uint64_t>(weight));
+  }
+  return Json::object({{"swept", axes},
+                       {"network", networkJson(plans.front().network)},
+                       {"recipe", recipeJson(plans.front().recipe)},
+                       {"settings", hexDigits(settings)},
+                       {"init", hexDigits(weights)},
+                       {"data", setup.fingerprint()},
+                       {"test_data", hexDigits(fingerprint(setup.data().test))},
+                       {"preprocessing", hexDigits(hashOf(fittedText(setup.data().preprocessing)))}});
+}
+
+}  // namespace mlp::cli

@@ -1,0 +1,36 @@
+// The loops that visit every cell of a table. They are the one part of data/ that is built for speed.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "table.h"
+
+namespace mlp {
+
+// Of a numeric column, over the training rows.
+struct Summary {
+  double low = HUGE_VAL;
+  double high = -HUGE_VAL;
+  double sum = 0;
+  size_t present = 0;
+
+  void add(double value) {
+    if (std::isnan(value)) return;
+    low = std::min(low, value);
+    high = std::max(high, value);
+    sum += value;
+    ++present;
+  }
+};
+
+// A caller's matrix, row-major.
+Cells copyMatrix(const TableInMemory& given);
+
+std::vector<Summary> summarize(const Table& table, const Rows& rows);
+
+// The mean of each column of a row-major matrix or, given `centres`, of its squared distance from its centre.
+std::vector<double> columnMeans(const Cells& cells, size_t columns, const double* centres, int threads);
+
+}  // namespace mlp

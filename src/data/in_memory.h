@@ -1,0 +1,31 @@
+// Rows that a caller holds in memory. They are borrowed, and take the same way as those of a file.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace mlp {
+
+struct ColumnInMemory {
+  std::string name;                 // may be empty
+  const double* numbers = nullptr;  // NaN where missing; or null, and then
+  const int32_t* codes = nullptr;   // each cell's place in `texts`, or -1 where missing
+  std::vector<std::string> texts{};
+};
+
+// Either a matrix, which is read as a .npy file is, or columns, which are read as those of a CSV file are.
+struct TableInMemory {
+  std::string name;  // for messages
+  size_t rows = 0;
+  std::vector<ColumnInMemory> columns{};
+
+  const void* matrix = nullptr;
+  bool float64 = false;
+  size_t width = 0;
+  ptrdiff_t rowStride = 0;  // in elements
+  ptrdiff_t columnStride = 0;
+};
+
+}  // namespace mlp

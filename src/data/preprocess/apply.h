@@ -1,0 +1,119 @@
+// Reads a file under a preprocessing that is already fitted: test rows, rows to predict, a resumed run.
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "encode.h"
+#include "match.h"
+#include "scaling.h"
+#include "unusual.h"
+
+namespace mlp::loading {
+
+inline TableHints hintsFrom(const DataRequest& request, const Preprocessing* fitted) {
+  TableHints hints;
+  hints.given = request.dialect;
+  hints.threads = request.threads;
+  if (fitted == nullptr) {
+    for (const std::string& name :
+         splitAt(joined({request.target, request.ignore, request.categorical, request.numeric}, ","), ',')) {
+      if (!name.empty() && name.find_first_not_of("-0123456789") != std::string::npos)
+        hints.names.insert(plainName(cleanCell(name)));
+    }
+    hints.keepFractionsSpelt = !request.categorical.empty();
+    return hints;
+  }
+  ModelHints model{fitted->dialect.value_or(Dialect()), 0, {}};
+  hints.values.insert(fitted->classNames.begin(), fitted->classNames.end());
+  for (const ColumnRule& rule : fitted->columns) {
+    if (!rule.name.empty()) hints.names.insert(plainName(rule.name));
+    hints.values.insert(rule.categories.begin(), rule.categories.end());
+    if (!rule.isNumeric()) hints.values.insert(rule.lookup.keys.begin(), rule.lookup.keys.end());
+    if (rule.features() == 0) continue;
+    ++model.needed;
+    if (!rule.name.empty()) model.names.insert(plainName(rule.name));
+    model.hasNumbers = model.hasNumbers || (rule.isNumeric() && !rule.textIsMissing);
+  }
+  if (fitted->dialect) hints.model = std::move(model);
+  const auto spelt = [](const std::string& value) {
+    return isNumber(value) && keyOf(value, true) != keyOf(value);
+  };
+  hints.keepFractionsSpelt = std::any_of(hints.values.begin(), hints.values.end(), spelt);
+  for (const std::string& name : fitted->targetNames) hints.values.erase(name);
+  for (const ColumnRule& rule : fitted->columns) hints.values.erase(rule.name);
+  return hints;
+}
+
+inline Dataset encodeRows(Encoder& encoder, const EncodedTargets& targets, size_t outputs, const Rows& rows,
+                          bool last) {
+  Dataset data = encoder.encode(rows, last);
+  for (const size_t row : rows) {
+    if (!targets.labels.empty()) data.labels.push_back(targets.labels[row]);
+    if (targets.values.empty()) continue;
+    data.targets.insert(data.targets.end(), &targets.values[row * outputs],
+                        targets.values.data() + (row + 1) * outputs);
+  }
+  return data;
+}
+
+// Where a file has the columns and targets of a fitted model. It may lack the targets.
+inline std::pair<Match, TargetColumns> locate(Source& source, const Preprocessing& fitted,
+                                              const DataRequest& request, Notes& notes) {
+  const Match match = matchColumns(source.table, fitted, request, source.labels.has_value());
+  for (const size_t column : columnsListed(source.table, request.numeric, "--numeric"))
+    source.table.columns[column].textIsMissing = true;
+  if (!source.labels) return {match, {&source.table, match.targets}};
+  TargetColumns byName{&*source.labels, {}};
+  const ColumnNames names(*source.labels);
+  for (size_t i = 0; source.labels->named && i < fitted.targetNames.size(); ++i) {
+    const std::vector<size_t> found = names.find(fitted.targetNames[i]);
+    if (!found.empty()) byName.columns.push_back(found[0]);
+  }
+  if (byName.columns.size() == fitted.targetNames.size()) return {match, byName};
+  return {match, targetsInLabels(*source.labels, request.target, fitted.task, notes)};
+}
+
+inline Error noTargets(const Table& table, const Preprocessing& fitted) {
+  if (table.isArray()) return noLabels(table);
+  return badFile(table.source, "has no values for the target " + listed(fitted.targetNames) +
+                                   ", which scoring needs (predict does not); " + describeColumns(table));
+}
+
+enum class IfUnlabelled : uint8_t { kRefuse, kSkip, kUse };
+
+// Rows to score or to predict.
+inline Dataset applyTo(Source source, const Preprocessing& fitted, const DataRequest& request,
+                       IfUnlabelled policy, Notes& notes) {
+  const auto [match, columns] = locate(source, fitted, request, notes);
+  EncodedTargets targets;
+  if (policy == IfUnlabelled::kUse) {
+    targets.usable = allRows(source.table);
+  } else if (!columns.columns.empty()) {
+    targets = encodeTargets(columns, fitted, notes);
+  }
+  if (targets.usable.empty()) {
+    if (policy == IfUnlabelled::kRefuse) throw noTargets(source.table, fitted);
+    notes.push_back(fileNameOf(source.table.source) + ": has no targets, so it is not used as a test set");
+    return {};
+  }
+  Encoder encoder(source.table, match.positions, fitted, request);
+  notes.insert(notes.end(), encoder.surprises().begin(), encoder.surprises().end());
+  warnOfUnusualValues(source.table, targets.usable, match.positions, fitted, notes);
+  Dataset data = encodeRows(encoder, targets, fitted.targetNames.size(), targets.usable, true);
+  if (fitted.scale != Scale::kAuto) {
+    applyScaling(fitted, data);
+    return data;
+  }
+  const bool images =
+      data.cells.index() == 0 && (source.table.shape.size() > 2 || size_t(data.features) >= kFewestPixels);
+  notes.push_back(std::string("the model has no preprocessing, so ") +
+                  (images ? "pixels are divided by 255" : "values are used as they are"));
+  applyScaling(Preprocessing::bare(fitted.features(), fitted.outputs(), fitted.task,
+                                   images ? Scale::kPixels : Scale::kNone),
+               data);
+  return data;
+}
+
+}  // namespace mlp::loading

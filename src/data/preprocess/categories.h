@@ -1,0 +1,97 @@
+// A column read as categories or classes: which of its cells are the same value.
+#pragma once
+
+#include <algorithm>
+#include <map>
+#include <string>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "../cells/numbers.h"
+#include "../table.h"
+
+namespace mlp {
+
+// Spellings of one value share a key: 1, +1 and 1.0, or true and TRUE. With `spelt`, 3.1 and 3.10 do not.
+inline std::string keyOf(const std::string& text, bool spelt = false) {
+  const bool plain = text.size() <= 15 && text.find_first_not_of("+-.0123456789") == std::string::npos;
+  if (const auto number = plain ? readNumber(text, '.') : std::nullopt)
+    return spelt && *number != std::floor(*number) ? text : exactDecimal(*number);
+  const std::string lower = lowercase(text);
+  return isOneOf(lower, {"true", "false", "yes", "no"}) ? lower : text;
+}
+
+// Without letter case, or a full stop at the end.
+inline std::string loosely(std::string_view key) {
+  if (key.size() > 1) dropSuffix(key, ".");
+  return lowercase(key);
+}
+
+// Words about two names that may be one, such as cat and Cat; empty if there are none.
+inline std::string describeLookalikes(const std::vector<std::string>& names) {
+  std::map<std::string, std::string> seen;
+  for (const std::string& name : names) {
+    const auto [earlier, fresh] = seen.emplace(loosely(name), name);
+    if (!fresh)
+      return inQuotes(earlier->second) + " and " + inQuotes(name) +
+             " are kept apart; if they are one, spell them alike";
+  }
+  return "";
+}
+
+// A column read as categories, numbered in order of first appearance. The key of a missing value is empty.
+struct Categories {
+  std::vector<int> ofRow;
+  std::vector<std::string> keys;
+  std::vector<size_t> firstRows;
+
+  // A word like NA means a missing value, unless it is among `values`.
+  Categories(const Table& table, size_t column, const std::vector<std::string>& values) : ofRow(table.rows) {
+    const auto keyOfCell = [&](const std::string& text) {
+      const bool missing =
+          meansMissing(text) && std::find(values.begin(), values.end(), text) == values.end();
+      return missing ? "" : keyOf(text, true);
+    };
+    Vocabulary vocabulary;
+    std::vector<int> ofWord(table.columns[column].words.size(), -1);
+    std::unordered_map<uint64_t, int> ofNumber;
+    for (size_t row = 0; row < table.rows; ++row) {
+      const double value = table.at(row, column);
+      int& category = cell::isWord(value)
+                          ? ofWord[cell::wordIndex(value)]
+                          : ofNumber.try_emplace(exact::bitCast<uint64_t>(value), -1).first->second;
+      if (category < 0) category = int(vocabulary.add(keyOfCell(table.text(row, column))));
+      if (size_t(category) == firstRows.size()) firstRows.push_back(row);
+      ofRow[row] = category;
+    }
+    keys = std::move(vocabulary.texts);
+  }
+
+  // For each key, its place among `known`, or -1. Failing an exact match, a loose one will do.
+  std::vector<int> placesIn(const std::vector<std::string>& known) const {
+    const auto looseKey = [](const std::string& text) {
+      const auto number =
+          text.size() <= 15 && text.find(',') != std::string::npos ? readNumber(text, ',') : std::nullopt;
+      return number ? exactDecimal(*number) : loosely(keyOf(text));
+    };
+    std::map<std::string, int> exactly;
+    std::map<std::string, int> nearly;
+    for (size_t i = 0; i < known.size(); ++i) {
+      exactly.emplace(keyOf(known[i], true), int(i));
+      const auto [entry, added] = nearly.emplace(looseKey(known[i]), int(i));
+      if (!added) entry->second = -1;
+    }
+    std::vector<int> places;
+    for (const std::string& key : keys) {
+      const auto match = exactly.find(key);
+      const auto near = nearly.find(looseKey(key));
+      places.push_back(match != exactly.end()                   ? match->second
+                       : near != nearly.end() && key.size() > 1 ? near->second
+                                                                : -1);
+    }
+    return places;
+  }
+};
+
+}  // namespace mlp

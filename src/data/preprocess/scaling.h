@@ -1,0 +1,73 @@
+// Fits the scaling of features and targets to the training rows, and applies it to any rows.
+#pragma once
+
+#include <vector>
+
+#include "../cell_loops.h"
+#include "preprocessing.h"
+
+namespace mlp {
+
+// Each column's mean and standard deviation, over the population as in scikit-learn. A column that
+// varies only by the rounding of its mean is constant, and is not divided.
+inline Scaling standardScaling(const Cells& cells, size_t columns, int threads) {
+  Scaling scaling{columnMeans(cells, columns, nullptr, threads), {}};
+  scaling.divisors = columnMeans(cells, columns, scaling.offsets.data(), threads);
+  for (size_t i = 0; i < columns; ++i) {
+    const double deviation = exact::sqrt(scaling.divisors[i]);
+    scaling.divisors[i] = deviation > 1e-13 * std::fabs(scaling.offsets[i]) ? deviation : 1;
+  }
+  return scaling;
+}
+
+// `train` is encoded but not yet scaled. The 0s and 1s of categories and marks stay as they are: a rare
+// one, standardised, would be huge. Ramps are only centred.
+inline void fitScaling(const Dataset& train, int threads, Preprocessing& fitted) {
+  const auto features = size_t(train.features);
+  fitted.inputs = Scaling::uniform(features, fitted.scale == Scale::kPixels ? 255 : 1);
+  if (fitted.scale == Scale::kStandard) {
+    fitted.inputs = standardScaling(train.cells, features, threads);
+  }
+  size_t feature = 0;
+  for (const ColumnRule& rule : fitted.columns) {
+    const size_t unscaled = rule.features() - rule.lookup.width;
+    for (size_t i = size_t(rule.isNumeric() && !rule.ramps); i < unscaled && fitted.transposeRows == 0; ++i) {
+      if (!rule.ramps) fitted.inputs.offsets[feature + i] = 0;
+      fitted.inputs.divisors[feature + i] = 1;
+    }
+    feature += rule.features();
+  }
+  fitted.byteArithmetic = fitted.scale != Scale::kNone && train.cells.index() == 0;
+  if (fitted.classifies()) return;
+  const size_t outputs = fitted.targetNames.size();
+  fitted.targets = fitted.scale == Scale::kNone || fitted.isMultilabel()
+                       ? Scaling::uniform(outputs, 1)
+                       : standardScaling(train.targets, outputs, threads);
+}
+
+// A Dataset scales bytes in float32 and other cells in float64, and whether a file fits in bytes depends
+// on all its rows. So that no row's result depends on its neighbours, the training rows' way is imposed.
+inline void applyScaling(const Preprocessing& fitted, Dataset& data) {
+  Scaling scaling = fitted.inputs;
+  const auto* bytes = std::get_if<0>(&data.cells);
+  if (bytes != nullptr && !fitted.byteArithmetic && fitted.scale != Scale::kNone) {
+    data.cells = std::vector<float>(bytes->begin(), bytes->end());
+  } else if (bytes == nullptr && fitted.byteArithmetic) {
+    std::vector<float> scaled = std::visit(
+        [](const auto& cells) { return std::vector<float>(cells.begin(), cells.end()); }, data.cells);
+    for (size_t i = 0; i < scaled.size(); ++i) {
+      scaled[i] = (scaled[i] - float(scaling.offsets[i % data.features])) /
+                  float(scaling.divisors[i % data.features]);
+    }
+    data.cells = std::move(scaled);
+    scaling = Scaling::uniform(data.features, 1);
+  }
+  data.offsets = std::move(scaling.offsets);
+  data.divisors = std::move(scaling.divisors);
+  for (size_t i = 0; i < data.targets.size(); ++i) {
+    const size_t output = i % fitted.targetNames.size();
+    data.targets[i] = (data.targets[i] - fitted.targets.offsets[output]) / fitted.targets.divisors[output];
+  }
+}
+
+}  // namespace mlp

@@ -1,0 +1,61 @@
+// kernel<<<grid, block, bytes, stream>>>(arguments...) on the emulator.
+#pragma once
+
+#include <type_traits>
+
+#include "calls.h"
+#include "runtime.h"
+
+namespace mlp::emulator {
+
+struct Chevrons {
+  Dim3 grid;
+  Dim3 block;
+  size_t sharedBytes;
+  Chevrons(Dim3 blocks, Dim3 threads, size_t bytes = 0, const void* /*stream*/ = nullptr)
+      : grid(blocks), block(threads), sharedBytes(bytes) {}
+};
+
+// Converts the arguments to the kernel's parameters, as a call would: so NULL and braces work.
+template <class Call, class... Parameters>
+struct Launcher {
+  static_assert((!std::is_reference_v<Parameters> && ...),
+                "a kernel cannot take a reference: it would point into the host's memory");
+  Launch shape;
+  Call call;
+
+  void operator()(Parameters... arguments) const { launchInspected(shape, call, arguments...); }
+
+  // For default arguments, and for a template whose parameters are still to be deduced.
+  template <class... Arguments, class = std::enable_if_t<sizeof...(Arguments) != sizeof...(Parameters)>>
+  void operator()(Arguments... arguments) const {
+    launchInspected(shape, call, arguments...);
+  }
+};
+
+template <class Call>
+struct LauncherOfFunction {
+  Launch shape;
+  Call call;
+
+  template <class... Parameters>
+  Launcher<Call, Parameters...> operator()(void (*kernel)(Parameters...)) const {
+    Launch known = shape;
+    known.function = reinterpret_cast<const void*>(kernel);
+    return {known, call};
+  }
+};
+
+// `call` calls the kernel. `find` passes it to its argument, and compiles only if its name is of one
+// function.
+template <class Call, class Find>
+auto launcher(const char* name, const Chevrons& chevrons, Call call, Find find) {
+  const Launch shape{name, chevrons.grid, chevrons.block, chevrons.sharedBytes};
+  if constexpr (std::is_invocable_v<Find, LauncherOfFunction<Call>>) {
+    return find(LauncherOfFunction<Call>{shape, call});
+  } else {
+    return Launcher<Call>{shape, call};
+  }
+}
+
+}  // namespace mlp::emulator

@@ -1,0 +1,56 @@
+// What a kernel does, told as it happens to whoever listens: the search for races, or `make analyze`.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "calls.h"
+
+namespace mlp::emulator {
+
+enum class Event : uint8_t {
+  kRead,
+  kWrite,
+  kAtomicAdd,  // of floats
+  kAtomic,     // any other
+  kCopyStart,  // an asynchronous copy's two ends, at the place that it writes
+  kCopyEnd,
+  // The rest have no address.
+  kFence,
+  kBarrier,
+  kWarpCall,
+  kTensorProduct,
+  kUnrolled,  // a loop begins, of which `bytes` turns are laid out at once
+  kBranch,    // a run of straight code begins
+};
+
+class Listener {
+ public:
+  // Called by a kernel's thread, just before the event. `code` is where in the program that is.
+  virtual void hear(Event event, const void* address, size_t bytes, const void* code) = 0;
+  virtual ~Listener() = default;
+};
+
+inline thread_local Listener* listener = nullptr;
+inline bool accessesAreReported = false;  // whether the kernels were compiled to call hooks.cpp
+
+// For a function that a kernel calls.
+#define MLP_REPORT(event, address, bytes)                                               \
+  (__builtin_expect(::mlp::emulator::listener == nullptr, 1)                            \
+       ? void()                                                                         \
+       : ::mlp::emulator::listener->hear(::mlp::emulator::Event::event, address, bytes, \
+                                         __builtin_return_address(0)))
+
+enum class HostCall : uint8_t { kAllocate, kFree, kFill, kCopyOnDevice, kCopyToDevice, kCopyToHost, kWait };
+
+// Takes over the launches of the textbook kernels, and is told what else their launchers do.
+class Profiler {
+ public:
+  virtual void run(const Launch& launch, const Argument* arguments, size_t count) = 0;
+  virtual void note(HostCall call, size_t bytes) = 0;
+  virtual ~Profiler() = default;
+};
+
+inline Profiler* profiler = nullptr;
+
+}  // namespace mlp::emulator

@@ -1,0 +1,51 @@
+// Uploads a dataset's stored cells, and scales them on the device.
+
+#include "device_data.h"
+
+#include <variant>
+
+#include "../../ops/for_each.h"
+
+namespace mlp {
+
+// The padding of `scaled` is left as it is.
+template <class Stored, class T>
+struct ScaleCells {
+  Matrix<Stored> cells;
+  const double *offsets, *divisors;
+  Matrix<T> scaled;
+
+  MLP_HOST_DEVICE void operator()(int row, int col) const {
+    if constexpr (std::is_same_v<T, Half>) {
+      scaled(row, col) = toHalf(scaledCell<float>(cells(row, col), offsets[col], divisors[col]));
+    } else {
+      scaled(row, col) = scaledCell<T>(cells(row, col), offsets[col], divisors[col]);
+    }
+  }
+};
+
+template <class T>
+Matrix<const T> DeviceData::features() {
+  auto& scaled = std::get<Buffer<T>>(features_);
+  if (scaled.size() > 0) return scaled.matrix(host_.rows, pitch());
+
+  scaled = Buffer<T>(device_, size_t(host_.rows) * pitch());
+  const Buffer<double> offsets(device_, host_.offsets);
+  const Buffer<double> divisors(device_, host_.divisors);
+  const auto upload = [&](const auto& cells) {
+    using Stored = typename std::decay_t<decltype(cells)>::value_type;
+    const Buffer<Stored> stored(device_, cells);
+    forEachEntry(device_, "scaleCellsKernel", host_.rows, host_.features,
+                 ScaleCells<Stored, T>{stored.matrix(host_.rows, host_.features), offsets.data(),
+                                       divisors.data(), scaled.matrix(host_.rows, pitch())});
+    device_.synchronize();
+  };
+  std::visit(upload, host_.cells);
+  return scaled.matrix(host_.rows, pitch());
+}
+
+template Matrix<const Half> DeviceData::features<Half>();
+template Matrix<const float> DeviceData::features<float>();
+template Matrix<const double> DeviceData::features<double>();
+
+}  // namespace mlp

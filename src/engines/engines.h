@@ -1,0 +1,34 @@
+// How each engine is started. choose.h picks among them.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "engine.h"
+
+namespace mlp {
+
+std::unique_ptr<Engine> makeTextbookEngine(const Job& job, bool fused);
+std::unique_ptr<Engine> makeSimdEngine(const Job& job);
+
+// The network's outputs for every row, rows x outputs, in float64 or else in float32.
+std::vector<double> simdOutputs(ThreadPool& threads, const Dataset& data, const Network& network,
+                                const std::vector<double>& weights, bool float64);
+
+// The tuned engines are sized for `gpu`. The tests compile them for the emulator, which plays that GPU.
+std::unique_ptr<Engine> makeGraphEngine(const Job& job, const GpuInfo& gpu);
+std::vector<double> graphOutputs(DeviceData& data, const Network& network, const std::vector<double>& weights,
+                                 const GpuInfo& gpu);
+
+// What one of the persistent kernels can do for a job with one hidden layer of ReLU.
+struct PersistentPlan {
+  int modelsAtOnce = 0;  // zero if the job does not fit
+  std::function<std::unique_ptr<Engine>(const Job&)> start;
+};
+
+PersistentPlan planGeneric(const Job& job, const GpuInfo& gpu);
+PersistentPlan planSm90F32(const Job& job, const GpuInfo& gpu);
+PersistentPlan planSm90F16(const Job& job, const GpuInfo& gpu);
+
+}  // namespace mlp

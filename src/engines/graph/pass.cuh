@@ -1,0 +1,238 @@
+// One step of the graph engine, for any network and any number of models, as a short list of launches:
+//
+//   a product for each hidden layer     with its bias, activation and dropout
+//   the head                            the last layer, the loss, and the last hidden layer's deltas
+//   a product for each other delta      with the activation's mask
+//   one launch for all the gradients    with the biases' gradients and the update
+//
+// That is three launches for the capstone. Many models at once get some kernels of their own: see choice.h.
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "choice.h"
+#include "head_kernel.cuh"
+#include "product_kernel.cuh"
+#include "slab_kernel.cuh"
+#include "strip_kernel.cuh"
+#include "thin_kernel.cuh"
+
+namespace mlp::graph {
+
+class Pass {
+ public:
+  Pass(const Job& job, const DeviceState<float>& state, GpuInfo gpu)
+      : job_(job),
+        device_(job.data.device()),
+        state_(state),
+        gpu_(std::move(gpu)),
+        targets_(job.data.targets<float>()),
+        applier_(job, job.models()) {
+    const Network& network = job.network;
+    const Matrix<const float> features = job.data.features<float>();
+    values_.emplace_back(const_cast<float*>(features.data), 0, features.cols, network.inputs(), true);
+    for (int layer = 0; layer <= last(); ++layer) {
+      const int width = network.widths[layer + 1];
+      values_.push_back(takeBatch(width));
+      deltas_.push_back(takeBatch(width));
+      sums_.push_back(layer < last() && network.activation != Activation::kRelu ? takeBatch(width) : View());
+    }
+    if (job.common().clipNorm > 0)
+      gradients_ = Buffer<float>(device_, network.parameterCount() * job.models());
+  }
+
+  // `overlap` lets the first launch overlap the one before it, which must not be the one that planned the
+  // step.
+  void step(const ScheduledStep<float>& step, bool overlap) {
+    device_.select();
+    step_ = step;
+    overlap_ = overlap;
+    for (int layer = 0; layer < last(); ++layer) launchProducts<Role::kForward>({forward(layer)});
+    const bool headed = tryHead();
+    if (!headed) {
+      launchProducts<Role::kForward>({forward(last())});
+      StepOps<float>::takeLoss(device_, step_, job_.common().loss, targets_, job_.network.outputs(),
+                               perModel(values_.back()), perModel(deltas_.back()));
+    }
+    for (int layer = last() - int(headed); layer > 0; --layer) launchProducts<Role::kDelta>({delta(layer)});
+
+    launchGradients();
+    if (clips()) applier_.apply(step_, gradients_.data(), state_);
+  }
+
+  // The forward pass alone. Returns the first model's outputs, in rows that end in padding.
+  Matrix<float> infer(const ScheduledStep<float>& step) {
+    device_.select();
+    step_ = step;
+    overlap_ = false;
+    for (int layer = 0; layer <= last(); ++layer) launchProducts<Role::kForward>({forward(layer)});
+    return perModel(values_.back()).first;
+  }
+
+ private:
+  static constexpr int kMostHeadOutputs = 64;
+  static constexpr int kMostHeadFloats = 12 << 10;  // 48 KB, which every GPU grants unasked
+
+  int last() const { return job_.network.layerCount() - 1; }
+  bool clips() const { return gradients_.size() > 0; }
+
+  // Rows end in zeros up to a whole quad.
+  View takeBatch(int cols) {
+    const size_t size = size_t(job_.batch()) * roundUp(cols, 4);
+    return {owned_.emplace_back(device_, size * job_.models()).data(), size, roundUp(cols, 4), cols};
+  }
+
+  PerModel<float> perModel(const View& view) const {
+    return {{view.data, job_.batch(), view.pitch}, view.modelStride};
+  }
+
+  // A layer's weights within `buffer`. Its bias is the row after them.
+  View layerIn(float* buffer, size_t modelStride, int index) const {
+    const Layer layer = job_.network.layer(index);
+    return {buffer + layer.weightsAt, modelStride, layer.outputs, layer.outputs};
+  }
+
+  View weights(int layer) const { return layerIn(state_.weights.data, state_.weights.cols, layer); }
+
+  Product forward(int layer) const {
+    return {values_[layer], weights(layer),    values_[layer + 1],
+            sums_[layer],   job_.batch(),      job_.network.widths[layer],
+            layer,          job_.network.bias, layer == last()};
+  }
+
+  // From this layer's deltas to those of the layer below.
+  Product delta(int layer) const {
+    const View& sums = sums_[layer - 1].data != nullptr ? sums_[layer - 1] : values_[layer];
+    return {deltas_[layer], weights(layer), deltas_[layer - 1],
+            sums,           job_.batch(),   job_.network.widths[layer + 1],
+            layer - 1,      false,          false};
+  }
+
+  Product gradient(int layer) const {
+    const View out =
+        clips() ? layerIn(gradients_.data(), job_.network.parameterCount(), layer) : weights(layer);
+    return {
+        values_[layer], deltas_[layer], out,   {},     job_.network.widths[layer] + int(job_.network.bias),
+        job_.batch(),   layer,          false, clips()};
+  }
+
+  bool nextOverlaps() { return std::exchange(overlap_, true) && gpu_.codeCapability >= 90; }
+
+  ptrdiff_t bytesTo(const Matrix<float>& moment) const {
+    return ptrdiff_t(reinterpret_cast<uintptr_t>(moment.data) -
+                     reinterpret_cast<uintptr_t>(state_.weights.data));
+  }
+
+  // Gradients share a launch, the small ones first, or they would be its tail. But many models make each
+  // gradient worth a launch, in a kernel that suits its shape.
+  void launchGradients() {
+    std::vector<Product> tiled;
+    for (int layer = last(); layer >= 0; --layer) {
+      const Product product = gradient(layer);
+      if (!(job_.common().optimizer == Optimizer::kAdamW ? launchAlone<true>(product)
+                                                         : launchAlone<false>(product)))
+        tiled.push_back(product);
+      if (!tiled.empty() && (layer == 0 || tiled.size() == Products<Role::kGradient>::kMost))
+        launchProducts<Role::kGradient>(std::exchange(tiled, {}));
+    }
+  }
+
+  template <bool kAdam>
+  bool launchAlone(const Product& product) {
+    if (job_.common().precision != Precision::kF32 || product.raw || product.depth > Update::kMostTerms)
+      return false;
+    const Update update{step_, product, {bytesTo(state_.first), bytesTo(state_.second)}};
+    if (suitsThin(update, gpu_)) {
+      launchThin<kAdam>(update, nextOverlaps());
+      return true;
+    }
+    const std::optional<Strips> strips = inStrips(update, gpu_);
+    if (strips) launchStrips<kAdam>(*strips, nextOverlaps());
+    return strips.has_value();
+  }
+
+  // Takes the largest tiles that still give most multiprocessors one.
+  template <Role kRole>
+  void launchProducts(const std::vector<Product>& list) {
+    Products<kRole> products{step_,
+                             job_.network.activation,
+                             job_.common().optimizer,
+                             lossScaleFor(job_.batch()),
+                             bytesTo(state_.first),
+                             bytesTo(state_.second),
+                             int(list.size()),
+                             {}};
+    for (int i = 0; i < lesser(products.count, int(Products<kRole>::kMost)); ++i) products.list[i] = list[i];
+    double entries = 0;  // for each multiprocessor
+    for (const Product& product : list)
+      entries += double(product.rows) * product.out.cols * job_.models() / gpu_.multiprocessors;
+    const bool wide = entries >= 0.75 * Wide::kRows * Wide::kCols;
+    if (job_.common().precision == Precision::kF16) {
+      return wide ? launchAs<Wide, true>(products) : launchAs<Narrow, true>(products);
+    }
+    if constexpr (kRole == Role::kForward) {
+      if (suitsSlabs(list[0], job_.models(), gpu_)) return launchSlabs(products, nextOverlaps());
+    }
+    if constexpr (kRole != Role::kGradient) {
+      if (entries <= Small::kRows * Small::kCols) return launchAs<Small, false>(products);
+    }
+    wide ? launchAs<Wide, false>(products) : launchAs<Narrow, false>(products);
+  }
+
+  template <class Tiles, bool kHalf, Role kRole>
+  void launchAs(const Products<kRole>& products) {
+    launchTiles<Tiles, kHalf>(products, nextOverlaps());
+  }
+
+  // Returns false if the last layer does not suit the head.
+  bool tryHead() {
+    const Network& network = job_.network;
+    const int units = network.widths[last()];
+    if (last() == 0 || network.outputs() > kMostHeadOutputs || units > kMostHeadFloats) return false;
+    const int rows = int(
+        std::min<int64_t>(ceilDiv(int64_t(job_.batch()) * job_.models(), gpu_.multiprocessors), kHeadRows));
+    const bool fixed = units <= kFixedUnits && network.outputs() <= kFixedOutputs;
+    const HeadShape shape =
+        fixed ? HeadShape(kFixedUnits, kFixedOutputs, kHeadRows) : HeadShape(units, network.outputs(), rows);
+    if (shape.floats > kMostHeadFloats) return false;
+    const int hidden = last() - 1;
+    const HeadLaunch head{shape,
+                          LayerPlace(network, last()),
+                          rows,
+                          hidden,
+                          step_,
+                          state_.weights,
+                          values_[last()],
+                          sums_[hidden],
+                          deltas_[hidden],
+                          deltas_[last()],
+                          targets_,
+                          network.activation,
+                          job_.common().loss};
+    if (fixed) {
+      launchHead<true>(head, nextOverlaps());
+    } else {
+      launchHead<false>(head, nextOverlaps());
+    }
+    return true;
+  }
+
+  const Job& job_;
+  Device& device_;
+  DeviceState<float> state_;
+  GpuInfo gpu_;
+  Targets<float> targets_;
+  GradientApplier<float> applier_;
+  std::vector<Buffer<float>> owned_;
+  std::vector<View> values_;  // each layer's inputs, and last the outputs
+  std::vector<View> sums_;    // before the activation, where the backward pass needs them
+  std::vector<View> deltas_;
+  Buffer<float> gradients_;  // only where they are clipped
+  ScheduledStep<float> step_{};
+  bool overlap_ = false;
+};
+
+}  // namespace mlp::graph

@@ -1,0 +1,130 @@
+// A warp's share of a product, over the 16 terms that are in shared memory.
+// Both operands lie there term by term, as [16][their extent + kPadding].
+#pragma once
+
+#include "../../device/ptx/mma.cuh"
+#include "product.h"
+
+namespace mlp::graph {
+
+// Float32: a thread owns one or two quads of rows, 16 apart, by one or two quads of columns, 32 apart.
+template <class Tiles>
+struct FloatWarpGemm {
+  using Element = float;
+  static constexpr int kPadding = 4;
+  static constexpr bool kFixedOrder = true;
+  static constexpr int kDown = Tiles::kWarpRows / 16, kAcross = Tiles::kCols / 32;
+  static constexpr int kQuads = 4 * kDown * kAcross;
+
+  Quad sums[kQuads] = {};  // [row][quad of columns]
+
+  __device__ static void put(float* to, float value, float /*scale*/) { *to = value; }
+  __device__ static void put(float* to, const Quad& values, float /*scale*/) { storePacked(to, values); }
+
+  template <int kPitchA, int kPitchB>
+  __device__ __forceinline__ void multiply(const float* a, const float* b) {
+    const LaneGrid lane(threadIdx.x % 32);
+    MLP_UNROLL
+    for (int k = 0; k < 16; ++k) {
+      Quad left[kDown];
+      Quad right[kAcross];
+      MLP_UNROLL
+      for (int i = 0; i < kDown; ++i) left[i] = loadQuad(a + k * kPitchA + 16 * i + 4 * lane.across);
+      MLP_UNROLL
+      for (int j = 0; j < kAcross; ++j) right[j] = loadQuad(b + k * kPitchB + 32 * j + 4 * lane.down);
+      addOuterProduct<4 * kDown, kAcross>(
+          sums, [&](int i) { return left[i / 4][i % 4]; }, right);
+    }
+  }
+
+  __device__ __forceinline__ static void spill(const Quad (&values)[kQuads], float* tile) {
+    const LaneGrid lane(threadIdx.x % 32);
+    MLP_UNROLL
+    for (int n = 0; n < kQuads; ++n) {
+      const int i = n / kAcross;
+      storePacked(tile + (i / 4 * 16 + 4 * lane.across + i % 4) * Tiles::kSumsPitch + n % kAcross * 32 +
+                      4 * lane.down,
+                  values[n]);
+    }
+  }
+};
+
+// Float32, for a warp that has 16 rows by 128 columns. A thread owns eight rows by two quads of columns, 64
+// apart.
+struct StripWarpGemm {
+  Quad sums[16] = {};  // [row][quad of columns]
+
+  __device__ static int firstRow() { return threadIdx.x % 2 * 8; }
+  __device__ static int firstCol() { return threadIdx.x % 32 / 2 * 4; }
+
+  // The loop is short and holds nothing else. In a longer one ptxas reorders the multiply-adds, and a quarter
+  // of them then wait for a register bank.
+  template <int kTerms, int kPitchA, int kPitchB>
+  __device__ __forceinline__ void multiply(const float* a, const float* b) {
+    a += firstRow();
+    b += firstCol();
+    MLP_NO_UNROLL
+    for (int first = 0; first < kTerms; first += 8, a += 8 * kPitchA, b += 8 * kPitchB) {
+      MLP_UNROLL
+      for (int k = 0; k < 8; ++k) {
+        const Quad left[] = {loadQuad(a + k * kPitchA), loadQuad(a + k * kPitchA + 4)};
+        const Quad right[] = {loadQuad(b + k * kPitchB), loadQuad(b + k * kPitchB + 64)};
+        addOuterProduct<8, 2, true>(
+            sums, [&](int i) { return left[i / 4][i % 4]; }, right);
+      }
+    }
+  }
+
+  __device__ __forceinline__ void addTo(Quad (&totals)[16]) const {
+    MLP_UNROLL
+    for (int n = 0; n < 64; ++n) totals[n / 4][n % 4] += sums[n / 4][n % 4];
+  }
+};
+
+// Float16: tensor cores, on operands that are rounded as they are put in shared memory.
+template <class Tiles>
+struct HalfWarpGemm {
+  static_assert(Tiles::kWarpRows == 32);
+  static constexpr int kCols = Tiles::kCols, kPitch = Tiles::kSumsPitch;
+  using Element = Half;
+  static constexpr int kPadding = 8;
+  static constexpr bool kFixedOrder = false;
+  static constexpr int kQuads = kCols / 4;
+
+  Quad sums[kQuads] = {};  // [8 columns][16 rows]
+
+  __device__ static void put(Half* to, float value, float scale) {
+    *to = {uint16_t(packHalves(scale * value, 0))};
+  }
+  __device__ static void put(Half* to, const Quad& values, float scale) {
+    const Packed<uint32_t, 2> pairs{
+        {packHalves(scale * values[0], scale * values[1]), packHalves(scale * values[2], scale * values[3])}};
+    storePacked(to, exact::bitCast<Packed<Half, 4>>(pairs));
+  }
+
+  template <int kPitchA, int kPitchB>
+  __device__ __forceinline__ void multiply(const Half* a, const Half* b) {
+    const int lane = threadIdx.x % 32;
+    a += (lane % 8 + lane / 16 * 8) * kPitchA + lane / 8 % 2 * 8;
+    b += lane % 16 * kPitchB + lane / 16 * 8;
+    const Fragment left[] = {ldmatrix<true>(a), ldmatrix<true>(a + 16)};
+    MLP_UNROLL
+    for (int q = 0; q < kCols / 16; ++q) {
+      const Fragment right = ldmatrix<true>(b + 16 * q);
+      MLP_UNROLL
+      for (int n = 0; n < 4; ++n) mma(sums[4 * q + n], left[n % 2], right[n / 2 * 2], right[n / 2 * 2 + 1]);
+    }
+  }
+
+  __device__ __forceinline__ static void spill(const Quad (&values)[kQuads], float* tile) {
+    tile += threadIdx.x % 32 / 4 * kPitch + threadIdx.x % 4 * 2;
+    MLP_UNROLL
+    for (int n = 0; n < 2 * kQuads; ++n) {
+      const Quad& quad = values[n / 2];
+      storePacked(tile + n % 4 * 8 * kPitch + n / 4 * 8,
+                  Packed<float, 2>{{quad[n % 2 * 2], quad[n % 2 * 2 + 1]}});
+    }
+  }
+};
+
+}  // namespace mlp::graph

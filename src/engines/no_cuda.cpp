@@ -1,0 +1,18 @@
+// What stands for the tuned engines in a build without nvcc. It opens no GPU, so none of this is reached.
+
+#include "engines.h"
+
+namespace mlp {
+
+std::unique_ptr<Engine> makeGraphEngine(const Job& /*job*/, const GpuInfo& /*gpu*/) {
+  throw deviceError("this build was made without CUDA");
+}
+
+std::vector<double> graphOutputs(DeviceData& /*data*/, const Network& /*network*/,
+                                 const std::vector<double>& /*weights*/, const GpuInfo& /*gpu*/) {
+  throw deviceError("this build was made without CUDA");
+}
+
+PersistentPlan planGeneric(const Job& /*job*/, const GpuInfo& /*gpu*/) { return {}; }
+
+}  // namespace mlp

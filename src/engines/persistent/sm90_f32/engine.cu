@@ -1,0 +1,48 @@
+// Launches the sm90_f32 persistent kernel.
+
+#include "../common/persistent_engine.h"
+#include "kernel.cuh"
+
+namespace mlp::persistent::sm90_f32 {
+
+class Sm90F32Engine final : public PersistentEngine {
+ public:
+  static bool fits(const Job& job, const GpuInfo& gpu) {
+    return job.common().precision == Precision::kF32 && gpu.codeCapability >= 90 &&
+           gpu.multiprocessors >= kBlocks && gpu.sharedBytesPerBlock >= sizeof(Shared) &&
+           Model(job).splits <= kSplits && job.network.widths[1] <= kFixedUnits &&
+           job.network.outputs() <= kFixedOutputs && job.batch() <= kRows;
+  }
+
+  // `multicast` needs code for sm_90a: see producer.cuh.
+  Sm90F32Engine(const Job& job, bool multicast)
+      : PersistentEngine(job, kLongestLaunch, sizeof(Exchange)),
+        pages_(device(), kPagesPerPartition),
+        multicast_(multicast) {
+    launch(0, 0);  // uploads the data and loads the kernel, which is not training time
+  }
+
+  const char* variant() const override { return "sm90_f32"; }
+
+ private:
+  void runSchedule(int64_t /*first*/, int count) override {
+    for (int model = 0; model < job().models(); ++model) launch(model, count);
+  }
+
+  void launch(int model, int steps) {
+    const Arguments arguments{beginTask<float>(model), pages_.pages(), model, steps, multicast_};
+    launchKernel(arguments);
+  }
+
+  L2Pages pages_;
+  bool multicast_;
+};
+
+}  // namespace mlp::persistent::sm90_f32
+
+mlp::PersistentPlan mlp::planSm90F32(const Job& job, const GpuInfo& gpu) {
+  using persistent::sm90_f32::Sm90F32Engine;
+  if (!Sm90F32Engine::fits(job, gpu)) return {};
+  const bool multicast = gpu.clustersOf8 > 0;
+  return {1, [multicast](const Job& given) { return std::make_unique<Sm90F32Engine>(given, multicast); }};
+}

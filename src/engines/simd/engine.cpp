@@ -1,0 +1,96 @@
+// The `simd` engine: the CPU's threads and vector instructions.
+
+#include <vector>
+
+#include "../engines.h"
+#include "learner.h"
+
+namespace mlp {
+
+template <class T>
+class SimdEngine : public Engine {
+ public:
+  explicit SimdEngine(const Job& job)
+      : threads_(job.data.device().threads()),
+        worthSharing_(job.network.parameterCount() * job.batch() >= kLeastSharedWork) {
+    learners_.reserve(job.models());
+    for (int model = 0; model < job.models(); ++model) {
+      learners_.emplace_back(job, model);
+      active_.push_back(model);
+    }
+  }
+
+  EngineKind kind() const override { return EngineKind::kSimd; }
+  const char* variant() const override { return isaName(bestIsa()); }
+  void load(int model, const TrainingState& state) override {
+    learners_[model].load(state);
+    if (std::count(active_.begin(), active_.end(), model) == 0) active_.push_back(model);
+  }
+  TrainingState save(int model) override { return learners_[model].save(); }
+
+  void retire(int model) override { active_.erase(std::find(active_.begin(), active_.end(), model)); }
+
+  // Several models take a thread each, which needs no synchronisation. One model shares out each step.
+  std::vector<double> run(int64_t first, int count) override {
+    const int models = int(active_.size());
+    std::vector<double> losses(learners_.size() * count);
+    const auto train = [&](int model, ThreadPool& threads) {
+      for (int i = 0; i < count; ++i)
+        losses[size_t(model) * count + i] = learners_[model].step(first + i, threads);
+    };
+    if (worthSharing_ && 2 * models <= threads_.size()) {
+      for (const int model : active_) train(model, threads_);
+    } else {
+      threads_.forEach(models, [&](int i) {
+        ThreadPool alone(1);
+        train(active_[i], alone);
+      });
+    }
+    return losses;
+  }
+
+ private:
+  // In multiply-adds a pass. Below this, handing work to another core costs more than doing it.
+  static constexpr size_t kLeastSharedWork = 1 << 19;
+
+  ThreadPool& threads_;
+  bool worthSharing_;
+  std::vector<simd::Learner<T>> learners_;
+  std::vector<int> active_;  // the models that have not been retired
+};
+
+template <class T>
+std::vector<double> simdOutputsIn(ThreadPool& threads, const Dataset& data, const Network& network,
+                                  const std::vector<double>& flat) {
+  constexpr int kBatch = 48;
+  simd::Parameters<T> weights(network);
+  weights.load(flat);
+  std::vector<double> outputs(size_t(data.rows) * network.outputs());
+  const int batches = ceilDiv(data.rows, kBatch);
+  const int tasks = std::min(batches, 4 * threads.size());
+  threads.forEach(tasks, [&](int task) {
+    simd::ForwardPass<T> pass(network, std::min(int(kBatch), data.rows));
+    for (int batch = task; batch < batches; batch += tasks) {
+      const int first = batch * kBatch;
+      const int rows = std::min(int(kBatch), data.rows - first);
+      for (int row = 0; row < rows; ++row) pass.setRow(row, data, first + row);
+      pass.run(weights, {}, {0, rows});
+      for (int row = 0; row < rows; ++row) {
+        std::copy_n(pass.outputs(row), network.outputs(), &outputs[size_t(first + row) * network.outputs()]);
+      }
+    }
+  });
+  return outputs;
+}
+
+std::vector<double> simdOutputs(ThreadPool& threads, const Dataset& data, const Network& network,
+                                const std::vector<double>& weights, bool float64) {
+  return (float64 ? simdOutputsIn<double> : simdOutputsIn<float>)(threads, data, network, weights);
+}
+
+std::unique_ptr<Engine> makeSimdEngine(const Job& job) {
+  if (job.common().precision == Precision::kF64) return std::make_unique<SimdEngine<double>>(job);
+  return std::make_unique<SimdEngine<float>>(job);
+}
+
+}  // namespace mlp
