@@ -8,8 +8,10 @@ import re
 import sys
 import zipfile
 from pathlib import Path
+from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
+KIT = ROOT / "course" / "autograder"
 DEFAULT_SEED = 20260829
 
 # What a learner gets. The tests stay behind: they hold right kernels.
@@ -18,7 +20,11 @@ STARTER = [
     "Makefile",
     "mlp_train.cu",
     "make/toolchain.mk",
+    "make/parts.mk",
+    "make/standard.h",
+    "make/translate.awk",
     "make/check.mk",
+    "make/analyze.mk",
     "make/profile.mk",
     "src/**/*",
     "data/*",
@@ -69,11 +75,41 @@ def starter_files() -> dict[str, bytes]:
                 sys.exit(f"{name}: cannot be made a starter: {error}")
         elif name != "src/kernels/interface.h":
             del files[name]  # an editor's backup would give the answer away
-    del files["docs/grading.md"]
+    del files["docs/grading.md"], files["src/library/library.cpp"], files["src/library/exports.map"]
     files["README.md"] = (ROOT / "course" / "starter_README.md").read_bytes()
     files["make/starter.mk"] = STARTER_MAKEFILE.encode()
     files["mlp_train.ipynb"] = (ROOT / "course" / "mlp_train.ipynb").read_bytes()
     return files
+
+
+def course_settings(path: Path, seed: int) -> dict[str, Any]:
+    """A teacher's course.json, checked, with the seed and each rung's estimate."""
+    rungs = json.loads((ROOT / "course" / "ladder" / "estimates.json").read_text())
+    try:
+        usual = json.loads((KIT / "course.json").read_text())
+        course = {"seed": seed, **usual, **json.loads(path.read_text(encoding="utf-8-sig")), "rung_us": rungs}
+        for mark in course["speed_marks"]:
+            if set(mark) not in ({"rung", "points"}, {"us", "points"}):
+                raise ValueError(
+                    f'a speed mark has "points", and "rung" or "us"; {json.dumps(mark)} does not'
+                )
+            if "rung" in mark and mark["rung"] not in rungs:
+                raise ValueError(f"there is no rung {mark['rung']!r}; the rungs are {', '.join(rungs)}")
+            if not all(isinstance(mark.get(key, 0), (int, float)) for key in ("us", "points")):
+                raise ValueError(f'"points" and "us" are numbers; in {json.dumps(mark)} one is not')
+    except (OSError, ValueError, TypeError) as error:
+        sys.exit(f"{path}: {error}")
+    return course
+
+
+def add_course_options(parser: argparse.ArgumentParser) -> None:
+    def seed(text: str) -> int:
+        if not 0 <= int(text) < 2**64:
+            raise argparse.ArgumentTypeError("the seed must be from 0 to 2^64 - 1")
+        return int(text)
+
+    parser.add_argument("--seed", type=seed, default=DEFAULT_SEED, help="the seed that the grading uses")
+    parser.add_argument("--settings", type=Path, default=KIT / "course.json", help="your own course.json")
 
 
 def write_zip(path: Path, files: dict[str, bytes]) -> None:
@@ -99,10 +135,9 @@ def write_tree(folder: Path, files: dict[str, bytes]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path, help="the folder to write into")
-    parser.add_argument("--seed", type=int, default=DEFAULT_SEED, help="the seed that the autograder uses")
+    add_course_options(parser)
     options = parser.parse_args()
-    if not 0 <= options.seed < 2**64:
-        parser.error("the seed must be from 0 to 2^64 - 1")
+    settings = course_settings(options.settings, options.seed)
 
     starter = starter_files()
     write_tree(options.out / "starter", starter)
@@ -110,9 +145,7 @@ def main() -> None:
 
     # The autograder's harness is the starter too, so a submission finds no answer there to include.
     grader = {f"harness/{name}": content for name, content in starter.items()}
-    kit = ROOT / "course" / "autograder"
-    grader.update({name: (kit / name).read_bytes() for name in ["setup.sh", "run_autograder", "grade.py"]})
-    settings = {"seed": options.seed, **json.loads((kit / "course.json").read_text())}
+    grader.update({name: (KIT / name).read_bytes() for name in ["setup.sh", "run_autograder", "grade.py"]})
     grader["course.json"] = (json.dumps(settings, indent=2) + "\n").encode()
     write_zip(options.out / "autograder.zip", grader)
 

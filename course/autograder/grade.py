@@ -1,4 +1,5 @@
-"""Grades a submission: builds our harness with only its kernel files, and runs each case on the emulator.
+"""Grades a submission: builds our harness with only its kernel files, runs each case on the emulator, and
+marks the speed of kernels that pass.
 
 results.json is written first of all and then kept up to date, so a learner always gets a result.
 """
@@ -15,31 +16,38 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 SOURCE = Path(__file__).resolve().parent
-SUBMISSION = SOURCE.parent / "submission"
-RESULTS = SOURCE.parent / "results" / "results.json"
-HARNESS = SOURCE / "harness"
 KERNELS = Path("src/kernels")
-PROGRAM = "build/check/mlp_train"
-BUILD = ["make", "--silent", "NVCC=", "CXX=g++", PROGRAM]
+HARNESSES = ["build/harness/cpu.o", "build/harness/analysis.o"]
+MAKE = ["make", "--silent", "NVCC=", "CXX=g++"]
 # Left alone, g++ takes over 1 GB for the harness. This has it collect its garbage sooner.
 FRUGAL = "CXXFLAGS=--param=ggc-min-expand=20 --param=ggc-min-heapsize=65536"
 MOST_OUTPUT = 20_000  # bytes of a command's output that are kept
+FIRST_MARK = 9  # the marks for speed are numbered after the cases
+
+
+Course = dict[str, Any]
 
 
 class Report:
     """Gradescope's results.json. A case scores nothing until it has passed."""
 
-    def __init__(self, cases: list[dict[str, Any]]) -> None:
+    def __init__(self, course: Course, path: Path) -> None:
+        self.path = path
+        self.microseconds: float | None = None
         self.started = time.monotonic()
         self.messages: list[str] = []
         self.tests = {
             case["number"]: {"number": str(case["number"]), "name": case["name"], "max_score": case["points"]}
-            for case in cases
+            for case in course["cases"]
         }
+        for number, mark in enumerate(course.get("speed_marks", []), FIRST_MARK):
+            name = f"as fast as {mark['rung']}" if "rung" in mark else f"at most {mark['us']} us"
+            self.tests[number] = {"number": str(number), "name": name, "max_score": mark["points"]}
         self.fail_all("not run: grading stopped before this case")
 
     def seconds(self) -> float:
@@ -61,17 +69,20 @@ class Report:
         self.write()
 
     def write(self) -> None:
-        results = {
+        results: dict[str, Any] = {
             "execution_time": round(self.seconds()),
             "output": "\n\n".join(self.messages),
             "output_format": "text",
             "test_output_format": "text",
             "tests": list(self.tests.values()),
+            "leaderboard": [],
         }
-        RESULTS.parent.mkdir(exist_ok=True)
-        draft = RESULTS.with_suffix(".draft")
+        if self.microseconds is not None:
+            results["leaderboard"] = [{"name": "Step (us)", "value": self.microseconds, "order": "asc"}]
+        self.path.parent.mkdir(exist_ok=True)
+        draft = self.path.with_suffix(".draft")
         draft.write_text(json.dumps(results, indent=2) + "\n")
-        draft.replace(RESULTS)
+        draft.replace(self.path)
 
 
 def drop_privileges() -> None:
@@ -102,44 +113,50 @@ def run(command: list[str], work: Path, seconds: float) -> tuple[int | None, str
         return code, output + ("\n[cut short]" if log.read(1) else "")
 
 
-def submitted(name: str) -> Path | None:
+def build(program: str, work: Path, seconds: float) -> tuple[int | None, str]:
+    return run([*MAKE, *(f"--old-file={name}" for name in HARNESSES), program], work, seconds)
+
+
+def submitted(submission: Path, name: str) -> Path | None:
     """The file of that name, in a submission of loose files, of the kernels folder or of the whole tree."""
-    found = [path.relative_to(SUBMISSION) for path in SUBMISSION.rglob(name) if is_plain_file(path)]
-    best = min(
+    found = [path for path in submission.rglob(name) if is_plain_file(path)]
+    return min(
         found, key=lambda path: (len(path.parts), path.parent.name != KERNELS.name, path), default=None
     )
-    return SUBMISSION / best if best else None
 
 
 def is_plain_file(path: Path) -> bool:
     return path.is_file() and path.resolve() == path
 
 
-def take_kernels(work: Path, report: Report) -> None:
+def take_kernels(submission: Path, work: Path, report: Report) -> None:
     """Copies in the kernel files, and any headers of the learner's own that lie beside them."""
     ours = {path.name for path in (work / KERNELS).iterdir()}
-    kernels = {name: submitted(name) for name in sorted(ours) if name.endswith(".cuh")}
+    kernels = {name: submitted(submission, name) for name in sorted(ours) if name.endswith(".cuh")}
     taken = {name: path for name, path in kernels.items() if path}
     for folder in sorted({path.parent for path in taken.values()}):
         for path in sorted(folder.glob("[!.]*")):  # macOS leaves a hidden twin of each file
-            if path.suffix in (".cuh", ".h") and path.name not in ours and is_plain_file(path):
+            if path.suffix in (".cuh", ".h", ".hpp") and path.name not in ours and is_plain_file(path):
                 taken.setdefault(path.name, path)
     for name, path in taken.items():
         shutil.copyfile(path, work / KERNELS / name)
     if taken:
-        report.say("Graded: " + ", ".join(str(path.relative_to(SUBMISSION)) for path in taken.values()))
+        report.say("Graded: " + ", ".join(str(path.relative_to(submission)) for path in taken.values()))
     if missing := [name for name in kernels if name not in taken]:
         report.say("Not in the submission, so taken from the starter: " + ", ".join(missing))
 
 
-def run_cases(course: dict[str, Any], work: Path, report: Report) -> None:
+def options_of(course: Course) -> list[str]:
+    return [f"--seed={course['seed']}", *(["--tensor-cores"] if course.get("tensor_cores") else [])]
+
+
+def run_cases(course: Course, work: Path, report: Report) -> str:
     """The harness keeps its own results up to date, so they hold what was earned even if time runs out."""
     results = work / "earned.json"
     numbers = ",".join(str(case["number"]) for case in course["cases"])
-    command = [f"./{PROGRAM}", "--keep-going", f"--case={numbers}", f"--seed={course['seed']}"]
+    command = ["build/check/mlp_train", "--keep-going", f"--case={numbers}", *options_of(course)]
     command += [f"--timeout={course['case_seconds']}", f"--gradescope={results.name}"]
     code, output = run(command, work, course["total_seconds"] - report.seconds())
-    print(output, flush=True)  # only instructors see this
     if code is None:
         report.say("The autograder's time ran out before the last cases; look for a loop that never ends.")
     elif code not in (0, 1):
@@ -147,30 +164,78 @@ def run_cases(course: dict[str, Any], work: Path, report: Report) -> None:
     for test in json.loads(results.read_text(encoding="utf-8"))["tests"] if results.exists() else []:
         report.judge(int(test["number"]), test["status"] == "passed", test["output"])
     report.write()
+    return output
 
 
-def grade(course: dict[str, Any], work: Path, report: Report) -> None:
-    shutil.copytree(HARNESS, work, dirs_exist_ok=True)
-    take_kernels(work, report)
-    if os.getuid() == 0:
-        for path in [work, *work.rglob("*")]:
-            shutil.chown(path, "nobody")
-
-    code, output = run(BUILD, work, course["compile_seconds"])
+def estimate(course: Course, work: Path, seconds: float) -> tuple[float | None, str]:
+    """The step's time as `make analyze` gives it, or None; and what to tell the learner."""
+    deadline = time.monotonic() + seconds
+    code, output = build("build/analyze/mlp_train", work, seconds)
+    if code == 0:
+        command = ["build/analyze/mlp_train", "--json=speed.json", *options_of(course)]
+        code, output = run(command, work, deadline - time.monotonic())
     if code != 0:
-        report.say("The kernels did not compile" + (" in time" if code is None else "") + ":\n" + output)
-        return report.fail_all("not run: the kernels did not compile; the compiler's message is above")
-    run_cases(course, work, report)
+        return None, "The step could not be analysed" + (" in time." if code is None else ":\n" + output)
+    advice = output[output.rfind("Estimated step") :]
+    return json.loads((work / "speed.json").read_text())["estimated_us"], advice
+
+
+Timer = Callable[[Course, Path, float], "tuple[float | None, str]"]
+
+
+def mark_speed(course: Course, work: Path, report: Report, timer: Timer) -> None:
+    outcome = "not marked: only kernels that pass every case get points for speed"
+    if all(report.tests[case["number"]]["status"] == "passed" for case in course["cases"]):
+        report.microseconds, words = timer(course, work, course["total_seconds"] - report.seconds())
+        report.say(words)
+        outcome = "not marked: the reason is above"
+    for number, mark in enumerate(course.get("speed_marks", []), FIRST_MARK):
+        most = mark["us"] if "us" in mark else course["rung_us"][mark["rung"]] * course["speed_slack"]
+        if report.microseconds is not None:
+            outcome = f"the step takes {report.microseconds:.1f} us; this mark needs {most:.1f} or less"
+        report.judge(number, report.microseconds is not None and report.microseconds <= most, outcome)
+    report.write()
+
+
+@contextlib.contextmanager
+def workspace(harness: Path) -> Iterator[Path]:
+    """A copy of the harness, somewhere that `nobody` can reach and write."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        work = Path(folder)
+        shutil.copytree(harness, work, dirs_exist_ok=True)
+        if os.getuid() == 0:
+            for path in [work, *work.rglob("*")]:
+                shutil.chown(path, "nobody")
+        yield work
+
+
+def grade(course: Course, harness: Path, submission: Path, report: Report, timer: Timer = estimate) -> str:
+    """Returns the harness's whole output, which holds the seed, and so is for instructors alone."""
+    with workspace(harness) as work:
+        take_kernels(submission, work, report)
+        code, output = build("build/check/mlp_train", work, course["compile_seconds"])
+        if code != 0:
+            report.say("The kernels did not compile" + (" in time" if code is None else "") + ":\n" + output)
+            report.fail_all("not run: the kernels did not compile; the compiler's message is above")
+            return ""
+        log = run_cases(course, work, report)
+        mark_speed(course, work, report, timer)
+        return log
+
+
+def prepare(harness: Path, *settings: str) -> None:
+    """Compiles all but the kernels, and keeps just the result."""
+    subprocess.run([*MAKE, *settings, *HARNESSES], cwd=harness, check=True)
+    shutil.rmtree(harness / "build" / "objects")
 
 
 def main() -> None:
     if sys.argv[1:] == ["--prepare"]:
-        sys.exit(subprocess.call([*BUILD, FRUGAL], cwd=HARNESS))
+        return prepare(SOURCE / "harness", FRUGAL)
     course = json.loads((SOURCE / "course.json").read_text())
-    report = Report(course["cases"])
+    report = Report(course, SOURCE.parent / "results" / "results.json")
     try:
-        with tempfile.TemporaryDirectory(dir="/tmp") as work:  # somewhere that `nobody` can reach
-            grade(course, Path(work), report)
+        print(grade(course, SOURCE / "harness", SOURCE.parent / "submission", report))
     except Exception as error:
         report.say(f"The autograder failed: {error!r}. Tell the course's staff.")
         raise

@@ -1,5 +1,6 @@
 """The course kit: the autograder unpacked and run as Gradescope runs it, the starter, and the notebook."""
 
+import csv
 import json
 import os
 import re
@@ -73,11 +74,18 @@ def settings(image):
     path.write_text(before)
 
 
-def test_the_real_kernels_get_full_marks(image):
+MARKS = [{"rung": "2-coalesced", "points": 2}, {"rung": "6-split-k", "points": 3}, {"us": 500, "points": 4}]
+
+
+def test_the_real_kernels_pass_every_case_and_earn_the_slower_marks(image, settings):
+    settings(speed_marks=MARKS)
     results = grade(image, REAL)
-    assert scores(results) == [1] * 8
-    assert [test["number"] for test in results["tests"]] == list("12345678")
-    for test in results["tests"]:
+    assert scores(results) == [1] * 8 + [2, 0, 4]
+    assert [test["number"] for test in results["tests"]] == [str(number) for number in range(1, 12)]
+    (entry,) = results["leaderboard"]
+    assert entry["order"] == "asc" and f"Estimated step: {entry['value']:.1f} us" in results["output"]
+    assert "What would gain most" in results["output"]
+    for test in results["tests"][:8]:
         assert f"case {test['number']} {test['name']}: passed" in results["log"]
     assert f"seed {SEED}" in results["log"]
 
@@ -91,7 +99,7 @@ def test_the_starter_gets_none(kit, image):
 
 
 def test_a_half_finished_tree_earns_its_cases_and_only_its_kernels_count(image, settings):
-    settings(cases=[{"number": n, "name": "case", "points": 2.5} for n in range(1, 7)])
+    settings(cases=[{"number": n, "name": "case", "points": 2.5} for n in range(1, 7)], speed_marks=MARKS[2:])
     files = {f"work/src/kernels/{name}": REAL[name] for name in ["gemm.cuh", "bias.cuh", "relu.cuh"]}
     files["work/src/kernels/softmax.cuh"] = '#include "mine.cuh"\n'
     files["work/src/kernels/mine.cuh"] = REAL["softmax.cuh"]
@@ -104,7 +112,8 @@ def test_a_half_finished_tree_earns_its_cases_and_only_its_kernels_count(image, 
     ]:
         files[f"work/{name}"] = "#error not the learner's to change\n"
     results = grade(image, files)
-    assert scores(results) == [2.5, 2.5, 2.5, 0, 0, 0]
+    assert scores(results) == [2.5, 2.5, 2.5, 0, 0, 0, 0]
+    assert "only kernels that pass" in results["tests"][-1]["output"] and results["leaderboard"] == []
     assert "taken from the starter: column_sum.cuh, sgd.cuh" in results["output"]
     assert "column_sum.cuh" in results["tests"][3]["output"]
 
@@ -137,9 +146,56 @@ def test_results_are_written_when_time_runs_out(image, settings):
     assert "time ran out" in results["output"]
 
 
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('{"speed_marks": [{"rung": "tiled", "points": 1}]}', "no rung 'tiled'; the rungs are 1-naive"),
+        ('{"speed_marks": [{"us": 50}]}', '"points"'),
+        ('{"speed_marks": [{"us": "50", "points": 1}]}', "are numbers"),
+        ("{", "line 1"),
+    ],
+)
+def test_a_mistake_in_the_settings_is_found_when_the_kit_is_made(text, cause):
+    Path("mine.json").write_text(text)
+    done = support.run(
+        sys.executable, support.ROOT / "course/make_course.py", "--settings=mine.json", "kit", code=1
+    )
+    assert done.stderr.startswith("mine.json: ") and cause in done.stderr and not Path("kit").exists()
+
+
+@pytest.mark.slow
+def test_a_class_is_graded_into_a_csv_file(device):
+    ladder = support.ROOT / "course/ladder"
+    shutil.copytree(ladder / "1-naive", "class/=slow, yet right/kernels")
+    shutil.make_archive("class/fast", "zip", shutil.copytree(ladder / "6-split-k", "fast"))
+    Path("class/damaged.zip").write_text("not a zip")
+    # No score may hang on a measured time, so on a GPU the rung is timed for no points.
+    by_time = [{"rung": "2-coalesced", "points": 0}, {"us": 1e9, "points": 2}]
+    course = {
+        "cases": [{"number": 3, "name": "loss", "points": 1}],
+        "speed_marks": by_time if device == "gpu" else MARKS[:1],
+        "total_seconds": 3600,
+    }
+    Path("course.json").write_text(json.dumps(course))
+    where = [
+        f"{name}={Path(path).resolve()}"
+        for name, path in [("SUBMISSIONS", "class"), ("CSV", "g.csv"), ("SETTINGS", "course.json")]
+    ]
+    support.run("make", "-C", support.ROOT, "grade", *where, *(["GPU=1"] if device == "gpu" else []))
+    with open("g.csv", newline="") as file:
+        slow, damaged, fast = csv.DictReader(file)
+    got = [(row["submission"], row["score"], row["max_score"]) for row in (slow, damaged, fast)]
+    slow_score = "3" if device == "gpu" else "1"
+    assert got == [("'=slow, yet right", slow_score, "3"), ("damaged", "0", "3"), ("fast", "3", "3")]
+    assert device == "gpu" or float(fast["step_us"]) < float(slow["step_us"]) / 2
+    assert "not a zip file" in damaged["notes"]
+    assert ("Measured step" if device == "gpu" else "Estimated step") in fast["notes"]
+
+
 def test_the_kit_holds_no_answer(kit):
     answers = ["blockSum = exact::fma(tileA", "losses[row] = exact::log(sum)", "velocity[i] = moved"]
     assert all(answer in "".join(REAL.values()) for answer in answers)
+    answers.append("entry<kAt>(")  # of the ladder
     for name in ["starter.zip", "autograder.zip"]:
         with zipfile.ZipFile(kit / name) as archive:
             for member in archive.namelist():

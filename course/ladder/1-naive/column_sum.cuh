@@ -1,0 +1,1 @@
+../../../src/kernels/column_sum.cuh

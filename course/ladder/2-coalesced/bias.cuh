@@ -1,0 +1,1 @@
+../../../src/kernels/bias.cuh

@@ -1,0 +1,1 @@
+../1-naive/operands.cuh

@@ -1,0 +1,1 @@
+../3-tiled/tile.cuh

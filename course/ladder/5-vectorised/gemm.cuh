@@ -1,0 +1,1 @@
+../4-register-tiled/gemm.cuh
