@@ -1,0 +1,103 @@
+/* libmlp_train: trains small neural networks, and predicts with them, from memory. docs/library.md has more.
+ *
+ * No function prints, exits, or touches a signal. Any may be called from any thread. A handle may be read by
+ * several threads at once, as long as none changes or frees it. Text is UTF-8. */
+#ifndef MLP_TRAIN_H
+#define MLP_TRAIN_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* NOLINTBEGIN(modernize-use-using, modernize-redundant-void-arg): this is C. */
+typedef enum {
+  MLP_OK = 0,
+  MLP_DIVERGED = 1,
+  MLP_BAD_INPUT = 2, /* a setting, the data or a file */
+  MLP_DEVICE_ERROR = 3,
+  MLP_CANCELLED = 4,
+  MLP_OUT_OF_MEMORY = 5
+} mlp_status;
+
+const char* mlp_version(void);
+
+/* Why this thread's last call failed. After a success: its notes and warnings, a line each. It lasts until
+ * the thread's next call that returns a status. */
+const char* mlp_message(void);
+
+/* ---- Tables. One borrows the numbers and codes that it is given, which must outlive it. */
+
+typedef struct mlp_table mlp_table;
+typedef enum { MLP_FLOAT32, MLP_FLOAT64 } mlp_type;
+
+/* A matrix, with NaN for a missing value. Strides count elements: `columns` and 1 for row-major. */
+mlp_status mlp_table_from_matrix(const void* values, mlp_type type, size_t rows, size_t columns,
+                                 ptrdiff_t row_stride, ptrdiff_t column_stride, mlp_table** table);
+
+/* A table with no columns yet. They are then read as those of a CSV file are, so text may hold categories,
+ * dates or numbers. A name may be NULL. A missing value is NaN, or the code -1. */
+mlp_status mlp_table_new(size_t rows, mlp_table** table);
+mlp_status mlp_table_add_numbers(mlp_table* table, const char* name, const double* values);
+mlp_status mlp_table_add_text(mlp_table* table, const char* name, const int32_t* codes,
+                              const char* const* texts, size_t text_count);
+void mlp_table_free(mlp_table* table);
+
+/* ---- Settings. */
+
+typedef struct mlp_settings mlp_settings;
+
+mlp_status mlp_settings_new(mlp_settings** settings);
+
+/* `name` is a flag of `mlp_train train` without its dashes, such as "lr" or "hidden". The value of a switch
+ * is NULL. Values are checked when they are used. */
+mlp_status mlp_settings_set(mlp_settings* settings, const char* name, const char* value);
+
+/* Makes the targets places in this list, from 0. Each must occur. `weights` is NULL, or has one for each. */
+mlp_status mlp_settings_set_classes(mlp_settings* settings, const char* const* names, const double* weights,
+                                    size_t count);
+
+/* Called on the training thread about 20 times a second, with the share of `task` that is done. Returning
+ * anything but 0 cancels the training. */
+typedef int (*mlp_progress)(void* context, const char* task, double fraction, const char* detail);
+mlp_status mlp_settings_set_progress(mlp_settings* settings, mlp_progress progress, void* context);
+void mlp_settings_free(mlp_settings* settings);
+
+/* ---- Models. `settings` may be NULL, for the defaults. */
+
+typedef struct mlp_model mlp_model;
+
+mlp_status mlp_train(const mlp_table* features, const mlp_table* targets, const mlp_settings* settings,
+                     mlp_model** model);
+
+/* Each writes rows x width doubles, row-major, and refuses if `capacity` is less than that. The first gives
+ * the probability of each class or label, or the value of each target. The second gives the network's inputs.
+ */
+mlp_status mlp_predict(const mlp_model* model, const mlp_table* features, const mlp_settings* settings,
+                       double* outputs, size_t capacity);
+mlp_status mlp_preprocess(const mlp_model* model, const mlp_table* features, const mlp_settings* settings,
+                          double* inputs, size_t capacity);
+size_t mlp_model_outputs(const mlp_model* model);
+size_t mlp_model_inputs(const mlp_model* model);
+
+/* These last as long as the model. The first is the class or target of an output, or NULL past the last.
+ * The second is JSON: `network`, `recipe`, `preprocessing`, and after mlp_train the rest of `train --json`.
+ */
+const char* mlp_model_output_name(const mlp_model* model, size_t output);
+const char* mlp_model_json(const mlp_model* model);
+
+/* The command's own safetensors files, on disk or in memory. The bytes last as long as the model. */
+mlp_status mlp_model_save(const mlp_model* model, const char* path);
+mlp_status mlp_model_load(const char* path, mlp_model** model);
+mlp_status mlp_model_to_bytes(const mlp_model* model, const void** bytes, size_t* size);
+mlp_status mlp_model_from_bytes(const void* bytes, size_t size, mlp_model** model);
+void mlp_model_free(mlp_model* model);
+/* NOLINTEND(modernize-use-using, modernize-redundant-void-arg) */
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,16 @@
+# The C library, which the Python package stands on. See docs/library.md.
+
+LIBRARY := build/libmlp_train.so
+SONAME := libmlp_train.so.1
+SHARED := -shared -Xlinker -soname=$(SONAME) -Xlinker --version-script=src/library/exports.map
+
+$(LIBRARY): $(filter-out %/cli/commands.cpp.o %/cli/capstone_run.cpp.o,$(if $(NVCC),$(CUDA_OBJECTS),$(CPU_OBJECTS))) \
+  $(call cpu-objects,src/library/library.cpp) build/toolchain
+	$(LINK) $(SHARED) $(filter %.o,$^) -o $@ $(LDLIBS)
+
+# This lets Python import the package from a checkout, with python/ on its path.
+python/mlp_train/libmlp_train.so: $(LIBRARY)
+	cp $< $@.new && mv $@.new $@
+
+.PHONY: library
+library: $(LIBRARY) python/mlp_train/libmlp_train.so ## build build/libmlp_train.so, the C library
