@@ -1,0 +1,252 @@
+"""MLPClassifier, MLPRegressor and load."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.multiclass import check_classification_targets, type_of_target
+from sklearn.utils.validation import (
+    check_array,
+    check_consistent_length,
+    check_is_fitted,
+    column_or_1d,
+    validate_data,
+)
+
+from . import _export, _tables, _training
+from ._library import Model, Settings, Table
+from ._parameters import Parameters, flags_of, in_pythons_words
+
+if TYPE_CHECKING:
+    import onnx
+    import torch
+
+Self = TypeVar("Self", bound="_Network")
+
+
+class _Network(Parameters):
+    _model: Model
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_model")
+
+    def _table(self, X: Any, fitting: bool) -> Table:
+        named = hasattr(self, "feature_names_in_")
+        if _tables.is_frame(X) and (
+            _tables.has_names(X) or any(kind.kind not in "biuf" for kind in X.dtypes)
+        ):
+            if fitting or not named:  # else the library matches the names
+                validate_data(self, X, reset=fitting, skip_check_array=True)
+            return _tables.table_of_frame(X)
+        # scikit-learn's checks would take longer than predicting a row.
+        plain = type(X) is np.ndarray and X.dtype.char in "fd" and X.ndim == 2 and len(X) > 0
+        if plain and not (fitting or named) and X.shape[1] == self.n_features_in_:
+            return Table.of_matrix(X)
+        return _tables.table_of_array(
+            validate_data(self, X, reset=fitting, dtype=None, ensure_all_finite=False)
+        )
+
+    def _targets(self, y: Any, flags: dict[str, str | None]) -> np.ndarray:
+        """y as numbers. It may add to the flags."""
+        raise NotImplementedError
+
+    def _name_classes(self, settings: Settings) -> None:
+        """Only a classifier has any."""
+
+    def fit(self: Self, X: ArrayLike, y: ArrayLike) -> Self:
+        """X is an array or a data frame, which may have text, categories, dates and gaps."""
+        for name in [name for name in vars(self) if name.endswith("_") or name == "_model"]:
+            delattr(self, name)
+        if y is None:
+            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
+        flags = flags_of(self.get_params(deep=False))
+        x = self._table(X, fitting=True)
+        if _tables.is_frame(X) and (codes := _tables.categorical_columns(X)):
+            flags["categorical"] = ",".join(filter(None, [flags.get("categorical"), *codes]))
+        targets = self._targets(y, flags)
+        check_consistent_length(range(x.rows), targets)
+        try:
+            settings = Settings(flags)
+            self._name_classes(settings)
+            model = _training.train(x, _tables.table_of_targets(targets, y), settings, self.verbose)
+        except ValueError as error:
+            raise ValueError(in_pythons_words(str(error))) from None
+        self._take(model)
+        epochs = model.about["epochs"]
+        self.loss_curve_ = [epoch["train_loss"] for epoch in epochs]
+        self.loss_ = self.loss_curve_[-1] if epochs else float("nan")
+        self.n_iter_ = len(epochs)
+        self.notes_ = [in_pythons_words(note) for note in model.notes]
+        _warn(note for note in self.notes_ if note.startswith("warning: "))
+        return self
+
+    def _take(self, model: Model) -> None:
+        self._model = model
+        self.report_ = {key: value for key, value in model.about.items() if key != "preprocessing"}
+        self.n_outputs_ = model.about["network"]["widths"][-1]
+        self.n_layers_ = len(model.about["network"]["widths"])
+
+    def _fitted(self) -> Model:
+        if not hasattr(self, "_model"):
+            check_is_fitted(self)
+        return self._model
+
+    def _apply(self, X: Any, only_preprocess: bool = False) -> np.ndarray:
+        model = self._fitted()
+        flags = flags_of({"device": self.device, "n_jobs": self.n_jobs, "day_first": self.day_first})
+        table = self._table(X, fitting=False)
+        try:
+            result, notes = model.apply(table, Settings(flags) if flags else None, only_preprocess)
+        except ValueError as error:
+            raise ValueError(in_pythons_words(str(error))) from None
+        _warn(notes)
+        return result
+
+    def preprocess(self, X: ArrayLike) -> np.ndarray:
+        """The network's inputs: X encoded and scaled."""
+        return self._apply(X, only_preprocess=True)
+
+    @property
+    def coefs_(self) -> list[np.ndarray]:
+        return [weight for weight, _ in _export.layers(self._fitted())]
+
+    @property
+    def intercepts_(self) -> list[np.ndarray]:
+        return [bias for _, bias in _export.layers(self._fitted())]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a safetensors file, which `load` and the command read."""
+        self._fitted().save(path)
+
+    def to_torch(self) -> torch.nn.Module:
+        """A module from X to `predict_proba`, or a regressor's `predict` as a matrix.
+
+        If the model has text or dates, its input is `preprocess(X)` instead.
+        """
+        return _export.to_torch(self._fitted())
+
+    def to_onnx(
+        self, path: str | os.PathLike[str] | None = None, dtype: type = np.float32
+    ) -> onnx.ModelProto:
+        """The same as an ONNX graph, whose input X has this dtype. It is also saved if there is a path."""
+        return _export.to_onnx(self._fitted(), path, np.dtype(dtype))
+
+
+def _warn(notes: Any) -> None:
+    for note in notes:
+        warnings.warn(in_pythons_words(note.removeprefix("warning: ")), stacklevel=3)
+
+
+class MLPClassifier(ClassifierMixin, _Network):
+    """A multilayer perceptron for classes, or for a matrix of yes-or-no labels.
+
+    A parameter that is None is chosen from the data. docs/python.md lists them all.
+    """
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    def _targets(self, y: Any, flags: dict[str, str | None]) -> np.ndarray:
+        y = check_array(y, ensure_2d=False, dtype=None, input_name="y", estimator=self)
+        if y.dtype.kind == "O" and any(label is None for label in y.flat):
+            raise ValueError("y has missing values")
+        check_classification_targets(y)
+        if type_of_target(y) == "multilabel-indicator":
+            flags.setdefault("loss", "bce")
+            self.classes_, self._label_type = np.arange(y.shape[1]), y.dtype
+            self._labels = True
+            return y
+        self.classes_, places = np.unique(column_or_1d(y, warn=True), return_inverse=True)
+        self._labels = False
+        if len(self.classes_) < 2:
+            raise ValueError(f"y has one class, {self.classes_[0]}, so there is nothing to learn")
+        return places
+
+    def _name_classes(self, settings: Settings) -> None:
+        given = self.class_weight if isinstance(self.class_weight, dict) else None
+        if given is not None and (self._labels or not set(given) <= set(self.classes_.tolist())):
+            raise ValueError(f"class_weight names {list(given)}, which are not all classes of y")
+        if not self._labels:
+            classes = self.classes_.tolist()
+            weights = None if given is None else [given.get(name, 1.0) for name in classes]
+            settings.set_classes([str(name) for name in classes], weights)
+
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        return self._apply(X)
+
+    def predict_log_proba(self, X: ArrayLike) -> np.ndarray:
+        with np.errstate(divide="ignore"):
+            return np.log(self._apply(X))
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        chances = self._apply(X)
+        return (chances > 0.5).astype(self._label_type) if self._labels else self.classes_[chances.argmax(1)]
+
+
+class MLPRegressor(RegressorMixin, _Network):
+    """A multilayer perceptron for one numeric target, or several.
+
+    A parameter that is None is chosen from the data. docs/python.md lists them all.
+    """
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def _targets(self, y: Any, flags: dict[str, str | None]) -> np.ndarray:
+        if flags.setdefault("loss", "mse") != "mse" or self.class_weight is not None:
+            raise ValueError("a regressor has the loss 'mse', and no class_weight")
+        return check_array(y, ensure_2d=False, dtype=np.float64, input_name="y", estimator=self)
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        values = self._apply(X)
+        return values[:, 0] if self.n_outputs_ == 1 else values
+
+
+def _classes_named(names: list[str]) -> np.ndarray:
+    """A file holds them as text. Those that spell numbers or booleans become these again."""
+    if names == ["False", "True"]:
+        return np.array([False, True])
+    for kind in (int, float):
+        try:
+            if [str(kind(name)) for name in names] == names:
+                return np.array([kind(name) for name in names])
+        except ValueError:
+            continue
+    return np.array(names, dtype=object)
+
+
+def load(path: str | os.PathLike[str]) -> MLPClassifier | MLPRegressor:
+    """Reads a model that `save` or the command wrote."""
+    model = Model.load(path)
+    fitted, network = model.about["preprocessing"], model.about["network"]
+    estimator = MLPRegressor() if fitted["task"] == "regress" else MLPClassifier()
+    estimator.set_params(
+        hidden_layer_sizes=tuple(network["widths"][1:-1]),
+        activation=network["activation"],
+        no_bias=not network["bias"],
+    )
+    estimator._take(model)
+    names = [column.get("name", "") for column in _export.input_columns(fitted)]
+    estimator.n_features_in_ = len(names)
+    if any(names):
+        estimator.feature_names_in_ = np.array(names, dtype=object)
+    if isinstance(estimator, MLPClassifier):
+        estimator._labels, estimator._label_type = fitted["task"] == "multilabel", np.dtype(int)
+        estimator.classes_ = (
+            np.arange(estimator.n_outputs_) if estimator._labels else _classes_named(fitted["classes"])
+        )
+    return estimator

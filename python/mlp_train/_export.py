@@ -1,0 +1,162 @@
+"""A model as a PyTorch module or an ONNX graph. Both are one list of steps, named as ONNX names them."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+from ._library import Model
+
+# An operator, its inputs and its attributes. An input is a constant, or an earlier result's number; X is 0.
+Step = tuple[str, tuple[Any, ...], dict[str, Any]]
+_FLOAT, _DOUBLE = 1, 11  # ONNX's numbers for them
+
+
+def input_columns(fitted: dict[str, Any]) -> list[dict[str, Any]]:
+    """The rule for each column of X."""
+    columns: list[dict[str, Any]] = []
+    for entry in fitted["columns"]:
+        columns += [{"role": "number"}] * entry if isinstance(entry, int) else [entry]
+    return [column for column in columns if column["role"] != "target"]
+
+
+def layers(model: Model) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Each layer's weights, as inputs x outputs, and its biases."""
+    tensors = safetensors.numpy.load(model.to_bytes())
+    weights = [tensors[f"{2 * i}.weight"].T for i in range(len(model.about["network"]["widths"]) - 1)]
+    return [(w, tensors.get(f"{2 * i}.bias", np.zeros(w.shape[1], w.dtype))) for i, w in enumerate(weights)]
+
+
+class _Graph:
+    def __init__(self, model: Model) -> None:
+        self.steps: list[Step] = []
+        fitted, network = model.about["preprocessing"], model.about["network"]
+        columns = input_columns(fitted)
+        numeric = all(column["role"] in ("number", "ignored") for column in columns)
+        self.width = len(columns) if numeric else network["widths"][0]
+        values = self.add("Cast", 0, to=_DOUBLE)
+        if numeric:
+            values = self.scaled(self.encoded(values, columns), fitted)
+
+        all_layers = layers(model)
+        kind = all_layers[0][0].dtype
+        values = self.add("Cast", values, to=_DOUBLE if kind == np.float64 else _FLOAT)
+        for index, (weight, bias) in enumerate(all_layers):
+            if index > 0:
+                values = self.activated(values, network["activation"], kind)
+            values = self.add("Add", self.add("MatMul", values, weight, trainable=True), bias, trainable=True)
+        if fitted["task"] == "regress":
+            divisors, offsets = (np.array(fitted["targets"][key], float) for key in ("divisors", "offsets"))
+            self.add("Add", self.add("Mul", self.add("Cast", values, to=_DOUBLE), divisors), offsets)
+        else:
+            self.add("Softmax" if fitted["task"] == "classify" else "Sigmoid", values)
+        self.output_type = _DOUBLE if fitted["task"] == "regress" or kind == np.float64 else _FLOAT
+
+    def add(self, operator: str, *inputs: Any, **attributes: Any) -> int:
+        self.steps.append((operator, inputs, attributes))
+        return len(self.steps)
+
+    def pick(self, values: int, places: Any) -> int:
+        return self.add("Gather", values, np.array(places, np.int64), axis=1)
+
+    def encoded(self, x: int, columns: list[dict[str, Any]]) -> int:
+        """The features of docs/formats.md. Each kind is made for all columns at once, then put in order."""
+        gaps = self.add("IsNaN", x)
+        filled = self.add("Where", gaps, np.array([column.get("fill", 0) for column in columns], float), x)
+        parts: list[int] = []
+        order: list[tuple[int, int, int]] = []  # each feature's column, kind, and place among all the parts
+
+        def gather(kind: int, places: list[int], part: int) -> None:
+            parts.append(part)
+            order.extend([(place, kind, len(order) + i) for i, place in enumerate(places)])
+
+        used = [i for i, column in enumerate(columns) if column["role"] == "number"]
+        plain = [i for i in used if "knots" not in columns[i]]
+        clipped = [i for i in used if "knots" in columns[i]]
+        marked = [i for i in used if columns[i].get("marks_missing")]
+        ramps = [i for i in clipped for _ in columns[i]["knots"][1:]]
+        if plain:
+            gather(0, plain, self.pick(filled, plain))
+        if clipped:
+            gather(0, clipped, self.softly_clipped(self.pick(filled, clipped), [columns[i] for i in clipped]))
+        if marked:
+            gather(1, marked, self.pick(self.add("Cast", gaps, to=_DOUBLE), marked))
+        if ramps:
+            gather(2, ramps, self.ramps(self.pick(filled, ramps), [columns[i]["knots"] for i in clipped]))
+        for i in (i for i in used if "lookup_keys" in columns[i]):
+            lines = np.array(columns[i]["lookup_values"], float).reshape(len(columns[i]["lookup_keys"]), -1)
+            keys = np.array([float(key or "inf") for key in columns[i]["lookup_keys"]])  # "" is a gap
+            cells = self.add("Where", self.pick(gaps, [i]), np.array(np.inf), self.pick(x, [i]))
+            found = self.add("MatMul", self.add("Cast", self.add("Equal", cells, keys), to=_DOUBLE), lines)
+            gather(3, [i] * lines.shape[1], found)
+        return self.pick(self.add("Concat", *parts, axis=1), [place for _, _, place in sorted(order)])
+
+    def softly_clipped(self, values: int, columns: list[dict[str, Any]]) -> int:
+        centres, spreads = (
+            np.array([column[key] for column in columns], float) for key in ("centre", "spread")
+        )
+        z = self.add("Div", self.add("Sub", values, centres), spreads)
+        ninths = self.add("Div", self.add("Mul", z, z), np.array(9.0))
+        return self.add("Div", z, self.add("Sqrt", self.add("Add", ninths, np.array(1.0))))
+
+    def ramps(self, values: int, knots: list[list[float]]) -> int:
+        lows, highs = (
+            np.array([k for each in knots for k in each[part]], float) for part in (np.s_[:-1], np.s_[1:])
+        )
+        share = self.add("Div", self.add("Sub", values, lows), highs - lows)
+        return self.add("Min", self.add("Max", share, np.array(0.0)), np.array(1.0))
+
+    def scaled(self, features: int, fitted: dict[str, Any]) -> int:
+        if "transpose" in fitted:
+            count = sum(column["role"] == "number" for column in input_columns(fitted))
+            features = self.pick(
+                features, np.arange(count).reshape(*fitted["transpose"], -1).swapaxes(0, 1).ravel()
+            )
+        offsets, divisors = (np.array(fitted["inputs"][key], float) for key in ("offsets", "divisors"))
+        return self.add("Div", self.add("Sub", features, offsets), divisors)
+
+    def activated(self, z: int, activation: str, kind: np.dtype[Any]) -> int:
+        if activation != "gelu":
+            return self.add(activation.capitalize(), z)
+        erf = self.add("Erf", self.add("Mul", z, np.array(0.5**0.5, kind)))
+        return self.add(
+            "Mul", self.add("Mul", z, np.array(0.5, kind)), self.add("Add", erf, np.array(1, kind))
+        )
+
+
+def to_onnx(model: Model, path: str | os.PathLike[str] | None, dtype: np.dtype[Any]) -> Any:
+    import onnx
+    from onnx import helper, numpy_helper
+
+    graph = _Graph(model)
+    names = ["X", *(f"step{i}" for i in range(1, len(graph.steps))), "output"]
+    nodes, constants = [], []
+    for number, (operator, inputs, attributes) in enumerate(graph.steps, 1):
+        sources = [names[v] if isinstance(v, int) else f"constant{number}_{i}" for i, v in enumerate(inputs)]
+        constants += [
+            numpy_helper.from_array(v, name)
+            for v, name in zip(inputs, sources, strict=True)
+            if not isinstance(v, int)
+        ]
+        attributes.pop("trainable", None)
+        nodes.append(helper.make_node(operator, sources, [names[number]], **attributes))
+    x = helper.make_tensor_value_info("X", helper.np_dtype_to_tensor_dtype(dtype), ["rows", graph.width])
+    y = helper.make_tensor_value_info(
+        "output", graph.output_type, ["rows", model.about["network"]["widths"][-1]]
+    )
+    whole = helper.make_graph(nodes, "mlp_train", [x], [y], constants)
+    result = helper.make_model(
+        whole, producer_name="mlp_train", opset_imports=[helper.make_opsetid("", 20)], ir_version=9
+    )
+    if path is not None:
+        onnx.save(result, os.fspath(path))
+    return result
+
+
+def to_torch(model: Model) -> Any:
+    from ._torch import Network
+
+    return Network(_Graph(model).steps).eval()

@@ -1,0 +1,43 @@
+"""Runs a fit on a thread of its own, so that the caller's can show progress and hear Ctrl-C."""
+
+from __future__ import annotations
+
+import sys
+from concurrent.futures import ThreadPoolExecutor, wait
+
+from tqdm import tqdm
+
+from ._library import Model, Settings, Table
+
+_BAR = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}{postfix}"
+
+
+def _someone_is_watching() -> bool:
+    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+
+
+def train(x: Table, y: Table, settings: Settings, verbose: bool | None) -> Model:
+    latest = ("preparing", 0.0, "")
+    cancelled = False
+
+    def hear(task: str, fraction: float, detail: str) -> bool:
+        nonlocal latest
+        latest = (task, fraction, detail)
+        return cancelled
+
+    settings.set_progress(hear)
+    shown = _someone_is_watching() if verbose is None else verbose
+    bar = tqdm(
+        total=1, bar_format=_BAR, disable=not shown, delay=0 if verbose else 1, leave=False, miniters=0
+    )
+    with bar, ThreadPoolExecutor(1) as pool:
+        try:
+            job = pool.submit(Model.train, x, y, settings)
+            while not wait([job], timeout=0.1).done:
+                task, fraction, detail = latest
+                bar.set_description_str(task, refresh=False)
+                bar.set_postfix_str(detail, refresh=False)
+                bar.update(fraction - bar.n)
+        finally:
+            cancelled = True
+    return job.result()

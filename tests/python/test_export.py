@@ -1,0 +1,56 @@
+"""onnxruntime and PyTorch give the estimators' own answers."""
+
+import numpy as np
+import onnx
+import onnxruntime
+import pandas as pd
+import pytest
+import torch
+from mlp_train import MLPClassifier, MLPRegressor
+
+RANDOM = np.random.default_rng(0)
+X = np.column_stack(
+    [RANDOM.normal(1e4, 9, 600), RANDOM.lognormal(size=600), RANDOM.integers(60, size=600), np.ones(600)]
+).astype("f4")
+SCORE = (X[:, 0] - 1e4) / 9 + X[:, 2] % 2
+X[RANDOM.random(X.shape) < 0.05] = np.nan
+
+
+def assert_exports_give(model, x, want):
+    onnx.checker.check_model(model.to_onnx("m.onnx"), full_check=True)
+    (from_onnx,) = onnxruntime.InferenceSession("m.onnx").run(None, {"X": x})
+    from_torch = model.to_torch()(torch.tensor(x)).detach()
+    for got in (from_onnx, from_torch):
+        np.testing.assert_allclose(got, want, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        {},
+        {"recipe": "best", "max_iter": 5},
+        {"precision": "f64", "no_bias": True},
+        {"ignore": [1], "hidden_layer_sizes": ()},
+    ]
+    + [{"activation": name, "max_iter": 5} for name in ("tanh", "logistic", "gelu")],
+    ids=str,
+)
+def test_a_classifier(parameters):
+    model = MLPClassifier(**parameters).fit(X, np.digitize(SCORE, [0, 1]))
+    assert_exports_give(model, X, model.predict_proba(X))
+
+
+def test_labels_and_values():
+    labels = MLPClassifier().fit(X, SCORE[:, None] > [0, 1])
+    assert_exports_give(labels, X, labels.predict_proba(X))
+    values = MLPRegressor().fit(X, np.column_stack([SCORE + 1000, -SCORE]))
+    assert_exports_give(values, X, values.predict(X))
+    assert sum(p.numel() for p in values.to_torch().parameters()) == sum(
+        w.size for w in values.coefs_ + values.intercepts_
+    )
+
+
+def test_with_text_the_input_is_preprocessed():
+    frame = pd.DataFrame({"a": X[:, 0], "b": np.where(X[:, 2] % 2, "odd", "even")})
+    model = MLPClassifier().fit(frame, SCORE > 0)
+    assert_exports_give(model, model.preprocess(frame).astype("f4"), model.predict_proba(frame))

@@ -1,0 +1,22 @@
+"""Has make build the library and the command for a wheel. It uses CUDA if nvcc is there."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sysconfig
+from typing import Any
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+
+class MakeHook(BuildHookInterface):
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        subprocess.run(
+            ["make", f"-j{min(os.cpu_count() or 1, 16)}", "mlp_train", "library"], cwd=self.root, check=True
+        )
+        build_data["force_include"]["build/libmlp_train.so"] = "mlp_train/libmlp_train.so"
+        build_data["shared_scripts"]["mlp_train"] = "mlp_train"
+        # ctypes loads the library, so any Python 3 will do.
+        build_data["tag"] = "py3-none-" + sysconfig.get_platform().replace("-", "_").replace(".", "_")
+        build_data["pure_python"] = False
