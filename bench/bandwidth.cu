@@ -24,8 +24,8 @@ double secondsPerCall(Device& device, const std::function<void()>& call) {
   return rounds[rounds.size() / 2];
 }
 
-template <class T>
-void measure(Device& device, const char* type) {
+template <class T, class Ops>
+void measure(Device& device, Ops& ops, const char* type) {
   const size_t bytes = size_t(1) << (device.isGpu() ? 30 : 27);  // far beyond any cache
   const size_t count = bytes / sizeof(T);
   std::vector<T> noise(1 << 20);
@@ -35,7 +35,6 @@ void measure(Device& device, const char* type) {
   const Buffer<T> to(device, count);
   const Tensor x(from.data(), {count});
   const Tensor y(to.data(), {count});
-  TensorOps ops = device.isGpu() ? TensorOps(device) : TensorOps(device.threads());
   ops.map(Tensor(from.data(), {count / noise.size(), noise.size()}), op::Copy(),
           Tensor(seed.data(), {noise.size()}));
 
@@ -45,10 +44,16 @@ void measure(Device& device, const char* type) {
     if (copyRate == 0) copyRate = rate;
     std::printf("%-8s %-22s %8.1f GB/s %5.0f%%\n", type, name, rate / 1e9, 100 * rate / copyRate);
   };
-  report("copy", 2, [&] { device.startCopy(to.data(), from.data(), bytes); });
+  report("copy", 2, [&] { device.backend().startCopy(to.data(), from.data(), bytes); });
   report("flat: y = x^2", 2, [&] { ops.map(y, op::Square(), x); });
   report("flat: y = y/2 + 3x", 3, [&] { ops.map(blended(y, 3, 0.5), op::Copy(), x); });
   report("full sum", 1, [&] { ops.sum(Tensor(to.data(), {}), op::Copy(), x); });
+}
+
+template <class Ops>
+void measureBothTypes(Device& device, Ops ops) {
+  measure<float>(device, ops, "float32");
+  measure<double>(device, ops, "float64");
 }
 
 }  // namespace
@@ -56,8 +61,11 @@ void measure(Device& device, const char* type) {
 int main() try {
   Device device;
   std::printf("%s; bytes read plus bytes written\n", device.description().c_str());
-  measure<float>(device, "float32");
-  measure<double>(device, "float64");
+  if (device.isGpu()) {
+    measureBothTypes(device, TensorOps(device));
+  } else {
+    measureBothTypes(device, HostTensorOps(device.threads()));
+  }
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
   return 1;

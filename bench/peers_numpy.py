@@ -1,15 +1,18 @@
-"""NumPy and scikit-learn, on the CPU in float32."""
+"""NumPy and scikit-learn, on the CPU in float32. They train the CPU's workload: SGD with no decay."""
 
 import importlib.metadata
 
 import numpy as np
 
-from .problem import Problem, gradients
+from .problem import Library, Problem
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:
     powers = np.exp(logits - logits.max(1, keepdims=True))
     return powers / powers.sum(1, keepdims=True)
+
+
+LIBRARY = Library(softmax, np.tanh, np.asarray)
 
 
 class NumPy:
@@ -20,14 +23,13 @@ class NumPy:
         self.tensors = [values[0].copy() for values in problem.parameters]
         self.velocities = [np.zeros_like(tensor) for tensor in self.tensors]
         cuts = range(problem.batch, len(problem.x), problem.batch)
-        self.batches = [np.split(part[problem.order(0)], cuts) for part in (problem.x, problem.one_hot())]
+        self.batches = [np.split(part[problem.order(0)], cuts) for part in (problem.x, problem.targets())]
 
     def epoch(self, index: int) -> None:
-        for x, one_hot, rate in zip(*self.batches, self.problem.rates[index].tolist(), strict=True):
+        for x, targets, rate in zip(*self.batches, self.problem.rates[index].tolist(), strict=True):
             # The rate goes in with each row's share, which spares a pass over the gradient.
-            moves = gradients(
-                self.tensors[::2], self.tensors[1::2], (x, one_hot, -rate / len(x)), softmax, np.asarray
-            )
+            batch = (x, targets, -rate / len(x))
+            moves = self.problem.gradients(LIBRARY, self.tensors[::2], self.tensors[1::2], batch)
             for tensor, velocity, move in zip(self.tensors, self.velocities, moves, strict=True):
                 velocity *= self.problem.momentum
                 velocity += move
@@ -61,7 +63,7 @@ class ScikitLearn:
         # Only a fit makes the arrays that ours replace. Blank rows, evenly labelled, leave little velocity.
         blank = np.zeros_like(self.x[: problem.batch])
         self.model.partial_fit(
-            blank, np.arange(problem.batch) % problem.classes, classes=range(problem.classes)
+            blank, np.arange(problem.batch) % problem.outputs, classes=range(problem.outputs)
         )
         for tensor, values in zip(self.parameters(), problem.parameters, strict=True):
             tensor[...] = values[0]

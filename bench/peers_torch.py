@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from .problem import Problem, gradients
+from .problem import BETA2, EPSILON, Library, Problem
 
 TYPES = {"f32": torch.float32, "tf32": torch.float32, "bf16": torch.bfloat16, "f16": torch.float16}
 
@@ -41,9 +41,16 @@ class Eager(TorchPeer):
         self.labels = self.upload(problem.labels)
         self.orders = self.upload(problem.orders)
         leaves = [tensor.requires_grad_() for tensor in self.tensors]
-        self.optimizer = torch.optim.SGD(
-            leaves, lr=1, momentum=problem.momentum, weight_decay=problem.decay, fused=True
-        )
+        self.optimizer: torch.optim.Optimizer
+        if problem.adamw:
+            betas = (problem.momentum, BETA2)
+            self.optimizer = torch.optim.AdamW(leaves, 1, betas, EPSILON, problem.decay, fused=True)
+        else:
+            self.optimizer = torch.optim.SGD(
+                leaves, 1, problem.momentum, weight_decay=problem.decay, fused=True
+            )
+        self.activation = torch.tanh if problem.tanh else torch.relu
+        self.loss = torch.nn.MSELoss() if problem.regresses else torch.nn.CrossEntropyLoss()
 
     def epoch(self, index: int) -> None:
         order, batch = self.orders[index % len(self.orders)], self.problem.batch
@@ -52,9 +59,11 @@ class Eager(TorchPeer):
             with torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32):
                 for layer in range(0, len(self.tensors), 2):
                     values = torch.addmm(
-                        self.tensors[layer + 1], values.relu() if layer else values, self.tensors[layer]
+                        self.tensors[layer + 1],
+                        self.activation(values) if layer else values,
+                        self.tensors[layer],
                     )
-                loss = torch.nn.functional.cross_entropy(values, labels)
+                loss = self.loss(values, labels)
             self.optimizer.zero_grad()
             loss.backward()
             self.optimizer.param_groups[0]["lr"] = rate
@@ -72,44 +81,48 @@ class Compiled(TorchPeer):
 
     def __init__(self, problem: Problem, precision: str, gpu: bool) -> None:
         super().__init__(problem, precision, gpu)
-        self.velocities = [torch.zeros_like(tensor) for tensor in self.tensors]
+        self.library = Library(
+            lambda values: values.softmax(1), torch.tanh, lambda values: values.to(self.dtype)
+        )
+        self.moments = [
+            [torch.zeros_like(tensor) for tensor in self.tensors] for _ in range(problem.moments())
+        ]
         self.narrow_weights = [weight.to(self.dtype) for weight in self.tensors[::2]]
-        self.one_hot = self.upload(problem.one_hot())
+        self.targets = self.upload(problem.targets())
         self.orders = self.upload(problem.padded_orders())
-        self.all_rates = self.upload(problem.rates)
-        # What the graph reads. Rates lie 16 bytes apart, since compiled code copies an unaligned input.
-        self.batches = (self.x[self.orders[0]], self.one_hot[self.orders[0]], self.upload(problem.shares()))
-        self.rates = torch.zeros(problem.steps, 4, device=self.device)
+        self.all_factors = self.upload(problem.factors())
+        # What the graph reads. Factors lie 16 bytes apart, since compiled code copies an unaligned input.
+        self.batches = (self.x[self.orders[0]], self.targets[self.orders[0]], self.upload(problem.shares()))
+        self.factors = torch.zeros(problem.steps, 4, device=self.device)
         self.compiled = torch.compile(self.step, fullgraph=True, dynamic=False, mode=self.mode)
         self.replay = self.capture() if gpu else self.launch_steps
 
-    def step(self, x: torch.Tensor, one_hot: torch.Tensor, shares: torch.Tensor, rate: torch.Tensor) -> None:
+    def step(
+        self, x: torch.Tensor, targets: torch.Tensor, shares: torch.Tensor, factors: torch.Tensor
+    ) -> None:
         weights = self.tensors[::2] if self.dtype == torch.float32 else self.narrow_weights
-        found = gradients(
-            weights,
-            self.tensors[1::2],
-            (x, one_hot, shares),
-            lambda z: z.softmax(1),
-            lambda a: a.to(self.dtype),
-        )
-        self.update(self.problem.decayed([gradient.float() for gradient in found], self.tensors), rate)
+        found = self.problem.gradients(self.library, weights, self.tensors[1::2], (x, targets, shares))
+        self.update([gradient.float() for gradient in found], factors)
         if self.dtype != torch.float32:
             for narrow, weight in zip(self.narrow_weights, self.tensors[::2], strict=True):
                 narrow.copy_(weight)
 
-    def update(self, found: list[torch.Tensor], rate: torch.Tensor) -> None:
-        for tensor, velocity, gradient in zip(self.tensors, self.velocities, found, strict=True):
-            tensor.add_(velocity.mul_(self.problem.momentum).sub_(rate * gradient))
+    def update(self, found: list[torch.Tensor], factors: torch.Tensor) -> None:
+        for gradient, *state in zip(found, self.tensors, *self.moments, strict=True):
+            for old, new in zip(state, self.problem.updated(state, gradient, factors), strict=True):
+                old.copy_(new)
 
     def launch_steps(self, count: int | None = None) -> None:
         for step in range(count or self.problem.steps):
-            self.compiled(*(part[step] for part in self.batches), self.rates[step, 0])
+            self.compiled(*(part[step] for part in self.batches), self.factors[step])
 
     def capture(self) -> Callable[[], None]:
         side = torch.cuda.Stream()
         side.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(side):
-            self.launch_steps(3)  # compiles; the rates are still zero, so nothing moves
+            self.launch_steps(3)  # compiles; the rates are still zero, so no weight moves
+            for moments in self.moments:
+                torch._foreach_zero_(moments)
         torch.cuda.synchronize()
         graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(graph, stream=side):
@@ -118,9 +131,9 @@ class Compiled(TorchPeer):
 
     def epoch(self, index: int) -> None:
         if self.problem.reshuffles:
-            for source, batches in zip((self.x, self.one_hot), self.batches, strict=False):
+            for source, batches in zip((self.x, self.targets), self.batches, strict=False):
                 torch.index_select(source, 0, self.orders[index].ravel(), out=batches.flatten(0, 1))
-        self.rates[:, 0] = self.all_rates[index]
+        self.factors[:, :3] = self.all_factors[index]
         self.replay()
         self.wait()
 
@@ -128,10 +141,24 @@ class Compiled(TorchPeer):
 class Foreach(Compiled):
     """The same, with the update written so that it compiles to one kernel for all tensors."""
 
-    def update(self, found: list[torch.Tensor], rate: torch.Tensor) -> None:
-        torch._foreach_mul_(self.velocities, self.problem.momentum)
-        torch._foreach_sub_(self.velocities, torch._foreach_mul(found, rate))
-        torch._foreach_add_(self.tensors, self.velocities)
+    def update(self, found: list[torch.Tensor], factors: torch.Tensor) -> None:
+        problem, first = self.problem, self.moments[0]
+        torch._foreach_mul_(first, problem.momentum)
+        if not problem.adamw:
+            torch._foreach_sub_(first, self.moves(found, factors[0]))
+            torch._foreach_add_(self.tensors, first)
+            return
+        second = self.moments[1]
+        torch._foreach_add_(first, found, alpha=1 - problem.momentum)
+        torch._foreach_mul_(second, BETA2)
+        torch._foreach_addcmul_(second, found, found, 1 - BETA2)
+        roots = torch._foreach_add(torch._foreach_sqrt(torch._foreach_mul(second, factors[2])), EPSILON)
+        directions = torch._foreach_div(torch._foreach_mul(first, factors[1]), roots)
+        torch._foreach_sub_(self.tensors, self.moves(list(directions), factors[0]))
+
+    def moves(self, directions: list[torch.Tensor], rate: torch.Tensor) -> list[torch.Tensor]:
+        decayed = [self.problem.decayed(*pair) for pair in zip(directions, self.tensors, strict=True)]
+        return list(torch._foreach_mul(decayed, rate))
 
 
 class Autotuned(Compiled):
@@ -141,25 +168,25 @@ class Autotuned(Compiled):
 
 
 class InPlace(TorchPeer):
-    """For the CPU: no autograd, and each weight gradient is added to its velocity by the product itself."""
+    """For the CPU's workload. Each weight gradient is added to its velocity by the product itself."""
 
     def __init__(self, problem: Problem, precision: str, gpu: bool) -> None:
         super().__init__(problem, precision, gpu)
         self.velocities = [torch.zeros_like(tensor) for tensor in self.tensors]
         order = problem.order(0)
         self.batches = [
-            self.upload(part[order]).split(problem.batch) for part in (problem.x, problem.one_hot())
+            self.upload(part[order]).split(problem.batch) for part in (problem.x, problem.targets())
         ]
 
     @torch.inference_mode()
     def epoch(self, index: int) -> None:
         weights, biases, momentum = self.tensors[::2], self.tensors[1::2], self.problem.momentum
-        for x, one_hot, rate in zip(*self.batches, self.problem.rates[index].tolist(), strict=True):
+        for x, targets, rate in zip(*self.batches, self.problem.rates[index].tolist(), strict=True):
             inputs = [x]
             for weight, bias in zip(weights[:-1], biases[:-1], strict=True):
                 inputs.append(torch.addmm(bias, inputs[-1], weight).relu_())
             delta = (
-                torch.addmm(biases[-1], inputs[-1], weights[-1]).softmax(1).sub_(one_hot).mul_(-rate / len(x))
+                torch.addmm(biases[-1], inputs[-1], weights[-1]).softmax(1).sub_(targets).mul_(-rate / len(x))
             )
             for layer in reversed(range(len(weights))):
                 self.velocities[2 * layer].addmm_(inputs[layer].T, delta, beta=momentum)

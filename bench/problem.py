@@ -2,30 +2,45 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 Array = Any  # of NumPy, PyTorch or JAX
+BETA2, EPSILON = 0.999, 1e-8  # of AdamW; the momentum is its beta1
+
+
+class Library(NamedTuple):
+    """What a step needs that each array library spells in its own way."""
+
+    softmax: Callable[[Array], Array]
+    tanh: Callable[[Array], Array]
+    narrow: Callable[[Array], Array]  # casts an operand to the weights' type
 
 
 @dataclass
 class Problem:
     x: np.ndarray  # rows x features, float32
-    labels: np.ndarray
+    labels: np.ndarray  # a class for each row; or rows x outputs numbers, for mean squared error
     parameters: list[np.ndarray]  # each layer's weights (inputs x outputs), then its bias; models first
     orders: np.ndarray  # the rows of each epoch, or of all if there is one order
     rates: np.ndarray  # epochs x steps
     momentum: float
     batch: int
-    decay: float  # this much of each parameter is added to its gradient
+    decay: float  # as in PyTorch's SGD or AdamW
+    tanh: bool = False  # else ReLU
+    adamw: bool = False  # else SGD
+
+    @property
+    def regresses(self) -> bool:
+        return self.labels.ndim == 2
 
     @property
     def models(self) -> int:
         return len(self.parameters[0])
 
     @property
-    def classes(self) -> int:
+    def outputs(self) -> int:
         return self.parameters[-1].shape[-1]
 
     @property
@@ -49,18 +64,70 @@ class Problem:
         real = (np.arange(self.steps * self.batch) < len(self.x)).reshape(self.steps, self.batch, 1)
         return (real / real.sum(1, keepdims=True)).astype(np.float32)
 
-    def one_hot(self) -> np.ndarray:
-        return np.eye(self.classes, dtype=np.float32)[self.labels]
+    def targets(self) -> np.ndarray:
+        """Rows x outputs."""
+        return self.labels if self.regresses else np.eye(self.outputs, dtype=np.float32)[self.labels]
 
-    def decayed(self, found: list[Array], tensors: list[Array]) -> list[Array]:
-        return [g + self.decay * w for g, w in zip(found, tensors, strict=True)] if self.decay else found
+    def factors(self) -> np.ndarray:
+        """Epochs x steps x 3: the rate, and AdamW's bias corrections of its two moments."""
+        step = np.arange(1, self.rates.size + 1).reshape(self.rates.shape)
+        corrections = [1 / (1 - beta**step) for beta in (self.momentum, BETA2)]
+        return np.stack([self.rates, *corrections], -1).astype(np.float32)
+
+    def gradients(
+        self, library: Library, weights: list[Array], biases: list[Array], batch: tuple[Array, Array, Array]
+    ) -> list[Array]:
+        """Backpropagation by hand, in any array library."""
+        x, targets, shares = batch
+        inputs = [x]
+        for weight, bias in zip(weights[:-1], biases[:-1], strict=True):
+            sums = inputs[-1] @ weight + bias
+            inputs.append(library.narrow(library.tanh(sums) if self.tanh else sums.clip(min=0)))
+        outputs = inputs[-1] @ weights[-1] + biases[-1]
+        if self.regresses:
+            delta = (outputs - targets) * (2 / self.outputs) * shares
+        else:
+            delta = (library.softmax(outputs) - targets) * shares
+        found: list[Array] = []
+        for layer in reversed(range(len(weights))):
+            found[:0] = [inputs[layer].T @ library.narrow(delta), delta.sum(0)]
+            if layer > 0:
+                slope = 1 - inputs[layer] * inputs[layer] if self.tanh else inputs[layer] > 0
+                delta = (library.narrow(delta) @ weights[layer].T) * slope
+        return found
+
+    def moments(self) -> int:
+        """How many arrays the optimiser keeps for each parameter."""
+        return 2 if self.adamw else 1
+
+    def updated(self, state: list[Array], gradient: Array, factors: Array) -> list[Array]:
+        """One step of the optimiser. `state` is a parameter and then its moments, and so is the result."""
+        if not self.adamw:
+            weight, velocity = state
+            velocity = self.momentum * velocity - factors[0] * self.decayed(gradient, weight)
+            return [weight + velocity, velocity]
+        weight, mean, square = state
+        mean = self.momentum * mean + (1 - self.momentum) * gradient
+        square = BETA2 * square + (1 - BETA2) * gradient * gradient
+        direction = mean * factors[1] / ((square * factors[2]) ** 0.5 + EPSILON)
+        return [weight - factors[0] * self.decayed(direction, weight), mean, square]
+
+    def decayed(self, direction: Array, weight: Array) -> Array:
+        return direction + self.decay * weight if self.decay else direction
 
     def loss(self, parameters: list[np.ndarray]) -> float:
-        """The mean cross-entropy on the first 2,000 rows."""
+        """The mean on the first 2,000 rows."""
         values, labels = self.x[:2000], self.labels[:2000]
         for layer in range(0, len(parameters), 2):
-            values = (values.clip(min=0) if layer else values) @ parameters[layer] + parameters[layer + 1]
+            if layer:
+                values = np.tanh(values) if self.tanh else values.clip(min=0)
+            values = values @ parameters[layer] + parameters[layer + 1]
+        if self.regresses:
+            return float(np.mean((values - labels) ** 2))
         return float(np.mean(np.logaddexp.reduce(values, 1) - values[np.arange(len(labels)), labels]))
+
+    def loss_of_guessing(self) -> float:
+        return float(self.labels.var(0).mean() if self.regresses else np.log(self.outputs))
 
 
 class Peer(Protocol):
@@ -71,24 +138,3 @@ class Peer(Protocol):
 
     def parameters(self) -> list[np.ndarray]:
         """Those of the last model, in the problem's layout."""
-
-
-def gradients(
-    weights: list[Array],
-    biases: list[Array],
-    batch: tuple[Array, Array, Array],
-    softmax: Callable[[Array], Array],
-    narrow: Callable[[Array], Array],
-) -> list[Array]:
-    """Backpropagation by hand, in any array library. `narrow` casts an operand to the weights' type."""
-    x, one_hot, shares = batch
-    inputs = [x]
-    for weight, bias in zip(weights[:-1], biases[:-1], strict=True):
-        inputs.append(narrow((inputs[-1] @ weight + bias).clip(min=0)))
-    delta = (softmax(inputs[-1] @ weights[-1] + biases[-1]) - one_hot) * shares
-    found: list[Array] = []
-    for layer in reversed(range(len(weights))):
-        found[:0] = [inputs[layer].T @ narrow(delta), delta.sum(0)]
-        if layer > 0:
-            delta = (narrow(delta) @ weights[layer].T) * (inputs[layer] > 0)
-    return found

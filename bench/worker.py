@@ -2,7 +2,6 @@
 
 import importlib
 import json
-import math
 import os
 import pickle
 import statistics
@@ -27,7 +26,7 @@ def measure(peer: Peer, problem: Problem) -> dict[str, object]:
         if len(seconds) >= FEWEST_EPOCHS and sum(seconds) > ENOUGH_SECONDS:
             break
     loss = problem.loss(peer.parameters())
-    if not loss < math.log(problem.classes) / 2:  # half of what guessing scores
+    if not loss < problem.loss_of_guessing() / 2:
         return {"error": f"it did not learn: the loss is {loss:.3f}"}
     scale = 1e6 / problem.steps / problem.models
     return {
