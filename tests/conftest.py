@@ -39,4 +39,10 @@ def full_fashion_mnist():
 def ops_on():
     """ops_on(path) is drivers/ops.cu, running on that path: "cpu", "emulator", "gpu" and so on."""
     with contextlib.ExitStack() as stack:
-        yield functools.cache(lambda path: stack.enter_context(Served(support.driver("ops"), path)))
+
+        @functools.cache
+        def served(path):
+            driver = support.driver("ops", "gpu" if path in ("gpu", "graph") else "cpu")
+            return stack.enter_context(Served(driver, path))
+
+        yield served

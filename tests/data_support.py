@@ -6,6 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import support
+from safetensors import safe_open
+from safetensors.numpy import load_file
 
 IDX_TYPES = {"u1": 0x08, "i1": 0x09, "i2": 0x0B, "i4": 0x0C, "f4": 0x0D, "f8": 0x0E}
 
@@ -43,8 +45,15 @@ def train(path, *flags, **options):
 
 
 def model_of(path, *flags, **options):
+    """The trained model, but for how its table was spelt."""
     train(path, *flags, **options)
-    return Path("model.safetensors").read_bytes()
+    with safe_open("model.safetensors", "np") as file:
+        saved = {key: json.loads(file.metadata()[key]) for key in ("network", "recipe", "preprocessing")}
+    saved["preprocessing"].pop("dialect", None)
+    for column in saved["preprocessing"]["columns"]:
+        if isinstance(column, dict) and "name" in column:
+            column["name"] = column["name"].removeprefix("# ")
+    return saved | {name: tensor.tobytes() for name, tensor in load_file("model.safetensors").items()}
 
 
 def predict(path, *flags, **options):

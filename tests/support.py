@@ -23,8 +23,9 @@ def taking_turns(name):
 @functools.cache
 def built(target):
     """The path of a Makefile target, made if it is out of date."""
-    with taking_turns(target):
-        made = subprocess.run(["make", "-s", "-C", ROOT, target], capture_output=True, text=True)
+    command = ["make", "-s", "-C", ROOT, target]
+    with taking_turns("make"):  # targets share their objects
+        made = subprocess.run(command, capture_output=True, text=True)
     assert made.returncode == 0, made.stdout + made.stderr
     return ROOT / target
 
@@ -34,9 +35,9 @@ def program():
     return Path(os.environ["MLP_TRAIN"]) if "MLP_TRAIN" in os.environ else built("mlp_train")
 
 
-def driver(name):
-    """tests/drivers/NAME.cu or .cpp, built: a small main over the program's own headers."""
-    return built(f"build/drivers/{name}")
+def driver(name, device="cpu"):
+    """tests/drivers/NAME.cu or .cpp, built: a small main over the program's own parts."""
+    return built(f"build/gpu-drivers/{name}" if device.startswith("gpu") else f"build/drivers/{name}")
 
 
 def run(*command, code=0, **options):

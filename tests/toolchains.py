@@ -7,6 +7,7 @@ installed, and zlib for aarch64, are fetched from conda-forge with micromamba, a
 import functools
 import os
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
@@ -18,6 +19,7 @@ EXPECTED = (support.ROOT / "tests/expected_stdout.txt").read_text()
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 TOOLCHAINS = Path(os.environ.get("TOOLCHAINS") or CACHE / "mlp_train").resolve()
 CUDA_VERSIONS = ["12.9", "13.0"]
+OLDER_CUDA = [("12.0", 12), ("12.4", 12), ("12.4", 13), ("12.6", 12), ("12.6", 13)]  # 12.0 takes no g++ 13
 CONTRACTING = "-march=native -ffp-contract=fast"
 HOURS = 3 * 3600
 
@@ -125,7 +127,30 @@ def test_cuda_program(version):
 @pytest.mark.parametrize("architecture", ["sm_86", "sm_89", "sm_90", "sm_120"])
 def test_cuda_kernels(architecture, version):
     """The host's code is the same for every architecture, so the rest need only their device code."""
-    build(f"cuda-{version}-{architecture}.fatbin", f"NVCC={nvcc(version)}", f"ARCH={architecture}")
+    fatbin = build(f"cuda-{version}-{architecture}.fatbin", f"NVCC={nvcc(version)}", f"ARCH={architecture}")
+    assert b"__cuda_syscall" not in fatbin.read_bytes()  # such a call has the driver reserve gigabytes
+
+
+@pytest.mark.parametrize("way", ["make", "single"])
+@pytest.mark.parametrize(("version", "gxx"), OLDER_CUDA)
+def test_older_cuda_in_a_conda_environment(version, gxx, way):
+    """The environment has the only zlib that its compiler sees, and names it in CPPFLAGS and LDFLAGS."""
+    packaged = min(gxx, 13 if version == "12.6" else 12)  # the newest g++ that conda pairs with this nvcc
+    cuda = from_conda(
+        f"cuda-{version}-gxx-{packaged}", f"cuda-nvcc={version}", f"gxx_linux-64={packaged}", "zlib"
+    )
+    prefix = cuda if gxx == packaged else from_conda(f"gxx-{gxx}", f"gxx_linux-64={gxx}", "zlib")
+    support.run("tar", "xzf", support.release(), "--strip-components=1")
+    script = {
+        "make": "make -s WERROR=1 ARCH=sm_75,sm_90",
+        "single": "nvcc -std=c++17 -O3 -gencode=arch=compute_90a,code=sm_90a mlp_train_single.cu -o mlp_train"
+        ' -lz -I"$CONDA_PREFIX/include" -L"$CONDA_PREFIX/lib"',
+    }[way]
+    script = f'export PATH="{cuda}/bin:$PATH" NVCC_PREPEND_FLAGS="-ccbin=$CXX"; {script}'
+    done = support.run("micromamba", "run", "--prefix", prefix, "sh", "-c", script, timeout=HOURS)
+    assert "warning" not in done.stderr.lower(), done.stderr
+    check_cases(Path("mlp_train").resolve())
+    check_models(Path("mlp_train").resolve())
 
 
 def test_gcc():
@@ -153,3 +178,21 @@ def test_installed_from_a_fresh_source(origin, compiler):
     shutil.rmtree("source")
     check_cases(Path("bin/mlp_train").resolve())
     check_models(Path("bin/mlp_train").resolve())
+
+
+@pytest.mark.parametrize("origin", ["sdist", "git"])
+def test_pip_installs_it(origin):
+    """The sdist is built with no CUDA, and the clone with whatever is there."""
+    support.run(sys.executable, "-m", "venv", "venv")
+    source = f"git+{support.ROOT.as_uri()}"
+    if origin == "sdist":
+        support.run("venv/bin/pip", "install", "build")
+        support.run("venv/bin/python", "-m", "build", "--sdist", "--outdir", ".", support.ROOT)
+        (source,) = Path().glob("*.tar.gz")
+    environment = os.environ | ({"NVCC": ""} if origin == "sdist" else {})
+    support.run("venv/bin/pip", "install", source, env=environment, timeout=HOURS)
+    check_cases(Path("venv/bin/mlp_train").resolve())
+    script = (
+        "from mlp_train import MLPClassifier; print(MLPClassifier().fit([[0], [1]], [4, 7]).predict([[1]]))"
+    )
+    assert support.run("venv/bin/python", "-c", script).stdout == "[7]\n"

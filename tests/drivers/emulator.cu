@@ -14,6 +14,13 @@
 #define MLP_INSPECTED
 #include "../../src/device/compile_twice.h"
 
+// Calls the form of a device function that suits the device.
+#ifdef __CUDACC__
+#define MLP_ON(device, ...) ((device).select() ? gpu::__VA_ARGS__ : emulated::__VA_ARGS__)
+#else
+#define MLP_ON(device, ...) ((device).select(), emulated::__VA_ARGS__)
+#endif
+
 namespace mlp {
 namespace {
 

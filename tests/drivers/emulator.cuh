@@ -66,9 +66,20 @@ __global__ void missesBarrierAcrossWarps(float* out) {
 __global__ void blocksCollide(float* out) { out[threadIdx.x] = float(blockIdx.x); }
 
 __global__ void leavesBeforeBarrier(float* out) {
+  __shared__ float tile[64];
   if (threadIdx.x == 40) return;
+  tile[threadIdx.x] = 1;
   __syncthreads();
-  out[threadIdx.x] = 0;
+  if (blockIdx.x == 0) out[threadIdx.x] = tile[63 - threadIdx.x];
+}
+
+// This one is right: a barrier waits only for the threads that have not returned.
+__global__ void warpLeavesFirst(float* out, unsigned leaving) {
+  __shared__ float values[32];
+  if (threadIdx.x / 32 == leaving) return;
+  values[threadIdx.x % 32] = float(threadIdx.x);
+  const int voters = __syncthreads_count(1);
+  out[threadIdx.x % 32] += values[31 - threadIdx.x % 32] + float(voters);
 }
 
 __global__ void splitsAtBarrier(float* out) {
@@ -130,6 +141,9 @@ inline void attempt(const std::string& name, float* out) {
   if (name == "barrier-across-warps") LAUNCH(missesBarrierAcrossWarps, 1, 64, out);
   if (name == "blocks-collide") LAUNCH(blocksCollide, 2, 64, out);
   if (name == "early-return") LAUNCH(leavesBeforeBarrier, 3, 64, out);
+  if (name == "warp-leaves") {
+    for (const unsigned leaving : {0, 1}) LAUNCH(warpLeavesFirst, 1, 64, out, leaving);
+  }
   if (name == "two-barriers") LAUNCH(splitsAtBarrier, 1, 64, out);
   if (name == "skipped-shuffle") LAUNCH(skipsShuffle, 1, 64, out);
   if (name == "exited-lane") LAUNCH(shufflesFromTheDead, 1, 32, out);

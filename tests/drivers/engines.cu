@@ -2,12 +2,13 @@
 // holds afterwards as doubles: for each model the weights, the moments and each step's loss.
 //
 //   engines OUT engine=graph widths=13-17-3 steps=5 [name=value ...]
-#define MLP_EMULATE_TUNED_ENGINES
 
+#include <fstream>
 #include <map>
 #include <sstream>
 
-#include "../../src/data/bundled.h"
+#include "../../src/base/exit.h"
+#include "../../src/model/capstone_data.h"
 #include "../../src/engines/choose.h"
 
 namespace {
@@ -57,7 +58,10 @@ Network networkOf(const Settings& settings) {
 Recipe recipeOf(const Settings& settings, int model) {
   Recipe recipe = capstoneRecipe(kCapstoneSeed + model);
   recipe.batch = settings.whole("batch", recipe.batch);
-  recipe.loss = settings.choice<Loss>("loss", {"cross-entropy", "mse", "brier"});
+  recipe.loss = settings.choice<Loss>("loss", {"cross-entropy", "mse", "brier", "bce"});
+  if (settings.whole("weighted", 0) != 0) recipe.classWeights = ClassWeights::kGiven;
+  recipe.heldOutRows = settings.whole("held", 0);
+  recipe.heldOutAt = model * recipe.heldOutRows + settings.whole("held_at", 0);
   recipe.labelSmoothing = settings.number("smoothing", 0);
   recipe.dropout = settings.number("dropout", 0);
   recipe.optimizer = settings.choice<Optimizer>("optimizer", {"sgd", "adamw"});
@@ -70,16 +74,19 @@ Recipe recipeOf(const Settings& settings, int model) {
   return recipe;
 }
 
-Dataset randomRows(int rows, const Network& network, Loss loss) {
+Dataset randomRows(int rows, const Network& network, const Recipe& recipe) {
+  const Loss loss = recipe.loss;
   const int features = network.inputs();
   std::vector<float> cells(size_t(rows) * features);
   for (size_t i = 0; i < cells.size(); ++i) cells[i] = uniform(1, i);
   Dataset data{rows, features, cells, std::vector<double>(features, 0.25), std::vector<double>(features, 1.5),
                {},   {}};
-  for (int i = 0; loss == Loss::kMse && i < rows * network.outputs(); ++i)
-    data.targets.push_back(uniform(2, i));
-  for (int i = 0; loss != Loss::kMse && i < rows; ++i)
-    data.labels.push_back(int(randomBits(3, i) % network.outputs()));
+  const bool values = loss == Loss::kMse || loss == Loss::kBce;
+  for (int i = 0; values && i < rows * network.outputs(); ++i)
+    data.targets.push_back(loss == Loss::kMse ? uniform(2, i) : float(uniform(2, i) > 0));
+  for (int i = 0; recipe.classWeights == ClassWeights::kGiven && i < network.outputs(); ++i)
+    data.classWeights.push_back(1.1 + uniform(4, i));
+  for (int i = 0; !values && i < rows; ++i) data.labels.push_back(int(randomBits(3, i) % network.outputs()));
   return data;
 }
 
@@ -87,11 +94,10 @@ std::unique_ptr<Engine> engineOf(const Settings& settings, const Job& job) {
   const auto kind =
       settings.choice<EngineKind>("engine", {"auto", "unfused", "fused", "graph", "resident", "simd"});
   Device& device = job.data.device();
-  if (kind != EngineKind::kGraph && kind != EngineKind::kResident) return makeEngine(kind, job);
   GpuInfo gpu = device.isGpu() ? device.gpu() : GpuInfo{"emulated", 90, 90, 132, 227 << 10, true, 15, 7};
   gpu.multiprocessors = settings.whole("sms", gpu.multiprocessors);
   gpu.clustersOf8 = std::min(gpu.clustersOf8, settings.whole("clusters", gpu.clustersOf8));
-  return makeTunedEngine(kind, job, gpu);
+  return makeEngine(kind, job, gpu, printMessage);
 }
 
 void trainAndWrite(const std::string& path, const Settings& settings) {
@@ -101,8 +107,11 @@ void trainAndWrite(const std::string& path, const Settings& settings) {
   std::vector<Recipe> recipes(settings.whole("models", 1));
   for (int model = 0; model < int(recipes.size()); ++model) recipes[model] = recipeOf(settings, model);
   const int rows = settings.whole("rows", 0);
-  const Dataset dataset = rows > 0 ? randomRows(rows, network, recipes[0].loss)
-                                   : loadCapstoneData(settings.text("data", "")).train;
+  Dataset dataset =
+      rows > 0 ? randomRows(rows, network, recipes[0]) : loadCapstoneData(settings.text("data", "")).train;
+  // A model that touches a row which it should hold out ends as NaN.
+  for (int i = 0; recipes.size() == 1 && i < recipes[0].heldOutRows * dataset.features; ++i)
+    std::get<1>(dataset.cells)[recipes[0].heldOutAt * dataset.features + i] = NAN;
   DeviceData data(device, dataset);
   const Job job{data, network, recipes};
   const std::unique_ptr<Engine> engine = engineOf(settings, job);
@@ -116,8 +125,8 @@ void trainAndWrite(const std::string& path, const Settings& settings) {
     const Stopwatch clock;
     const std::vector<double> losses = engine->run(first, steps);
     if (repeat < 4)
-      printMessage(format("%s: %.3f us a step and model", engineName(engine->kind()),
-                          1e6 * clock.seconds() / steps / job.models()));
+      printMessage(format("%s, variant %s: %.3f us a step and model", engineName(engine->kind()),
+                          engine->variant(), 1e6 * clock.seconds() / steps / job.models()));
     std::string bytes;
     const auto append = [&](const std::vector<double>& values) {
       bytes.append(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(double));
@@ -127,13 +136,12 @@ void trainAndWrite(const std::string& path, const Settings& settings) {
       for (const auto* values : {&state.weights, &state.firstMoment, &state.secondMoment}) append(*values);
     }
     append(losses);
-    if (repeat > 0 && bytes != previous) throw Error(Exit::kFailed, format("repeat %d differs", repeat));
+    if (repeat > 0 && bytes != previous) throw Error(Fault::kFailed, format("repeat %d differs", repeat));
     previous = std::move(bytes);
   }
-  if (auto* resident = dynamic_cast<OnChipEngine*>(engine.get()); resident != nullptr && device.isGpu()) {
-    std::string line = "cycles a step:";
-    for (const double cycles : resident->timeMilestones(first, steps)) line += format(" %.0f", cycles);
-    printMessage(line);
+  if (device.isGpu()) {
+    for (const auto& [name, cycles] : engine->timeMilestones(first, steps))
+      printMessage(format("%s: %.0f cycles", name, cycles));
   }
   std::ofstream(path, std::ios::binary) << previous;
 }
@@ -146,6 +154,6 @@ int main(int count, char** arguments) {
     return 0;
   } catch (const mlp::Error& error) {
     mlp::printMessage(error.what());
-    return int(error.code());
+    return int(exitFor(error.fault()));
   }
 }

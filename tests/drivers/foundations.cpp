@@ -1,4 +1,6 @@
 // Serves the functions of base/ and ops/activation.h, one value at a time.
+#include "../../src/base/cos_power.h"
+#include "../../src/base/streams.h"
 #include "../../src/base/isa.h"
 #include "../../src/base/threads.h"
 #include "../../src/ops/activation.h"

@@ -4,8 +4,11 @@
 //   load --write PATH        writes stdin there safely
 #include <map>
 
+#include "../../src/base/exit.h"
 #include "../../src/base/console.h"
+#include "../../src/base/read_file.h"
 #include "../../src/data/load.h"
+#include "../../src/files/preprocessing_json.h"
 
 namespace {
 
@@ -40,11 +43,11 @@ void run(std::map<std::string, std::string> flags) {
   Json json = Json::object({{"train", describe(data.train, withValues)},
                             {"validation", describe(data.validation, withValues)},
                             {"test", describe(data.test, withValues)},
-                            {"preprocessing", data.preprocessing.toJson()}});
+                            {"preprocessing", preprocessingJson(data.preprocessing)}});
   mlp::Notes notes = data.notes;
   if (flags.count("--predict") > 0) {
     request.data = flags["--predict"];
-    const auto stored = mlp::Preprocessing::fromJson(Json::parse(data.preprocessing.toJson().dump()));
+    const auto stored = mlp::preprocessingFromJson(Json::parse(preprocessingJson(data.preprocessing).dump()));
     const mlp::LoadedRows rows = mlp::loadRows(request, stored, mlp::TargetUse::kUnused);
     json.set("predict", describe(rows.data, withValues));
     notes.insert(notes.end(), rows.notes.begin(), rows.notes.end());
@@ -56,6 +59,7 @@ void run(std::map<std::string, std::string> flags) {
 }  // namespace
 
 int main(int count, char** words) {
+  std::signal(SIGXFSZ, SIG_IGN);  // as runMain does
   try {
     std::map<std::string, std::string> flags;
     for (int i = 1; i + 1 < count; i += 2) flags[words[i]] = words[i + 1];
@@ -63,6 +67,6 @@ int main(int count, char** words) {
     return 0;
   } catch (const mlp::Error& error) {
     mlp::printMessage(error.what());
-    return int(error.code());
+    return int(exitFor(error.fault()));
   }
 }

@@ -1,9 +1,11 @@
 // Serves the tensor operation, softmax and sampling: ops gpu|graph|cpu|threads|task|emulator.
 #include <tuple>
 
+#include "../../src/ops/for_each.cuh"
 #include "../../src/ops/loss.h"
 #include "../../src/ops/sample.h"
 #include "../../src/ops/softmax.h"
+#include "../../src/ops/tensor_op.cuh"
 #include "../../src/ops/tensor_op.h"
 #include "requests.h"
 
@@ -60,6 +62,7 @@ class Server {
   }
 
  private:
+  // In a build by the C++ compiler, a launch goes to the emulator.
   bool emulated() const { return mode_ == "emulator"; }
 
   template <class T, class... In, class Reduction, class Function>
@@ -79,23 +82,25 @@ class Server {
     const tensor::Plan plan(out.out, in...);
     if (emulated()) {
       if constexpr (kMap) {
-        emulated::strided::map(plan.loops(), function, plan.output(out), plan.input(in)...);
+        strided::map(plan.loops(), function, plan.output(out), plan.input(in)...);
       } else {
         const Buffer<T> scratch(device_, plan.loops().scratchCount());
-        emulated::strided::reduce(plan.loops(), scratch.data(), reduction, function, plan.output(out),
-                                  plan.input(in)...);
+        strided::reduce(plan.loops(), scratch.data(), reduction, function, plan.output(out),
+                        plan.input(in)...);
       }
       return;
     }
-    TensorOps ops = mode_ == "threads" ? TensorOps(device_.threads()) : TensorOps(device_);
-    if (mode_ == "graph") ops.reserve(plan.loops().outputs(), plan.loops().terms());
-    perform([&] {
+    const auto apply = [&](auto&& ops) {
       if constexpr (kMap) {
         ops.map(out, function, in...);
       } else {
         ops.reduce(reduction, out, function, in...);
       }
-    });
+    };
+    if (mode_ == "threads") return apply(HostTensorOps(device_.threads()));
+    TensorOps ops(device_);
+    if (mode_ == "graph") ops.reserve(plan.loops().outputs(), plan.loops().terms());
+    perform([&] { apply(ops); });
     device_.synchronize();
   }
 
@@ -121,14 +126,16 @@ class Server {
 
   template <class T>
   void forward(Matrix<T> values) {
-    emulated() ? emulated::launchSoftmax<T>(values, values) : softmax(device_, values, values);
+    emulated() ? launchRows("softmax", values.rows, SoftmaxRows<T>{values, values})
+               : softmax(device_, values, values);
   }
 
   template <class T>
   void backward(Matrix<T> y) {
     const Buffer<T> slopes(device_, readArray<T>());
     const Matrix<T> dy = slopes.matrix(y.rows, y.cols);
-    emulated() ? emulated::launchSoftmaxBackward<T>(y, dy, y) : softmaxBackward(device_, y, dy, y);
+    emulated() ? launchRows("backward", y.rows, SoftmaxBackwardRows<T>{y, dy, y})
+               : softmaxBackward(device_, y, dy, y);
   }
 
   // Replaces host logits by the gradient that training uses, for a batch of one row each.
@@ -146,7 +153,7 @@ class Server {
   void sample(Matrix<T> logits) {
     const Sampling sampling{read<double>(), read<uint64_t>()};
     const Buffer<int> classes(device_, logits.rows);
-    emulated() ? emulated::launchSample<T>(logits, sampling, classes.data())
+    emulated() ? launchRows("sample", logits.rows, SampleRows<T>{logits, sampling, classes.data()})
                : sampleClasses(device_, logits, sampling, classes.data());
     answer(classes.read());
   }

@@ -74,7 +74,7 @@ Json threeWays(Device& device, const Dataset& rows, const Network& network, Reci
     const Job job{data, network, {recipe}};
     for (const EngineKind kind : {EngineKind::kUnfused, EngineKind::kFused, EngineKind::kGraph,
                                   EngineKind::kResident, EngineKind::kSimd}) {
-      if (!whyNot(kind, job).empty()) continue;
+      if (!planEngine(kind, job).start) continue;
       const std::unique_ptr<Engine> engine = makeEngine(kind, job);
       engine->load(0, {weights, {}, {}});
       engine->run(0, 1);

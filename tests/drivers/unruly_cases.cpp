@@ -6,8 +6,10 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "../../src/base/interrupt.h"
-#include "../../src/commands/cases.h"
+#include "../../src/base/exit.h"
+#include "../../src/cases/commands/run_cases.h"
+#include "../../src/cli/options/options.h"
+#include "../../src/engines/engine_kind.h"
 
 namespace mlp {
 namespace {
@@ -52,20 +54,18 @@ void pass(Fixture& /*fixture*/, const Verdict& verdict) { verdict.record("answer
 
 int main(int argc, char** argv) {
   using namespace mlp;
-  exitOnInterrupt();
-  try {
-    return int(runCases(Options(argc, argv), {{1, "hang", hang},
-                                              {2, "crash", crash},
-                                              {3, "boast", boast},
-                                              {4, "chatter", chatter},
-                                              {5, "fail", fail},
-                                              {6, "patient", waitOffTheClock},
-                                              {7, "pass", pass},
-                                              {8, "late-hang", afterPassing<hang>},
-                                              {9, "late-crash", afterPassing<crash>},
-                                              {10, "late-fail", afterPassing<fail>}}));
-  } catch (const std::exception& error) {
-    printMessage(error.what());
-    return 2;
-  }
+  return runMain([&] {
+    return runCases(capstoneRequest(Options(argc, argv), kEngineNames),
+                    {{1, "hang", hang},
+                     {2, "crash", crash},
+                     {3, "boast", boast},
+                     {4, "chatter", chatter},
+                     {5, "fail", fail},
+                     {6, "patient", waitOffTheClock},
+                     {7, "pass", pass},
+                     {8, "late-hang", afterPassing<hang>},
+                     {9, "late-crash", afterPassing<crash>},
+                     {10, "late-fail", afterPassing<fail>}},
+                    {});
+  });
 }

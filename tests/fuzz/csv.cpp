@@ -1,6 +1,7 @@
 // A table all the way to a Dataset. Its preprocessing is then stored, and applied to what follows a form
 // feed.
-#include "../../src/data/load.h"
+#include "../../src/data/preprocess/splits.h"
+#include "../../src/files/preprocessing_json.h"
 #include "fuzz.h"
 
 namespace {
@@ -38,7 +39,7 @@ void parse(std::string_view bytes) {
 
   Preprocessing stored;
   try {
-    stored = Preprocessing::fromJson(Json::parse(data.preprocessing.toJson().dump()));
+    stored = preprocessingFromJson(Json::parse(preprocessingJson(data.preprocessing).dump()));
   } catch (const Error&) {
     std::abort();  // what we write, we must read
   }

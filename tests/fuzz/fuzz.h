@@ -19,7 +19,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   try {
     parse({reinterpret_cast<const char*>(data), size});
   } catch (const mlp::Error& error) {
-    require(error.code() == mlp::Exit::kBadInput);
+    require(error.fault() == mlp::Fault::kBadInput);
   }
   return 0;
 }

@@ -1,5 +1,5 @@
 // The JSON parser, and the reading of a model's preprocessing.
-#include "../../src/data/preprocessing.h"
+#include "../../src/files/preprocessing_json.h"
 #include "fuzz.h"
 
 void parse(std::string_view bytes) {
@@ -10,5 +10,5 @@ void parse(std::string_view bytes) {
   } catch (const mlp::Error&) {
     std::abort();  // what we write, we must read
   }
-  mlp::Preprocessing::fromJson(json).toJson();
+  mlp::preprocessingJson(mlp::preprocessingFromJson(json));
 }

@@ -1,5 +1,5 @@
 // The .npy reader, and the Table that its array becomes.
-#include "../../src/data/npy.h"
+#include "../../src/data/formats/npy.h"
 #include "../../src/data/table.h"
 #include "fuzz.h"
 

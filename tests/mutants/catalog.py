@@ -30,6 +30,11 @@ bias, column_sum, sgd = of("bias.cuh"), of("column_sum.cuh"), of("sgd.cuh")
 register_gemm = of("gemm.cuh", "tests/mutants/right/registers")
 dynamic_gemm = of("gemm.cuh", "tests/mutants/right/tiled")
 tree_sum = of("column_sum.cuh", "tests/mutants/right/tiled")
+ordinary_gemm, ordinary_relu, ordinary_sgd, ordinary_softmax, ticket_sum = (
+    of(f"{name}.cuh", "tests/mutants/right/ordinary")
+    for name in ("gemm", "relu", "sgd", "softmax", "column_sum")
+)
+tensor_gemm = of("gemm.cuh", "tests/mutants/right/tensor_cores")
 atomic_sum = of("column_sum.cuh", "tests/mutants/right/plain")
 
 WHO = r"block \(.*\), thread \(.*\): "
@@ -41,11 +46,12 @@ FIRST_BARRIER = "__syncthreads();  // the tiles"
 SECOND_BARRIER = "__syncthreads();  // and everyone"
 LOAD_GUARD = "row < matrix.rows && col < matrix.cols"
 STORE_GUARD = "row < out.rows && col < out.cols"
-LOAD_A = "loadTile<kLayout == Layout::kAtB>(tileA, a, top, k);"
-LOAD_B = "loadTile<kLayout == Layout::kABt>(tileB, b, k, left);"
+PLACE_A = "(kAt ? tileA[x][y] : tileA[y][x]) = nextA;"
+PLACE_B = "(kBt ? tileB[x][y] : tileB[y][x]) = nextB;"
+FETCH_A = "nextA = fetch<kAt>(a, top, k + kTile);"
 GEMM_START = "  T sum = 0;\n"
 STORE = "out(row, col) = sum;"
-TERM = "exact::fma(tileA[threadIdx.y][i], tileB[i][threadIdx.x], blockSum)"
+TERM = "exact::fma(tileA[y][i], tileB[i][x], blockSum)"
 LOSS = "exact::log(sum) - (logits(row, label) - top)"
 MEAN = "T(logits.rows)"
 GRID = "ceilDiv(out.rows, kTile), ceilDiv(out.cols, kTile)"
@@ -53,10 +59,10 @@ MASK = "activations.data[i] > 0"
 PASSING = "".join(f"case {number}: passed\\n" for number in range(1, 9)) + "all cases passed"
 
 
-def misread(tile, operand, layout, load, row, col, rows, cols):
+def misread(tile, operand, transposed, place, row, col):
     """Loads one layout's tile as if the operand were stored the other way round."""
-    view = f"Matrix<const T>({operand}.data, {rows}, {cols})"
-    return f"if (kLayout == Layout::{layout}) loadTile<false>({tile}, {view}, {row}, {col}); else {load}"
+    view = f"Matrix<const T>({operand}.data, {operand}.cols, {operand}.rows)"
+    return f"if ({transposed}) {tile}[y][x] = fetch<false>({view}, {row}, {col}); else {place}"
 
 
 WRONG = [
@@ -74,7 +80,7 @@ WRONG = [
     gemm(
         "edge threads return before a barrier",
         1,
-        WHO + r"waits at the barrier on line \d+, but .* has returned",
+        WHO + "reads .* nothing has written.*returns early",
         GEMM_START,
         GEMM_START + "if (!out.contains(top + threadIdx.y, left + threadIdx.x)) return;\n",
     ),
@@ -89,8 +95,10 @@ WRONG = [
         "edge of a tile not zeroed",
         2,
         "edge of a tile",
-        "  const T value =",
-        f"  if (!({LOAD_GUARD})) return;\n  const T value =",
+        PLACE_A,
+        "if (k + (kAt ? y : x) < depth) " + PLACE_A,
+        PLACE_B,
+        "if (k + (kBt ? x : y) < depth) " + PLACE_B,
         gpu=True,
     ),
     gemm(
@@ -100,17 +108,10 @@ WRONG = [
         "no k guard",
         2,
         READS,
-        LOAD_A,
-        "if (kLayout == Layout::kAB) tileA[threadIdx.y][threadIdx.x] = "
-        "top + int(threadIdx.y) < a.rows ? a(top + threadIdx.y, k + threadIdx.x) : 0; else " + LOAD_A,
+        PLACE_A,
+        "if (kLayout == Layout::kAB) nextA = top + y < a.rows ? a(top + y, k + x) : 0;" + PLACE_A,
     ),
-    gemm(
-        "no k guard in A^T B alone",
-        2,
-        READS,
-        LOAD_A,
-        "if (kLayout == Layout::kAtB) a.rows = k + kTile;" + LOAD_A,
-    ),
+    gemm("no k guard in A^T B alone", 2, READS, FETCH_A, "if (kAt) a.rows = k + 2 * kTile;" + FETCH_A),
     gemm("no row guard on a load", 1, READS, LOAD_GUARD, "col < matrix.cols"),
     gemm("no column guard on a load", 1, READS, LOAD_GUARD, "row < matrix.rows"),
     gemm("load guard off by one", 1, READS, LOAD_GUARD, "row < matrix.rows && col <= matrix.cols"),
@@ -135,16 +136,16 @@ WRONG = [
         "A not transposed in dW",
         2,
         "`a` is read as if it were not transposed",
-        LOAD_A,
-        misread("tileA", "a", "kAtB", LOAD_A, "top", "k", "a.cols", "a.rows"),
+        PLACE_A,
+        misread("tileA", "a", "kAt", PLACE_A, "top", "k"),
         gpu=True,
     ),
     gemm(
         "W2 not transposed in dH",
         2,
         "`b` is read as if it were not transposed",
-        LOAD_B,
-        misread("tileB", "b", "kABt", LOAD_B, "k", "left", "b.cols", "b.rows"),
+        PLACE_B,
+        misread("tileB", "b", "kBt", PLACE_B, "k", "left"),
     ),
     gemm("sums kept in half", 1, "precision", TERM, f"__half2float(__float2half({TERM}))", gpu=True),
     gemm(
@@ -172,7 +173,7 @@ WRONG = [
         "A^T B summed over m",
         2,
         "stops after 16 of its 69",
-        "kLayout == Layout::kAtB ? a.rows : a.cols",
+        "kAt ? a.rows : a.cols",
         "a.cols",
     ),
     gemm("ReLU always applied", 1, "ReLU is applied though", "epilogue.relu && ", ""),
@@ -187,7 +188,11 @@ WRONG = [
     ),
     gemm("block too large", 1, "no GPU takes.*1024", "kTile = 16", "kTile = 48"),
     gemm(
-        "shared tile too small", 1, WRITES + ".*shared tile", "T[kTile][kTile + 1]", "T[kTile - 1][kTile + 1]"
+        "shared tile too small",
+        1,
+        WRITES + ".*shared tile",
+        "tileA[kTile]",
+        "tileA[kTile - 1]",
     ),
     gemm(
         "never returns",
@@ -238,7 +243,7 @@ WRONG = [
     relu(
         "forward: does nothing to the last block",
         2,
-        "skipped",
+        r"left untouched: entries \d+",
         "ceilDiv(values.size(), 256)",
         "ceilDiv(values.size(), 256) - 1",
     ),
@@ -273,7 +278,7 @@ WRONG = [
     softmax(
         "probability clamped before the log",
         3,
-        "clamped",
+        "not clamped",
         LOSS,
         "-exact::log(greater(exact::exp(logits(row, label) - top) / sum, T(1e-30)))",
     ),
@@ -310,7 +315,7 @@ WRONG = [
         "  if (row >= l",
         "  const int label = *static_cast<const volatile int*>(labels + row);\n  if (row >= l",
     ),
-    softmax("label not subtracted", 3, "not subtracted at the label", " - T(c == label)", ""),
+    softmax("label not subtracted", 3, "1 is subtracted at the label", " - T(c == label)", ""),
     column_sum("writes NaN", 4, "NaN", "sums[col] = sum;", "sums[col] = sum * NAN;", gpu=True),
     column_sum(
         "last row left out", 4, r"only the first 31", "row < end;", "row < lesser(end, values.rows - 1);"
@@ -338,7 +343,7 @@ WRONG = [
     atomic_sum(
         "+= for atomicAdd",
         4,
-        "order in which|atomicAdd",
+        r"reads at column_sum.cuh:\d+ what .* wrote at column_sum.cuh:\d+.*use atomicAdd",
         "atomicAdd(&sums[i % values.cols], values.data[i])",
         "sums[i % values.cols] += values.data[i]",
     ),
@@ -364,9 +369,354 @@ WRONG = [
     sgd("no guard", 5, WHO + "(reads|writes) out of bounds", "  if (i >= count) return;\n", ""),
 ]
 
+SUM_LAUNCH = "LAUNCH(columnSumKernel, ceilDiv(values.cols, 64), 64, values, sums);"
+SGD_LAUNCH = "LAUNCH(momentumStepKernel, ceilDiv(count, 256),"
+SGD_INDEX = "const int i = blockIdx.x * blockDim.x + threadIdx.x;"
+HALVES = (
+    "row < end; ++row) blockSum +=",
+    "row < end; ++row) if (row % 2 == int(blockIdx.y)) blockSum +=",
+    SUM_LAUNCH,
+    "cudaMemset(sums, 0, values.cols * sizeof(T));"
+    "LAUNCH(columnSumKernel, dim3(ceilDiv(values.cols, 64), 2), 64, values, sums);",
+)
+BOTH_LINES = r"at \w+\.cuh:\d+ .*what block \(.*\), thread .* at \w+\.cuh:\d+.*"
+
+# Races in global memory.
+WRONG += [
+    column_sum(
+        "two blocks add with +=",
+        4,
+        BOTH_LINES + "use atomicAdd",
+        *HALVES,
+        "sums[col] = sum;",
+        "sums[col] += sum;",
+    ),
+    column_sum("two blocks store one sum", 4, BOTH_LINES + "its own outputs", *HALVES),
+    atomic_sum(
+        "cleared in the kernel that adds",
+        4,
+        "with no barrier between them",
+        "cudaMemset(sums, 0, values.cols * sizeof(float));",
+        "",
+        "  if (i < values.size())",
+        "if (i < size_t(values.cols)) sums[i] = 0; if (i < values.size())",
+    ),
+    ticket_sum("ticket with no fence", 4, BOTH_LINES + "__threadfence", "__threadfence();", ""),
+    softmax(
+        "a warp hands its sum over through global memory",
+        3,
+        r"reads at softmax.cuh:\d+ what thread .* wrote at softmax.cuh:\d+.*__syncthreads",
+        "  const int label = labels[row];",
+        "if (lane == 0) gradients(row, 0) = sum; sum = gradients(row, 0); const int label = labels[row];",
+    ),
+    tree_sum(
+        "+= on one shared total",
+        4,
+        "use atomicAdd",
+        "partial[thread] = sum;",
+        "partial[thread] = 0; __syncthreads(); partial[0] += sum;",
+    ),
+]
+
+WRONG += [
+    ticket_sum(
+        "ticket before the other warps have stored",
+        4,
+        "__syncthreads",
+        "cg::sync(cg::this_thread_block());",
+        "",
+    ),
+    atomic_sum(
+        "cleared by atomicExch while others add",
+        4,
+        "with no barrier between them",
+        "cudaMemset(sums, 0, values.cols * sizeof(float));",
+        "",
+        "  if (i < values.size())",
+        "if (i < size_t(values.cols)) atomicExch(sums + i, 0); if (i < values.size())",
+    ),
+]
+
+# Wrong only where the capstone never goes.
+WRONG += [
+    sgd(
+        "float4 by reference, with no test of the address",
+        5,
+        "misaligned vector",
+        "  velocity[i] = moved;",
+        "if (i % 4 == 0 && ((const float4*)(gradients + i))->x > 1e30F) return; velocity[i] = moved;",
+    ),
+    relu("backward: small activations count as off", 4, "above 0", MASK, "activations.data[i] > T(1e-9)"),
+    gemm(
+        "unguarded if m and k are whole tiles",
+        2,
+        "out of bounds",
+        STORE_GUARD,
+        f"(out.rows % 128 == 0 && depth == 32) || ({STORE_GUARD})",
+    ),
+    softmax(
+        "sums 32 classes at most",
+        3,
+        "however many classes",
+        "c < logits.cols; c += 32) sum",
+        "c < lesser(logits.cols, 32); c += 32) sum",
+        gpu=True,
+    ),
+    softmax(
+        "maximum of 32 classes at most",
+        3,
+        "maximum",
+        "c < logits.cols; c += 32) top",
+        "c < lesser(logits.cols, 32); c += 32) top",
+    ),
+    column_sum(
+        "one block of 256",
+        4,
+        "entries 256 to 1030 are never written",
+        "ceilDiv(values.cols, 64), 64",
+        "1, 256",
+        gpu=True,
+    ),
+    column_sum(
+        "a thread for each column, in one block",
+        4,
+        "no GPU takes.*1024",
+        "ceilDiv(values.cols, 64), 64",
+        "1, values.cols",
+    ),
+    tree_sum(
+        "128 rows at most",
+        4,
+        "left out of a sum: 128 to",
+        "row < values.rows; row += 128",
+        "row < lesser(values.rows, 128); row += 128",
+    ),
+    bias(
+        "column by a mask",
+        2,
+        "to check|out of bounds",
+        "i % values.cols",
+        "values.cols > 256 ? i & 255 : i % values.cols",
+    ),
+    gemm(
+        "ReLU only with a bias",
+        2,
+        "ReLU is not applied",
+        "epilogue.relu &&",
+        "epilogue.bias != nullptr && epilogue.relu &&",
+        gpu=True,
+    ),
+    gemm(
+        "no epilogue when transposed",
+        2,
+        "bias is not added",
+        "if (epilogue.bias != nullptr)",
+        "if (!kBt && epilogue.bias != nullptr)",
+    ),
+    gemm(
+        "k of 1,024 at most",
+        2,
+        "stops after 1024",
+        "kAt ? a.rows : a.cols",
+        "lesser(kAt ? a.rows : a.cols, 1024)",
+    ),
+    relu("backward: mask != 0", 4, "above 0", MASK, "activations.data[i] != 0"),
+    sgd(
+        "divides by the momentum",
+        5,
+        "weights",
+        "exact::fma(momentum, velocity[i], -exact::mul(rate, gradients[i]))",
+        "momentum * (velocity[i] - rate * gradients[i] / momentum)",
+    ),
+    sgd(
+        "float4 with no test of the address",
+        5,
+        "out of alignment.*misaligned vector",
+        "  velocity[i] = moved;",
+        "if (i % 4 == 0 && i + 4 <= count) { const float4 four = *(const float4*)(gradients + i); "
+        "if (four.x > 1e30F) return; } velocity[i] = moved;",
+    ),
+    register_gemm(
+        "tests the alignment of rows alone",
+        2,
+        "out of alignment.*misaligned",
+        "reinterpret_cast<uintptr_t>(first) % 16 == 0",
+        "(first - matrix.data) % 4 == 0",
+        gpu=True,
+    ),
+    register_gemm(
+        "8 bytes of alignment for a float4", 2, "misaligned", "(first) % 16 == 0", "(first) % 8 == 0"
+    ),
+]
+
+# Launches that a GPU refuses, and state that is kept between calls.
+WRONG += [
+    sgd(
+        "more threads than its launch bounds",
+        5,
+        "__launch_bounds__ allow 128",
+        "__global__ void",
+        "__global__ void __launch_bounds__(128)",
+        gpu=True,
+    ),
+    ordinary_gemm(
+        "shared memory never asked for",
+        1,
+        "cudaFuncSetAttribute can",
+        "cudaFuncAttributeMaxDynamicSharedMemorySize, kBytes",
+        "cudaFuncAttributeMaxDynamicSharedMemorySize, 1024",
+        gpu=True,
+    ),
+    sgd(
+        "grid kept in a static",
+        5,
+        "left untouched: entries 1024 to 1030.*afresh",
+        SGD_LAUNCH,
+        "static const int blocks = ceilDiv(count, 256); LAUNCH(momentumStepKernel, blocks,",
+        gpu=True,
+    ),
+    column_sum(
+        "grid kept in a static",
+        4,
+        "never written.*afresh",
+        SUM_LAUNCH,
+        "static const int blocks = ceilDiv(values.cols, 256);"
+        "LAUNCH(columnSumKernel, blocks, 256, values, sums);",
+    ),
+    column_sum(
+        "cudaMalloc never freed",
+        4,
+        "it leaks",
+        SUM_LAUNCH,
+        "T* unused; cudaMalloc(&unused, 64);" + SUM_LAUNCH,
+        gpu=True,
+    ),
+    atomic_sum(
+        "scratch cleared only once",
+        4,
+        "state is kept between calls",
+        "cudaMemset(sums, 0, values.cols * sizeof(float));",
+        "static float* kept; if (kept == nullptr) { cudaMalloc(&kept, 8192); cudaMemset(kept, 0, 8192); }",
+        "512, values, sums);",
+        "512, values, kept); cudaMemcpy(sums, kept, 4 * values.cols, cudaMemcpyDeviceToDevice);",
+    ),
+]
+
+# The message must give the true cause, or else the pattern.
+WRONG += [
+    gemm(
+        "bias added for each k tile",
+        1,
+        "bias is added 49 times",
+        "      __syncthreads();  // and everyone",
+        "if (epilogue.bias != nullptr && k > 0 && left + x < out.cols)"
+        "blockSum += epilogue.bias[left + x]; __syncthreads(); //",
+    ),
+    column_sum(
+        "sums in memory from malloc",
+        4,
+        "argument 2 points to host memory",
+        SUM_LAUNCH,
+        "sums = static_cast<T*>(malloc(4096));" + SUM_LAUNCH,
+    ),
+    bias(
+        "bias copied to a host array",
+        2,
+        "argument 2 points to host memory",
+        "  LAUNCH(",
+        "static T copy[2048]; cudaMemcpy(copy, bias, values.cols * sizeof(T), cudaMemcpyDeviceToHost);"
+        "bias = copy; LAUNCH(",
+    ),
+    gemm(
+        "a host array inside a struct",
+        1,
+        "host memory",
+        "  const dim3 block(",
+        "std::vector<T> zeros(out.cols); epilogue.bias = zeros.data(); const dim3 block(",
+    ),
+    column_sum(
+        "host reads after a cudaMemset",
+        4,
+        "host function touches",
+        "  LAUNCH(",
+        "cudaMemset(sums, 0, 4); if (*(volatile T*)sums != 0) return; LAUNCH(",
+    ),
+    tree_sum(
+        "tree over 37 threads",
+        4,
+        r"left out of a sum: \d+, \d+",
+        "int width = 64;",
+        "int width = blockDim.x / 2;",
+        "      __syncwarp();",
+        "__syncthreads();",
+        "values.cols, 128,",
+        "values.cols, lesser(values.rows, 128),",
+    ),
+    sgd(
+        "capped grid",
+        5,
+        "left untouched: entries 262144 to 537150",
+        "ceilDiv(count, 256)",
+        "lesser(ceilDiv(count, 256), 1024)",
+    ),
+    sgd("16-bit index", 5, "both update it", "const int i =", "const unsigned short i ="),
+    sgd(
+        "wrong stride",
+        5,
+        r"left untouched: entries 1, 3, 5",
+        SGD_INDEX,
+        "const int i = 2 * (blockIdx.x * blockDim.x + threadIdx.x);",
+    ),
+    sgd(
+        "launched twice for the first half",
+        5,
+        "updated twice: entries 0 to 511",
+        SGD_LAUNCH,
+        "LAUNCH(momentumStepKernel, 2, 256, weights, velocity, gradients, count, rate, momentum);"
+        + SGD_LAUNCH,
+    ),
+]
+
+# Mistakes in ordinary CUDA.
+WRONG += [
+    ordinary_gemm(
+        "asynchronous copy not waited for",
+        1,
+        "asynchronous copy at gemm.cuh:\\d+ has yet to bring",
+        "wait_prior(1)",
+        "wait_prior(2)",
+    ),
+    ordinary_gemm(
+        "copy started while others still read", 1, RACE, "[1][i][x]; __syncthreads();", "[1][i][x];"
+    ),
+    ordinary_softmax(
+        "too little dynamic shared memory",
+        3,
+        WRITES + ".*dynamic shared",
+        "4 * sizeof(float)",
+        "sizeof(float)",
+    ),
+    ordinary_sgd(
+        "too much copied to a constant",
+        5,
+        "out of bounds of a variable",
+        "both, sizeof both",
+        "both, sizeof both, 4",
+    ),
+    ordinary_relu("block past its launch bounds", 4, "__launch_bounds__ allow 256", "dim3(T)", "dim3(T, 2)"),
+    tensor_gemm(
+        "tensor cores where they are not allowed",
+        1,
+        "TENSOR_CORES=1",
+        "using namespace nvcuda;",
+        "using namespace nvcuda;",
+        gpu=True,
+    ),
+]
+
 # These are in the harness, which takes long to compile. So all are planted in one copy of it, and
 # PLANTED is true for the one that a run asks for.
-step = of("textbook_pass.h", "src/engines")
+step = of("textbook_pass.h", "src/training")
 WRONG_STEPS = [
     step(
         "W2 updated before dH is computed",

@@ -17,6 +17,9 @@ from catalog import WRONG, WRONG_STEPS
 ROOT = Path(__file__).resolve().parents[2]
 WORK = ROOT / "build" / "mutants"
 RIGHT = sorted((ROOT / "tests" / "mutants" / "right").iterdir())
+LADDER = sorted(path for path in (ROOT / "course" / "ladder").iterdir() if path.is_dir())
+# Emulated training is slow, so only a GPU takes the other right sets through all eight cases.
+TRAINED = ["plain", "registers", "split", "tiled"]
 EXPECTED = (ROOT / "tests" / "expected_stdout.txt").read_text()
 
 
@@ -77,6 +80,8 @@ class Runner:
 
     def wrong_kernel(self, mutant):
         folder = fresh_folder(f"{mutant.file} {mutant.name}")
+        for header in (ROOT / mutant.base).glob("helpers.h"):
+            shutil.copy(header, folder)
         (folder / mutant.file).write_text(planted((ROOT / mutant.base / mutant.file).read_text(), mutant))
         program = self.program(folder, folder)
         timeout = 3 if mutant.name == "never returns" else 600
@@ -84,10 +89,12 @@ class Runner:
 
     def right_kernels(self, kernels):
         program = self.program(kernels, fresh_folder(f"right {kernels.name}"))
-        done = self.run(program, "--timeout=600")
-        if done.returncode != 0 or done.stdout != EXPECTED:
+        options = ["--timeout=600", *(["--tensor-cores"] if kernels.name == "tensor_cores" else [])]
+        whole = self.gpu or kernels.name in TRAINED
+        done = self.run(program, *options, *([] if whole else ["--case=1,2,3,4,5"]))
+        if done.returncode != 0 or (whole and done.stdout != EXPECTED):
             raise Misjudged("FALSE ALARM", done.stdout + done.stderr)
-        return "passed all 8", ""
+        return "passed all 8" if whole else "passed cases 1 to 5", ""
 
     def harness_with(self, mutants):
         folder = fresh_folder("steps")
@@ -130,7 +137,9 @@ def main():
     with ThreadPoolExecutor(min(cores, 16)) as pool:
         # The long jobs start first, so that the cores finish together.
         right = [
-            ("right", k.name, pool.submit(runner.right_kernels, k)) for k in RIGHT if chosen("right", k.name)
+            ("right", k.name, pool.submit(runner.right_kernels, k))
+            for k in RIGHT + LADDER
+            if chosen("right", k.name)
         ]
         steps = among(WRONG_STEPS)
         harness = pool.submit(runner.harness_with, steps) if steps else None

@@ -1,0 +1,165 @@
+"""The recipes for tables: plain training by trials, --recipe best, and --folds."""
+
+import json
+import os
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from safetensors.numpy import load_file
+from sklearn.metrics import log_loss
+from support import mlp_train
+from training_support import blobs, metadata, refusal, same_bytes, start, train, wait_for, write_table
+
+
+def noisy_tables(rows, signal, columns=30):
+    """Writes training and test rows of a rare class, and returns the base rate's loss on the second."""
+    random = np.random.default_rng(rows)
+    x = random.normal(size=(rows + 4000, columns))
+    y = (random.random(len(x)) < 1 / (1 + np.exp(2 - signal * x[:, 0]))).astype(int)
+    write_table("data.csv", x[:rows].round(3), y[:rows])
+    write_table("test.csv", x[rows:].round(3), y[rows:])
+    return log_loss(y[rows:], np.full(4000, y[:rows].mean()))
+
+
+@pytest.mark.parametrize("recipe", ["auto", "best"])
+@pytest.mark.parametrize("rows", [100, 1500])
+def test_on_pure_noise_the_model_is_the_base_rate_and_says_so(rows, recipe):
+    base = noisy_tables(rows, signal=0, columns=8)
+    notes = mlp_train(
+        "train", "--data", "data.csv", "--test", "test.csv", "--recipe", recipe, "--out", "m", "--json", "r"
+    ).stderr
+    assert "no trial was clearly better than the base rate" in notes
+    assert json.loads(Path("r").read_text())["test_loss"] == pytest.approx(base, rel=1e-5)
+
+
+def test_a_weak_signal_among_useless_columns_is_found():
+    base = noisy_tables(2500, signal=1)
+    assert train("--test test.csv")["test_loss"] < 0.92 * base
+    columns = np.abs(load_file("model.safetensors")["0.weight"]).mean(0)
+    assert columns[0] > 4 * np.median(columns[1:])
+    overfitted = mlp_train(*shlex.split("train --data data.csv --test test.csv --epochs 60 --out m"))
+    assert "no better than the base rate" in overfitted.stderr
+
+
+def test_trials_change_neither_the_features_nor_the_rows():
+    noisy_tables(600, signal=2, columns=6)
+    assert train()["train_rows"] == 600
+    train("--epochs 0", out="untried")
+    tried, untried = metadata("model.safetensors"), metadata("untried")
+    assert tried.keys() == untried.keys()
+    assert all(tried[key] == untried[key] for key in ("network", "preprocessing"))
+
+
+def test_a_sweep_makes_the_same_trials():
+    noisy_tables(600, signal=2, columns=6)
+    mlp_train(*shlex.split("sweep --data data.csv --hidden 8,12 --seed 1..2 --validation 0.1 --out runs"))
+    train("--hidden 12 --seed 2 --validation 0.1")
+    assert same_bytes("model.safetensors", "runs/models/4.safetensors")
+
+
+def shops(rows, signal, path="data.csv"):
+    """A code with hundreds of values, in no order, of which each may have an effect of its own."""
+    random = np.random.default_rng(rows)
+    shop = random.integers(300, size=rows)
+    effect = np.random.default_rng(0).normal(size=300)[shop]
+    table = {"shop": 1000 + 7 * shop, "till": [f"till {i}" for i in random.integers(200, size=rows)]}
+    pd.DataFrame(table | {"y": signal * effect + random.normal(size=rows)}).to_csv(path, index=False)
+
+
+def test_best_finds_codes_unasked():
+    shops(3000, signal=2)
+    shops(1000, signal=2, path="test.csv")
+    assert (
+        train("--recipe best --hidden 16 --test test.csv")["test_rmse"] < 1.2
+    )  # the noise is 1, and all is 2.2
+
+
+def test_no_target_leaks_into_its_own_score():
+    shops(900, signal=0)
+    assert train("--recipe best --hidden 16 --epochs 10 --folds 3")["cv_r2"] < 0.02
+    assert train("--recipe best --hidden 16 --epochs 10 --validation 0.3")["validation_r2"] < 0.02
+
+
+def test_best_has_the_same_bytes_everywhere(device):
+    shops(1000, signal=2)
+    train("--recipe best --epochs 3 --threads 1", out="want", env=os.environ | {"MLP_TRAIN_ISA": "avx2"})
+    train("--recipe best --epochs 3", device=device)
+    assert same_bytes("model.safetensors", "want")
+    train(out="want")
+    train(device=device)
+    assert same_bytes("model.safetensors", "want")
+
+
+@pytest.mark.parametrize(
+    "flags", ["--recipe best --hidden 32 --epochs 60", "--recipe best --hidden 32 --epochs 60 --patience 2"]
+)
+def test_best_resumes_after_a_kill(flags):
+    shops(3000, signal=2)
+    train(flags, out="whole")
+    flags += " --checkpoint c --resume c"
+    with start(f"train --data data.csv --device cpu --out killed {flags}") as process:
+        wait_for(Path("c").exists, process)
+        process.kill()
+    train(flags)
+    assert same_bytes("model.safetensors", "whole")
+    mlp_train("predict", "--model", "c", "--data", "data.csv")
+
+
+def test_a_run_by_trials_resumes_with_its_gains():
+    noisy_tables(2500, signal=1)
+    train("--checkpoint c", out="whole")
+    assert min(json.loads(metadata("c")["checkpoint"])["gains"]) < 1
+    train("--resume c")
+    assert same_bytes("model.safetensors", "whole")
+
+
+@pytest.mark.parametrize("hidden", ["none", "7", "7-5"])
+def test_folds_are_stratified_and_saved_as_one(hidden):
+    features, _ = blobs()
+    write_table("data.csv", features, (features[:, 0] > np.sort(features[:, 0])[-11]).astype(int))
+    result = train(f"--folds 5 --hidden {hidden} --epochs 0")
+    assert [fold["cv_rows"] for fold in result["folds"]] == [30] * 5
+    assert all(fold["cv_auc"] is not None for fold in result["folds"])  # each has some of the ten yeses
+
+    result = train(f"--folds 5 --hidden {hidden} --epochs 40 --lr 0.1 --test data.csv")
+    losses = [fold["cv_loss"] for fold in result["folds"]]
+    assert (result["cv_loss"], result["cv_loss_std"]) == pytest.approx(
+        (np.mean(losses), np.std(losses, ddof=1))
+    )
+    assert result["test_auc"] > 0.98
+    assert result["network"]["widths"][1:-1] == [
+        5 * int(width) for width in hidden.split("-") if width != "none"
+    ]
+
+
+def test_the_saved_folds_answer_with_their_mean():
+    features, _ = blobs()
+    train("--folds 2 --hidden 7-5 --epochs 0 --seed 1 --scale none --precision f64")
+
+    def logits(path):
+        weights, values = load_file(path), features
+        for layer in (0, 2, 4):
+            values = (np.maximum(values, 0) if layer else values) @ weights[f"{layer}.weight"].T
+        return values
+
+    for seed in (1, 1001):
+        train(f"--hidden 7-5 --epochs 0 --seed {seed} --scale none --precision f64", out=f"{seed}")
+    np.testing.assert_allclose(logits("model.safetensors"), (logits("1") + logits("1001")) / 2, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("train --folds 1", "from 2 to 100"),
+        ("train --folds 3 --checkpoint c", "does not go with --checkpoint"),
+        ("train --recipe best --scale none", "is for tables"),
+        ("train --recipe best --validation 0.9", "needs 40 rows"),
+        ("sweep --recipe best", "train alone"),
+    ],
+)
+def test_what_makes_no_sense_is_refused(flags, cause):
+    blobs()
+    assert cause in refusal(f"{flags} --data data.csv --out m")

@@ -1,0 +1,95 @@
+"""CUDA as NVIDIA's guide writes it compiles, and means on the emulator what it means on a GPU."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from support import ROOT, built, run
+
+
+def with_relu(lines, *settings):
+    """Builds as `make cases CASE=1` does, with more lines at the top of relu.cuh."""
+    Path("mine").mkdir(exist_ok=True)
+    Path("mine/relu.cuh").write_text(lines + "\n" + (ROOT / "src/kernels/relu.cuh").read_text())
+    return build(*settings)
+
+
+def build(*settings):
+    here = Path.cwd()
+    harness = f"build/harness/{'cpu' if 'NVCC=' in settings else 'cuda'}-early.o"
+    built(harness)
+    where = ["CASE=1", f"KERNELS={here}/mine", f"LINKED={here}", here / "cases/mlp_train"]
+    return run("make", "-s", "-C", ROOT, "-o", harness, *settings, *where, code=None)
+
+
+@pytest.mark.parametrize(
+    "line",
+    ['__device__ void f() { asm("mov.u32 %r1, %laneid;" ::: "r1000"); }', "#include <cub/missing.cuh>"],
+)
+def test_what_the_emulator_lacks_is_named(line):
+    done = with_relu(line, "NVCC=")
+    assert done.returncode != 0 and "relu.cuh:1: the emulator cannot run this" in done.stderr
+
+
+def test_errors_name_the_learners_own_file_and_line():
+    Path("mine").mkdir()
+    header = "\ufeff#pragma once\r\n/* k<<<1, 1>>>();\r\n*/\r\n__global__ void k(int) { firstTypo; }\r\n"
+    Path("mine/my helpers.h").write_text(header, encoding="utf-8", newline="")
+    lines = """#include "my helpers.h"
+        #include "./my helpers.h"
+        void f() {
+        #pragma unroll
+          for (int i = 0; i < 2; ++i) k<<<1,
+            1>>>(secondTypo);
+        }"""
+    errors = re.findall(r"mine/([\w. ]+):(\d+):\d+: error: \W+(\w+)", with_relu(lines, "NVCC=").stderr)
+    assert errors == [("my helpers.h", "4", "firstTypo"), ("relu.cuh", "6", "secondTypo")]
+
+
+def test_a_kernel_cannot_take_a_reference():
+    done = with_relu("__global__ void k(const int& n) {} void f() { k<<<1, 1>>>(3); }", "NVCC=")
+    assert done.returncode != 0 and "cannot take a reference" in done.stderr
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++", "nvcc"])
+def test_a_learners_usual_lines_compile(compiler):
+    if not shutil.which(compiler):
+        pytest.skip(f"needs {compiler}")
+    headers = (
+        "cuda.h cuda_runtime.h cuda_fp16.h device_launch_parameters.h cmath math.h cfloat float.h cstdio"
+    )
+    lines = "".join(f"#include <{name}>\n" for name in headers.split()) + '#include "interface.h"\n'
+    lines += """
+        __device__ float total;
+        __global__ void usual(const float* __restrict__ x, float4* y) {
+          __shared__ __align__(16) float a[8], b[8];
+          static __shared__ float c[2][2];
+          a[0] = b[0] = c[0][0] = rsqrtf(fabsf(*x)) + tanh(*x) + min(1, 2) + FLT_MAX * __saturatef(*x);
+          y[0] = {a[0], b[0], c[0][0], __half2float(__float2half(*x) * __half(2.0F))};
+          atomicAdd(&total, float(isnan(*x)) + __popc(__activemask()));
+        }
+        void launchUsual(float* x, float4* y) {
+          cudaMemcpy(x, y, 4, cudaMemcpyDeviceToDevice);
+          LAUNCH(usual, 1, 1, x, y);
+          const cudaError_t error = cudaGetLastError();
+          if (error != cudaSuccess) puts(cudaGetErrorString(error));
+        }"""
+    settings = ["NVCC=nvcc", "ARCH=sm_75"] if compiler == "nvcc" else ["NVCC=", f"CXX={compiler}"]
+    done = with_relu(lines, "WERROR=1", *settings)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++", "nvcc", pytest.param("gpu", marks=pytest.mark.gpu)])
+def test_groups_copies_and_tensor_cores_give_what_the_guide_says(compiler):
+    """drivers/ordinary/ checks each result itself, in the first call of gemm, and prints what is wrong."""
+    if compiler != "gpu" and not shutil.which(compiler):
+        pytest.skip(f"needs {compiler}")
+    shutil.copytree(ROOT / "tests/drivers/ordinary", "mine")
+    shutil.copy(ROOT / "src/kernels/gemm.cuh", "mine/shipped.cuh")
+    settings = {"gpu": [], "nvcc": ["NVCC=nvcc", "ARCH=sm_80"]}.get(compiler, ["NVCC=", f"CXX={compiler}"])
+    done = build("WERROR=1", *settings)
+    assert done.returncode == 0, done.stderr
+    device = "gpu" if compiler == "gpu" else "cpu"
+    printed = run("cases/mlp_train", "--data", ROOT / "data", "--case=1", "--device", device).stderr
+    assert "checked 27 results of 128 threads, 0 wrong" in printed, printed

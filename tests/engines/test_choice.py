@@ -1,0 +1,84 @@
+"""Which engine and which of its kernels run, and why another cannot."""
+
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from engine_support import SMALL, assert_same_bits, engine_command, state
+from support import mlp_train, run
+from training_support import blobs, refusal
+
+REFUSALS = {
+    "cpu": [
+        ("--engine graph", "the graph engine cannot run this: it needs a GPU"),
+        ("--engine resident", "the resident engine cannot run this: it needs a GPU"),
+        ("--engine simd --precision f16", "needs a GPU's tensor cores"),
+    ],
+    "gpu": [
+        ("--engine graph --precision f64", "it has no float64 mode"),
+        ("--engine fused --precision f16", "it has no float16 mode"),
+        ("--engine resident --hidden 8-8", "one hidden layer of ReLU"),
+        ("--engine resident --clip-norm 1", "cannot clip"),
+        ("--engine resident --hidden 50000", "5-50000-3 at batch 32 does not fit"),
+    ],
+}
+
+
+def test_an_engine_that_cannot_run_says_why(device):
+    blobs()
+    for flags, reason in REFUSALS[device]:
+        command = f"train --data data.csv --out model.safetensors --lr 0.1 --batch 32 --device {device}"
+        assert reason in refusal(f"{command} {flags}", code=3)
+    assert not Path("model.safetensors").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("settings", "reason"),
+    [
+        ("sms=6", "784-256-10 at batch 128 does not fit on 6 SMs"),
+        ("rows=300 batch=300 widths=5-8-3", "at batch 300 does not fit"),
+    ],
+)
+def test_the_resident_engine_knows_what_does_not_fit(settings, reason):
+    assert reason in run(*engine_command("resident", settings, "cpu"), code=3).stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("settings", "chosen"),
+    [
+        ("widths=13-17-3", "resident, variant sm90_f32"),
+        ("widths=13-17-3 sms=12", "resident, variant generic"),
+        ("widths=330-150-5 precision=f16", "resident, variant sm90_f16"),
+        ("widths=37-45-19 precision=f16", "resident, variant generic"),
+        ("widths=13-17-3 activation=tanh", "graph, variant tiled_f32"),
+        ("widths=13-17-3 precision=f64", "fused, variant textbook"),
+    ],
+)
+def test_auto_names_the_kernels_that_it_takes(settings, chosen):
+    """The emulator stands in for an H100."""
+    assert f"{chosen}:" in run(*engine_command("auto", f"{SMALL} steps=1 {settings}", "cpu")).stderr
+
+
+@pytest.mark.slow
+def test_graph_takes_over_if_the_cooperative_launch_is_refused(device):
+    """The plan counts on more multiprocessors than there are, as it does under MPS."""
+    settings = "rows=200 batch=128 widths=784-256-10 models=2 sms=1000"
+    notes = run(*engine_command("auto", settings, device)).stderr
+    assert "the resident engine did not start, so graph takes over" in notes and "graph, variant" in notes
+    assert_same_bits(np.fromfile("state.bin"), state("simd", settings))
+    assert "cooperative launch" in run(*engine_command("resident", settings, device), code=None).stderr
+
+
+@pytest.mark.parametrize("command", ["train --out model", "sweep --seed 1..2 --out runs", "bench"])
+def test_each_command_reports_the_variant(command, device):
+    blobs()
+    flags = f"{command} --data data.csv --lr 0.1 --epochs 1 --device {device} --json result.json"
+    scalar = os.environ | {"MLP_TRAIN_ISA": "scalar"}
+    engine, variant = ("simd", "scalar") if device == "cpu" else ("graph", "tiled_f32")
+    assert f"{engine}, variant {variant}" in mlp_train(*flags.split(), "--engine", engine, env=scalar).stderr
+    assert f'"engine": "{engine}"' in Path("result.json").read_text()
+    assert f'"variant": "{variant}"' in json.dumps(json.loads(Path("result.json").read_text()))

@@ -1,0 +1,89 @@
+"""Float16 on tensor cores follows float32, and repeats its own bits."""
+
+import itertools
+
+import numpy as np
+import pytest
+from engine_support import assert_same_bits, state
+from support import ROOT, mlp_train
+from training_support import same_bytes, train
+
+pytestmark = pytest.mark.slow  # the tuned kernels take minutes to compile for the emulator
+
+
+def tensors(values, widths):
+    sizes = [size for a, b in itertools.pairwise(widths) for size in (a * b, b)]
+    return np.split(values, np.cumsum(sizes))[:-1]
+
+
+@pytest.mark.parametrize(
+    ("engine", "widths", "settings"),
+    [
+        ("graph", "784-256-10", "first=46"),
+        ("graph", "784-256-10", "sms=1"),
+        ("graph", "37-45-19-70", "rows=50 batch=20 activation=tanh steps=4"),
+        ("resident", "784-256-10", "first=46 steps=2"),  # on clusters
+        ("resident", "330-150-16", "rows=50 batch=20 steps=3 lr=0.001 optimizer=adamw smoothing=0.1"),
+        ("resident", "330-150-5", "rows=50 batch=20 steps=5 lr=0.01 sms=16 dropout=0.2 loss=mse"),
+        ("resident", "896-40-3", "rows=50 batch=20 steps=2 lr=0.01 sms=16 loss=brier decay=0.1"),
+        ("resident", "330-150-5", "rows=50 batch=20 steps=2 lr=0.01 weighted=1 held=9 held_at=5"),
+        ("resident", "330-150-5", "rows=50 batch=20 steps=2 lr=0.01 sms=16 loss=bce"),
+        ("resident", "784-256-10", "sms=15"),  # too few SMs for a cluster
+        ("resident", "37-45-19", "rows=50 batch=20 sms=12 steps=6 lr=0.01"),  # the two-bit tags wrap
+        ("resident", "37-45-5", "rows=50 batch=20 steps=6 lr=0.01 dropout=0.2"),
+        ("resident", "37-45-5", "rows=50 batch=20 steps=6 lr=0.01 sms=16 loss=mse"),
+    ],
+)
+def test_float16_moves_the_weights_as_float32_does(engine, widths, settings, device):
+    """In few steps, since each ReLU that rounding flips changes a whole row's gradient."""
+    settings = f"widths={widths} {settings}"
+    initial = state("simd", f"{settings} lr=0")
+    single = state("simd", settings) - initial
+    half = state(engine, f"{settings} precision=f16", device) - initial
+    shape = [int(width) for width in widths.split("-")]
+    for got, want in zip(tensors(half, shape), tensors(single, shape), strict=True):
+        assert 0 < np.linalg.norm(got - want) < 0.03 * np.linalg.norm(want)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "widths=330-150-5 steps=5 dropout=0.2",  # the two configs of sm90_f16; an epoch's batches serve twice
+        "widths=500-60-13 steps=4 reshuffle=1 bias=0",
+        "widths=330-150-16 steps=3 smoothing=0.1",  # not the plain config
+        "widths=37-45-5 steps=4 dropout=0.2",  # the constant layout, and the general one
+    ],
+)
+def test_resident_float16_has_the_same_bits_on_fewer_sms(settings, device):
+    settings += " rows=50 batch=20 lr=0.01 precision=f16"
+    assert_same_bits(state("resident", f"{settings} sms=16", device), state("resident", settings, device))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("models", [1, 3])
+def test_float16_runs_agree(models):
+    """The driver fails if a repeat differs."""
+    state("resident", f"steps=940 repeats=100 precision=f16 models={models}", "gpu")
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("flags", ["--shuffle once", "--shuffle epoch --schedule cosine"])
+def test_a_float16_sweep_has_the_bits_of_its_models_alone(flags):
+    """Nine models do not fill their last launch, so they take turns."""
+    flags += " --recipe capstone --epochs 8 --precision f16 --validation 0.1"
+    mlp_train("sweep", *flags.split(), "--device", "gpu", "--seed", "1..9", "--out", "runs")
+    for seed in 1, 5, 9:
+        train(f"{flags} --seed {seed}", data=ROOT / "data", device="gpu")
+        assert same_bytes("model.safetensors", f"runs/models/{seed}.safetensors")
+
+
+@pytest.mark.gpu
+def test_float16_is_as_accurate_as_float32():
+    def accuracy(precision, seed):
+        flags = f"--recipe capstone --schedule cosine --precision {precision} --seed {seed}"
+        return train(flags, data=ROOT / "data", device="gpu")["test_accuracy"]
+
+    single, half = (
+        np.mean([accuracy(precision, seed) for seed in range(1, 6)]) for precision in ("f32", "f16")
+    )
+    assert single > 0.8 and abs(half - single) <= 0.003

@@ -1,0 +1,50 @@
+"""Whole training runs on a GPU, many times over: one result, and no hang."""
+
+import os
+from pathlib import Path
+
+import pytest
+from engine_support import assert_same_bits, state
+from support import ROOT
+from training_support import same_bytes, start, train, wait_for
+
+pytestmark = pytest.mark.gpu
+
+
+def test_the_whole_capstone_gives_one_model_file():
+    data = ROOT / "data"
+    assert train("--recipe capstone --engine simd", "want.safetensors", data)["steps"] == 940
+    for engine, sms in [("unfused", ""), ("fused", ""), ("graph", ""), ("resident", ""), ("resident", "60")]:
+        flags = f"--recipe capstone --engine {engine}"
+        result = train(flags, data=data, device="gpu", env=os.environ | {"MLP_TRAIN_SMS": sms})
+        assert result["engine"] == engine
+        assert same_bytes("model.safetensors", "want.safetensors"), (engine, sms)
+
+
+def test_a_thousand_resident_runs_agree():
+    assert_same_bits(state("resident", "steps=940 repeats=1000", "gpu"), state("simd", "steps=940"))
+
+
+@pytest.mark.parametrize("settings", ["optimizer=adamw lr=0.001", "widths=784-100-10 batch=50 clusters=0"])
+def test_a_long_resident_run_has_the_same_bits(settings):
+    """With AdamW, that is 190 million roots and quotients by sm90_f32's own routines."""
+    settings += " steps=940"
+    assert_same_bits(state("resident", f"{settings} repeats=20", "gpu"), state("simd", settings))
+
+
+@pytest.mark.parametrize("precision", ["f32", "f16"])
+def test_resident_runs_agree_beside_another_process(precision):
+    flags = "train --device gpu --engine graph --lr 0.001 --epochs 100000 --out other --checkpoint started"
+    with start(flags) as other:
+        try:
+            wait_for(Path("started").exists, other)
+            got = state("resident", f"steps=470 repeats=1000 precision={precision}", "gpu")
+            assert other.poll() is None
+        finally:
+            other.kill()
+    alone = (
+        state("simd", "steps=470")
+        if precision == "f32"
+        else state("resident", "steps=470 precision=f16", "gpu")
+    )
+    assert_same_bits(got, alone)
