@@ -18,6 +18,9 @@ COMPILE_KERNELS = $(CXX) -std=c++17 -O2 $(WARNINGS) $(NO_CUDA_INCLUDES) $(CPPFLA
 # clang would leave out the load of `x += y`.
 REPORT_ACCESSES := -g1 -fsanitize=thread $(if $(ROOMY),--param=tsan-instrument-func-entry-exit=0,-mllvm -tsan-instrument-read-before-write)
 
+# The hooks run at every access, and are never in a shared library, so they can reach a thread's variables directly.
+$(call cpu-objects,src/device/emulator/hooks.cpp): private PART_FLAGS += -ftls-model=local-exec
+
 # A compiler's words for these are no help, so a failed build ends with ours.
 EXPLAIN_KERNELS = { awk '{ sub(/\/\/.*/, ""); at = FILENAME ":" FNR ": " } \
   /(^|[^a-z_])(asm|__asm__|__cluster_dims__|__nv_bfloat16|cudaStreamCreate|cudaMallocManaged)([^a-z_]|$$)/ || \
