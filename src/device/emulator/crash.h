@@ -37,7 +37,7 @@ inline void onCrash(int signal, siginfo_t* crash, void* /*registers*/) {
   if (signal == SIGILL || signal == SIGTRAP) runningBlock->fail("crashed: it traps, or uses a null pointer");
 #ifdef SI_KERNEL
   if (crash->si_code == SI_KERNEL)
-    runningBlock->fail("crashed: it uses a misaligned vector, or a wild pointer");
+    runningBlock->fail("crashed: it uses a misaligned vector or a wild pointer, or overruns a local array");
 #endif
   runningBlock->fail("crashed: it reads or writes out of bounds: " + describeFault(crash->si_addr));
 }
