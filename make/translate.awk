@@ -9,12 +9,18 @@
 
 BEGIN {
   SHIPPED = "src/kernels"
+  KERNELS = ENVIRON["KERNELS"]
+  sub(/\/+$/, "", KERNELS)
   OF_CUDA = "^(atomic(Add|Sub|Min|Max|Exch|CAS)|min|max|rsqrtf?|make_(float|int|uint)[234]|__ldg|__shfl(_up|_down|_xor)?_sync)$"
   OF_C = "^(abs|(fabs|fmin|fmax|fma|exp|log|sqrt|floor|tanh)f?)$"
-  split("bias column_sum gemm relu sgd softmax", files, " ")
+  split("bias.cuh column_sum.cuh gemm.cuh relu.cuh sgd.cuh softmax.cuh", files, " ")
   # The files that the folder lacks go first, out of reach of its macros.
-  for (f = 1; f <= 6; f++) if (!exists(ENVIRON["KERNELS"] "/" files[f] ".cuh")) readFile(SHIPPED "/" files[f] ".cuh")
-  for (f = 1; f <= 6; f++) if (exists(path = ENVIRON["KERNELS"] "/" files[f] ".cuh")) readFile(path)
+  for (f = 1; f <= 6; f++) if (!exists(KERNELS "/" files[f])) readFile(SHIPPED "/" files[f])
+  for (f = 1; f <= 6; f++) {
+    if (!exists(KERNELS "/" files[f])) continue
+    readFile(KERNELS "/" files[f])
+    ownFiles = ownFiles " " files[f]
+  }
   for (t = 1; t <= tokens; t++) {
     if (token[t] == "<<<" && token[t - 1] != "operator") translateLaunch(t)
     if (token[t] == "__shared__" && token[t - 1] != "define") translateShared(t)
@@ -243,4 +249,5 @@ function writeFiles(    out, name, t) {
 
   out = ENVIRON["OUT"] "/kernel_includes.h"
   print includes (("mma_sync" in used) ? "#define MLP_USES_TENSOR_CORES" : "") > out
+  print "#define MLP_OWN_FOLDER " quoted(KERNELS "/") "\n#define MLP_OWN_FILES " quoted(ownFiles) > out
 }

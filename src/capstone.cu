@@ -25,6 +25,8 @@ Kernels<T> textbookKernels(bool /*onGpu*/) {
   return textbookTable<T>();
 }
 
+std::string kernelPath(const char* file) { return std::string("src/kernels/") + file; }
+
 }  // namespace mlp
 
 // NOLINTBEGIN(bugprone-suspicious-include)

@@ -35,7 +35,7 @@ inline void checkClassicLoss(const Fixture& fixture, const Verdict& verdict) {
                       mean.error() / want, tolerance));
   verdict.record("classic", Json::object({{"loss", got}, {"float64", want}, {"tolerance", tolerance}}));
   if (mean.passed()) return;
-  throw failure("softmaxCrossEntropy (src/kernels/softmax.cuh) is wrong on logits of +-60" +
+  throw failure("softmaxCrossEntropy (" + kernelPath("softmax.cuh") + ") is wrong on logits of +-60" +
                 mean.explain("the mean loss", "precision is lost; keep the sum and its log in float32"));
 }
 

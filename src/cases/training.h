@@ -24,7 +24,7 @@ constexpr double kFreeShortfall = 5;
 constexpr double kLeastAccuracy = 70;
 
 inline std::string kernelsOn(const std::string& engine) {
-  return format("the kernels (src/kernels/) on the %s engine", engine.c_str());
+  return format("the kernels (%s) on the %s engine", kernelPath().c_str(), engine.c_str());
 }
 
 inline Error trainingFailure(const std::string& engine, const std::string& what) {
@@ -151,7 +151,7 @@ inline void checkTraining(Fixture& fixture, const Verdict& verdict) {
 
 // The engines take turns by the epoch, so a GPU that warms up or slows down treats them alike.
 inline void compareEpochTimes(Fixture& fixture, const Verdict& verdict, const ReferenceRun& reference) {
-  verdict.running("the kernels (src/kernels/) on the fused and unfused engines");
+  verdict.running("the kernels (" + kernelPath() + ") on the fused and unfused engines");
   TimedRun fused(fixture, "fused");
   TimedRun unfused(fixture, "unfused");
   for (int epoch = 0; epoch < fixture.recipe.epochs; ++epoch) {
@@ -216,8 +216,8 @@ inline void checkUnfused(Fixture& fixture, const Verdict& verdict) {
   if (fusedLaunches >= unfusedLaunches) {
     throw failure(format(
         "the fused step takes %d launches and the unfused step %d; fused must take fewer\n  likely cause: "
-        "gemm (src/kernels/gemm.cuh) applies its epilogue in launches of its own",
-        fusedLaunches, unfusedLaunches));
+        "gemm (%s) applies its epilogue in launches of its own",
+        fusedLaunches, unfusedLaunches, kernelPath("gemm.cuh").c_str()));
   }
 
   // Last, since a kernel that faults leaves the GPU unusable to this process.

@@ -1,6 +1,8 @@
 // The textbook kernels as a table of functions: all that the rest of the program knows of them.
 #pragma once
 
+#include <string>
+
 #include "../kernels/interface.h"
 
 namespace mlp {
@@ -25,5 +27,8 @@ struct Kernels {
 // The kernels of src/kernels/, for the GPU or for the emulator: pass it device.select().
 template <class T>
 Kernels<T> textbookKernels(bool onGpu);
+
+// Where a kernel file came from, for messages; with no name, their folder.
+std::string kernelPath(const char* file = "");
 
 }  // namespace mlp

@@ -19,6 +19,13 @@ Kernels<T> textbookKernels([[maybe_unused]] bool onGpu) {
   return emulated::textbookTable<T>();
 }
 
+std::string kernelPath(const char* file) {
+#ifdef MLP_TRANSLATED
+  if (std::strstr(MLP_OWN_FILES, file) != nullptr) return MLP_OWN_FOLDER + std::string(file);
+#endif
+  return "src/kernels/" + std::string(file);
+}
+
 template Kernels<float> textbookKernels(bool);
 
 #ifdef MLP_KERNELS_ONLY

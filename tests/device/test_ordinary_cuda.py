@@ -32,6 +32,19 @@ def test_what_the_emulator_lacks_is_named(line):
     assert done.returncode != 0 and "relu.cuh:1: the emulator cannot run this" in done.stderr
 
 
+@pytest.mark.parametrize(
+    ("lines", "blamed"),
+    [
+        ("void reluForward(Matrix<float>) {}", r"reluForward \({here}/mine/relu\.cuh\)"),
+        ("void addBias(Matrix<float>, const float*) {}", r"addBias \(src/kernels/bias\.cuh\)"),
+    ],
+)
+def test_a_verdict_names_the_folder_that_the_file_came_from(lines, blamed):
+    assert with_relu(lines, "NVCC=").returncode == 0
+    printed = run("cases/mlp_train", "--data", ROOT / "data", "--case=2", code=1).stderr
+    assert re.search(blamed.format(here=re.escape(str(Path.cwd()))), printed), printed
+
+
 def test_errors_name_the_learners_own_file_and_line():
     Path("mine").mkdir()
     header = "\ufeff#pragma once\r\n/* k<<<1, 1>>>();\r\n*/\r\n__global__ void k(int) { firstTypo; }\r\n"

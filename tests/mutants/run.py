@@ -71,8 +71,10 @@ class Runner:
         failed = re.search(r"^case (\d) (\S+): FAILED$", done.stdout, re.M)
         if done.returncode != 1 or not failed or not done.stdout.endswith("at least one case failed\n"):
             raise Misjudged("SURVIVED", done.stdout + done.stderr)
+        # The folder is named after the mutant, so it must not count as an explanation.
+        said = re.sub(re.escape(str(WORK)) + r"/[^/]+/", "", done.stderr)
         # A GPU cannot explain as the emulator does.
-        if mutant.file not in done.stderr or not (self.gpu or re.search(mutant.says, done.stderr, re.S)):
+        if mutant.file not in said or not (self.gpu or re.search(mutant.says, said, re.S)):
             raise Misjudged(
                 "MISLEADING MESSAGE", f"wanted {mutant.file} and /{mutant.says}/ in:\n{done.stderr}"
             )

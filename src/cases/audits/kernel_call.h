@@ -51,8 +51,8 @@ struct Diagnosis {
 
 class KernelCall {
  public:
-  KernelCall(const Audit& audit, const std::string& kernel, const std::string& file, const std::string& job)
-      : audit_(audit), title_(kernel + " (src/kernels/" + file + "), computing " + job) {}
+  KernelCall(const Audit& audit, const std::string& kernel, const char* file, const std::string& job)
+      : audit_(audit), title_(kernel + " (" + kernelPath(file) + "), computing " + job) {}
 
   template <class T>
   const T* input(const std::string& name, const T* host, size_t count) {

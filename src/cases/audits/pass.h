@@ -84,13 +84,13 @@ class AuditedPass {
   // For a result of the whole pass. Every call has passed its own audit by now.
   void expect(const std::string& tensor, const Comparison& comparison, const std::string& cause = "") const {
     if (comparison.passed()) return;
+    const std::string usualCause = format(
+        "gemm (%s) loses a little precision, or a kernel is handed the wrong tensor or called out of order",
+        kernelPath("gemm.cuh").c_str());
     throw failure(format("the %s pass (src/training/textbook_pass.h) on %d rows is wrong, though each kernel "
                          "call was close",
                          pathName(path_), rows_) +
-                  comparison.explain(
-                      tensor, !cause.empty() ? cause
-                                             : "gemm (src/kernels/gemm.cuh) loses a little precision, or a "
-                                               "kernel is handed the wrong tensor or called out of order"));
+                  comparison.explain(tensor, cause.empty() ? usualCause : cause));
   }
 
  private:
