@@ -1,10 +1,9 @@
 // Draws a class for each row from softmax(logits / temperature), by inverting its distribution function.
 #pragma once
 
-#include "../base/streams.h"
-#include "../base/matrix.h"
+#include "../base/arithmetic.h"
 #include "../base/random.h"
-#include "for_each.h"
+#include "../base/streams.h"
 
 namespace mlp {
 
@@ -32,27 +31,5 @@ struct Sampling {
     return likeliest;  // a logit is infinite or NaN
   }
 };
-
-// One thread owns one row, so that its running sum is a plain ascending one on every device.
-template <class T>
-struct SampleRows {
-  Matrix<const T> logits;
-  Sampling sampling;
-  int* classes;
-
-  MLP_EITHER_SIDE
-  template <class Team>
-  MLP_HOST_DEVICE void operator()(const Team& team, int row) const {
-    team.each(
-        1, [&](int) MLP_INLINE_LAMBDA { classes[row] = sampling.draw(row, logits.cols, logits.row(row)); });
-  }
-};
-
-// Both arrays are in the device's memory.
-template <class T>
-void sampleClasses(Device& device, Matrix<T> logits, const Sampling& sampling, int* classes) {
-  forEachRow(device, "sampleRows", logits.rows, logits.cols,
-             SampleRows<std::remove_const_t<T>>{logits, sampling, classes});
-}
 
 }  // namespace mlp

@@ -31,6 +31,21 @@ struct Stored {
 
 struct NoReduction {};
 
+// One thread owns one row, so that its running sum is a plain ascending one on every device.
+template <class T>
+struct SampleRows {
+  Matrix<const T> logits;
+  Sampling sampling;
+  int* classes;
+
+  MLP_EITHER_SIDE
+  template <class Team>
+  MLP_HOST_DEVICE void operator()(const Team& team, int row) const {
+    team.each(
+        1, [&](int) MLP_INLINE_LAMBDA { classes[row] = sampling.draw(row, logits.cols, logits.row(row)); });
+  }
+};
+
 class Server {
  public:
   explicit Server(const std::string& mode)
@@ -153,8 +168,9 @@ class Server {
   void sample(Matrix<T> logits) {
     const Sampling sampling{read<double>(), read<uint64_t>()};
     const Buffer<int> classes(device_, logits.rows);
-    emulated() ? launchRows("sample", logits.rows, SampleRows<T>{logits, sampling, classes.data()})
-               : sampleClasses(device_, logits, sampling, classes.data());
+    const SampleRows<T> work{logits, sampling, classes.data()};
+    emulated() ? launchRows("sample", logits.rows, work)
+               : forEachRow(device_, "sample", logits.rows, logits.cols, work);
     answer(classes.read());
   }
 
