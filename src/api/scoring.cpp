@@ -93,8 +93,8 @@ void scoreClasses(const Model& model, DeviceData& data, Evaluation& result) {
     takeLosses(threads, model.recipe.loss, data.host(), piece, losses);
     forEachRowOnHost(threads, piece.rows, classes, [&](int i) MLP_INLINE_LAMBDA {
       const int row = piece.firstRow + i;
-      const int shown = classes == 2 ? 1 : piece.likeliest(i, classes);
       result.predicted[row] = piece.likeliest(i, classes);
+      const int shown = classes == 2 ? 1 : result.predicted[row];
       double* values = &piece.values[size_t(i) * classes];
       softmaxRow(SerialTeam(), classes, values, values);
       result.chances[row] = {values[shown], labels[row] == shown};
