@@ -67,6 +67,24 @@ __device__ inline void mbarrierWait(Mbarrier* barrier, unsigned phase) {
   }
 }
 
+// The same while a wgmma is in flight, when any trap would make ptxas serialise the kernel's wgmmas. It
+// returns false instead, for trapUnless to act on later.
+__device__ inline bool mbarrierWaitOrGiveUp(Mbarrier* barrier, unsigned phase) {
+  int done = 0;
+  MLP_NO_UNROLL
+  for (int polls = 0; done == 0 && polls < 1 << 23; ++polls) {
+    asm volatile("{.reg .pred p;" MLP_TRY_WAIT "selp.b32 %0, 1, 0, p;}"
+                 : "=r"(done)
+                 : "r"(sharedAddress(barrier)), "r"(phase % 2)
+                 : "memory");
+  }
+  return done != 0;
+}
+
+__device__ inline void trapUnless(bool inTime) {
+  if (!inTime) __trap();
+}
+
 #undef MLP_TRY_WAIT
 
 // Goes between ordinary stores to shared memory and TMA or the tensor cores reading it, in the
@@ -177,6 +195,12 @@ __attribute__((noinline)) inline void mbarrierWait(Mbarrier* barrier, unsigned p
     emulator::runningBlock->fail("waits for another phase than this");
 }
 
+inline bool mbarrierWaitOrGiveUp(Mbarrier* barrier, unsigned phase) {
+  mbarrierWait(barrier, phase);
+  return true;
+}
+
+inline void trapUnless(bool /*inTime*/) {}
 inline void asyncProxyFence() {}
 inline bool electOne() { return threadIdx.x % 32 == 0; }
 

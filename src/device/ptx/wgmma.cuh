@@ -108,6 +108,21 @@ __device__ __forceinline__ void wgmma(Quad (&s)[4], const Fragment& a, MatrixDes
   }
 }
 
+// Starts s += a b, over 16 terms, for 128 columns. A K-major operand has a column for each term, and any
+// other a row.
+template <bool kKMajorA, bool kKMajorB>
+__device__ __forceinline__ void wgmma64x128(Quad (&s)[16], MatrixDescriptor a, MatrixDescriptor b) {
+  asm volatile(
+      "wgmma.mma_async.sync.aligned.m64n128k16.f32.f16.f16 {"
+      "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, "
+      "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, "
+      "%32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, "
+      "%48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63}, "
+      "%64, %65, 1, 1, 1, %66, %67;"
+      : MLP_FOUR_QUADS("+f", 0), MLP_FOUR_QUADS("+f", 4), MLP_FOUR_QUADS("+f", 8), MLP_FOUR_QUADS("+f", 12)
+      : "l"(a.descriptor), "l"(b.descriptor), "n"(int(!kKMajorA)), "n"(int(!kKMajorB)));
+}
+
 #undef MLP_HELD_PRODUCT
 #undef MLP_PRODUCT
 #undef MLP_FOUR_QUADS
@@ -132,23 +147,29 @@ inline Half entryOf(MatrixDescriptor of, unsigned row, unsigned col) {
 }
 
 // a(0, k) is in the lane's upper row, and a(1, k) in its lower.
-template <bool kAdds, int kQuads, class Left>
+template <bool kAdds, bool kKMajorB = false, int kQuads, class Left>
 void addRowsTimes(Quad (&sums)[kQuads], Left a, MatrixDescriptor b) {
   for (int n = 0; n < 4 * kQuads; ++n) {
     const unsigned col = n / 4 * 8 + threadIdx.x % 4 * 2 + n % 2;
     float& sum = sums[n / 4][n % 4];
     if (!kAdds) sum = 0;
-    for (unsigned k = 0; k < 16; ++k) sum += toFloat(a(n / 2 % 2, k)) * toFloat(entryOf(b, k, col));
+    for (unsigned k = 0; k < 16; ++k)
+      sum += toFloat(a(n / 2 % 2, k)) * toFloat(kKMajorB ? entryOf(b, col, k) : entryOf(b, k, col));
   }
 }
 
-template <bool kTransposed, bool kAdds, int kQuads>
+template <bool kTransposed, bool kAdds, bool kKMajorB = false, int kQuads>
 __attribute__((noinline)) void wgmma(Quad (&sums)[kQuads], MatrixDescriptor a, MatrixDescriptor b) {
   const unsigned top = threadIdx.x % 128 / 32 * 16 + threadIdx.x % 32 / 4;
   const auto left = [&](int lower, unsigned k) {
     return kTransposed ? entryOf(a, k, top + 8 * lower) : entryOf(a, top + 8 * lower, k);
   };
-  addRowsTimes<kAdds>(sums, left, b);
+  addRowsTimes<kAdds, kKMajorB>(sums, left, b);
+}
+
+template <bool kKMajorA, bool kKMajorB>
+void wgmma64x128(Quad (&sums)[16], MatrixDescriptor a, MatrixDescriptor b) {
+  wgmma<!kKMajorA, true, kKMajorB>(sums, a, b);
 }
 
 template <bool kAdds>
