@@ -15,11 +15,18 @@ namespace mlp {
 class GraphEngine : public DeviceEngine<float> {
  public:
   GraphEngine(const Job& job, const GpuInfo& gpu)
-      : DeviceEngine(job, kStepsPerGraph), pass_(this->job(), state(), gpu) {}
+      : DeviceEngine(job, kStepsPerGraph), pass_(this->job(), state(), gpu) {
+    pass_.planSplits();
+  }
 
   EngineKind kind() const override { return EngineKind::kGraph; }
   const char* variant() const override {
     return job().common().precision == Precision::kF16 ? "tiled_f16" : "tiled_f32";
+  }
+
+  void load(int model, const TrainingState& state) override {
+    DeviceEngine::load(model, state);
+    pass_.weightsChanged();
   }
 
  private:
@@ -28,6 +35,7 @@ class GraphEngine : public DeviceEngine<float> {
   // Kernels read all that changes from the schedule, so one graph serves every whole schedule. The steps left
   // over at the end of a call are launched one by one.
   void runSchedule(int64_t /*first*/, int count) override {
+    pass_.prepare({schedule(), 0, 0, job().models()});
     const auto launches = [&] {
       for (int index = 0; index < count; ++index)
         pass_.step({schedule(), index, 0, job().models()}, index > 0);

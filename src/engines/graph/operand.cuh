@@ -1,4 +1,4 @@
-// Brings 16 terms of one operand of a tile from global memory, through registers, to shared memory.
+// Brings 16 terms of one operand of a narrow tile from global memory, through registers, to shared memory.
 // fetch and stash are apart so that the next terms are on their way while the present ones are multiplied.
 //
 // Terms past the sum's end must be zeros. Rows and columns past the product's edge may hold anything, since
@@ -38,12 +38,6 @@ struct LineOperand {
       for (int n = 0; n < 4 * kQuads; ++n)
         held[n / 4][n % 4] = term + n % 4 < cols ? lines[n / 4][term + n % 4] : 0.0F;
     }
-  }
-
-  // The same with no branch, for a source whose quads are all whole.
-  __device__ __forceinline__ void fetchWhole(int term) {
-    MLP_UNROLL
-    for (int i = 0; i < kQuads; ++i) held[i] = term < cols ? loadQuad(lines[i] + term) : Quad{};
   }
 
   __device__ __forceinline__ void stash(typename WarpGemm::Element* shared, float scale) const {

@@ -5,7 +5,10 @@
 //   a product for each other delta      with the activation's mask
 //   one launch for all the gradients    with the biases' gradients and the update
 //
-// That is three launches for the capstone. Many models at once get some kernels of their own: see choice.h.
+// That is three launches for the capstone. choice.h says which kernel takes a product.
+//
+// A large float16 step keeps its matrices as halves (half_copies.cuh). Its last layer is a product like any
+// other, and not a head.
 #pragma once
 
 #include <algorithm>
@@ -14,11 +17,14 @@
 #include <vector>
 
 #include "choice.h"
+#include "half_copies.cuh"
 #include "head_kernel.cuh"
-#include "product_kernel.cuh"
-#include "slab_kernel.cuh"
+#include "narrow_kernel.cuh"
+#include "split_kernel.cuh"
 #include "strip_kernel.cuh"
+#include "tensor_kernel.cuh"
 #include "thin_kernel.cuh"
+#include "wide_kernel.cuh"
 
 namespace mlp::graph {
 
@@ -32,16 +38,39 @@ class Pass {
         targets_(job.data.targets<float>()),
         applier_(job, job.models()) {
     const Network& network = job.network;
+    if (suitsHalfCopies(job, gpu_)) halves_.emplace(job);
     const Matrix<const float> features = job.data.features<float>();
     values_.emplace_back(const_cast<float*>(features.data), 0, features.cols, network.inputs(), true);
     for (int layer = 0; layer <= last(); ++layer) {
       const int width = network.widths[layer + 1];
-      values_.push_back(takeBatch(width));
-      deltas_.push_back(takeBatch(width));
+      const bool halvesOnly = halves_ && layer < last();
+      values_.push_back(halvesOnly ? View(nullptr, 0, 0, width) : takeBatch(width));
+      deltas_.push_back(halvesOnly ? View(nullptr, 0, 0, width) : takeBatch(width));
       sums_.push_back(layer < last() && network.activation != Activation::kRelu ? takeBatch(width) : View());
     }
     if (job.common().clipNorm > 0)
       gradients_ = Buffer<float>(device_, network.parameterCount() * job.models());
+  }
+
+  // Makes room for split-K, where the gradients gain by it. Goes before the first step.
+  void planSplits() {
+    std::vector<Product> gradients;
+    for (int layer = 0; layer <= last(); ++layer) gradients.push_back(gradient(layer));
+    splits_ = splitsFor(gradients, job_, gpu_);
+    if (splits_ == 1) return;
+    for (const Product& product : gradients)
+      partialSums_.push_back(take(product.rows, product.out.cols, splits_ * job_.models()));
+  }
+
+  // Something other than a step has written the weights.
+  void weightsChanged() { halfWeightsStale_ = true; }
+
+  // Goes before a run of steps, and outside any CUDA graph.
+  void prepare(const ScheduledStep<float>& step) {
+    device_.select();
+    step_ = step;
+    overlap_ = false;
+    if (std::exchange(halfWeightsStale_, false)) roundWeights();
   }
 
   // `overlap` lets the first launch overlap the one before it, which must not be the one that planned the
@@ -50,17 +79,16 @@ class Pass {
     device_.select();
     step_ = step;
     overlap_ = overlap;
+    if (halves_) launchRounding({step_, values_.front(), halves_->batch(), 1, true}, nextOverlaps());
     for (int layer = 0; layer < last(); ++layer) launchProducts<Role::kForward>({forward(layer)});
-    const bool headed = tryHead();
-    if (!headed) {
-      launchProducts<Role::kForward>({forward(last())});
-      StepOps<float>::takeLoss(device_, step_, job_.common().loss, targets_, job_.network.outputs(),
-                               perModel(values_.back()), perModel(deltas_.back()));
-    }
+    const bool headed = !halves_ && tryHead();
+    if (!headed) takeLoss();
     for (int layer = last() - int(headed); layer > 0; --layer) launchProducts<Role::kDelta>({delta(layer)});
 
     launchGradients();
-    if (clips()) applier_.apply(step_, gradients_.data(), state_);
+    if (!clips()) return;
+    applier_.apply(step_, gradients_.data(), state_);
+    roundWeights();
   }
 
   // The forward pass alone. Returns the first model's outputs, in rows that end in padding.
@@ -80,10 +108,13 @@ class Pass {
   bool clips() const { return gradients_.size() > 0; }
 
   // Rows end in zeros up to a whole quad.
-  View takeBatch(int cols) {
-    const size_t size = size_t(job_.batch()) * roundUp(cols, 4);
-    return {owned_.emplace_back(device_, size * job_.models()).data(), size, roundUp(cols, 4), cols};
+  View take(int rows, int cols, int matrices) {
+    const int pitch = roundUp(cols, 4);
+    const size_t size = size_t(rows) * pitch;
+    return {owned_.emplace_back(device_, size * matrices).data(), size, pitch, cols};
   }
+
+  View takeBatch(int cols) { return take(job_.batch(), cols, job_.models()); }
 
   PerModel<float> perModel(const View& view) const {
     return {{view.data, job_.batch(), view.pitch}, view.modelStride};
@@ -126,6 +157,21 @@ class Pass {
                      reinterpret_cast<uintptr_t>(state_.weights.data));
   }
 
+  void roundWeights() {
+    for (int layer = 0; halves_ && layer <= last(); ++layer)
+      launchRounding({step_, weights(layer), halves_->weights(layer), 1, false}, nextOverlaps());
+  }
+
+  // The last layer and the loss, where there is no head.
+  void takeLoss() {
+    launchProducts<Role::kForward>({forward(last())});
+    StepOps<float>::takeLoss(device_, step_, job_.common().loss, targets_, job_.network.outputs(),
+                             perModel(values_.back()), perModel(deltas_.back()));
+    if (halves_)
+      launchRounding({step_, deltas_.back(), halves_->outputDeltas(), lossScaleFor(job_.batch()), true},
+                     nextOverlaps());
+  }
+
   // Gradients share a launch, the small ones first, or they would be its tail. But many models make each
   // gradient worth a launch, in a kernel that suits its shape.
   void launchGradients() {
@@ -154,37 +200,51 @@ class Pass {
     return strips.has_value();
   }
 
-  // Takes the largest tiles that still give most multiprocessors one.
   template <Role kRole>
-  void launchProducts(const std::vector<Product>& list) {
-    Products<kRole> products{step_,
-                             job_.network.activation,
-                             job_.common().optimizer,
-                             lossScaleFor(job_.batch()),
-                             bytesTo(state_.first),
-                             bytesTo(state_.second),
-                             int(list.size()),
-                             {}};
-    for (int i = 0; i < lesser(products.count, int(Products<kRole>::kMost)); ++i) products.list[i] = list[i];
-    double entries = 0;  // for each multiprocessor
-    for (const Product& product : list)
-      entries += double(product.rows) * product.out.cols * job_.models() / gpu_.multiprocessors;
-    const bool wide = entries >= 0.75 * Wide::kRows * Wide::kCols;
-    if (job_.common().precision == Precision::kF16) {
-      return wide ? launchAs<Wide, true>(products) : launchAs<Narrow, true>(products);
+  LargeProducts<kRole> describe(const std::vector<Product>& list) const {
+    LargeProducts<kRole> products{{step_,
+                                   job_.network.activation,
+                                   job_.common().optimizer,
+                                   lossScaleFor(job_.batch()),
+                                   bytesTo(state_.first),
+                                   bytesTo(state_.second),
+                                   int(list.size()),
+                                   {}}};
+    if (kRole == Role::kGradient) products.splits = splits_;
+    for (int i = 0; i < lesser(products.count, int(Products<kRole>::kMost)); ++i) {
+      products.list[i] = list[i];
+      if (halves_) products.halves[i] = halves_->of(kRole, list[i]);
+      if (products.splits > 1) products.partialSums[i] = partialSums_[list[i].layer];
     }
-    if constexpr (kRole == Role::kForward) {
-      if (suitsSlabs(list[0], job_.models(), gpu_)) return launchSlabs(products, nextOverlaps());
-    }
-    if constexpr (kRole != Role::kGradient) {
-      if (entries <= Small::kRows * Small::kCols) return launchAs<Small, false>(products);
-    }
-    wide ? launchAs<Wide, false>(products) : launchAs<Narrow, false>(products);
+    return products;
   }
 
-  template <class Tiles, bool kHalf, Role kRole>
-  void launchAs(const Products<kRole>& products) {
-    launchTiles<Tiles, kHalf>(products, nextOverlaps());
+  template <Role kRole>
+  void launchProducts(const std::vector<Product>& list) {
+    const LargeProducts<kRole> products = describe<kRole>(list);
+    if constexpr (kRole == Role::kGradient) {
+      if (products.splits > 1) {
+        launchTiles(intoPartialSums(products));
+        return launchAddSplits(products, nextOverlaps());
+      }
+    }
+    launchTiles(products);
+  }
+
+  template <Role kRole>
+  void launchTiles(const LargeProducts<kRole>& products) {
+    const bool overlap = nextOverlaps();
+    if (halves_) return launchTensorTiles(products, gpu_, overlap);
+    const Tiling tiling = tilingFor(products, gpu_);
+    if (job_.common().precision == Precision::kF16 && suitsNarrowHalves(tiling, products.list[0].depth))
+      return launchNarrowTiles<Narrow, true>(products, overlap);
+    if (tiling == Tiling::kWide) return launchWideTiles<Wide>(products, gpu_, overlap);
+    if (tiling == Tiling::kMedium) return launchWideTiles<Medium>(products, gpu_, overlap);
+    if constexpr (kRole != Role::kGradient) {
+      if (tiling == Tiling::kSmall) return launchNarrowTiles<Small, false>(products, overlap);
+      if (tiling == Tiling::kSmallDeep) return launchNarrowTiles<SmallDeep, false>(products, overlap);
+    }
+    launchNarrowTiles<Narrow, false>(products, overlap);
   }
 
   // Returns false if the last layer does not suit the head.
@@ -231,6 +291,10 @@ class Pass {
   std::vector<View> sums_;    // before the activation, where the backward pass needs them
   std::vector<View> deltas_;
   Buffer<float> gradients_;  // only where they are clipped
+  int splits_ = 1;           // of each gradient's sum
+  std::vector<View> partialSums_;
+  std::optional<HalfCopies> halves_;  // the hidden layers' values_ and deltas_ then have no data
+  bool halfWeightsStale_ = true;
   ScheduledStep<float> step_{};
   bool overlap_ = false;
 };

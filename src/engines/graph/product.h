@@ -4,6 +4,7 @@
 #include "../../device/ptx/packed.h"
 #include "../common/head.h"
 #include "../common/step_ops.h"
+#include "panels.cuh"
 
 namespace mlp::graph {
 
@@ -39,8 +40,8 @@ struct Product {
   int rows;   // of out
   int depth;  // a sum over the batch takes the step's rows instead
   int layer;  // for dropout
-  bool bias;
-  bool raw;                            // store the sums as they are: no activation, or no update
+  bool bias;  // forward: add it. A gradient: see withBiasApart
+  bool raw;   // store the sums as they are: no activation, or no update
   int firstTile = 0, tilesAcross = 0;  // within the launch
 };
 
@@ -55,38 +56,40 @@ struct Products {
   ptrdiff_t firstMomentAt, secondMomentAt;  // from a weight, in bytes
   int count;
   Product list[kMost];
-};
 
-// How a block is laid over a product. A group of warps multiplies 16 terms at a time.
-//
-// A small or narrow tile has eight groups of one warp, which take a block of the sum each: a small product
-// fills the GPU only by splitting its sums. A wide tile has one group, and loads far less for each
-// multiply-add.
-template <int kWarpRowCount, int kColCount, int kGroupWarps>
-struct Tiling {
-  static constexpr int kWarpRows = kWarpRowCount, kRows = kWarpRows * kGroupWarps, kCols = kColCount;
-  static constexpr int kGroups = kGroupWarps == 1 ? 8 : 1;
-  static constexpr int kGroupThreads = 32 * kGroupWarps, kThreads = kGroups * kGroupThreads;
-  static constexpr int kSumsPitch = kCols + 4;
-  // Holds the operands, and then the sums.
-  static constexpr int kGroupFloats = greater(kRows * kSumsPitch, 16 * (kRows + kCols + 8));
-
-  static int64_t tiles(const Product& product) {
-    return int64_t(ceilDiv(product.rows, kRows)) * ceilDiv(product.out.cols, kCols);
+  MLP_HOST_DEVICE static int depthOf(const Product& product, const Step<float>& step) {
+    return kRole == Role::kGradient ? step.rows : product.depth;
   }
 };
 
-using Small = Tiling<16, 32, 1>;
-using Narrow = Tiling<32, 32, 1>;
-using Wide = Tiling<32, 64, 4>;
+struct TermRange {
+  int first, end;
+};
 
-// The largest tiles, for float32 forward products: see slab_kernel.cuh.
-struct Slabs : Tiling<16, 128, 4> {
-  struct Stage {
-    float inputs[16][kRows + 4];
-    float weights[16][kCols];
-  };
-  static constexpr size_t kSharedBytes = greater(2 * sizeof(Stage), kRows* kSumsPitch * sizeof(float));
+// What the kernels for large products need besides.
+template <Role kRole>
+struct LargeProducts : Products<kRole> {
+  HalfViews halves[Products<kRole>::kMost] = {};  // in float16
+  int tmaStages = 0;                              // for wgmma; with none, mma.sync multiplies
+
+  // Gradients only: see split_kernel.cuh. A short batch may leave the last splits with no terms.
+  int splits = 1;
+  View partialSums[Products<kRole>::kMost] = {};  // a matrix for each split of each model
+
+  // Which matrix of a product's `out` a block writes.
+  MLP_HOST_DEVICE int outputOf(int model, int split) const { return model * splits + split; }
+
+  // In float32, one block of the sum. In float16, an even share in whole stages.
+  MLP_HOST_DEVICE int termsPerSplit(int depth) const {
+    const bool float32 = halves[0].a.data == nullptr;
+    return float32 ? sumBlock(depth) : roundUp(ceilDiv(depth, splits), Panels::kPadTo);
+  }
+
+  MLP_HOST_DEVICE TermRange termsOfSplit(int depth, int split) const {
+    if (kRole != Role::kGradient || splits == 1) return {0, depth};
+    const int terms = termsPerSplit(depth);
+    return {split * terms, lesser((split + 1) * terms, depth)};
+  }
 };
 
 // One float32 gradient with its update, in a launch of its own.

@@ -7,16 +7,16 @@
 
 namespace mlp::graph {
 
-// Float32: a thread owns one or two quads of rows, 16 apart, by one or two quads of columns, 32 apart.
+// Float32: a thread owns one or two quads of rows, 16 apart, by one quad of columns.
 template <class Tiles>
 struct FloatWarpGemm {
   using Element = float;
   static constexpr int kPadding = 4;
   static constexpr bool kFixedOrder = true;
-  static constexpr int kDown = Tiles::kWarpRows / 16, kAcross = Tiles::kCols / 32;
-  static constexpr int kQuads = 4 * kDown * kAcross;
+  static constexpr int kDown = Tiles::kRows / 16;
+  static constexpr int kQuads = 4 * kDown;
 
-  Quad sums[kQuads] = {};  // [row][quad of columns]
+  Quad sums[kQuads] = {};  // [row]
 
   __device__ static void put(float* to, float value, float /*scale*/) { *to = value; }
   __device__ static void put(float* to, const Quad& values, float /*scale*/) { storePacked(to, values); }
@@ -27,25 +27,20 @@ struct FloatWarpGemm {
     MLP_UNROLL
     for (int k = 0; k < 16; ++k) {
       Quad left[kDown];
-      Quad right[kAcross];
       MLP_UNROLL
       for (int i = 0; i < kDown; ++i) left[i] = loadQuad(a + k * kPitchA + 16 * i + 4 * lane.across);
-      MLP_UNROLL
-      for (int j = 0; j < kAcross; ++j) right[j] = loadQuad(b + k * kPitchB + 32 * j + 4 * lane.down);
-      addOuterProduct<4 * kDown, kAcross>(
-          sums, [&](int i) { return left[i / 4][i % 4]; }, right);
+      const Quad right = loadQuad(b + k * kPitchB + 4 * lane.down);
+      addOuterProduct<4 * kDown, 1>(
+          sums, [&](int i) { return left[i / 4][i % 4]; }, &right);
     }
   }
 
   __device__ __forceinline__ static void spill(const Quad (&values)[kQuads], float* tile) {
     const LaneGrid lane(threadIdx.x % 32);
     MLP_UNROLL
-    for (int n = 0; n < kQuads; ++n) {
-      const int i = n / kAcross;
-      storePacked(tile + (i / 4 * 16 + 4 * lane.across + i % 4) * Tiles::kSumsPitch + n % kAcross * 32 +
-                      4 * lane.down,
-                  values[n]);
-    }
+    for (int i = 0; i < kQuads; ++i)
+      storePacked(tile + (i / 4 * 16 + 4 * lane.across + i % 4) * Tiles::kSumsPitch + 4 * lane.down,
+                  values[i]);
   }
 };
 
@@ -84,7 +79,7 @@ struct StripWarpGemm {
 // Float16: tensor cores, on operands that are rounded as they are put in shared memory.
 template <class Tiles>
 struct HalfWarpGemm {
-  static_assert(Tiles::kWarpRows == 32);
+  static_assert(Tiles::kRows == 32);
   static constexpr int kCols = Tiles::kCols, kPitch = Tiles::kSumsPitch;
   using Element = Half;
   static constexpr int kPadding = 8;

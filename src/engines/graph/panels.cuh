@@ -1,0 +1,67 @@
+// A matrix of halves that lies in global memory just as the tensor cores want it in shared memory.
+//
+// It is cut into panels of 32 columns. A panel's rows are contiguous, and in wgmma's 64-byte swizzle: it is a
+// run of SwizzledTiles. So a plain copy fetches any rows of a panel, and TMA needs no tensor map. wgmma and
+// ldmatrix can both transpose, so one copy of a matrix serves every product that reads it.
+#pragma once
+
+#include "../../device/ptx/mma.cuh"
+
+namespace mlp::graph {
+
+struct Panels {
+  static constexpr int kCols = 32;
+  static constexpr int kPadTo = 64;  // rows and columns both end in zeros, up to a multiple of this
+
+  Half* data = nullptr;
+  int rows = 0, cols = 0;
+  int paddedRows = 0, paddedCols = 0;
+
+  // Where an entry is, among panels of `height` rows. The swizzle repeats every eight rows.
+  MLP_HOST_DEVICE static size_t offset(unsigned row, unsigned col, unsigned height) {
+    return size_t(col / kCols * height + row) * kCols + (col % kCols ^ row / 2 % 4 * 8);
+  }
+
+  MLP_HOST_DEVICE size_t size() const { return size_t(paddedRows) * paddedCols; }
+  MLP_HOST_DEVICE Half* at(int row, int col) const { return data + offset(row, col, paddedRows); }
+
+  // The models' matrices follow each other.
+  MLP_HOST_DEVICE Panels ofModel(int model) const {
+    return {data + model * size(), rows, cols, paddedRows, paddedCols};
+  }
+
+  __device__ __forceinline__ Quad load(int row, int col) const {
+    return widened(loadPacked<4>(at(row, col)));
+  }
+
+  // Leaves the padding as it is.
+  __device__ __forceinline__ void store(int row, int col, const Quad& quad) const {
+    const Packed<Half, 4> halves = rounded(quad);
+    if (col + 4 <= cols) return storePacked(at(row, col), halves);
+    MLP_UNROLL
+    for (int i = 0; i < 3; ++i) {
+      if (col + i < cols) at(row, col)[i] = halves[i];
+    }
+  }
+
+  __device__ __forceinline__ static Packed<Half, 4> rounded(const Quad& quad) {
+    return exact::bitCast<Packed<Half, 4>>(
+        Packed<uint32_t, 2>{{packHalves(quad[0], quad[1]), packHalves(quad[2], quad[3])}});
+  }
+
+  __device__ __forceinline__ static Quad widened(const Packed<Half, 4>& halves) {
+    Quad quad;
+    MLP_UNROLL
+    for (int i = 0; i < 4; ++i) quad[i] = __half2float(__ushort_as_half(halves[i].bits));
+    return quad;
+  }
+};
+
+// A product's matrices as halves. Deltas carry the loss scale.
+struct HalfViews {
+  Panels a, b;
+  Panels out;   // has no rows if the result stays float32. Weights have no row for the bias
+  Panels mask;  // ReLU's outputs, on the way back
+};
+
+}  // namespace mlp::graph

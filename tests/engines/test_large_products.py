@@ -1,0 +1,59 @@
+"""The graph engine's kernels for large products. Few SMs (`sms`) make a small product count as large."""
+
+import itertools
+
+import numpy as np
+import pytest
+from engine_support import assert_same_bits, state
+
+pytestmark = pytest.mark.slow  # the tuned kernels take minutes to compile for the emulator
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "rows=200 batch=120 widths=330-252-244-3 sms=1",  # wide tiles, whole and cut
+        "rows=1400 batch=1290 widths=120-124 sms=1",  # a wide gradient
+        "rows=150 batch=125 widths=127-63-126-70 sms=1 activation=gelu dropout=0.2 optimizer=adamw",  # medium
+        "rows=50 batch=20 widths=1900-9-1030",  # sixteen warps to a sum, forward and back
+        # Split-K. A short batch has fewer blocks to its sum, and up to 768 rows they are shorter too.
+        "rows=1900 batch=1000 widths=10-70-3",
+        "rows=1300 batch=1000 widths=130-9-3 optimizer=adamw models=2",
+        "rows=2001 batch=2000 widths=5-6-7-8-9-3 clip=0.1 bias=0",  # more gradients than one launch takes
+    ],
+)
+def test_float32_has_the_bits_of_simd(settings, device):
+    settings += " steps=3 lr=0.01"
+    assert_same_bits(state("graph", settings, device), state("simd", settings))
+
+
+def tensors(values, widths, bias):
+    sizes = [size for a, b in itertools.pairwise(widths) for size in ((a * b, b) if bias else (a * b,))]
+    return np.split(values, np.cumsum(sizes))[:-1]
+
+
+@pytest.mark.parametrize("instructions", ["", "clusters=0"], ids=["wgmma", "mma"])
+@pytest.mark.parametrize(
+    ("widths", "settings"),
+    [
+        ("330-128-3", "rows=150 batch=130 sms=1"),  # the ring of stages comes round
+        ("127-132-65-5", "rows=150 batch=128 sms=1"),  # the bias is a tile's last row
+        ("70-61-131", "rows=90 batch=70 sms=1 activation=tanh dropout=0.2 optimizer=adamw lr=0.001 models=2"),
+        ("90-64-100", "rows=150 batch=140 sms=1 clip=0.1 bias=0 loss=mse held=5"),
+        ("20-40-3", "rows=2100 batch=2050 activation=sigmoid"),  # split-K, and then empty splits
+    ],
+)
+def test_float16_moves_the_weights_as_float32_does(widths, settings, instructions, device):
+    """A short batch comes after a whole one, whose rows must leave no trace."""
+    settings = f"widths={widths} steps=2 lr=0.1 {settings}"
+    initial = state("simd", f"{settings} lr=0")
+    single = state("simd", settings) - initial
+    half = state("graph", f"{settings} precision=f16 {instructions}", device) - initial
+    shape, bias = [int(width) for width in widths.split("-")], "bias=0" not in settings
+    for got, want in zip(tensors(half, shape, bias), tensors(single, shape, bias), strict=True):
+        assert 0 < np.linalg.norm(got - want) < 0.03 * np.linalg.norm(want)
+
+
+def test_loading_weights_renews_their_halves(device):
+    """The driver loads the first weights again for each repeat, and fails if one differs."""
+    state("graph", "rows=140 batch=140 widths=90-64-100 sms=1 precision=f16 repeats=2", device)
