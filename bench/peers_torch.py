@@ -1,6 +1,7 @@
 """PyTorch, as people usually write it and as fast as we can make it."""
 
 from collections.abc import Callable
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -77,7 +78,7 @@ class Compiled(TorchPeer):
     Below float32 the update also writes the narrow copy of each weight, so the products cast nothing.
     """
 
-    mode = "default"
+    tuning: ClassVar[dict[str, Any]] = {}  # for torch.compile
 
     def __init__(self, problem: Problem, precision: str, gpu: bool) -> None:
         super().__init__(problem, precision, gpu)
@@ -94,7 +95,7 @@ class Compiled(TorchPeer):
         # What the graph reads. Factors lie 16 bytes apart, since compiled code copies an unaligned input.
         self.batches = (self.x[self.orders[0]], self.targets[self.orders[0]], self.upload(problem.shares()))
         self.factors = torch.zeros(problem.steps, 4, device=self.device)
-        self.compiled = torch.compile(self.step, fullgraph=True, dynamic=False, mode=self.mode)
+        self.compiled = torch.compile(self.step, fullgraph=True, dynamic=False, **self.tuning)
         self.replay = self.capture() if gpu else self.launch_steps
 
     def step(
@@ -141,6 +142,9 @@ class Compiled(TorchPeer):
 class Foreach(Compiled):
     """The same, with the update written so that it compiles to one kernel for all tensors."""
 
+    # PyTorch 2.11 fails an assertion if it tries to reorder the loops of that kernel, as on 64-256-256-256-2.
+    tuning: ClassVar[dict[str, Any]] = {"options": {"loop_ordering_after_fusion": False}}
+
     def update(self, found: list[torch.Tensor], factors: torch.Tensor) -> None:
         problem, first = self.problem, self.moments[0]
         torch._foreach_mul_(first, problem.momentum)
@@ -164,7 +168,7 @@ class Foreach(Compiled):
 class Autotuned(Compiled):
     """The same, with each product chosen by timing cuBLAS against generated kernels."""
 
-    mode = "max-autotune-no-cudagraphs"
+    tuning: ClassVar[dict[str, Any]] = {"mode": "max-autotune-no-cudagraphs"}
 
 
 class InPlace(TorchPeer):
