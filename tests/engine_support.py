@@ -1,5 +1,6 @@
 """Runs drivers/engines.cu: any engine on seeded rows. With no GPU, the emulator runs the tuned kernels."""
 
+import itertools
 import os
 
 import numpy as np
@@ -24,3 +25,20 @@ def state(engine, settings, device="cpu", **environment):
 
 def assert_same_bits(got, want):
     np.testing.assert_array_equal(got.view(np.uint64), want.view(np.uint64))
+
+
+def assert_follows_float32(engine, settings, device, half_settings=""):
+    """Each tensor of the first model moves in float16 nearly as in float32, but not exactly.
+
+    It needs few steps, since each ReLU that rounding flips changes a whole row's gradient.
+    """
+    initial = state("simd", f"{settings} lr=0")
+    single = state("simd", settings) - initial
+    half = state(engine, f"{settings} precision=f16 {half_settings}", device) - initial
+    given = dict(word.split("=") for word in settings.split())
+    layers = itertools.pairwise(map(int, given["widths"].split("-")))
+    ends = np.cumsum(
+        [size for a, b in layers for size in ([a * b] if given.get("bias") == "0" else [a * b, b])]
+    )
+    for got, want in zip(np.split(half, ends)[:-1], np.split(single, ends)[:-1], strict=True):
+        assert 0 < np.linalg.norm(got - want) < 0.03 * np.linalg.norm(want)

@@ -29,9 +29,12 @@
 
 #if defined(__CUDA_ARCH__)
 #define MLP_UNROLL _Pragma("unroll")
+#define MLP_PRAGMA(words) _Pragma(#words)
+#define MLP_UNROLL_BY(turns) MLP_PRAGMA(unroll(turns))
 #define MLP_NO_UNROLL _Pragma("unroll 1")
 #else
 #define MLP_UNROLL
+#define MLP_UNROLL_BY(turns)
 #define MLP_NO_UNROLL
 #endif
 

@@ -11,35 +11,61 @@
 namespace mlp {
 namespace {
 
-// In float32, many models that need the chip in turns are served better by wide tiles across them all.
-constexpr int kMostPersistentTurns = 3;
+// An estimate of `graph`'s step for all the job's models, fitted to an H100's times. The terms are its
+// launches, what it must multiply, update and activate, and the length of the sums that a launch waits for.
+double graphMicroseconds(const Job& job, const GpuInfo& gpu) {
+  const std::vector<int>& widths = job.network.widths;
+  const auto parameters = double(job.network.parameterCount());
+  double units = 0, terms = 0;
+  for (int layer = 0; layer < job.network.layerCount(); ++layer) {
+    units += widths[layer + 1];
+    terms += std::min(widths[layer], 896);
+  }
+  const double launches = 2 * job.network.layerCount() - 1;
+  const double products = job.batch() * (3 * parameters - double(widths[0]) * widths[1]);
+  const double updates = parameters * (job.common().optimizer == Optimizer::kAdamW ? 1.5 : 1);
+  const bool half = job.common().precision == Precision::kF16;
+  const double work = half ? 0.002 * products + 13 * updates + 5 * units * job.batch()
+                           : 0.039 * products + 7.3 * updates + 13 * units * job.batch();
+  return 2 * launches + 0.0065 * terms + 0.006 * std::min(job.batch(), 2048) +
+         job.models() * (0.03 * launches + 1e-6 * work) * 132 / gpu.multiprocessors;
+}
 
-// Picks among the three persistent kernels. If `optional`, it also declines where `graph` is faster.
+PersistentPlan quickestPersistent(const Job& job, const GpuInfo& gpu) {
+  PersistentPlan special =
+      job.common().precision == Precision::kF16 ? planSm90F16(job, gpu) : planSm90F32(job, gpu);
+  if (special.modelsAtOnce > 0 && (job.models() == 1 || job.common().precision == Precision::kF16))
+    return special;
+  PersistentPlan generic = planGeneric(job, gpu);
+  return special.modelsAtOnce > 0 && special.microseconds < generic.microseconds ? special : generic;
+}
+
+bool graphIsFaster(const Job& job, const GpuInfo& gpu, const PersistentPlan& plan) {
+  if (job.common().precision != Precision::kF16) return graphMicroseconds(job, gpu) < plan.microseconds;
+  // Float16's bits follow the engine, so a sweep and each of its models are judged alike: as one model with
+  // no dropout. A sweep gains more from `resident` than that model does, so `graph` must win by a quarter.
+  Job alone{job.data, job.network, {job.common()}};
+  alone.recipes[0].dropout = 0;
+  return 1.25 * graphMicroseconds(alone, gpu) < quickestPersistent(alone, gpu).microseconds;
+}
+
+// If `optional`, it also declines where `graph` is faster.
 EnginePlan planPersistent(const Job& job, GpuInfo gpu, bool optional) {
   const auto refusal = [](std::string why) { return EnginePlan{EngineKind::kResident, std::move(why), {}}; };
-  if (job.network.layerCount() != 2 || job.network.activation != Activation::kRelu)
-    return refusal("it serves networks with one hidden layer of ReLU");
-  if (job.common().clipNorm > 0) return refusal("it cannot clip gradients");
   if (!gpu.cooperative) return refusal("this GPU does not offer cooperative launches");
 
-  // MLP_TRAIN_SMS holds the engine to fewer multiprocessors.
+  // MLP_TRAIN_SMS holds the engine to fewer multiprocessors, and `auto` chooses as it would on such a card.
   const char* limit = std::getenv("MLP_TRAIN_SMS");
   const long wanted = limit != nullptr ? std::strtol(limit, nullptr, 10) : 0;
   if (wanted > 0 && wanted < gpu.multiprocessors) gpu.multiprocessors = int(wanted);
 
-  PersistentPlan plan = planSm90F16(job, gpu);
-  if (plan.modelsAtOnce == 0) plan = planGeneric(job, gpu);
-  if (plan.modelsAtOnce <= 1) {  // several models side by side use the chip better than one after another
-    if (const PersistentPlan alone = planSm90F32(job, gpu); alone.modelsAtOnce > 0) plan = alone;
-  }
+  const PersistentPlan plan = quickestPersistent(job, gpu);
   if (plan.modelsAtOnce == 0) {
     return refusal(format("%s at batch %d does not fit on %d SMs with %zu KB of shared memory each",
                           job.network.shape().c_str(), job.batch(), gpu.multiprocessors,
                           gpu.sharedBytesPerBlock / 1024));
   }
-  if (optional && job.common().precision == Precision::kF32 &&
-      job.models() > kMostPersistentTurns * plan.modelsAtOnce)
-    return refusal("`graph` is faster");
+  if (optional && graphIsFaster(job, gpu, plan)) return refusal("`graph` is faster");
   return {EngineKind::kResident, "", plan.start};
 }
 

@@ -21,9 +21,10 @@ std::unique_ptr<Engine> makeGraphEngine(const Job& job, const GpuInfo& gpu);
 std::vector<double> graphOutputs(DeviceData& data, const Network& network, const std::vector<double>& weights,
                                  const GpuInfo& gpu);
 
-// What one of the persistent kernels can do for a job with one hidden layer of ReLU.
+// What one of the persistent kernels can do for a job.
 struct PersistentPlan {
-  int modelsAtOnce = 0;  // zero if the job does not fit
+  int modelsAtOnce = 0;     // zero if the job does not fit
+  double microseconds = 0;  // an estimate for a step: of all the models, or in float16 of one
   std::function<std::unique_ptr<Engine>(const Job&)> start;
 };
 

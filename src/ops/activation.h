@@ -59,6 +59,12 @@ MLP_HOST_DEVICE T activate(Activation activation, T z) {
   return exact::mul(z, normalProbability(z));
 }
 
+// The derivative of tanh or the sigmoid, where its value is y.
+template <class T>
+MLP_HOST_DEVICE T slopeFromValue(Activation activation, T y) {
+  return exact::fma(-y, y, activation == Activation::kTanh ? T(1) : y);
+}
+
 // The gradient before the activation, given its input and the gradient after it.
 // For ReLU the output serves as well as the input.
 template <class T>
@@ -68,10 +74,10 @@ MLP_HOST_DEVICE T activateBackward(Activation activation, T z, T gradient) {
     return exact::mul(gradient, exact::fma(z, normalDensity(z), normalProbability(z)));
   }
   const T y = activation == Activation::kTanh ? hyperbolicTangent(z) : sigmoid(z);
-  return exact::mul(gradient, exact::fma(-y, y, activation == Activation::kTanh ? T(1) : y));
+  return exact::mul(gradient, slopeFromValue(activation, y));
 }
 
-// One step's dropout. A GPU draws the mask again in the backward pass, rather than store it.
+// One step's dropout. Any thread can draw the mask again, so it need not be stored.
 template <class T>
 struct Dropout {
   uint64_t stream = 0;

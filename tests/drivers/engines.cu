@@ -96,7 +96,9 @@ std::unique_ptr<Engine> engineOf(const Settings& settings, const Job& job) {
   Device& device = job.data.device();
   GpuInfo gpu = device.isGpu() ? device.gpu() : GpuInfo{"emulated", 90, 90, 132, 227 << 10, true, 15, 7};
   gpu.multiprocessors = settings.whole("sms", gpu.multiprocessors);
+  gpu.sharedBytesPerBlock = std::min<size_t>(gpu.sharedBytesPerBlock, settings.whole("shared_kb", 256) << 10);
   gpu.clustersOf8 = std::min(gpu.clustersOf8, settings.whole("clusters", gpu.clustersOf8));
+  if (gpu.clustersOf8 == 0) gpu.clustersOf16 = 0;
   return makeEngine(kind, job, gpu, printMessage);
 }
 

@@ -19,8 +19,6 @@ REFUSALS = {
     "gpu": [
         ("--engine graph --precision f64", "it has no float64 mode"),
         ("--engine fused --precision f16", "it has no float16 mode"),
-        ("--engine resident --hidden 8-8", "one hidden layer of ReLU"),
-        ("--engine resident --clip-norm 1", "cannot clip"),
         ("--engine resident --hidden 50000", "5-50000-3 at batch 32 does not fit"),
     ],
 }
@@ -38,8 +36,8 @@ def test_an_engine_that_cannot_run_says_why(device):
 @pytest.mark.parametrize(
     ("settings", "reason"),
     [
-        ("sms=6", "784-256-10 at batch 128 does not fit on 6 SMs"),
-        ("rows=300 batch=300 widths=5-8-3", "at batch 300 does not fit"),
+        ("sms=6 shared_kb=16", "784-256-10 at batch 128 does not fit on 6 SMs with 16 KB"),
+        ("rows=30 batch=30 widths=9000-8-3", "9000-8-3 at batch 30 does not fit"),
     ],
 )
 def test_the_resident_engine_knows_what_does_not_fit(settings, reason):
@@ -51,10 +49,13 @@ def test_the_resident_engine_knows_what_does_not_fit(settings, reason):
     ("settings", "chosen"),
     [
         ("widths=13-17-3", "resident, variant sm90_f32"),
-        ("widths=13-17-3 sms=12", "resident, variant generic"),
+        ("widths=13-17-3 activation=tanh", "resident, variant sm90_f32"),
+        ("widths=13-17-3 models=100", "resident, variant generic"),
+        ("widths=13-64-64-64-3 sms=12", "resident, variant generic"),
         ("widths=330-150-5 precision=f16", "resident, variant sm90_f16"),
         ("widths=37-45-19 precision=f16", "resident, variant generic"),
-        ("widths=13-17-3 activation=tanh", "graph, variant tiled_f32"),
+        ("widths=9000-8-3", "graph, variant tiled_f32"),  # `resident` has no room
+        ("widths=500-200-3 rows=300 batch=300 sms=2", "graph, variant tiled_f32"),  # it has, but is slower
         ("widths=13-17-3 precision=f64", "fused, variant textbook"),
     ],
 )
@@ -64,9 +65,17 @@ def test_auto_names_the_kernels_that_it_takes(settings, chosen):
 
 
 @pytest.mark.slow
+def test_in_float16_dropout_and_other_models_do_not_change_the_engine():
+    """A model's bits would change with it. The estimates for this network lie close together."""
+    settings = "precision=f16 widths=784-1024-10 rows=1024 batch=1024 steps=0"
+    for others in "", "dropout=0.2", "models=5":
+        assert "resident, variant" in run(*engine_command("auto", f"{settings} {others}", "cpu")).stderr
+
+
+@pytest.mark.slow
 def test_graph_takes_over_if_the_cooperative_launch_is_refused(device):
     """The plan counts on more multiprocessors than there are, as it does under MPS."""
-    settings = "rows=200 batch=128 widths=784-256-10 models=2 sms=1000"
+    settings = "rows=300 batch=256 widths=20-64-64-64-64-64-2 sms=1000"
     notes = run(*engine_command("auto", settings, device)).stderr
     assert "the resident engine did not start, so graph takes over" in notes and "graph, variant" in notes
     assert_same_bits(np.fromfile("state.bin"), state("simd", settings))

@@ -18,10 +18,8 @@ def losses_without_learning(parts, device, precision, batch, sms):
 
 @pytest.mark.parametrize("batch", [128, 48])  # whole, and in tiles of 48, 48 and 32 rows
 @pytest.mark.parametrize("inputs", [64, 512])  # two blocks of 32 terms, and eight of 64
-@pytest.mark.parametrize(
-    ("precision", "sms"), [("f32", 132), ("f32", 12), ("f16", 132), ("f16", 16), ("f16", 12)]
-)
-def test_the_resident_product_is_exact_on_small_integers(precision, sms, inputs, batch, device):
+@pytest.mark.parametrize("sms", [132, 12])
+def test_the_float32_product_is_exact_on_small_integers(sms, inputs, batch, device):
     """The last layer is the identity and the targets are the true sums, so any error gives a loss."""
     draw = np.random.default_rng(inputs)
     features, weights = draw.integers(-7, 32, (128, inputs)), draw.integers(-15, 16, (inputs, 16))
@@ -33,7 +31,7 @@ def test_the_resident_product_is_exact_on_small_integers(precision, sms, inputs,
 
     def losses():
         parts = [features, targets, weights, bias, np.eye(16), np.zeros(16)]
-        return losses_without_learning(parts, device, precision, batch, sms)
+        return losses_without_learning(parts, device, "f32", batch, sms)
 
     assert losses() == [0] * -(-128 // batch)
     if batch == 128 and inputs == 64:
@@ -42,9 +40,9 @@ def test_the_resident_product_is_exact_on_small_integers(precision, sms, inputs,
 
 
 @pytest.mark.parametrize("batch", [128, 48])
-@pytest.mark.parametrize("sms", [132, 16])
-def test_the_product_on_clusters_is_exact_on_small_integers(sms, batch, device):
-    """Their head takes halves, so the last 32 inputs steer each sum to just past 4,096, and a bias back."""
+@pytest.mark.parametrize("sms", [132, 16, 12, 2])  # on clusters, in two ways; then in the generic kernel
+def test_the_float16_product_is_exact_on_small_integers(sms, batch, device):
+    """The head takes halves, so the last 32 inputs steer each sum to just past 4,096, and a bias back."""
     draw = np.random.default_rng(sms)
     features, weights = draw.integers(-7, 32, (128, 864)), draw.integers(-15, 16, (864, 32))
     first_block = features[:, :112] @ weights[:112]

@@ -1,19 +1,12 @@
 """Float16 on tensor cores follows float32, and repeats its own bits."""
 
-import itertools
-
 import numpy as np
 import pytest
-from engine_support import assert_same_bits, state
+from engine_support import assert_follows_float32, assert_same_bits, state
 from support import ROOT, mlp_train
 from training_support import same_bytes, train
 
 pytestmark = pytest.mark.slow  # the tuned kernels take minutes to compile for the emulator
-
-
-def tensors(values, widths):
-    sizes = [size for a, b in itertools.pairwise(widths) for size in (a * b, b)]
-    return np.split(values, np.cumsum(sizes))[:-1]
 
 
 @pytest.mark.parametrize(
@@ -29,20 +22,13 @@ def tensors(values, widths):
         ("resident", "330-150-5", "rows=50 batch=20 steps=2 lr=0.01 weighted=1 held=9 held_at=5"),
         ("resident", "330-150-5", "rows=50 batch=20 steps=2 lr=0.01 sms=16 loss=bce"),
         ("resident", "784-256-10", "sms=15"),  # too few SMs for a cluster
-        ("resident", "37-45-19", "rows=50 batch=20 sms=12 steps=6 lr=0.01"),  # the two-bit tags wrap
+        ("resident", "37-45-19", "rows=50 batch=20 sms=12 steps=6 lr=0.01"),
         ("resident", "37-45-5", "rows=50 batch=20 steps=6 lr=0.01 dropout=0.2"),
         ("resident", "37-45-5", "rows=50 batch=20 steps=6 lr=0.01 sms=16 loss=mse"),
     ],
 )
 def test_float16_moves_the_weights_as_float32_does(engine, widths, settings, device):
-    """In few steps, since each ReLU that rounding flips changes a whole row's gradient."""
-    settings = f"widths={widths} {settings}"
-    initial = state("simd", f"{settings} lr=0")
-    single = state("simd", settings) - initial
-    half = state(engine, f"{settings} precision=f16", device) - initial
-    shape = [int(width) for width in widths.split("-")]
-    for got, want in zip(tensors(half, shape), tensors(single, shape), strict=True):
-        assert 0 < np.linalg.norm(got - want) < 0.03 * np.linalg.norm(want)
+    assert_follows_float32(engine, f"widths={widths} {settings}", device)
 
 
 @pytest.mark.parametrize(
@@ -51,7 +37,7 @@ def test_float16_moves_the_weights_as_float32_does(engine, widths, settings, dev
         "widths=330-150-5 steps=5 dropout=0.2",  # the two configs of sm90_f16; an epoch's batches serve twice
         "widths=500-60-13 steps=4 reshuffle=1 bias=0",
         "widths=330-150-16 steps=3 smoothing=0.1",  # not the plain config
-        "widths=37-45-5 steps=4 dropout=0.2",  # the constant layout, and the general one
+        "widths=37-45-5 steps=4 dropout=0.2",  # generic
     ],
 )
 def test_resident_float16_has_the_same_bits_on_fewer_sms(settings, device):

@@ -1,10 +1,7 @@
 """The graph engine's kernels for large products. Few SMs (`sms`) make a small product count as large."""
 
-import itertools
-
-import numpy as np
 import pytest
-from engine_support import assert_same_bits, state
+from engine_support import assert_follows_float32, assert_same_bits, state
 
 pytestmark = pytest.mark.slow  # the tuned kernels take minutes to compile for the emulator
 
@@ -27,11 +24,6 @@ def test_float32_has_the_bits_of_simd(settings, device):
     assert_same_bits(state("graph", settings, device), state("simd", settings))
 
 
-def tensors(values, widths, bias):
-    sizes = [size for a, b in itertools.pairwise(widths) for size in ((a * b, b) if bias else (a * b,))]
-    return np.split(values, np.cumsum(sizes))[:-1]
-
-
 @pytest.mark.parametrize("instructions", ["", "clusters=0"], ids=["wgmma", "mma"])
 @pytest.mark.parametrize(
     ("widths", "settings"),
@@ -45,13 +37,7 @@ def tensors(values, widths, bias):
 )
 def test_float16_moves_the_weights_as_float32_does(widths, settings, instructions, device):
     """A short batch comes after a whole one, whose rows must leave no trace."""
-    settings = f"widths={widths} steps=2 lr=0.1 {settings}"
-    initial = state("simd", f"{settings} lr=0")
-    single = state("simd", settings) - initial
-    half = state("graph", f"{settings} precision=f16 {instructions}", device) - initial
-    shape, bias = [int(width) for width in widths.split("-")], "bias=0" not in settings
-    for got, want in zip(tensors(half, shape, bias), tensors(single, shape, bias), strict=True):
-        assert 0 < np.linalg.norm(got - want) < 0.03 * np.linalg.norm(want)
+    assert_follows_float32("graph", f"widths={widths} steps=2 lr=0.1 {settings}", device, instructions)
 
 
 def test_loading_weights_renews_their_halves(device):

@@ -32,19 +32,18 @@ def test_a_long_resident_run_has_the_same_bits(settings):
     assert_same_bits(state("resident", f"{settings} repeats=20", "gpu"), state("simd", settings))
 
 
+@pytest.mark.parametrize("network", ["steps=470", "steps=100 widths=784-128-64-10 batch=64 lr=0.01"])
 @pytest.mark.parametrize("precision", ["f32", "f16"])
-def test_resident_runs_agree_beside_another_process(precision):
+def test_resident_runs_agree_beside_another_process(precision, network):
     flags = "train --device gpu --engine graph --lr 0.001 --epochs 100000 --out other --checkpoint started"
     with start(flags) as other:
         try:
             wait_for(Path("started").exists, other)
-            got = state("resident", f"steps=470 repeats=1000 precision={precision}", "gpu")
+            got = state("resident", f"{network} repeats=1000 precision={precision}", "gpu")
             assert other.poll() is None
         finally:
             other.kill()
     alone = (
-        state("simd", "steps=470")
-        if precision == "f32"
-        else state("resident", "steps=470 precision=f16", "gpu")
+        state("simd", network) if precision == "f32" else state("resident", f"{network} precision=f16", "gpu")
     )
     assert_same_bits(got, alone)

@@ -10,7 +10,7 @@ from support import run
 
 pytestmark = pytest.mark.slow  # the tuned kernels take minutes to compile for the emulator
 
-# What every engine serves: one hidden layer of ReLU.
+# One hidden layer of ReLU.
 SHALLOW = [
     f"{SMALL} widths=13-17-3",
     f"{SMALL} widths=1-1-2",
@@ -68,8 +68,8 @@ GENERAL += [random_settings(seed, False) for seed in range(3, 6)]
 
 TRIALS = [
     *itertools.product(["unfused", "fused", "graph", "resident"], [CAPSTONE, *SHALLOW]),
-    *itertools.product(["unfused", "fused", "graph"], GENERAL),
-    # Held to few SMs: the resident engine's general layout, and the graph engine's wide tiles.
+    *itertools.product(["unfused", "fused", "graph", "resident"], GENERAL),
+    # Held to few SMs: the resident engine's generic kernel, and the graph engine's wide tiles.
     *(("resident", f"{settings} sms=12") for settings in SHALLOW),
     *(("graph", f"{settings} sms=1") for settings in [CAPSTONE, *SHALLOW, *GENERAL]),
     # The graph engine's kernels for sweeps, with short sums, and edges that cut their tiles.
@@ -90,8 +90,11 @@ TRIALS = [
         "resident",
         f"{SMALL} widths=13-17-3 loss=mse optimizer=adamw lr=1000",
     ),  # moments too large for its shortcut
-    ("resident", f"{CAPSTONE} sms=60"),
-    ("resident", f"{CAPSTONE} sms=30"),  # room for one batch of features only
+    *(
+        ("resident", f"{SMALL} widths=33-47-5 activation={name} dropout=0.2")
+        for name in ("tanh", "sigmoid", "gelu")
+    ),
+    ("resident", f"{CAPSTONE} sms=40 shared_kb=64"),  # as on a T4
     ("resident", f"{SMALL} widths=13-17-3 models=5 sms=2"),  # more models than one launch holds
     ("resident", "rows=9 batch=2 steps=1030 widths=3-4-2 sms=1 lr=0.01"),  # more steps than one launch runs
     ("graph", "rows=9 batch=2 steps=135 widths=3-4-2 schedule=cosine"),  # two whole graphs, and a rest

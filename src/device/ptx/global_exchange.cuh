@@ -19,12 +19,6 @@ __device__ inline void storeRelaxed(uint32_t* to, Packed<uint32_t, 4> w) {
   asm volatile("st.relaxed.gpu.global.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(to), "r"(w[0]), "r"(w[1]),
                "r"(w[2]), "r"(w[3]));
 }
-__device__ inline void storeRelaxed(uint64_t* to, Packed<uint64_t, 1> w) {
-  asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" ::"l"(to), "l"(w[0]));
-}
-__device__ inline void storeRelaxed(uint64_t* to, Packed<uint64_t, 2> w) {
-  asm volatile("st.relaxed.gpu.global.v2.u64 [%0], {%1, %2};" ::"l"(to), "l"(w[0]), "l"(w[1]));
-}
 __device__ inline void loadRelaxed(Packed<uint32_t, 1>& w, const uint32_t* from) {
   asm volatile("ld.relaxed.gpu.global.u32 %0, [%1];" : "=r"(w[0]) : "l"(from));
 }
@@ -35,9 +29,6 @@ __device__ inline void loadRelaxed(Packed<uint32_t, 4>& w, const uint32_t* from)
   asm volatile("ld.relaxed.gpu.global.v4.u32 {%0, %1, %2, %3}, [%4];"
                : "=r"(w[0]), "=r"(w[1]), "=r"(w[2]), "=r"(w[3])
                : "l"(from));
-}
-__device__ inline void loadRelaxed(Packed<uint64_t, 2>& w, const uint64_t* from) {
-  asm volatile("ld.relaxed.gpu.global.v2.u64 {%0, %1}, [%2];" : "=l"(w[0]), "=l"(w[1]) : "l"(from));
 }
 
 // The same for 16 bytes that are atomic as a whole. These need kIsSm90a.

@@ -19,11 +19,26 @@ __device__ inline uint32_t packHalves(float low, float high) {
   return exact::bitCast<uint32_t>(__floats2half2_rn(low, high));
 }
 
-// The same after ReLU, which keeps a NaN. Needs sm_80.
+__device__ inline Packed<float, 2> unpackHalves(uint32_t halves) {
+  return exact::bitCast<Packed<float, 2>>(__half22float2(exact::bitCast<__half2>(halves)));
+}
+
+// packHalves after ReLU, which keeps a NaN.
 __device__ inline uint32_t packRectified(float low, float high) {
+#if __CUDA_ARCH__ >= 800
   uint32_t halves;
   asm("cvt.rn.relu.f16x2.f32 %0, %1, %2;" : "=r"(halves) : "f"(high), "f"(low));
   return halves;
+#else
+  return packHalves(low <= 0 ? 0 : low, high <= 0 ? 0 : high);
+#endif
+}
+
+// All ones in each half that is not zero, and else zeros.
+__device__ inline uint32_t nonzeroHalves(uint32_t halves) {
+  uint32_t mask;
+  asm("set.neu.u32.f16x2 %0, %1, %2;" : "=r"(mask) : "r"(halves), "r"(0));
+  return mask;
 }
 
 // Loads four 8 x 8 matrices from shared memory; lanes 8i .. 8i+7 name the rows of matrix i. Entry i of the
@@ -77,8 +92,16 @@ inline uint32_t packHalves(float low, float high) {
   return toHalf(low).bits | uint32_t(toHalf(high).bits) << 16;
 }
 
+inline Packed<float, 2> unpackHalves(uint32_t halves) {
+  return {{toFloat({uint16_t(halves)}), toFloat({uint16_t(halves >> 16)})}};
+}
+
 inline uint32_t packRectified(float low, float high) {
   return packHalves(low <= 0 ? 0 : low, high <= 0 ? 0 : high);
+}
+
+inline uint32_t nonzeroHalves(uint32_t halves) {
+  return ((halves & 0x7fff) != 0 ? 0xffff : 0) | ((halves & 0x7fff0000) != 0 ? 0xffff0000 : 0);
 }
 
 template <bool kTransposed>
@@ -102,7 +125,7 @@ __attribute__((noinline)) inline void mma(Quad& sums, const Fragment& a, uint32_
   const int g = emulator::runningBlock->lane() / 4;
   const int t = emulator::runningBlock->lane() % 4;
   const auto fourFrom = [](int lane, uint32_t low, uint32_t high) {
-    return exact::bitCast<Packed<Half, 4> >(__shfl_sync(~0U, uint64_t(high) << 32 | low, lane));
+    return exact::bitCast<Packed<Half, 4>>(__shfl_sync(~0U, uint64_t(high) << 32 | low, lane));
   };
   for (int part = 0; part < 4; ++part) {
     const Packed<Half, 4> rows[] = {fourFrom(4 * g + part, a[0], a[2]), fourFrom(4 * g + part, a[1], a[3])};

@@ -67,6 +67,15 @@ __device__ inline void cpAsync16(void* shared, const void* global) {
 #endif
 }
 
+// The same for one word.
+__device__ inline void cpAsync4(void* shared, const void* global) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(sharedAddress(shared)), "l"(global));
+#else
+  *static_cast<uint32_t*>(shared) = *static_cast<const uint32_t*>(global);
+#endif
+}
+
 // cpAsync16, or 16 bytes of zeros; `global` is then not read.
 __device__ inline void cpAsync16OrZeros(void* shared, const void* global, bool copies) {
 #if __CUDA_ARCH__ >= 800
@@ -151,6 +160,7 @@ T readyNow(T value) {
 }
 
 inline void cpAsync16(void* shared, const void* global) { std::memcpy(shared, global, 16); }
+inline void cpAsync4(void* shared, const void* global) { std::memcpy(shared, global, 4); }
 inline void cpAsync16OrZeros(void* shared, const void* global, bool copies) {
   *static_cast<Quad*>(shared) = copies ? *static_cast<const Quad*>(global) : Quad{};
 }

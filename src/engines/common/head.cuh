@@ -42,7 +42,7 @@ struct Head {
   float* shared;
   int outputs;
 
-  __device__ float* weights(int output) const { return shared + (output + 1) * shape.pitch; }
+  __device__ float* weights(int output) const { return shared + output * shape.pitch; }
   __device__ float* hidden(int row) const { return shared + shape.hiddenAt + row * shape.pitch; }
   __device__ float* deltas(int row) const { return shared + shape.deltasAt + row * shape.outputPitch; }
   __device__ float* blockSums(int row, int block) const {

@@ -11,7 +11,7 @@
 namespace mlp {
 
 // Sizes, and offsets in floats. A row of `weights` holds one output's weights, zeros up to `units`, and
-// then its bias. The row before the first is left to the caller.
+// then its bias.
 //
 // Padding is zeros, which change no sum. So one shape serves every head that fits in it and has the same
 // sum block; and where that shape is a constant, most of the index arithmetic and loops compile away.
@@ -32,7 +32,7 @@ struct HeadShape {
         blockTerms(sumBlock(hidden)),
         blocks(ceilDiv(hidden, blockTerms)),
         rows(rowCount),
-        hiddenAt((outputPitch + 1) * pitch),
+        hiddenAt(outputPitch * pitch),
         blockSumsAt(hiddenAt + rows * pitch),
         outputsAt(blockSumsAt + rows * blocks * outputPitch),
         deltasAt(outputsAt + rows * outputPitch),

@@ -1,7 +1,7 @@
-// The `resident` engine runs a persistent kernel: one launch makes many steps, and the weights and the
-// optimiser's state stay on the chip. This is the host code that the three kernels share:
+// The `resident` engine runs a persistent kernel: one launch makes many steps. This is the host code that the
+// three kernels share:
 //
-//   generic    any GPU, both precisions, several models side by side
+//   generic    any network, any GPU, both precisions, several models side by side
 //   sm90_f32   one float32 model up to 896-256-16, on sm_90 and later
 //   sm90_f16   float16 models up to 896-256-16, on thread block clusters of sm_90a
 #pragma once
@@ -19,7 +19,7 @@ class PersistentEngine : public DeviceEngine<float> {
  public:
   EngineKind kind() const override { return EngineKind::kResident; }
 
-  int briefSteps() const override { return greater(kLongestLaunch / job().models(), 1); }
+  int briefSteps() const override { return greater(schedule().capacity / job().models(), 1); }
 
   // As the first block saw them.
   Milestones timeMilestones(int64_t first, int count) override {
@@ -37,8 +37,8 @@ class PersistentEngine : public DeviceEngine<float> {
     return reached;
   }
 
-  // In steps. Even the largest layout takes under 100 microseconds a step, so a launch ends well before a
-  // display's watchdog would end it.
+  // In steps, of up to 100 microseconds each. A launch then ends well before a display's watchdog would end
+  // it.
   static constexpr int kLongestLaunch = 1024;
 
  protected:
@@ -47,16 +47,20 @@ class PersistentEngine : public DeviceEngine<float> {
 
   // For one launch, whose first model is `firstModel`.
   template <class Feature>
-  Task<Feature> beginTask(int firstModel) {
+  Launch<Feature> beginLaunch(int firstModel) {
     device().select();
     exchange_.clear();
-    return {Model(job()),
-            schedule(),
+    return {schedule(),
             state(),
             job().data.features<Feature>(),
             job().data.targets<float>(),
             exchange_.data(),
             firstModel == 0 ? cycles_.data() : nullptr};
+  }
+
+  template <class Feature>
+  Task<Feature> beginTask(int firstModel) {
+    return {beginLaunch<Feature>(firstModel), Model(job())};
   }
 
  private:

@@ -22,10 +22,11 @@ enum Milestone : uint8_t {
   kReadings
 };
 
-// What a kernel needs to know of the model itself.
+// What the kernels for one hidden layer need to know of the model itself.
 struct Model {
   LayerPlace first, last;
   int splitDepth, splits;  // the sum blocks of the first layer
+  Activation activation;
   Loss loss;
   Optimizer optimizer;
   float lossScale, lossUnscale;
@@ -35,6 +36,7 @@ struct Model {
         last(job.network, 1),
         splitDepth(sumBlock(first.inputs)),
         splits(ceilDiv(first.inputs, splitDepth)),
+        activation(job.network.activation),
         loss(job.common().loss),
         optimizer(job.common().optimizer),
         lossScale(lossScaleFor(job.batch())),
@@ -42,8 +44,7 @@ struct Model {
 };
 
 template <class Feature>
-struct Task {
-  Model model;
+struct Launch {
   StepSchedule<float> schedule;
   DeviceState<float> state;
   Matrix<const Feature> features;
@@ -63,6 +64,11 @@ struct Task {
     move(index >= 0, first, state.first);
     move(index >= 0, weight, state.weights);
   }
+};
+
+template <class Feature>
+struct Task : Launch<Feature> {
+  Model model;
 };
 
 }  // namespace mlp::persistent

@@ -1,132 +1,106 @@
-// One block's view of a launch: its roles, and where things lie. See layout.h.
+// One block's view of a launch: the step and the rows that it is at, and its model's workspace.
 #pragma once
 
-#include "../../../device/ptx/mma.cuh"
-#include "../../../device/ptx/tma.cuh"
-#include "../../common/head.cuh"
-#include "../common/clock.cuh"
-#include "../common/tagged_words.cuh"
-#include "layout.h"
+#include "../../../device/ptx/global_exchange.cuh"
+#include "../../../device/ptx/primitives.cuh"
+#include "program.h"
 
 namespace mlp::persistent::generic {
 
-// The barriers by which a block's warpgroups hand work to each other. Those called Due only keep a warpgroup
-// from polling long before there can be anything to find, which would slow every other access to L2.
-enum NamedBarrier : uint8_t {
-  kAmongEpilogue = 1,
-  kAmongFew,  // the first four warps of them
-  kAmongProducers,
-  kAmongOptimizer,  // the head optimiser
-  kHeadDue,         // float32: the step has begun, so the head should be published. Float16: it is here
-  kSumsDue,         // float32: the chunk with the block's own rows is published
-  kDeltasDue,       // the block's rows are gathered
-  kStepOver,        // the GEMM warps are done with the batch
-  kBatchHere,       // the producers have brought the next one
-  kChunkDeltas,     // and a chunk's deltas; one barrier for each chunk
+template <class Element>
+__device__ __forceinline__ Element* sharedAt(int bytes) {
+  return reinterpret_cast<Element*>(dynamicShared<char>() + bytes);
+}
+
+__device__ __forceinline__ SharedHeader& header() { return *dynamicShared<SharedHeader>(); }
+
+// Waits for the block's copies, and for what its other threads are writing to shared memory.
+__device__ __forceinline__ void awaitOperands() {
+  cpAsyncWaitAll();
+  __syncthreads();
+}
+
+// A barrier for the blocks of one model, in two halves: a block can fetch its next rows in between.
+struct GridBarrier {
+  static constexpr int kWordsPerModel = 32;  // a line of the cache
+
+  uint32_t* arrivals;
+  uint32_t expected = 0;
+
+  // Those who then wait see all that this block has written.
+  __device__ __forceinline__ void arrive() {
+    awaitOperands();
+    if (gridDim.x == 1) return;
+    if (threadIdx.x == 0) addRelease(arrivals, 1);
+    expected += gridDim.x;
+  }
+
+  __device__ __forceinline__ void wait() const {
+    if (threadIdx.x == 0) pollAcquire(arrivals, expected);
+    __syncthreads();
+  }
 };
 
-constexpr int kBlockThreads = kConsumers + kProducers;
+// A quad of parameters, with its moments.
+struct QuadState {
+  Quad weights, first, second;
+};
 
-// The producers are a warpgroup, and so is each half of the consumers. This is a thread's place in its own.
-constexpr int kWarpgroup = kProducers;
-__device__ inline int groupThread() { return threadIdx.x % kWarpgroup; }
-
-template <class Config>
+// T is the operands' type: float, or Half for the tensor cores.
+template <class T>
 struct BlockContext {
-  using Sizes = typename Config::Sizes;
-  using Word = typename Sizes::Word;
-  using Feature = typename Sizes::Feature;
+  const Arguments<T>& all;
+  char* workspace =
+      readyNow(all.regions.versionBytes == 0 ? sharedAt<char>(sizeof(SharedHeader))
+                                             : all.workspaces + size_t(blockIdx.y) * all.regions.end);
+  GridBarrier barrier{static_cast<uint32_t*>(all.exchange) + blockIdx.y * GridBarrier::kWordsPerModel};
 
-  const Arguments<Sizes>& arguments;
-  const Layout& layout;
-  const Model& model;
-  float* shared;
-  Word* exchange;
-  int modelIndex;
-  int split, firstTile, tiles;  // the last blocks may have no tiles
-  int depth;                    // of the K split, in whole 16-wide tiles
-  mutable StepClock clock{arguments.cycles != nullptr};
+  int index = 0;  // of the step, within the launch
+  int batchRows = 0;
+  int blockRows = 0;           // of a block of a sum over the batch
+  const int* order = nullptr;  // the dataset's row for each of the batch's
 
-  __device__ __forceinline__ BlockContext(const Arguments<Sizes>& all, const Layout& configLayout)
-      : arguments(all),
-        layout(configLayout),
-        model(all.model),
-        shared(dynamicShared<float>()),
-        exchange(static_cast<Word*>(all.exchange) + size_t(blockIdx.y) * layout.exchangeWords),
-        modelIndex(all.firstModel + blockIdx.y),
-        split(blockIdx.x / layout.blocksPerSplit),
-        firstTile(blockIdx.x % layout.blocksPerSplit * layout.tilesPerBlock),
-        tiles(split < model.splits ? lesser(layout.tilesPerBlock, layout.tiles() - firstTile) : 0),
-        depth(lesser(model.splitDepth, all.features.cols - split * model.splitDepth)) {}
+  int taskTop = 0, taskEnd = 0, chunkRows = 0;
+  int top = 0, rows = 0;  // the chunk, with its padding
 
-  __device__ int firstRow() const { return blockIdx.x * layout.head.rows; }
-  __device__ int rowsOf(int batchRows) const { return lesser(layout.head.rows, batchRows - firstRow()); }
-  __device__ bool adam() const { return layout.moments == 2 && model.optimizer == Optimizer::kAdamW; }
+  QuadState states[2] = {};  // the first that the thread is to update, on their way from L2
 
-  __device__ Feature* features(unsigned step) const {
-    return reinterpret_cast<Feature*>(shared + (step & (layout.featureBuffers - 1)) * layout.featureFloats);
-  }
-  __device__ Staged& staged(unsigned step) const {
-    return reinterpret_cast<Staged*>(shared + layout.stagedAt)[step % Staged::kSlots];
-  }
-  __device__ Head head() const { return {layout.head, shared + layout.headAt, model.last.outputs}; }
+  __device__ int model() const { return all.firstModel + int(blockIdx.y); }
+  __device__ int version() const { return index & 1; }
+  __device__ const Step<float>& step() const { return header().steps[version()]; }
+  __device__ int realRows() const { return lesser(rows, batchRows - top); }
 
-  __device__ int sumsPitch() const { return layout.splits * layout.head.units; }
-  __device__ Word* partialSums(int row, int ofSplit) const {
-    return exchange + (row * sumsPitch() + ofSplit * layout.head.units);
-  }
-  __device__ Word* tileDeltas(int row, int unit) const {
-    return exchange + layout.deltasAt + (row * layout.head.units + unit);
-  }
-  __device__ Word* hiddenDeltas(int row, int unit) const { return quads(row, unit); }
-  __device__ Word* hiddenValues(int row, int unit) const {
-    return quads(row, unit) + layout.head.units * layout.rowPitch;
-  }
-  __device__ Word* outputDeltas(int row, int output) const {
-    return quads(row, output) + 2 * layout.head.units * layout.rowPitch;
-  }
-  __device__ Word* published() const { return exchange + layout.publishedAt; }
-
-  template <bool kSave>
-  __device__ __forceinline__ void transfer(int index, float& weight, float& first, float& second) const {
-    arguments.template transfer<kSave>(modelIndex, adam(), index, weight, first, second);
+  template <class Element>
+  __device__ Element* at(int bytes) const {
+    return reinterpret_cast<Element*>(workspace + bytes);
   }
 
-  __device__ int tileWeight(int tile, int input, int unit) const {
-    return input < depth
-               ? model.first.weight(split * model.splitDepth + input, (firstTile + tile) * kTileUnits + unit)
-               : -1;
+  // Float16 deltas carry this power of two, which lifts them clear of underflow.
+  __device__ float lossScale() const {
+    return sizeof(T) == 2 ? exact::powerOfTwo<float>(32 - __clz(batchRows - 1)) : 1.0F;
   }
-
-  __device__ Mbarrier* tmaBarrier() const { return reinterpret_cast<Mbarrier*>(&staged(0) + Staged::kSlots); }
-
-  // The first thread of a role in the first block passes on its readings.
-  __device__ __forceinline__ void reportClock(int firstThread) const {
-    if (clock.on && int(threadIdx.x) == firstThread && blockIdx.x + blockIdx.y == 0)
-      clock.addTo(arguments.cycles);
-  }
-
- private:
-  __device__ Word* quads(int row, unsigned column) const {
-    return exchange + layout.quadsAt + ((column / 4 * layout.rowPitch + row) * 4 + column % 4);
+  __device__ float lossUnscale() const {
+    return sizeof(T) == 2 ? exact::powerOfTwo<float>(__clz(batchRows - 1) - 32) : 1.0F;
   }
 };
 
-// Updates four parameters. The weights are in registers, and the moments in shared memory.
-template <bool kAdam>
-__device__ __forceinline__ void updateQuad(const UpdateRates<float>& rates, const Quad& gradient,
-                                           Quad& weights, float* firstAt, float* secondAt) {
-  Quad first = loadQuad(firstAt);
-  if constexpr (kAdam) {
-    Quad second = loadQuad(secondAt);
+// The kCount neighbouring sums at `at` in the first K split, added to those in the others.
+template <int kCount>
+__device__ __forceinline__ Packed<float, kCount> addSplits(const Sums& sums, int at) {
+  constexpr int kAtOnce = 7;
+  auto total = loadPacked<kCount>(sharedAt<float>(at));
+  MLP_NO_UNROLL
+  for (int left = sums.splits - 1; left > 0; left -= kAtOnce) {
+    Packed<float, kCount> parts[kAtOnce] = {};
     MLP_UNROLL
-    for (int i = 0; i < 4; ++i) adamUpdate(rates, gradient[i], weights[i], first[i], second[i]);
-    storePacked(secondAt, second);
-  } else {
+    for (int n = 0; n < kAtOnce; ++n) {
+      at += sums.splitBytes;
+      if (n < left) parts[n] = loadPacked<kCount>(sharedAt<float>(at));
+    }
     MLP_UNROLL
-    for (int i = 0; i < 4; ++i) sgdUpdate(rates, gradient[i], weights[i], first[i]);
+    for (int n = 0; n < kAtOnce * kCount; ++n) total[n % kCount] += parts[n / kCount][n % kCount];
   }
-  storePacked(firstAt, first);
+  return total;
 }
 
 }  // namespace mlp::persistent::generic

@@ -1,4 +1,4 @@
-// Launches the generic persistent kernel, which serves any GPU and both precisions.
+// Launches the generic persistent kernel, which serves any network that fits (plan.h), on any GPU.
 
 #include "../common/persistent_engine.h"
 #include "kernel.cuh"
@@ -9,38 +9,91 @@ namespace mlp::persistent::generic {
 class GenericEngine final : public PersistentEngine {
  public:
   GenericEngine(const Job& job, const Plan& plan)
-      : PersistentEngine(job, kLongestLaunch, plan.modelsAtOnce * plan.exchangeBytes), plan_(plan) {
+      : PersistentEngine(job, longestLaunch(plan),
+                         size_t(plan.modelsAtOnce) * GridBarrier::kWordsPerModel * sizeof(uint32_t)),
+        plan_(plan) {
+    const StepShape step{job, plan.strategy, plan.model, plan.demand.tileBytes};
+    regions_ = step.space.regions();
+    workspaces_ = Buffer<char>(device(), size_t(plan.modelsAtOnce) * regions_.end);
+    uploadPrograms(step);
+    uploadIndices(step.space.paddedIndices());
     launch(0, 0);  // uploads the data and loads the kernel, which is not training time
   }
 
   const char* variant() const override { return "generic"; }
 
  private:
+  static int longestLaunch(const Plan& plan) {
+    return int(kLongestLaunch / std::max(1.0, plan.demand.cycles / kCyclesPerMicrosecond / 100));
+  }
+
+  // See Arguments::programs.
+  void uploadPrograms(const StepShape& step) {
+    std::vector<std::vector<Operation>> programs;
+    size_t longest = 0;
+    for (int row = 0; row <= plan_.blocks; ++row) {
+      programs.push_back(
+          ProgramWriter(step, plan_.blocks, row == plan_.blocks).write(plan_.stages, row % plan_.blocks));
+      longest = greater(longest, programs.back().size());
+    }
+    std::vector<Operation> all(longest * programs.size());
+    for (size_t row = 0; row < programs.size(); ++row)
+      std::copy(programs[row].begin(), programs[row].end(), &all[row * longest]);
+    programs_ = Buffer<Operation>(device(), all);
+  }
+
+  void uploadIndices(const std::vector<int>& padded) {
+    std::vector<int> plain(regions_.parameterBytes / sizeof(float), -1);
+    for (size_t i = 0; i < padded.size(); ++i) plain[padded[i]] = int(i);
+    plainIndex_ = Buffer<int>(device(), plain);
+    if (job().common().clipNorm > 0) paddedIndex_ = Buffer<int>(device(), padded);
+  }
+
+  Matrix<const Operation> programs() const {
+    return programs_.matrix(plan_.blocks + 1, int(programs_.size()) / (plan_.blocks + 1));
+  }
+
   void runSchedule(int64_t /*first*/, int count) override {
     for (int model = 0; model < job().models(); model += plan_.modelsAtOnce) launch(model, count);
   }
 
   void launch(int firstModel, int steps) {
-    std::visit([&](auto config) { this->launchIn<decltype(config)>(firstModel, steps); }, plan_.config);
+    job().common().precision == Precision::kF16 ? launchIn<Half>(firstModel, steps)
+                                                : launchIn<float>(firstModel, steps);
   }
 
-  template <class Config>
+  template <class T>
   void launchIn(int firstModel, int steps) {
-    using Sizes = typename Config::Sizes;
-    const Arguments<Sizes> arguments{beginTask<typename Sizes::Feature>(firstModel), plan_.layout, firstModel,
-                                     steps};
-    launchKernel<Config>(arguments, lesser(plan_.modelsAtOnce, job().models() - firstModel));
+    const Arguments<T> arguments{beginLaunch<T>(firstModel),
+                                 programs(),
+                                 plan_.demand.tileBytes,
+                                 workspaces_.data(),
+                                 regions_,
+                                 plainIndex_.data(),
+                                 paddedIndex_.data(),
+                                 job().network.activation,
+                                 job().common().loss,
+                                 job().common().optimizer,
+                                 plan_.strategy.partRows,
+                                 firstModel,
+                                 steps};
+    launchCooperative<trainGeneric<T>>(
+        "trainGeneric", dim3(plan_.blocks, lesser(plan_.modelsAtOnce, job().models() - firstModel)), kThreads,
+        plan_.demand.tileBytes + programs().cols * sizeof(Operation), arguments);
   }
 
   Plan plan_;
+  Regions regions_{};
+  Buffer<char> workspaces_;
+  Buffer<Operation> programs_;
+  Buffer<int> plainIndex_, paddedIndex_;
 };
 
 }  // namespace mlp::persistent::generic
 
 mlp::PersistentPlan mlp::planGeneric(const Job& job, const GpuInfo& gpu) {
   using namespace persistent::generic;
-  const auto plan = fitModels(job, gpu);
-  if (!plan) return {};
-  return {plan->modelsAtOnce,
-          [plan](const Job& given) { return std::make_unique<GenericEngine>(given, *plan); }};
+  const Plan plan = fitModels(job, gpu);
+  return {plan.modelsAtOnce, plan.cyclesFor(job.models()) / kCyclesPerMicrosecond,
+          [plan](const Job& given) { return std::make_unique<GenericEngine>(given, plan); }};
 }

@@ -1,168 +1,180 @@
-// A block's tiles in float16, on tensor cores (mma.cuh).
+// A block's float16 product on the tensor cores (mma.cuh). The operands lie as in gemm_f32.cuh.
 //
-// Warp k keeps inputs 16k .. 16k + 15 of every tile in its registers, as float32 masters, for the whole
-// launch. The gradient is taken transposed, so that it lands on those very registers; and rounded to halves
-// they are the forward product's B fragment as they stand. Going forward the warps share out the rows
-// instead, so each lane hands its fragment to the same lane of the other warps.
-//
-// Columns 2t and 2t + 1 of a tile's first fragment stand for units 4t and 4t + 1, and those of its second
-// for the next two. A thread's four sums are then neighbours, and make one packet.
+// A warp owns a square of kSide x kSide sums. Each sum is one chain over all its terms, so its bits do not
+// depend on how the product was cut into tiles.
 #pragma once
 
-#include "context.cuh"
+#include "exchange.cuh"
 
 namespace mlp::persistent::generic {
 
-template <class Config>
+template <Form kForm, int kSide>
 struct HalfGemm {
-  using Sizes = HalfTileSizes;
-  using Word = Sizes::Word;
-  static constexpr int kPitch = Sizes::kFeaturePitch;
-  static constexpr int kTiles = Config::kMostTiles;
-  static constexpr int kWeightWarps = kLongestSumBlock / 16;  // a short K split ends in zeros, on both sides
+  static constexpr bool kIsGradient = kForm == Form::kGradient, kIsBackward = kForm == Form::kBackward;
 
-  __device__ static int unitOfPacket(unsigned packet) { return int(4 * packet); }
+  const BlockContext<Half>& ctx;
+  const HalfProduct op;
 
-  const BlockContext<Config>& ctx;
-  Quad weights[kTiles][2] = {};  // entry e of quad q is input 8q + 2t + e % 2 of column g of fragment e / 2
-
-  template <bool kSave>
-  __device__ __forceinline__ void transfer() {
-    if (warp() >= kWeightWarps) return;
-    MLP_UNROLL
-    for (int n = 0; n < 8 * kTiles; ++n) {
-      const int tile = n / 8, q = n / 4 % 2, e = n % 4;
-      if (tile >= ctx.tiles) continue;
-      const int index =
-          ctx.tileWeight(tile, 16 * warp() + 8 * q + 2 * t() + e % 2, g() / 2 * 4 + e / 2 * 2 + g() % 2);
-      ctx.template transfer<kSave>(index, weights[tile][q][e], moment(0, tile, q)[e],
-                                   moment(ctx.layout.moments - 1, tile, q)[e]);
+  __device__ __forceinline__ void run() const {
+    if (op.firstWarp < 0) awaitOperands();
+    MLP_NO_UNROLL
+    for (int item = (threadIdx.x / 32 - greater(op.firstWarp, 0)) % kWarps; item < op.items; item += kWarps) {
+      const int top = kSide * op.across.quotient(item), left = kSide * op.across.remainder(item);
+      if (!kIsGradient && top >= ctx.rows) break;
+      Square square{top + lane() / 4,
+                    left + lane() % 4 * 2,
+                    kIsGradient && top + kSide == op.biasRow && lane() < 4,
+                    {}};
+      if (kIsGradient && op.finish == HalfProduct::kPartialSum && ctx.top > ctx.taskTop)
+        loadPartialSum(square);
+      multiply(square, top, left);
+      finish(square);
     }
-    if (!kSave) shareWeights();
-  }
-
-  // Publishes features x weights. A warp owns 16 rows.
-  __device__ __forceinline__ void forward(const Half* features, int rows, uint32_t tag) const {
-    if (ctx.tiles == 0 || 16 * warp() >= rows) return;
-    Fragment x[kWeightWarps];
-    MLP_UNROLL
-    for (int k = 0; k < kWeightWarps; ++k)
-      x[k] = ldmatrix<false>(features + (16 * warp() + lane() % 16) * kPitch + lane() / 16 * 8 + 16 * k);
-    Word* to = ctx.partialSums(16 * warp() + g(), ctx.split) + (ctx.firstTile * kTileUnits + 4 * t());
-    MLP_UNROLL
-    for (int tile = 0; tile < kTiles; ++tile, to += kTileUnits) {
-      if (tile >= ctx.tiles) continue;
-      Quad sums[2] = {};
-      MLP_UNROLL
-      for (int k = 0; k < kWeightWarps; ++k) {
-        const Fragment w = loadPacked<4>(operand(tile) + 4 * (32 * k + lane()));
-        mma(sums[0], x[k], w[0], w[1]);
-        mma(sums[1], x[k], w[2], w[3]);
-      }
-      publish(to, Quad{{sums[0][0], sums[0][1], sums[1][0], sums[1][1]}}, tag);
-      publish(to + 8 * ctx.sumsPitch(), Quad{{sums[0][2], sums[0][3], sums[1][2], sums[1][3]}}, tag);
-    }
-  }
-
-  // Polls for the deltas, and applies features^T x deltas.
-  __device__ __forceinline__ void backward(const Half* features, const Step<float>& step, uint32_t tag) {
-    if (ctx.tiles == 0) return;
-    Fragment x[Sizes::kMostRows / 16];
-    const Half* from =
-        features + lane() % 16 * kPitch + lane() / 16 * 8 + 16 * lesser(warp(), kWeightWarps - 1);
-    const auto loadFeatures = [&]() MLP_INLINE_LAMBDA {
-      MLP_UNROLL
-      for (int block = 0; block < Sizes::kMostRows / 16; ++block)
-        x[block] = ldmatrix<true>(from + 16 * block * kPitch);
-    };
-    if (kTiles == 1) loadFeatures();  // early, where there are registers to spare
-    const UpdateRates<float> rates = step.rates;
-    pollDeltas(step.rows, tag);
-    if (kTiles > 1) loadFeatures();
-    namedBarrierSync(kAmongEpilogue, kConsumers);
-    ctx.clock.reach(kFirstDeltas);
-    MLP_UNROLL
-    for (int tile = 0; tile < kTiles; ++tile) {
-      if (tile < ctx.tiles && warp() < kWeightWarps) learn(tile, x, rates);
-    }
-    namedBarrierSync(kAmongEpilogue, kConsumers);  // the weights take the deltas' place
-    if (warp() < kWeightWarps) shareWeights();
   }
 
  private:
-  __device__ static int warp() { return threadIdx.x / 32; }
+  static constexpr int kTiles = kSide / 16;
+  using Pair = Packed<float, 2>;
+
   __device__ static int lane() { return threadIdx.x % 32; }
-  __device__ static int g() { return threadIdx.x % 32 / 4; }
-  __device__ static int t() { return threadIdx.x % 4; }
 
-  __device__ float* tileAt(int tile) const {
-    return ctx.shared + ctx.layout.tilesAt + tile * Sizes::floatsPerTile(ctx.layout.moments, 0);
-  }
+  // A lane's share of a square. A gradient has one more row of tiles, where a is all ones: the column sums.
+  struct Square {
+    int row, col;                                      // of the lane's first pair of neighbours
+    bool holdsBias;                                    // in the first row of those tiles
+    Quad sums[kTiles + int(kIsGradient)][2 * kTiles];  // [16 rows][8 columns]
 
-  // Pairs of halves: the weights as [warp][lane][4], or the deltas as [fragment][row][4].
-  __device__ uint32_t* operand(int tile) const { return reinterpret_cast<uint32_t*>(tileAt(tile)); }
-
-  __device__ float* moment(int which, int tile, int quad) const {
-    return tileAt(tile) + Sizes::kOperandFloats + which * Sizes::kTileFloats +
-           4 * (32 * kWeightWarps * quad + threadIdx.x);
-  }
-
-  __device__ __forceinline__ void shareWeights() const {
-    MLP_UNROLL
-    for (int tile = 0; tile < kTiles; ++tile) {
-      const Quad(&w)[2] = weights[tile];
-      const Fragment halves{{packHalves(w[0][0], w[0][1]), packHalves(w[1][0], w[1][1]),
-                             packHalves(w[0][2], w[0][3]), packHalves(w[1][2], w[1][3])}};
-      if (tile < ctx.tiles) storePacked(operand(tile) + 4 * threadIdx.x, halves);
+    // Calls visit(rows down, columns across, pair) for each of the lane's pairs. It may change the pair.
+    template <class Visit>
+    __device__ __forceinline__ void eachPair(Visit visit) {
+      MLP_UNROLL
+      for (int n = 0; n < (2 * kTiles + int(kIsGradient)) * 2 * kTiles; ++n) {
+        const int down = n / (2 * kTiles), across = n % (2 * kTiles);  // in eights
+        Quad& quad = sums[down / 2][across];
+        Pair pair{{quad[down % 2 * 2], quad[down % 2 * 2 + 1]}};
+        if (down < 2 * kTiles || holdsBias) visit(8 * down, 8 * across, pair);
+        quad[down % 2 * 2] = pair[0];
+        quad[down % 2 * 2 + 1] = pair[1];
+      }
     }
+
+    // The lane's pair that lies so far down and across, in a tile of Elements.
+    template <class Element>
+    __device__ char* in(char* memory, Place tile, int down, int across) const {
+      return memory + tile.offset(row, col * int(sizeof(Element))) + down * tile.pitch +
+             across * int(sizeof(Element));
+    }
+  };
+
+  // The row of an 8 x 8 matrix that this lane names to ldmatrix, in bytes; the distance to the operand's next
+  // 16 rows or columns; and that to its next 16 terms.
+  struct Walk {
+    int at, between, stride;
+
+    template <bool kTransposed>
+    __device__ Fragment load(int turn, int tile) const {
+      return ldmatrix<kTransposed>(sharedAt<Half>(at + turn * stride + tile * between));
+    }
+  };
+
+  // The four matrices of a 16 x 16 tile at (row, col), taken down its columns or along its rows.
+  __device__ static int downFirst(Place tile, int row, int col) {
+    return tile.offset(row + lane() % 16, 2 * (col + lane() / 16 * 8));
+  }
+  __device__ static int acrossFirst(Place tile, int row, int col) {
+    return tile.offset(row + lane() % 8 + lane() / 16 * 8, 2 * (col + lane() / 8 % 2 * 8));
   }
 
-  // Four threads share a row. Rows past the batch's end become zeros.
-  __device__ __forceinline__ void pollDeltas(int rows, uint32_t tag) const {
-    constexpr int kAtOnce = lesser(kTiles, 4);
-    const int row = threadIdx.x / 4;
-    const float scale = ctx.model.lossScale;
+  __device__ __forceinline__ void multiply(Square& square, int top, int left) const {
+    Walk a = kIsGradient ? Walk{acrossFirst(op.a, 0, top), 32, 16 * op.a.pitch}
+                         : Walk{downFirst(op.a, top, 0), 16 * op.a.pitch, 32};
+    Walk b = kIsBackward ? Walk{acrossFirst(op.b, left, 0), 16 * op.b.pitch, 32}
+                         : Walk{downFirst(op.b, 0, left), 32, 16 * op.b.pitch};
+    int count = kIsGradient ? ctx.rows : op.terms;
     MLP_NO_UNROLL
-    for (int first = 0; first < lesser(ctx.tiles, int(kTiles)); first += kAtOnce) {
-      const Word* from = ctx.tileDeltas(row, (ctx.firstTile + first) * kTileUnits + 4 * t());
-      Quad got[2 * kAtOnce];
-      poll<Word>(
-          got, tag, [&](int i) { return first + i / 2 < ctx.tiles && row + i % 2 * 64 < rows; },
-          [&](int i) { return from + (i % 2 * 64 * ctx.layout.head.units + i / 2 * kTileUnits); });
+    for (; count >= 64; count -= 64) addTerms<4>(square, a, b);
+    MLP_NO_UNROLL
+    for (; count > 0; count -= 16) addTerms<1>(square, a, b);
+  }
+
+  template <int kTurns>
+  __device__ __forceinline__ static void addTerms(Square& square, Walk& a, Walk& b) {
+    Fragment left[kTurns][kTiles], right[kTurns][kTiles];
+    MLP_UNROLL
+    for (int n = 0; n < kTurns * kTiles; ++n) {
+      left[n / kTiles][n % kTiles] = a.template load<kIsGradient>(n / kTiles, n % kTiles);
+      right[n / kTiles][n % kTiles] = b.template load<!kIsBackward>(n / kTiles, n % kTiles);
+    }
+    MLP_UNROLL
+    for (int turn = 0; turn < kTurns; ++turn) {
       MLP_UNROLL
-      for (int i = 0; i < 2 * kAtOnce; ++i) {
-        if (first + i / 2 >= ctx.tiles) continue;
-        uint32_t* to = operand(first + i / 2) + i % 2 * 4 * 64 + threadIdx.x;
-        to[0] = packHalves(scale * got[i][0], scale * got[i][1]);
-        to[4 * Sizes::kMostRows] = packHalves(scale * got[i][2], scale * got[i][3]);
+      for (int n = 0; n < (kTiles + int(kIsGradient)) * 2 * kTiles; ++n) {
+        const int down = n / (2 * kTiles), across = n % (2 * kTiles);
+        const uint32_t ones = packHalves(1, 1);
+        const Fragment rows = down < kTiles ? left[turn][down % kTiles] : Fragment{{ones, ones, ones, ones}};
+        const Fragment& cols = right[turn][across / 2];
+        mma(square.sums[down][across], rows, cols[across % 2 * 2], cols[across % 2 * 2 + 1]);
       }
+    }
+    a.at += kTurns * a.stride;
+    b.at += kTurns * b.stride;
+  }
+
+  __device__ __forceinline__ void loadPartialSum(Square& square) const {
+    square.eachPair([&](int down, int across, Pair& pair) MLP_INLINE_LAMBDA {
+      pair = *reinterpret_cast<const Pair*>(
+          square.template in<float>(ctx.workspace, op.published, down, across));
+    });
+  }
+
+  __device__ __forceinline__ static void storeSums(Square& square, char* memory, Place tile) {
+    square.eachPair([&](int down, int across, Pair& pair) MLP_INLINE_LAMBDA {
+      *reinterpret_cast<Pair*>(square.template in<float>(memory, tile, down, across)) = pair;
+    });
+  }
+
+  __device__ __forceinline__ void finish(Square& square) const {
+    if (op.finish == HalfProduct::kSums) {
+      storeSums(square, sharedAt<char>(0), op.result);
+    } else if constexpr (kIsGradient) {
+      storeSums(square, ctx.workspace, op.published);
+    } else {
+      passThroughRelu(square);
     }
   }
 
-  // Even and odd blocks of rows have sums of their own, so that four products are in flight.
-  __device__ __forceinline__ void learn(int tile, const Fragment (&x)[Sizes::kMostRows / 16],
-                                        const UpdateRates<float>& rates) {
-    const uint32_t* from =
-        operand(tile) + 4 * (lane() / 8 % 2 * Sizes::kMostRows + lane() / 16 * 8 + lane() % 8);
-    Quad sums[2][2] = {};
-    MLP_UNROLL
-    for (int block = 0; block < Sizes::kMostRows / 16; ++block) {
-      const Fragment deltas = ldmatrix<true>(reinterpret_cast<const Half*>(from + 4 * 16 * block));
-      mma(sums[block % 2][0], deltas, x[block][0], x[block][1]);
-      mma(sums[block % 2][1], deltas, x[block][2], x[block][3]);
-    }
-    MLP_UNROLL
-    for (int q = 0; q < 2; ++q) {
-      Quad gradient;
-      MLP_UNROLL
-      for (int e = 0; e < 4; ++e) gradient[e] = (sums[0][q][e] + sums[1][q][e]) * ctx.model.lossUnscale;
-      if (ctx.adam()) {
-        updateQuad<true>(rates, gradient, weights[tile][q], moment(0, tile, q), moment(1, tile, q));
+  // Each pair becomes two halves, which take the place of its first float.
+  __device__ __forceinline__ void passThroughRelu(Square& square) const {
+    const auto halvesIn = [&](Place tile, int down, int across) MLP_INLINE_LAMBDA -> uint32_t& {
+      return *reinterpret_cast<uint32_t*>(square.template in<Half>(sharedAt<char>(0), tile, down, across));
+    };
+    square.eachPair([&](int down, int across, Pair& pair) MLP_INLINE_LAMBDA {
+      if constexpr (kIsBackward) {
+        pair[0] = exact::bitCast<float>(packHalves(pair[0], pair[1]) &
+                                        nonzeroHalves(halvesIn(op.extra, down, across)));
       } else {
-        updateQuad<false>(rates, gradient, weights[tile][q], moment(0, tile, q), nullptr);
+        const Pair bias = loadPacked<2>(sharedAt<float>(op.extra.at) + square.col + across);
+        pair[0] = exact::bitCast<float>(packRectified(pair[0] + bias[0], pair[1] + bias[1]));
       }
-    }
+    });
+    if (op.result.exists())
+      square.eachPair([&](int down, int across, Pair& pair) MLP_INLINE_LAMBDA {
+        halvesIn(op.result, down, across) = exact::bitCast<uint32_t>(pair[0]);
+      });
+    if (!op.published.exists()) return;
+    const Publisher out(ctx, op.published, square.row, 2 * square.col);
+    square.eachPair([&](int down, int across, Pair& pair) MLP_INLINE_LAMBDA {
+      out.publish<1>(down, 2 * across, {{exact::bitCast<uint32_t>(pair[0])}});
+    });
   }
 };
+
+template <Form kForm, int kVariant>
+__device__ __forceinline__ void multiply(const BlockContext<Half>& ctx, const HalfProduct& op) {
+  if constexpr (kVariant < 2) {
+    HalfGemm<kForm, warpSideOf(kVariant)> gemm{ctx, op};
+    gemm.run();
+  }
+}
 
 }  // namespace mlp::persistent::generic

@@ -1,192 +1,176 @@
-// A block's tiles in float32. Weights and moments stay in shared memory, and sums in registers.
+// A block's float32 product, from shared memory to shared memory, in the order that base/rounding.h fixes.
 //
-// Four warps multiply, one for each scheduler. No other warp covers their delays, so each loop loads its
-// next operands before it uses the present ones.
+// A thread owns kRows x 4 sums. A small tile has too few of those to keep the block busy, so it is split
+// along K as well: each block of the sum then has threads of its own, and addSplits puts them together.
+//
+// With H the inputs, W the weights and D the deltas, the operands lie as
+//   Form::kForward   H W     a[row][term]  b[term][col]
+//   Form::kBackward  D W^T   a[row][term]  b[col][term]
+//   Form::kGradient  H^T D   a[term][row]  b[term][col]
 #pragma once
 
 #include "context.cuh"
 
 namespace mlp::persistent::generic {
 
-template <class Config>
+template <Form kForm, int kRows>
 struct FloatGemm {
-  using Sizes = FloatTileSizes;
-  using Word = Sizes::Word;
-  static constexpr int kPitch = Sizes::kFeaturePitch;
-  static constexpr int kChunk = Sizes::kChunkRows;
-  static constexpr int kThreads = Sizes::kGemmThreads;
+  static constexpr bool kIsGradient = kForm == Form::kGradient, kIsBackward = kForm == Form::kBackward;
 
-  // A thread's four sums are two packets. They are published 64 bytes apart, so that each store of a warp
-  // fills whole sectors. This is the first unit of a row's packet number `packet`.
-  __device__ static int unitOfPacket(unsigned packet) {
-    return int(packet / 8 * 16 + packet % 4 * 4 + packet / 4 % 2 * 2);
-  }
+  const FloatProduct op;
+  const int terms, blockTerms;
 
-  const BlockContext<Config>& ctx;
-
-  template <bool kSave>
-  __device__ __forceinline__ void transfer() const {
-    for (int tile = 0; tile < ctx.tiles; ++tile) {
-      MLP_UNROLL
-      for (int first = 0; first < kLongestSumBlock * kTileUnits; first += kThreads) {
-        const int i = first + threadIdx.x;
-        float* weight = weights(tile) + i / 64 * Sizes::kGroupPitch + i % 64;
-        ctx.template transfer<kSave>(ctx.tileWeight(tile, i / kTileUnits, i % kTileUnits), weight[0],
-                                     weight[Sizes::kTileFloats],
-                                     weight[ctx.layout.moments * Sizes::kTileFloats]);
-      }
-    }
-  }
-
-  // Publishes features x weights, a chunk at a time. A warp owns 16 rows, and a thread two of them by four
-  // units.
-  __device__ __forceinline__ void forward(const float* features, int rows, uint32_t tag) const {
-    const LaneGrid lane(threadIdx.x % 32);
-    namedBarrierArrive(kHeadDue, kConsumers);
-    const int lastOwnRow = lesser(ctx.firstRow() + ctx.layout.head.rows, rows) - 1;
+  // Lanes 1 apart share their rows, and lanes 2 apart their columns: see LaneGrid.
+  __device__ __forceinline__ void run() const {
+    awaitOperands();
     MLP_NO_UNROLL
-    for (int top = 0; top < rows; top += kChunk) {
-      const int row = top + threadIdx.x / 32 * 16 + lane.down;
-      MLP_NO_UNROLL
-      for (int tile = 0; tile < ctx.tiles; ++tile) {
-        Word* to = ctx.partialSums(row, ctx.split) + ((ctx.firstTile + tile) * kTileUnits + 2 * lane.across);
-        Quad sums[2] = {};
-        multiplyRows(sums, features + row * kPitch, weights(tile) + 4 * lane.across);
-        MLP_UNROLL
-        for (int i = 0; i < 2; ++i, to += 8 * ctx.sumsPitch()) {
-          publish(to, Packed<float, 2>{{sums[i][0], sums[i][1]}}, tag);
-          publish(to + 8, Packed<float, 2>{{sums[i][2], sums[i][3]}}, tag);
-        }
-      }
-
-      if (unsigned(lastOwnRow - top) < kChunk) namedBarrierArrive(kSumsDue, kConsumers);
+    for (unsigned item = threadIdx.x; item < unsigned(op.items); item += kThreads) {
+      const int line = op.quadPairs.quotient(item / 4);
+      const int across = 2 * op.quadPairs.remainder(item / 4) + int(item % 2);
+      const int down = 2 * op.rowPairs.remainder(line) + int(item / 2 % 2);
+      if (across < op.quads && down < op.rowTiles) runItem(down, across, op.rowPairs.quotient(line));
     }
-  }
-
-  // Applies features^T x deltas, as the deltas arrive. A thread owns four inputs by four units.
-  __device__ __forceinline__ void backward(const float* features, const Step<float>& step,
-                                           uint32_t /*tag*/) const {
-    const LaneGrid lane(threadIdx.x % 32);
-    const int group =
-        lesser(int(threadIdx.x / 32 * 8 + lane.down), kLongestSumBlock / 4);  // the spare group is padding
-    const int rows = step.rows;
-    const UpdateRates<float> rates = step.rates;
-    MLP_NO_UNROLL
-    for (int tile = 0; tile < ctx.tiles; ++tile) {
-      Quad gradient[4] = {};
-      MLP_NO_UNROLL
-      for (int top = 0; top < rows; top += kChunk) {
-        if (tile == 0) {
-          namedBarrierSync(kChunkDeltas + top / kChunk, kThreads + kProducers);
-          if (top == 0) ctx.clock.reach(kFirstDeltas);
-          if (top > 0 && top + kChunk >= rows) ctx.clock.reach(kLastDeltas);
-        }
-        multiplyColumns(gradient, features + top * kPitch + 4 * group,
-                        deltas(4 * tile + lane.across) + 4 * top);
-      }
-      if (4 * group >= ctx.depth) continue;
-      float* at = weights(tile) + group * Sizes::kGroupPitch + 4 * lane.across;
-      if (ctx.adam()) {
-        update<true>(rates, gradient, at);
-      } else {
-        update<false>(rates, gradient, at);
-      }
-    }
-  }
-
-  // For the producers, eight of whom share a row. Rows past the batch's end become zeros.
-  __device__ __forceinline__ void pollDeltas(int producer, int rows, uint32_t tag) const {
-    const int unit = producer % 8 * 2;
-    MLP_NO_UNROLL
-    for (int top = 0; top < rows && ctx.tiles > 0; top += kChunk) {
-      const int row = top + producer / 8;
-      MLP_NO_UNROLL
-      for (int tile = 0; tile < ctx.tiles; ++tile) {
-        const Word* from = ctx.tileDeltas(row, (ctx.firstTile + tile) * kTileUnits + unit);
-        Packed<float, 2> got[4];
-        poll<Word>(
-            got, tag, [&](int i) { return row + 16 * i < rows; },
-            [&](int i) { return from + 16 * i * ctx.layout.head.units; });
-        MLP_UNROLL
-        for (int i = 0; i < 4; ++i)
-          storePacked(deltas(4 * tile + unit / 4) + 4 * (row + 16 * i) + unit % 4, got[i]);
-      }
-      namedBarrierArrive(kChunkDeltas + top / kChunk, kThreads + kProducers);
-    }
+    if (kIsGradient) addColumns();
   }
 
  private:
-  __device__ float* weights(int tile) const {
-    return ctx.shared + ctx.layout.tilesAt + tile * (1 + ctx.layout.moments) * Sizes::kTileFloats;
-  }
+  static constexpr int kWalksOfA = kIsGradient ? kRows / 4 : 1;
 
-  __device__ float* deltas(int quad) const {
-    return weights(ctx.layout.tilesPerBlock) + quad * (4 * ctx.layout.rowPitch + 4);
-  }
+  // Where a thread finds an operand's next four terms, in bytes. It loads quads that lie `between` apart.
+  struct Walk {
+    const char* at;
+    int between, stride;
 
-  __device__ __forceinline__ void multiplyRows(Quad (&sums)[2], const float* x, const float* w) const {
-    Quad inputs[2][2];
-    Quad factors[2][4];
-    const auto load = [&](int group) MLP_INLINE_LAMBDA {
-      MLP_UNROLL
-      for (int i = 0; i < 2; ++i) inputs[group % 2][i] = loadVolatile<4>(x + 8 * i * kPitch + 4 * group);
-      MLP_UNROLL
-      for (int k = 0; k < 4; ++k)
-        factors[group % 2][k] = loadVolatile<4>(w + group * Sizes::kGroupPitch + k * kTileUnits);
-    };
-    load(0);
-    MLP_NO_UNROLL
-    for (int left = ctx.depth; left > 0; left -= 16, x += 16, w += 4 * Sizes::kGroupPitch) {
-      MLP_UNROLL
-      for (int group = 0; group < 4; ++group) {
-        load(group + 1);  // the last one reads padding
-        MLP_UNROLL
-        for (int k = 0; k < 4; ++k)
-          addOuterProduct<2, 1>(
-              sums, [&](int i) { return inputs[group % 2][i][k]; }, &factors[group % 2][k]);
-      }
+    __device__ Quad load(int turn, int quad) const {
+      return loadQuad(reinterpret_cast<const float*>(at + turn * stride + quad * between));
     }
+  };
+
+  __device__ static Walk alongRows(Place tile, int row, int rowsApart, int term) {
+    return {sharedAt<char>(tile.offset(row, 4 * term)), rowsApart * tile.pitch, int(sizeof(Quad))};
+  }
+  __device__ static Walk downColumns(Place tile, int col, int term) {
+    return {sharedAt<char>(tile.offset(term, 4 * col)), tile.pitch, 4 * tile.pitch};
   }
 
-  // Adds one chunk, which is two blocks of the sum.
-  __device__ __forceinline__ void multiplyColumns(Quad (&totals)[4], const float* x, const float* d) const {
-    static_assert(sumBlock(Sizes::kMostRows) == 32 && kChunk == 64);
-    Quad inputs[2][2];
-    Quad factors[2][2];
-    const auto load = [&](int pair) MLP_INLINE_LAMBDA {
-      MLP_UNROLL
-      for (int k = 0; k < 2; ++k) {
-        inputs[pair % 2][k] = loadVolatile<4>(x + (2 * pair + k) * kPitch);
-        factors[pair % 2][k] = loadVolatile<4>(d + (2 * pair + k) * 4);
-      }
-    };
-    load(0);
+  // A thread's rows, and backward its columns, are spread out. Neighbouring threads then read neighbouring
+  // rows or quads of an operand, which lie in different banks.
+  __device__ int rowOf(int down, int i) const {
+    return kIsGradient ? 4 * (down + i / 4 * op.rowTiles) + i % 4 : down + i * op.rowTiles;
+  }
+  __device__ int colOf(int across, int j) const {
+    return kIsBackward ? across + j * op.quads : 4 * across + j;
+  }
+
+  // Without a split, the thread takes every block of the sum. A split that a short batch leaves empty gives
+  // zeros.
+  __device__ __forceinline__ void runItem(int down, int across, int split) const {
+    int first = split * blockTerms;
     MLP_NO_UNROLL
-    for (int block = 0; block < 2; ++block, x += 32 * kPitch, d += 32 * 4) {
-      Quad sums[4] = {};
-      MLP_UNROLL
-      for (int pair = 0; pair < 16; ++pair) {
-        load(pair + 1);  // the last one reads what follows, and is not used
+    do {
+      Quad sums[kRows] = {};
+      addBlock(sums, down, across, first, lesser(blockTerms, terms - first));
+      const Place to{op.sums.first.at + split * op.sums.splitBytes, op.sums.first.pitch};
+      const auto at = [&](int i, int j) MLP_INLINE_LAMBDA {
+        return sharedAt<float>(to.offset(rowOf(down, i), 4 * colOf(across, j)));
+      };
+      if (first > split * blockTerms) {
         MLP_UNROLL
-        for (int k = 0; k < 2; ++k)
-          addOuterProduct<4, 1, true>(
-              sums, [&](int i) { return inputs[pair % 2][k][i]; }, &factors[pair % 2][k]);
+        for (int i = 0; i < kRows; ++i) {
+          const Quad before =
+              kIsBackward ? Quad{{*at(i, 0), *at(i, 1), *at(i, 2), *at(i, 3)}} : loadQuad(at(i, 0));
+          MLP_UNROLL
+          for (int j = 0; j < 4; ++j) sums[i][j] += before[j];
+        }
       }
       MLP_UNROLL
-      for (int n = 0; n < 16; ++n) totals[n / 4][n % 4] += sums[n / 4][n % 4];
-    }
+      for (int n = 0; n < 4 * kRows; ++n) {
+        if (kIsBackward) *at(n / 4, n % 4) = sums[n / 4][n % 4];
+        if (!kIsBackward && n % 4 == 0) storePacked(at(n / 4, 0), sums[n / 4]);
+      }
+      first += op.sums.splits * blockTerms;
+    } while (first < terms);
   }
 
-  template <bool kAdam>
-  __device__ __forceinline__ static void update(const UpdateRates<float>& rates, const Quad (&gradient)[4],
-                                                float* at) {
+  __device__ __forceinline__ void addBlock(Quad (&sums)[kRows], int down, int across, int first,
+                                           int count) const {
+    Walk a[kWalksOfA];
     MLP_UNROLL
-    for (int i = 0; i < 4; ++i, at += kTileUnits) {
-      Quad weight = loadQuad(at);
-      updateQuad<kAdam>(rates, gradient[i], weight, at + Sizes::kTileFloats, at + 2 * Sizes::kTileFloats);
-      storePacked(at, weight);
+    for (int w = 0; w < kWalksOfA; ++w)
+      a[w] = kIsGradient ? downColumns(op.a, rowOf(down, 4 * w), first)
+                         : alongRows(op.a, down, op.rowTiles, first);
+    Walk b =
+        kIsBackward ? alongRows(op.b, across, op.quads, first) : downColumns(op.b, colOf(across, 0), first);
+    constexpr int kTurns =
+        kRows == 8 ? 2 : 4;  // of four terms each, whose loads the compiler can start early
+    MLP_NO_UNROLL
+    for (; count >= 4 * kTurns; count -= 4 * kTurns) addTerms<kTurns>(sums, a, b);
+    MLP_NO_UNROLL
+    for (; count > 0; count -= 4) addTerms<1>(sums, a, b);
+  }
+
+  template <int kTurns>
+  __device__ __forceinline__ static void addTerms(Quad (&sums)[kRows], Walk (&a)[kWalksOfA], Walk& b) {
+    MLP_UNROLL
+    for (int turn = 0; turn < kTurns; ++turn) {
+      Quad left[kRows], right[4];
+      MLP_UNROLL
+      for (int i = 0; i < kRows; ++i)
+        left[i] = kIsGradient ? a[i / 4 % kWalksOfA].load(turn, i % 4) : a[0].load(turn, i);
+      MLP_UNROLL
+      for (int j = 0; j < 4; ++j) right[j] = b.load(turn, j);
+      MLP_UNROLL
+      for (int k = 0; k < 4; ++k) {
+        const Quad factors =
+            kIsBackward ? Quad{{right[0][k], right[1][k], right[2][k], right[3][k]}} : right[k];
+        addOuterProduct<kRows, 1>(
+            sums, [&](int i) { return kIsGradient ? left[(i / 4 * 4 + k) % kRows][i % 4] : left[i][k]; },
+            &factors);
+      }
     }
+    MLP_UNROLL
+    for (Walk& walk : a) walk.at += kTurns * walk.stride;
+    b.at += kTurns * b.stride;
+  }
+
+  // The bias's gradient. The last warps are the least likely to have had items.
+  __device__ __forceinline__ void addColumns() const {
+    MLP_NO_UNROLL
+    for (int item = kThreads - 1 - threadIdx.x; item < op.biasCols.value * op.sums.splits; item += kThreads) {
+      const int split = op.biasCols.quotient(item), byte = 4 * op.biasCols.remainder(item);
+      float total = 0;
+      MLP_NO_UNROLL
+      for (int first = split * blockTerms; first < terms; first += op.sums.splits * blockTerms) {
+        const char* at = sharedAt<char>(op.b.offset(first, byte));
+        int count = lesser(blockTerms, terms - first);
+        float sum = 0;
+        MLP_NO_UNROLL
+        for (; count >= 16; count -= 16) addDown<16>(sum, at);
+        MLP_NO_UNROLL
+        for (; count > 0; count -= 4) addDown<4>(sum, at);
+        total += sum;
+      }
+      *sharedAt<float>(op.sums.first.offset(kRows * op.rowTiles, split * op.sums.splitBytes + byte)) = total;
+    }
+  }
+
+  template <int kCount>
+  __device__ __forceinline__ void addDown(float& sum, const char*& at) const {
+    MLP_UNROLL
+    for (int n = 0; n < kCount; ++n) sum += *reinterpret_cast<const float*>(at + n * op.b.pitch);
+    at += kCount * op.b.pitch;
   }
 };
+
+template <Form kForm, int kVariant>
+__device__ __forceinline__ void multiply(const BlockContext<float>& ctx, const FloatProduct& op) {
+  if constexpr (kForm != Form::kGradient) {
+    FloatGemm<kForm, threadRowsOf(kVariant)> gemm{op, op.terms, op.blockTerms};
+    gemm.run();
+  } else if constexpr (kVariant > 0) {
+    FloatGemm<kForm, threadRowsOf(kVariant)> gemm{op, ctx.rows, ctx.blockRows};
+    gemm.run();
+  }
+}
 
 }  // namespace mlp::persistent::generic

@@ -1,152 +1,80 @@
-// The generic persistent kernel: split-K over the SMs, with specialised warps. layout.h says who owns what.
-// X is the batch, W1 the first layer, H the hidden values and dH their gradient. One step in float32:
+// The generic persistent kernel: a network of any depth, as stages (stage.h) that plan.h fits to the GPU.
+// H are the activations, D the deltas, and each | an exchange between blocks. A step of three layers:
 //
-//   GEMM warps     | X·W1 (one K split), publish |        wait for dH         | Xᵀ·dH, update W1  |
-//   row epilogue   | poll the head's weights | sum splits, head, publish dH | update the head   |
-//   producer warps | start the next X, by TMA or cp.async      | poll dH     | wait for that X   |
+//   wide layers     X·W1, tiles | H1·W2, tiles | W3, loss, D2 | D2·W2ᵀ, tiles | Hᵀ·D, update, tiles |
+//   a wide first    X·W1, tiles | W2, W3, loss, D2, D1, a few rows a block    | Hᵀ·D, update, tiles |
+//   narrow layers   W1, W2, W3, loss, D2, D1, Hᵀ·D, for the block's rows      | add the parts, update |
+//   a block each    W1, W2, W3, loss, D2, D1, Hᵀ·D, update
 //
-// In float16 the products are short. The GEMM warps run the row epilogue too, and the producer warps poll and
-// update the head.
+// The last layers are fused: their weights lie whole in shared memory, and a block takes its rows through
+// them and back without leaving the SM. Layers too wide for that are cut into tiles, a stage each.
 #pragma once
 
-#include "gemm_f16.cuh"
-#include "gemm_f32.cuh"
-#include "head_optimizer.cuh"
-#include "producer.cuh"
-#include "row_epilogue.cuh"
+#include "interpreter.cuh"
 
 namespace mlp::persistent::generic {
 
-template <class Config>
-constexpr bool kIsFloat = std::is_same_v<typename Config::Sizes, FloatTileSizes>;
-
-template <class Config>
-using GemmOf = std::conditional_t<kIsFloat<Config>, FloatGemm<Config>, HalfGemm<Config>>;
-
-// The consumers, or in float32 the first half of them.
-template <class Config>
-__device__ __forceinline__ void runGemm(const BlockContext<Config>& ctx) {
-  constexpr int kWithProducers = Config::Sizes::kGemmThreads + kProducers;
-  GemmOf<Config> tiles{ctx};
-  tiles.template transfer<false>();
-  namedBarrierSync(kBatchHere, kWithProducers);
+// Moves the model's state between the engine's buffers and the workspace, a share for each block.
+template <bool kSave, class T>
+__device__ __forceinline__ void transferState(const BlockContext<T>& ctx) {
+  const Regions& regions = ctx.all.regions;
+  float* weights = ctx.template at<float>(regions.weights + ctx.version() * regions.versionBytes);
   MLP_NO_UNROLL
-  for (int index = 0; index < ctx.arguments.steps; ++index) {
-    const Step<float>& step = ctx.staged(index).step;
-    const uint32_t tag = index + 1;
-    ctx.clock.reach(kStepBegun);
-    tiles.forward(ctx.features(index), step.rows, tag);
-    ctx.clock.reach(kForwardDone);
-    // nvcc 12.0 cannot parse a branch of `if constexpr` that starts with a temporary in braces.
-    if constexpr (!kIsFloat<Config>) {
-      RowEpilogue<Config, GemmOf<Config>> epilogue{ctx};
-      epilogue.finish(index, Step<float>(step), tag);
-    }
-    tiles.backward(ctx.features(index), step, tag);
-    namedBarrierArrive(kStepOver, kWithProducers);
-    namedBarrierSync(kBatchHere, kWithProducers);
-    ctx.clock.reach(kStepDone);
+  for (int i = blockIdx.x * kThreads + threadIdx.x; i < regions.parameterBytes / 4;
+       i += gridDim.x * kThreads) {
+    ctx.all.template transfer<kSave>(
+        ctx.model(), ctx.all.optimizer == Optimizer::kAdamW, ctx.all.plainIndex[i], weights[i],
+        ctx.template at<float>(regions.first)[i], ctx.template at<float>(regions.second)[i]);
+    if constexpr (!kSave && sizeof(T) == 2) ctx.template at<Half>(regions.halves)[i] = toHalf(weights[i]);
   }
-  tiles.template transfer<true>();
-  ctx.reportClock(0);
 }
 
-// In float32, the other half of the consumers. They keep the columns too, and only the exchange holds them
-// back.
-template <class Config>
-__device__ __forceinline__ void runEpilogue(const BlockContext<Config>& ctx) {
-  const HeadOptimizer<Config> columns{ctx};
-  columns.template transfer<false>();
+// A step's settings, and its rows if the batch is small. They are there after the next awaitOperands.
+template <class T>
+__device__ __forceinline__ void fetchStep(const BlockContext<T>& ctx, int index) {
+  const StepSchedule<float>& schedule = ctx.all.schedule;
+  if (index >= ctx.all.steps) return;
+  if (int(threadIdx.x) < schedule.batch)
+    cpAsync4(&header().orders[index & 1][threadIdx.x], schedule.rows(ctx.model(), index) + threadIdx.x);
+  if (threadIdx.x < sizeof(Step<float>) / 4)
+    cpAsync4(reinterpret_cast<int*>(&header().steps[index & 1]) + threadIdx.x,
+             reinterpret_cast<const int*>(&schedule.step(ctx.model(), index)) + threadIdx.x);
+}
+
+// A step's program begins with an arrival at the grid barrier outstanding, and ends with one.
+template <class T>
+__device__ __forceinline__ void beginLaunch(BlockContext<T>& ctx) {
+  const Arguments<T>& all = ctx.all;
+  const bool timed = all.cycles != nullptr && blockIdx.x + blockIdx.y == 0;
+  const auto* program = reinterpret_cast<const Packet*>(all.programs.row(timed ? gridDim.x : blockIdx.x));
   MLP_NO_UNROLL
-  for (int index = 0; index < ctx.arguments.steps; ++index) {
-    const uint32_t tag = index + 1;
-    namedBarrierSync(kHeadDue, kConsumers);
-    const Step<float> step = ctx.staged(index).step;
-    columns.pollHead(step.rows, tag);
-    namedBarrierSync(kAmongEpilogue, kWarpgroup);
-    RowEpilogue<Config, GemmOf<Config>>{ctx}.finish(index, step, tag);
-    columns.update(step, tag);
-  }
-  columns.template transfer<true>();
-  ctx.reportClock(Config::Sizes::kGemmThreads);
-}
-
-// The producers. In float16 they keep the columns, and in float32 they poll for the tiles' deltas.
-template <class Config>
-__device__ __forceinline__ void runProducer(const BlockContext<Config>& ctx) {
-  constexpr int kWithGemm = Config::Sizes::kGemmThreads + kProducers;
-  const Producer<Config> producer{ctx};
-  const HeadOptimizer<Config> columns{ctx};
-
-  const bool fetchesAhead = ctx.layout.featureBuffers == 2;
-  // Handing the batch over lets the GEMM warps start the next step, so nothing else may let them finish it
-  // before the producers have left kStepOver: they would be counted there twice. In float16 they wait for the
-  // producers' head. In float32, those with no tiles wait for nothing, so the batch must come after.
-  const bool handsOverEarly = fetchesAhead && !kIsFloat<Config>;
-  if constexpr (!kIsFloat<Config>) columns.template transfer<false>();
-  producer.stageRows(0);
-  producer.stage(0);
-  namedBarrierSync(kAmongProducers, kProducers);
-  producer.fetchFeatures(0);
-  producer.finishFetch(0);
-  namedBarrierArrive(kBatchHere, kWithGemm);
+  for (int i = threadIdx.x; i < all.programs.cols * int(sizeof(Operation) / kPacketBytes); i += kThreads)
+    cpAsync16(sharedAt<Packet>(all.programAt) + i, program + i);
+  fetchStep(ctx, 0);
   MLP_NO_UNROLL
-  for (int index = 0; index < ctx.arguments.steps; ++index) {
-    const Step<float> step = ctx.staged(index).step;
-    const uint32_t tag = index + 1;
-
-    if constexpr (!kIsFloat<Config>) {
-      columns.pollHead(step.rows, tag);
-      namedBarrierArrive(kHeadDue, kBlockThreads);
-    }
-    if (fetchesAhead) producer.fetchFeatures(index + 1);  // any later, and it would slow the exchanges
-    producer.stage(index + 1);
-    namedBarrierSync(kDeltasDue, Config::Sizes::kEpilogueThreads + kProducers);
-
-    if constexpr (kIsFloat<Config>) {
-      FloatGemm<Config> gemm{ctx};
-      gemm.pollDeltas(groupThread(), step.rows, tag);
-    }
-
-    if (fetchesAhead) producer.finishFetch(index + 1);
-    if (handsOverEarly) namedBarrierArrive(kBatchHere, kWithGemm);
-    if constexpr (!kIsFloat<Config>) columns.update(step, tag);
-    namedBarrierSync(kStepOver, kWithGemm);
-    if (!fetchesAhead) {
-      producer.fetchFeatures(index + 1);
-      producer.finishFetch(index + 1);
-    }
-    if (!handsOverEarly) namedBarrierArrive(kBatchHere, kWithGemm);
-  }
-  if constexpr (!kIsFloat<Config>) columns.template transfer<true>();
+  for (int i = blockIdx.x * kThreads + threadIdx.x; i < all.regions.exchangeVersionBytes / kPacketBytes;
+       i += gridDim.x * kThreads)
+    ctx.template at<Packet>(all.regions.exchange)[i] = {{kSentinel, kSentinel, kSentinel, kSentinel}};
+  transferState<false>(ctx);
+  ctx.barrier.arrive();
 }
 
-// x is the block within a model, and y the model. The fixed config needs the SMs and shared memory of sm_90.
-template <class Config>
-__global__ void __launch_bounds__(kBlockThreads, 1)
-    trainGeneric(MLP_GRID_CONSTANT Arguments<typename Config::Sizes> arguments) {
-  if constexpr (!Config::kFixed || kCodeCapability >= 90) {
-    const Layout& layout = Config::layout(arguments.layout);
-    const BlockContext<Config> ctx(arguments, layout);
-    for (int i = 4 * threadIdx.x; i < layout.sharedFloats; i += 4 * kBlockThreads)
-      storePacked(ctx.shared + i, Quad{});
-    __syncthreads();
-    initMbarriers(ctx.tmaBarrier(), 1, [](int) { return kProducers; });
-    __syncthreads();
-    if (threadIdx.x >= kConsumers) {
-      runProducer(ctx);
-    } else if (kIsFloat<Config> && threadIdx.x >= Config::Sizes::kGemmThreads) {
-      runEpilogue(ctx);
-    } else {
-      runGemm(ctx);
-    }
+// x is the block within a model, and y the model.
+template <class T>
+__global__ void __launch_bounds__(kThreads, 1) trainGeneric(MLP_GRID_CONSTANT Arguments<T> all) {
+  BlockContext<T> ctx{all};
+  beginLaunch(ctx);
+  MLP_NO_UNROLL
+  for (; ctx.index < all.steps; ++ctx.index) {
+    ctx.batchRows = ctx.step().rows;
+    ctx.blockRows = sumBlock(ctx.batchRows);
+    ctx.order = readyNow(all.schedule.batch <= kThreads ? header().orders[ctx.version()]
+                                                        : all.schedule.rows(ctx.model(), ctx.index));
+    fetchStep(ctx, ctx.index + 1);
+    runStep(ctx);
   }
-}
-
-template <class Config>
-void launchKernel(const Arguments<typename Config::Sizes>& arguments, int models) {
-  launchCooperative<trainGeneric<Config>>("trainGeneric", dim3(arguments.layout.blocks, models),
-                                          kBlockThreads, arguments.layout.sharedBytes(), arguments);
+  ctx.barrier.wait();
+  transferState<true>(ctx);
 }
 
 }  // namespace mlp::persistent::generic

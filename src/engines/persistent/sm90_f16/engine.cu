@@ -70,7 +70,8 @@ class Sm90F16Engine final : public PersistentEngine {
 
 template <class Config>
 PersistentPlan planIn(int modelsAtOnce) {
-  return {modelsAtOnce,
+  constexpr double kMicrosecondsAlone = 3;
+  return {modelsAtOnce, kMicrosecondsAlone,
           [=](const Job& job) { return std::make_unique<Sm90F16Engine<Config>>(job, modelsAtOnce); }};
 }
 

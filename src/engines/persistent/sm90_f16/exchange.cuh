@@ -1,12 +1,11 @@
 // How the groups of a spread config pass each other their shares of the outputs, through L2.
 //
 // A lane's four outputs travel as one indivisible packet, whose last word gives its two lowest bits to the
-// step's tag. Readers poll for the tag, as in ../common/tagged_words.cuh. Every packet goes to both L2
-// partitions (l2_pages.cuh), and odd and even steps have a place each, since one group may be a step ahead of
-// another.
+// step's tag, so no barrier or fence is needed: readers poll for the tag. Every packet goes to both L2
+// partitions (l2_pages.cuh). Odd and even steps have a place each, since one group may be a step ahead of
+// another; a place is overwritten two steps on, which no group can reach until the readers have answered.
 #pragma once
 
-#include "../common/tagged_words.cuh"
 #include "context.cuh"
 
 namespace mlp::persistent::sm90_f16 {
@@ -16,7 +15,7 @@ namespace mlp::persistent::sm90_f16 {
 
 // What is left of the outputs on arrival. A config that needs no exchange buffer loses the same bits.
 __device__ __forceinline__ Quad asExchanged(Quad outputs) {
-  outputs[3] = untagged(exact::bitCast<uint32_t>(outputs[3]));
+  outputs[3] = exact::bitCast<float>(exact::bitCast<uint32_t>(outputs[3]) & ~3U);
   return outputs;
 }
 
@@ -54,7 +53,7 @@ struct OutputExchange {
 
   __device__ __forceinline__ void publish(const Quad& outputs, uint32_t tag) const {
     auto words = exact::bitCast<Fragment>(outputs);
-    words[3] = tagged<uint32_t>(outputs[3], tag);
+    words[3] = (words[3] & ~3U) | (tag & 3U);
     storeRelaxed128(remote, words);
     storeRelaxed128(near, words);
   }

@@ -19,8 +19,9 @@ struct Plan {
 inline std::optional<Plan> fitModels(const Job& job, const GpuInfo& gpu) {
   constexpr int kMostInputs = kAllChains * kChainInputs;
   const int inputs = job.network.inputs(), units = job.network.widths[1];
-  if (job.common().precision != Precision::kF16 || inputs > kMostInputs || units > kFixedUnits ||
-      job.network.outputs() > kFixedOutputs || job.batch() > kRows ||
+  if (job.common().precision != Precision::kF16 || job.network.layerCount() != 2 ||
+      job.network.activation != Activation::kRelu || job.common().clipNorm > 0 || inputs > kMostInputs ||
+      units > kFixedUnits || job.network.outputs() > kFixedOutputs || job.batch() > kRows ||
       8 * inputs * units < kMostInputs * kFixedUnits)
     return {};
   const int spread = lesser(gpu.clustersOf8, gpu.multiprocessors / 8) / SpreadConfig::kSide;

@@ -8,10 +8,11 @@ namespace mlp::persistent::sm90_f32 {
 class Sm90F32Engine final : public PersistentEngine {
  public:
   static bool fits(const Job& job, const GpuInfo& gpu) {
-    return job.common().precision == Precision::kF32 && gpu.codeCapability >= 90 &&
-           gpu.multiprocessors >= kBlocks && gpu.sharedBytesPerBlock >= sizeof(Shared) &&
-           Model(job).splits <= kSplits && job.network.widths[1] <= kFixedUnits &&
-           job.network.outputs() <= kFixedOutputs && job.batch() <= kRows;
+    return job.common().precision == Precision::kF32 && job.network.layerCount() == 2 &&
+           job.common().clipNorm == 0 && gpu.codeCapability >= 90 && gpu.multiprocessors >= kBlocks &&
+           gpu.sharedBytesPerBlock >= sizeof(Shared) && Model(job).splits <= kSplits &&
+           job.network.widths[1] <= kFixedUnits && job.network.outputs() <= kFixedOutputs &&
+           job.batch() <= kRows;
   }
 
   // `multicast` needs code for sm_90a: see producer.cuh.
@@ -44,5 +45,7 @@ mlp::PersistentPlan mlp::planSm90F32(const Job& job, const GpuInfo& gpu) {
   using persistent::sm90_f32::Sm90F32Engine;
   if (!Sm90F32Engine::fits(job, gpu)) return {};
   const bool multicast = gpu.clustersOf8 > 0;
-  return {1, [multicast](const Job& given) { return std::make_unique<Sm90F32Engine>(given, multicast); }};
+  const double microseconds = 3.3 + 2.0 * job.network.inputs() * job.batch() / (784 * 128);
+  return {1, job.models() * microseconds,
+          [multicast](const Job& given) { return std::make_unique<Sm90F32Engine>(given, multicast); }};
 }

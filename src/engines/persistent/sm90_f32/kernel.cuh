@@ -59,7 +59,8 @@ __device__ __forceinline__ void runEpilogue(const BlockContext& ctx) {
       const RowTarget<float> target = all.targets.row(row, ctx.model.last.outputs);
       row = datasetRow(index + 1);
       const HeadWeights head(ctx, index);
-      if (ctx.model.loss == Loss::kCrossEntropy && step.smoothing == 0 && all.targets.values == nullptr) {
+      if (ctx.model.activation == Activation::kRelu && ctx.model.loss == Loss::kCrossEntropy &&
+          step.smoothing == 0 && all.targets.values == nullptr) {
         epilogue.finish<true>(index, step, target, head);
       } else {
         epilogue.finish<false>(index, step, target, head);

@@ -3,6 +3,7 @@
 // takes the loss for itself.
 #pragma once
 
+#include "../common/smooth_unit.cuh"
 #include "head_weights.cuh"
 
 namespace mlp::persistent::sm90_f32 {
@@ -85,16 +86,17 @@ struct RowEpilogue {
     outputsBuffer.advance();
   }
 
-  // Plain cross-entropy has a path of its own, with no branch to wait for.
-  template <bool kPlainLoss>
+  // ReLU with plain cross-entropy has a path of its own, with no branch to wait for.
+  template <bool kPlain>
   __device__ __forceinline__ void finish(int index, const Step<float>& step, RowTarget<float> target,
                                          const HeadWeights& head) const {
     const int block = groupThread() / kFixedOutputs;
     const bool present = row < step.rows;
-    // A unit that is above zero was not dropped, so its delta needs dropout's scale and no second draw.
-    Pair scale;
+    const bool smooth = !kPlain && ctx.model.activation != Activation::kRelu;
+    Pair scale;  // dropout's, or zero for a unit that is dropped or is padding
     MLP_UNROLL
-    for (int i = 0; i < 2; ++i) scale[i] = present ? 1.0F : 0.0F;
+    for (int i = 0; i < 2; ++i)
+      scale[i] = present && (kPlain || unit + i < ctx.model.first.outputs) ? 1.0F : 0.0F;
     if (step.dropout.active()) {
       MLP_UNROLL
       for (int i = 0; i < 2; ++i) scale[i] = step.dropout.apply(scale[i], 0, row, unit + i);
@@ -103,7 +105,7 @@ struct RowEpilogue {
     if (ctx.hasTile()) namedBarrierSync(kSumsDue, 2 * kWarpgroup);
     pauseSince(cycleCount(), kCyclesToSums);
 
-    Pair hidden;
+    Pair hidden, slopes{};
     Quad terms[8];
     const auto activate = [&](const Pair(&shares)[kSplits]) MLP_INLINE_LAMBDA {
       MLP_UNROLL
@@ -111,7 +113,11 @@ struct RowEpilogue {
         float sum = 0;
         MLP_UNROLL
         for (int split = 0; split < kSplits; ++split) sum += shares[split][i ^ 1];  // see GemmWarps::forward
-        const float scaled = readyNow(exact::mul(relu(sum + head.hiddenBias(i)), scale[i]));
+        sum += head.hiddenBias(i);  // a NaN until every share has come
+        const SmoothUnit result =
+            smooth && sum == sum ? smoothUnit(ctx.model.activation, sum) : SmoothUnit{relu(sum), sum};
+        slopes[i] = result.slope;
+        const float scaled = readyNow(exact::mul(result.value, scale[i]));
         hidden[i] = scale[i] == 0 ? 0.0F : scaled;
       }
       storePacked(ctx.shared.hidden + unit, hidden);
@@ -134,7 +140,7 @@ struct RowEpilogue {
 
     LaneValue value{sum + head.outputBias()}, delta{0};
     LossTerms<float> loss;
-    if constexpr (kPlainLoss) {
+    if constexpr (kPlain) {
       const int count = knownBelow(ctx.model.last.outputs, kFixedOutputs + 1);
       loss = rowLoss(SharedTeam{{output}, lanes(0)}, Loss::kCrossEntropy, 0.0F, step.perRow,
                      RowTarget<float>{target.label, nullptr}, count, value, delta);
@@ -151,7 +157,7 @@ struct RowEpilogue {
       for (int n = 0; n < kFixedOutputs; ++n)
         deltas[i] = exact::fma(factors.quads[n / 4][n % 4], head.backward(i, n), deltas[i]);
       const float scaled = readyNow(exact::mul(deltas[i], scale[i]));
-      deltas[i] = hidden[i] > 0 ? scaled : 0.0F;
+      deltas[i] = smooth ? exact::mul(scaled, slopes[i]) : hidden[i] > 0 ? scaled : 0.0F;
     }
     publish(deltasBuffers[0].now, deltas);
     publish(deltasBuffers[1].now, deltas);
@@ -160,7 +166,7 @@ struct RowEpilogue {
     publish(hiddenBuffer.now, hidden);
     if (groupThread() < kFixedOutputs)
       publish(outputsBuffer.now, Packed<float, 1>{{present ? delta.value : 0.0F}});
-    if (int(groupThread()) == 32 + (kPlainLoss ? target.label : 0) && present)
+    if (int(groupThread()) == 32 + (kPlain ? target.label : 0) && present)
       ctx.task.schedule.rowLosses(ctx.task.modelIndex, index)[row] = loss.value();
     __syncwarp();
   }

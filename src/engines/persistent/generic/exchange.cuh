@@ -1,0 +1,62 @@
+// How blocks pass activations and deltas to each other, through an exchange buffer in global memory.
+//
+// A large one is read after a grid barrier. A small one is polled, which takes half as long: its readers load
+// each word until it is no longer the sentinel. It then has two versions, and whoever publishes a word in one
+// resets it in the other. Nobody is reading that one: the grid barrier that ends each step lies between the
+// reset and both its last readers and its next.
+#pragma once
+
+#include "../../../device/ptx/mma.cuh"
+#include "context.cuh"
+
+namespace mlp::persistent::generic {
+
+// A NaN, as a float or as two halves, that no arithmetic makes. No word is greater.
+constexpr uint32_t kSentinel = 0xffffffff;
+
+using Packet = Packed<uint32_t, kPacketBytes / 4>;
+
+// Neighbouring values as Elements, in whole words.
+template <class Element, int kCount>
+__device__ __forceinline__ auto toWords(const Packed<float, kCount>& values) {
+  if constexpr (sizeof(Element) == 4) {
+    return exact::bitCast<Packed<uint32_t, kCount>>(values);
+  } else {
+    Packed<uint32_t, kCount / 2> words;
+    MLP_UNROLL
+    for (int i = 0; i < kCount / 2; ++i) words[i] = packHalves(values[2 * i], values[2 * i + 1]);
+    return words;
+  }
+}
+
+// A thread's view of a matrix in the exchange buffer, from one place in the chunk on.
+class Publisher {
+ public:
+  template <class T>
+  __device__ __forceinline__ Publisher(const BlockContext<T>& ctx, Place matrix, int row, int byte)
+      : pitch_(matrix.pitch),
+        exists_(matrix.exists()),
+        resets_(exists_ && ctx.all.regions.exchangeVersionBytes != 0) {
+    const int at = matrix.offset(ctx.top + row, byte), versionBytes = ctx.all.regions.exchangeVersionBytes;
+    current_ = ctx.template at<char>(at + ctx.version() * versionBytes);
+    other_ = ctx.template at<char>(at + (1 - ctx.version()) * versionBytes);
+  }
+
+  template <int kCount>
+  __device__ __forceinline__ void publish(int rowsOn, int bytesOn, Packed<uint32_t, kCount> words) const {
+    const auto at = [&](char* first) MLP_INLINE_LAMBDA {
+      return reinterpret_cast<uint32_t*>(first + ptrdiff_t(rowsOn) * pitch_ + bytesOn);
+    };
+    if (exists_) storeRelaxed(at(current_), words);
+    MLP_UNROLL
+    for (uint32_t& word : words.at) word = kSentinel;
+    if (resets_) storeRelaxed(at(other_), words);
+  }
+
+ private:
+  char *current_, *other_;
+  int pitch_;
+  bool exists_, resets_;
+};
+
+}  // namespace mlp::persistent::generic

@@ -1,0 +1,123 @@
+// The task that takes some rows through the fused layers and the loss, and back, without leaving the block.
+#pragma once
+
+#include <vector>
+
+#include "task_writer.h"
+
+namespace mlp::persistent::generic {
+
+class FusedTask : public TaskWriter {
+ public:
+  // `repeats` is for a task of several chunks. `part` matters only to a local one, which takes the gradient
+  // too.
+  FusedTask(const StepShape& step, int part, int rows, bool repeats) : TaskWriter(step, rows) {
+    const bool weightsFirst = repeats || step.strategy.inShared;
+    if (weightsFirst) fetchFusedWeights();
+    beginLoop();
+    gatherRows(repeats);
+    if (!weightsFirst) fetchFusedWeights();
+    takeTiles();
+    if (first_ > 0) receiveRows();
+
+    for (int l = first_; l + 1 < end_; ++l) addForward(l, allOf(l + 1), forwardTiles(l));
+    addLoss();
+    const size_t afterLoss = operations.size();
+    for (int l = end_ - 1; l >= greater(first_, 1); --l) {
+      const Place result = l > first_ ? deltas_[l] : kNowhere;
+      addBackward(l, allOf(l), {deltas_[l + 1], weights_[l], 0, result, step.relu ? values_[l] : deltas_[l]});
+    }
+    for (int l = 0; l < end_ && step.strategy.local; ++l) {
+      const int position = int(operations.size());
+      addGradient({l, part, allOf(l), allOf(l + 1)}, values_[l], deltas_[l + 1], l > 0);
+      if (step.appliesAtOnce(rows)) loadStateAt(position);
+    }
+    if (operations.size() == afterLoss) add(Kind::kBlockBarrier, CostModel::kOperation);
+    add(Kind::kReportLosses, CostModel::kOperation).report = {loss_.termsAt};
+  }
+
+ private:
+  // Then the loss finishes the last layer's sums itself, in registers.
+  bool hasFewOutputs() const { return step_.job.network.outputs() <= 32 && first_ < end_; }
+
+  LayerTiles forwardTiles(int l) const {
+    return {values_[l], weights_[l], biasesAt_[l], values_[l + 1], deltas_[l + 1]};
+  }
+
+  // They are one run of bytes. A workspace in shared memory is the task's first tile, and they are used in
+  // place.
+  void fetchFusedWeights() {
+    if (first_ == end_) return;
+    const bool inPlace = step_.strategy.inShared;
+    const int from = inPlace ? 0 : space_.operandWeights(first_).at;
+    const int end = space_.operandWeights(end_ - 1).offset(space_.width(end_ - 1) + 1, 0);
+    const int rows = ceilDiv(end - from, kCopyRowBytes);
+    const Place run =
+        inPlace ? take(1, space_.regions().end)
+                : copyWeights({from, kCopyRowBytes}, rows, kCopyRowBytes, take(rows, kCopyRowBytes));
+    for (int l = first_; l < end_; ++l) {
+      weights_[l] = space_.operandWeights(l).from(0, run.at - from);
+      biasesAt_[l] = isHalf() && !inPlace ? fetchBias(l, allOf(l + 1))
+                                          : space_.masterWeights(l).offset(space_.width(l), run.at - from);
+    }
+  }
+
+  // From the dataset.
+  void gatherRows(bool prefetches) {
+    if (first_ == 0) values_[0] = fetchInputs(0, allOf(0));
+    const int bytes = 4 * (step_.job.data.host().labels.empty() ? step_.job.network.outputs() : 1);
+    loss_.targets = fetch(Kind::kGatherTargets, {0, bytes}, 0, kChunk, bytes, take(chunkRows(), bytes));
+    if (prefetches) add(Kind::kPrefetchRows, CostModel::kOperation).fetch.from.pitch = bytes;
+  }
+
+  void takeTiles() {
+    for (int l = first_ + 1; l < end_; ++l) values_[l] = takeOperand(chunkRows(), space_.width(l));
+    for (int l = lesser(first_ + 1, end_); l <= end_; ++l)
+      deltas_[l] = takeOperand(chunkRows(), space_.width(l));
+    loss_.termsAt = take(chunkRows(), sizeof(LossTerms<float>)).at;
+    if (hasFewOutputs()) return;
+    values_[end_] = take(chunkRows(), 4 * space_.width(end_));
+    loss_.gradients = take(chunkRows(), 4 * space_.width(end_));
+  }
+
+  // From the last layer that is not fused.
+  void receiveRows() {
+    if (first_ == end_) {
+      receive(space_.result(end_ - 1), 4 * space_.width(end_), values_[end_]);
+      return;
+    }
+    if (!step_.relu) deltas_[first_] = receive(space_.slopes(first_ - 1), allOf(first_));
+    values_[first_] = fetchInputs(first_, allOf(first_));
+  }
+
+  // With the last layer's product, if that is fused.
+  void addLoss() {
+    const int last = end_ - 1;
+    loss_.outputs = step_.job.network.outputs();
+    loss_.paddedOutputs = space_.width(end_);
+    loss_.biasAt = biasesAt_[last];
+    loss_.deltas = deltas_[end_];
+    loss_.published = space_.deltas(last);
+    for (loss_.teamShift = 1; 1 << loss_.teamShift < loss_.outputs;) ++loss_.teamShift;
+    const double byLanes = CostModel::loss(chunkRows(), 1 << loss_.teamShift, step_.job.common().loss);
+    if (!hasFewOutputs()) {
+      if (first_ < end_) addForward(last, allOf(end_), forwardTiles(last));
+      loss_.sums = {values_[end_], 1, 0};
+      add(Kind::kLossByWarp, byLanes).loss = loss_;
+      return;
+    }
+    loss_.sums = multiply(forwardProduct(last, allOf(end_), forwardTiles(last)));
+    const double byThread =
+        loss_.outputs <= 4 ? CostModel::loss(chunkRows(), 1, step_.job.common().loss) : HUGE_VAL;
+    add(byThread < byLanes ? Kind::kLossByThread : Kind::kLossByLanes, lesser(byThread, byLanes)).loss =
+        loss_;
+  }
+
+  const int first_ = step_.strategy.firstFused, end_ = space_.layerCount();
+  // Numbered as by allOf. On the way forward, a tile of deltas holds the slopes.
+  std::vector<Place> values_ = std::vector<Place>(end_ + 1, kNowhere), deltas_ = values_, weights_ = values_;
+  std::vector<int> biasesAt_ = std::vector<int>(end_);
+  TakeLoss loss_{};
+};
+
+}  // namespace mlp::persistent::generic

@@ -1,0 +1,110 @@
+// The loss of the chunk's rows. Those past the batch's end get deltas of zero, and so reach no gradient.
+#pragma once
+
+#include "exchange.cuh"
+#include "teams.cuh"
+
+namespace mlp::persistent::generic {
+
+template <class T>
+struct LossPass {
+  const BlockContext<T>& ctx;
+  const TakeLoss op;
+  const Publisher out{ctx, op.published, 0, 0};
+  const float smoothing = ctx.step().smoothing, perRow = ctx.step().perRow;
+
+  // Up to four outputs, which one thread finishes and keeps in its registers.
+  __device__ __forceinline__ void byThread() const {
+    awaitOperands();
+    MLP_NO_UNROLL
+    for (int row = threadIdx.x; row < ctx.rows; row += kThreads) {
+      Quad logits = addSplits<4>(op.sums, op.sums.first.offset(row, 0)), gradients{};
+      const Quad bias = loadQuad(sharedAt<float>(op.biasAt));
+      MLP_UNROLL
+      for (int i = 0; i < 4; ++i) logits[i] += bias[i];
+      terms(row) =
+          rowLoss(QuadTeam(), ctx.all.loss, smoothing, perRow, targetOf(row), op.outputs, logits, gradients);
+      passOn(row, 0, gradients);
+      MLP_UNROLL
+      for (int first = 4; first < paddingOf(sizeof(T)); first += 4) passOn(row, first, Quad{});
+    }
+  }
+
+  // Up to 32: a lane finishes one, and keeps it in a register.
+  __device__ __forceinline__ void byLanes() const {
+    const int width = 1 << op.teamShift;
+    const NarrowTeam team{{int(threadIdx.x) & (width - 1)}, width};
+    const int col = lesser(team.lane, op.outputs - 1);
+    const bool isPlain =
+        ctx.all.loss == Loss::kCrossEntropy && smoothing == 0 && ctx.all.targets.values == nullptr;
+    awaitOperands();
+    MLP_NO_UNROLL
+    for (int warpTop = threadIdx.x / 32 * 32 >> op.teamShift; warpTop < ctx.rows;
+         warpTop += kThreads >> op.teamShift) {
+      const int row = warpTop + int(threadIdx.x % 32 >> op.teamShift), inside = lesser(row, ctx.rows - 1);
+      const LaneValue logit{addSplits<1>(op.sums, op.sums.first.offset(inside, 4 * col))[0] +
+                            sharedAt<float>(op.biasAt)[col]};
+      LaneValue gradient{0};
+      const RowTarget<float> target = targetOf(inside);
+      const LossTerms<float> loss =  // plain cross-entropy is apart, so that it compiles with few branches
+          isPlain ? rowLoss(team, Loss::kCrossEntropy, 0.0F, perRow, RowTarget<float>{target.label, nullptr},
+                            op.outputs, logit, gradient)
+                  : rowLoss(team, ctx.all.loss, smoothing, perRow, target, op.outputs, logit, gradient);
+      const Pair pair{{team.pick(gradient, 2 * team.lane), team.pick(gradient, 2 * team.lane + 1)}};
+      if (row >= ctx.rows) continue;
+      MLP_NO_UNROLL
+      for (int first = 2 * team.lane; first < op.paddedOutputs; first += 2 * width) passOn(row, first, pair);
+      if (team.lane == 0) terms(row) = loss;
+    }
+  }
+
+  // A warp takes a row of finished outputs.
+  __device__ __forceinline__ void byWarp() const {
+    const RolledWarpTeam team{{int(threadIdx.x % 32)}};
+    awaitOperands();
+    MLP_NO_UNROLL
+    for (int row = threadIdx.x / 32; row < ctx.rows; row += kWarps) {
+      float* gradients = sharedAt<float>(op.gradients.offset(row, 0));
+      const LossTerms<float> loss = rowLoss(team, ctx.all.loss, smoothing, perRow, targetOf(row), op.outputs,
+                                            sharedAt<float>(op.sums.first.offset(row, 0)), gradients);
+      __syncwarp();
+      MLP_NO_UNROLL
+      for (int first = 2 * team.lane; first < op.paddedOutputs; first += 64)
+        passOn(row, first, loadPacked<2>(gradients + first));
+      if (team.lane == 0) terms(row) = loss;
+    }
+  }
+
+ private:
+  using Pair = Packed<float, 2>;
+
+  __device__ LossTerms<float>& terms(int row) const { return sharedAt<LossTerms<float>>(op.termsAt)[row]; }
+
+  __device__ __forceinline__ RowTarget<float> targetOf(int row) const {
+    const int at = op.targets.offset(row, 0);
+    const bool labelled = ctx.all.targets.labels != nullptr;
+    return {labelled && row < ctx.realRows() ? *sharedAt<int>(at) : 0,
+            labelled ? ctx.all.targets.values : sharedAt<float>(at)};
+  }
+
+  template <int kCount>
+  __device__ __forceinline__ void passOn(int row, int first, Packed<float, kCount> deltas) const {
+    MLP_UNROLL
+    for (int i = 0; i < kCount; ++i)
+      deltas[i] = row < ctx.realRows() && first + i < op.outputs ? deltas[i] * ctx.lossScale() : 0.0F;
+    const int byte = first * int(sizeof(T));
+    out.publish(row, byte, toWords<T>(deltas));
+    storePacked(sharedAt<uint32_t>(op.deltas.offset(row, byte)), toWords<T>(deltas));
+  }
+};
+
+// Takes the logarithms, in the last warps, while the first ones pass the deltas on.
+template <class T>
+__device__ __forceinline__ void reportLosses(const BlockContext<T>& ctx, const ReportLosses op) {
+  MLP_NO_UNROLL
+  for (int row = kThreads - 1 - threadIdx.x; row < ctx.realRows(); row += kThreads)
+    ctx.all.schedule.rowLosses(ctx.model(), ctx.index)[ctx.top + row] =
+        sharedAt<LossTerms<float>>(op.termsAt)[row].value();
+}
+
+}  // namespace mlp::persistent::generic

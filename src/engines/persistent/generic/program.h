@@ -1,0 +1,275 @@
+// A training step as a program: a list of operations that the host writes for each block.
+//
+// Most of a step is a few warps running chains of dependent instructions, at four cycles each and thirty for
+// a branch, so index arithmetic on a network's sizes would cost microseconds. The host therefore works out
+// every address, and picks the variant of each loop. Only the step's rows are left for the kernel to find.
+#pragma once
+
+#include "../common/task.h"
+
+namespace mlp::persistent::generic {
+
+constexpr int kThreads = 256;
+constexpr int kWarps = kThreads / 32;
+constexpr int kMostChunkRows = 1 << 12;
+constexpr int kPacketBytes = 16;  // what one thread loads at a time
+
+// Every width, and the batch, is padded with zeros to a multiple of this: a quad, or a tile of mma.
+MLP_HOST_DEVICE constexpr int paddingOf(int operandBytes) { return operandBytes == 2 ? 16 : 4; }
+
+// Division as a multiplication, since a GPU has no instruction for it.
+struct Divisor {
+  int value;
+  uint32_t inverse;
+
+  // Whether quotient(i) is right for every i under `below`.
+  static bool isExact(int below, int value) { return below <= 1 << 12 && below * value <= 1 << 20; }
+  static Divisor of(int value) { return {value, (1U << 20) / uint32_t(value) + 1}; }
+  MLP_HOST_DEVICE int quotient(int i) const { return int(uint32_t(i) * inverse >> 20); }
+  MLP_HOST_DEVICE int remainder(int i) const { return i - quotient(i) * value; }
+};
+
+// Lays the block over a tile: a thread keeps one of its columns, and takes every rowStep-th row.
+struct ThreadGrid {
+  Divisor cols;
+  int rowStep;
+
+  static ThreadGrid of(int cols) { return {Divisor::of(cols), kThreads / cols}; }
+  MLP_HOST_DEVICE int col(int thread) const { return cols.remainder(thread); }
+  // A thread that is left over starts past the end of every chunk. In a taller tile it would repeat another's
+  // copies.
+  MLP_HOST_DEVICE int row(int thread) const {
+    return cols.quotient(thread) < rowStep ? cols.quotient(thread) : kMostChunkRows;
+  }
+};
+
+// A row-major matrix, in bytes from the start of shared memory or of the model's workspace.
+struct Place {
+  int at;  // negative if there is none
+  int pitch;
+
+  MLP_HOST_DEVICE bool exists() const { return at >= 0; }
+  MLP_HOST_DEVICE int offset(int row, int bytes) const { return at + row * pitch + bytes; }
+  Place from(int row, int bytes) const { return exists() ? Place{offset(row, bytes), pitch} : *this; }
+};
+constexpr Place kNowhere{-1, 0};
+
+// Starts a task on `length` rows of the batch, from number x length on. Operations see a chunk at a time.
+struct BeginTask {
+  int number;
+  int length;  // 0 for a sum block of the step's rows
+  int chunkRows;
+  int leastEnd;    // it goes on to this row even if the batch is shorter
+  int operations;  // that follow, and are skipped if it has no rows
+};
+
+// Goes back by some operations, while the task has another chunk.
+struct NextChunk {
+  int operations;
+};
+
+// Brings a tile to shared memory, in packets; targets come in words.
+struct Fetch {
+  ThreadGrid grid;
+  int rows;  // 0 for the chunk's
+  Place from, to;
+  int versionBytes;  // from one version of `from` to the other, if it has two
+};
+
+// Sums in shared memory, as floats [split][row][col]. The K splits are yet to be added, in ascending order.
+struct Sums {
+  Place first;
+  int splits, splitBytes;
+};
+
+// A float32 product of tiles in shared memory. A work item is a thread's share of one K split.
+struct FloatProduct {
+  Place a, b;
+  Sums sums;
+  int terms, blockTerms;  // a sum over the batch takes the chunk's rows instead
+  int items;
+  int rowTiles, quads;          // how many shares lie down and across the result
+  Divisor rowPairs, quadPairs;  // the same, halved
+  Divisor biasCols;  // of a gradient: unless there are none, the column sums of `b` make one more row
+};
+
+// A float16 product. A work item is a warp's square.
+struct HalfProduct {
+  enum Finish : int {
+    kSums,        // `result` takes them as floats
+    kRelu,        // `result` and `published` take a layer's values or deltas, through plain ReLU
+    kPartialSum,  // `published` takes them, and from the second chunk on they start from what it holds
+  } finish;
+  Place a, b;
+  int terms;  // as in FloatProduct
+  int items;
+  Divisor across;
+  int firstWarp;  // that takes item 0, with no barrier before; or negative, for warp 0 after a barrier
+  Place result, published;
+  Place extra;  // for kRelu: the bias forward, and the units' values backward
+  int biasRow;  // of a gradient: if not 0, this row of the result takes the column sums of `b`
+};
+
+// Takes a tile of sums through its units, forward or backward, for the chunk's rows.
+struct Units {
+  ThreadGrid grid;
+  Sums sums;
+  int biasAt;
+  Place result, published;
+  Place slopes;  // each unit's derivative: written forward unless the activation is ReLU, and read backward
+  int publishedSlopesAt;
+  int layer, firstUnit, units;  // `units` is the layer's width without its padding
+};
+
+// The loss of the chunk's rows, and its gradient at the outputs.
+struct TakeLoss {
+  Sums sums;
+  int biasAt;  // which a kLossByWarp finds added
+  int outputs, paddedOutputs;
+  int teamShift;  // for kLossByLanes: 2^teamShift of them share a row
+  Place targets;
+  Place gradients;  // for kLossByWarp, as floats
+  Place deltas, published;
+  int termsAt;  // each row's LossTerms, until they are reported
+};
+
+// Writes the rows' losses out. A barrier must lie between it and the TakeLoss.
+struct ReportLosses {
+  int termsAt;
+};
+
+// Takes a tile of the gradient to the parameters, or to a partial sum.
+struct Update {
+  ThreadGrid grid;
+  Sums sums;
+  int rows;
+  Place to;  // from the start of the padded parameters, or for a partial sum of the workspace
+  int clips;
+};
+
+// Adds up the partial sums, a row each, into their first row.
+struct AddParts {
+  Place sums;
+  int cols;
+};
+
+// The squares of one chunk of the gradient (ops/tensor_op_plan.h).
+struct SumSquares {
+  int chunk, count;
+};
+
+// In the order in which they usually come: see runStep.
+enum class Kind : int {
+  kTask,
+  kGatherFeatures,
+  kGatherTargets,
+  kWait,  // the second half of the grid barrier
+  kCopy,
+  kLoadState,  // for the next kUpdate
+  kPollFew,
+  kPollMany,
+
+  kForward0,  // each form of product in three variants: see productKind
+  kForward1,
+  kForward2,
+  kBackward0,
+  kBackward1,
+  kBackward2,
+  kRelu,
+  kSendBack,
+  kActivate,
+  kLogits,
+  kLossByThread,  // which takes a row: see loss.cuh
+  kLossByLanes,
+  kLossByWarp,
+
+  kGradient0,
+  kGradient1,
+  kGradient2,
+  kAddParts,
+  kUpdate,
+  kStorePartialSum,
+  kReportLosses,
+  kArrive,
+
+  kNextChunk,
+  kBlockBarrier,
+  kPrefetchRows,
+  kSumSquares,
+  kClipFactor,
+  kMilestone,
+  kEnd
+};
+
+// The rows of a float32 thread's share, by variant; and the side of a float16 warp's square, which has two.
+MLP_HOST_DEVICE constexpr int threadRowsOf(int variant) { return variant == 0 ? 1 : 4 * variant; }
+MLP_HOST_DEVICE constexpr int warpSideOf(int variant) { return 16 << variant; }
+
+// gemm_f32.cuh says how the operands lie in each.
+enum class Form : uint8_t { kForward, kBackward, kGradient };
+MLP_HOST_DEVICE constexpr Kind productKind(Form form, int variant) {
+  return Kind(int(form == Form::kForward    ? Kind::kForward0
+                  : form == Form::kBackward ? Kind::kBackward0
+                                            : Kind::kGradient0) +
+              variant);
+}
+
+struct alignas(kPacketBytes) Operation {
+  union {
+    BeginTask task;
+    NextChunk nextChunk;
+    Milestone milestone;
+    Fetch fetch;
+    FloatProduct floats;
+    HalfProduct halves;
+    Units units;
+    TakeLoss loss;
+    ReportLosses report;
+    Update update;
+    AddParts parts;
+    SumSquares squares;
+  };
+  Kind kind;
+};
+
+// The start of shared memory. Tiles follow it, and the block's program follows them.
+struct alignas(kPacketBytes) SharedHeader {
+  Step<float> steps[2];     // this step's settings, and the next one's
+  int orders[2][kThreads];  // their rows of the dataset, for a batch of at most kThreads
+  float warpSums[4];
+  float clipFactor;
+};
+
+// A model's workspace, in bytes. workspace.h has the layout within each part.
+//
+// It lies in global memory, where blocks read one version of the weights in a step while the update writes
+// the other. A model that fits one block has it in shared memory, after the header, with one version.
+struct Regions {
+  int parameterBytes;  // of the padded parameters, as floats
+  int versionBytes;    // the same, or 0 in shared memory
+  int weights;
+  int halves;         // the same, rounded for the tensor cores
+  int first, second;  // the optimiser's moments
+  int partialSums;    // of the gradient, one for each part of the batch
+  int squares;        // for clipping: the sum for each chunk of the gradient
+  int exchange;
+  int exchangeVersionBytes;  // 0 unless it is polled
+  int end;
+};
+
+template <class T>
+struct Arguments : Launch<T> {
+  Matrix<const Operation> programs;  // a row for each block, and then the first block's again with milestones
+  int programAt;                     // in shared memory
+  char* workspaces;
+  Regions regions;
+  const int* plainIndex;   // of each padded parameter, or -1
+  const int* paddedIndex;  // the inverse, for clipping
+  Activation activation;
+  Loss loss;
+  Optimizer optimizer;
+  int partRows;  // as BeginTask::length
+  int firstModel, steps;
+};
+
+}  // namespace mlp::persistent::generic

@@ -1,0 +1,193 @@
+// Adds a network's operations to a task: its fetches, a layer in either direction, and a tile of the
+// gradient. tasks.h and fused_task.h put whole tasks together from these.
+#pragma once
+
+#include <algorithm>
+
+#include "draft.h"
+
+namespace mlp::persistent::generic {
+
+// The most blocks that a sum over the batch has. A short batch may have more than a whole one.
+inline int mostSumBlocks(int batch) {
+  return greater(lesser(ceilDiv(batch, 32), 8), ceilDiv(batch, kLongestSumBlock));
+}
+
+// What all the tasks of a step have in common.
+struct StepShape {
+  const Job& job;
+  Strategy strategy;
+  CostModel model;
+  int sharedLimit;  // for a task's tiles
+  Workspace space{job, strategy};
+  bool relu = job.network.activation == Activation::kRelu;
+  bool plainRelu = relu && std::all_of(job.recipes.begin(), job.recipes.end(),
+                                       [](const Recipe& recipe) { return recipe.dropout == 0; });
+
+  // The most rows that a part has.
+  int partRows() const { return strategy.partRows > 0 ? strategy.partRows : sumBlock(job.batch()); }
+
+  // Whether the task that finds a tile of the gradient has all of it, and may apply it.
+  bool appliesAtOnce(int chunkRows) const {
+    return strategy.parts == 1 && chunkRows >= partRows() && job.common().clipNorm == 0;
+  }
+};
+
+// What one layer reads and writes in shared memory, in one direction.
+struct LayerTiles {
+  Place rows, weights;  // the product's operands
+  int biasAt;
+  Place result, slopes;
+};
+
+struct GradientTile {
+  int layer, part;
+  Range inputs, outputs;
+};
+
+// In a task, what waits for no other block should come first, then what waits for the last step, and last
+// what waits for this one.
+class TaskWriter : public Draft {
+ public:
+  TaskWriter(const StepShape& step, int chunkRows)
+      : Draft(step.model, step.sharedLimit, chunkRows),
+        step_(step),
+        space_(step.space),
+        bytes_(space_.operandBytes()) {}
+
+  bool isHalf() const { return bytes_ == 2; }
+
+  // Entry l is the inputs of layer l, and the last is the network's outputs.
+  Range allOf(int index) const { return {0, space_.width(index)}; }
+
+  Place takeOperand(int rows, int cols) { return take(rows, bankedPitch(bytes_ * cols)); }
+
+  // The chunk's rows of a matrix in the exchange buffer.
+  Place receive(Place matrix, int rowBytes, Place to) {
+    return fetch(space_.polled() ? Kind::kPollFew : Kind::kCopy, matrix,
+                 space_.regions().exchangeVersionBytes, kChunk, rowBytes, to);
+  }
+  Place receive(Place matrix, Range cols) {
+    return receive(matrix.from(0, bytes_ * cols.first), bytes_ * cols.size,
+                   takeOperand(chunkRows(), cols.size));
+  }
+
+  Place fetchInputs(int l, Range cols) {
+    if (l > 0) return receive(space_.result(l - 1), cols);
+    const Place features{bytes_ * cols.first, bytes_ * step_.job.data.pitch()};
+    return fetch(Kind::kGatherFeatures, features, 0, kChunk, bytes_ * cols.size,
+                 takeOperand(chunkRows(), cols.size));
+  }
+
+  // From the step's version of the products' operands.
+  Place copyWeights(Place from, int rows, int rowBytes, Place to) {
+    return fetch(Kind::kCopy, from, space_.asOperands(space_.regions().versionBytes), rows, rowBytes, to);
+  }
+
+  Place fetchWeights(int l, Range inputs, Range outputs, Place to) {
+    return copyWeights(space_.operandWeights(l).from(inputs.first, bytes_ * outputs.first), inputs.size,
+                       bytes_ * outputs.size, to);
+  }
+
+  // For float16, where a bias stays a float and so cannot come with the weights.
+  int fetchBias(int l, Range outputs) {
+    const Place from = space_.masterWeights(l).from(space_.width(l), 4 * outputs.first);
+    return fetch(Kind::kCopy, from, space_.regions().versionBytes, 1, 4 * outputs.size,
+                 take(1, 4 * outputs.size))
+        .at;
+  }
+
+  Sums fetchPartialSums(Range run, int parts) {
+    const Sums sums = takeSums(parts, run.size, 1);
+    fetch(Kind::kCopy, {space_.partialSumAt(0) + 4 * run.first, space_.regions().parameterBytes}, 0, parts,
+          4 * run.size, sums.first);
+    return sums;
+  }
+
+  Sums multiply(const Product& product) {
+    if (!isHalf()) return multiplyFloats(product, ceilDiv(product.terms, sumBlock(product.terms)));
+    const Sums sums = takeSums(product.rows, product.cols, 1);
+    multiplyHalves(product, HalfProduct::kSums).result = sums.first;
+    return sums;
+  }
+
+  Product forwardProduct(int l, Range outputs, const LayerTiles& tiles) const {
+    return {Form::kForward, chunkRows(), outputs.size, space_.width(l), tiles.rows, tiles.weights};
+  }
+
+  void addForward(int l, Range outputs, const LayerTiles& tiles) {
+    const bool isOutput = l + 1 == space_.layerCount();
+    Units units{};
+    units.published = space_.result(l).from(0, (isOutput ? 4 : bytes_) * outputs.first);
+    units.publishedSlopesAt = space_.slopes(l).from(0, bytes_ * outputs.first).at;
+    units.layer = l;
+    units.firstUnit = outputs.first;
+    units.units = step_.job.network.widths[l + 1];
+    const Kind hidden = step_.plainRelu ? Kind::kRelu : Kind::kActivate;
+    addLayer(isOutput ? Kind::kLogits : hidden, forwardProduct(l, outputs, tiles), tiles, units);
+  }
+
+  void addBackward(int l, Range inputs, const LayerTiles& tiles) {
+    Units units{};
+    units.published = space_.deltas(l - 1).from(0, bytes_ * inputs.first);
+    const Product product{Form::kBackward,     chunkRows(), inputs.size,
+                          space_.width(l + 1), tiles.rows,  tiles.weights};
+    addLayer(Kind::kSendBack, product, tiles, units);
+  }
+
+  // The bias's row follows the last of the weights', and goes with their tile.
+  void addGradient(const GradientTile& tile, Place values, Place deltas, bool followsGradient) {
+    const bool applies = step_.appliesAtOnce(chunkRows());
+    const bool withBias = step_.job.network.bias && tile.inputs.end() == space_.width(tile.layer);
+    const int rows = tile.inputs.size + int(withBias), cols = tile.outputs.size;
+    const int firstByte = 4 * tile.outputs.first + (applies ? 0 : space_.partialSumAt(tile.part));
+    const Place to = space_.layer(tile.layer).from(tile.inputs.first, firstByte);
+    const Product product{Form::kGradient, tile.inputs.size, cols, chunkRows(), values, deltas};
+    if (!isHalf()) {
+      const int mostSplits = step_.strategy.parts == 1 ? mostSumBlocks(step_.job.batch()) : 1;
+      addUpdate(applies, multiplyFloats(product, mostSplits, withBias), rows, cols, to);
+      return;
+    }
+    const Sums sums = applies ? takeSums(tile.inputs.size + 1, cols, 1) : Sums{};
+    HalfProduct& op = multiplyHalves(product, applies ? HalfProduct::kSums : HalfProduct::kPartialSum,
+                                     followsGradient && !applies);
+    op.result = sums.first;
+    op.published = to;
+    op.biasRow = withBias ? tile.inputs.size : 0;
+    if (applies) addUpdate(true, sums, rows, cols, to);
+  }
+
+  // One that `applies` the gradient needs loadStateAt too. Any other stores it as a partial sum.
+  Update& addUpdate(bool applies, const Sums& sums, int rows, int cols, Place to) {
+    const ThreadGrid grid = quadGrid(cols);
+    const bool adam = step_.job.common().optimizer == Optimizer::kAdamW;
+    const double cost = applies ? step_.model.update(grid, rows, sums.splits, adam, step_.strategy.inShared)
+                                : CostModel::pass(grid, rows, sums.splits, Kind::kStorePartialSum);
+    return add(applies ? Kind::kUpdate : Kind::kStorePartialSum, cost).update = {grid, sums, rows, to, 0};
+  }
+
+ protected:
+  const StepShape& step_;
+  const Workspace& space_;
+  const int bytes_;  // of an operand
+
+ private:
+  // Plain ReLU in float16 is the product's epilogue. All else is a pass over its sums.
+  void addLayer(Kind kind, const Product& product, const LayerTiles& tiles, Units units) {
+    if (isHalf() && step_.plainRelu && kind != Kind::kLogits) {
+      HalfProduct& op = multiplyHalves(product, HalfProduct::kRelu);
+      op.result = tiles.result;
+      op.published = units.published;
+      op.extra = product.form == Form::kForward ? Place{tiles.biasAt, 0} : tiles.slopes;
+      return;
+    }
+    units.grid = quadGrid(product.cols);
+    units.sums = multiply(product);
+    units.biasAt = tiles.biasAt;
+    units.result = tiles.result;
+    units.slopes = tiles.slopes;
+    add(kind, CostModel::pass(units.grid, product.rows, units.sums.splits, kind, !step_.relu)).units = units;
+  }
+};
+
+}  // namespace mlp::persistent::generic

@@ -1,0 +1,136 @@
+// Where one model's parameters, activations and deltas lie in global memory while the generic kernel runs.
+#pragma once
+
+#include <vector>
+
+#include "../../../ops/tensor_op_plan.h"
+#include "program.h"
+
+namespace mlp::persistent::generic {
+
+constexpr int kCopyRowBytes = 32 * kPacketBytes;  // a run of bytes is copied as rows of this length
+constexpr int kSectorBytes = 32;                  // what L2 moves at a time
+
+// The choices that shape a step. plan.h makes them.
+struct Strategy {
+  int firstFused;  // the layers from this one on lie whole in a block's shared memory
+  bool local;    // all are fused, and a block takes the gradient of its own rows, so no activation leaves it
+  int parts;     // runs of the batch's rows, each with a partial sum of the gradient
+  int partRows;  // 0 for a sum block of the step's rows
+  int mostPolledBytes;
+  bool inShared = false;  // a local model of one block keeps its workspace in shared memory
+};
+
+// A row of an odd number of packets puts the next eight rows in different banks of shared memory.
+inline int bankedPitch(int rowBytes) { return (ceilDiv(rowBytes, kPacketBytes) | 1) * kPacketBytes; }
+
+// A layer's parameters are its weights, padded with zeros, and then its bias as one more row. Fused layers
+// have the pitch that they need in shared memory, so one plain copy brings them all in.
+class Workspace {
+ public:
+  Workspace(const Job& job, const Strategy& strategy)
+      : network_(job.network),
+        operandBytes_(job.common().precision == Precision::kF16 ? 2 : 4),
+        batch_(padded(job.batch())) {
+    for (int l = 0; l < layerCount(); ++l) {
+      const int rowBytes = width(l + 1) * operandBytes_;
+      const int pitch = l >= strategy.firstFused ? bankedPitch(rowBytes) : roundUp(rowBytes, kSectorBytes);
+      layers_.push_back({parameterBytes_, pitch * 4 / operandBytes_});
+      parameterBytes_ += (width(l) + 1) * layers_[l].pitch;
+    }
+    regions_.parameterBytes = roundUp(parameterBytes_, kAlignment);
+    regions_.versionBytes = strategy.inShared ? 0 : regions_.parameterBytes;
+    const int64_t all = regions_.parameterBytes, versions = all + regions_.versionBytes;
+    regions_.weights = take(versions);
+    regions_.halves = operandBytes_ == 2 ? take(versions / 2) : regions_.weights;
+    regions_.first = take(all);
+    regions_.second = job.common().optimizer == Optimizer::kAdamW ? take(all) : regions_.first;
+    regions_.partialSums = take(strategy.inShared ? 0 : strategy.parts * all);
+    regions_.squares = take(strategy.inShared ? 0 : 4 * chunks());
+
+    regions_.exchange = take(0);
+    const bool smooth = network_.activation != Activation::kRelu;
+    for (int l = 0; l < layerCount(); ++l) {
+      const bool isOutput = l + 1 == layerCount(), tiled = l < strategy.firstFused;
+      results_.push_back(exchanged(isOutput ? tiled : !strategy.local, l, isOutput ? 4 : operandBytes_));
+      slopes_.push_back(exchanged(smooth && tiled && !isOutput, l, operandBytes_));
+      deltas_.push_back(exchanged(!strategy.local, l, operandBytes_));
+    }
+    exchangeBytes_ = take(0) - regions_.exchange;
+    regions_.exchangeVersionBytes = exchangeBytes_ <= strategy.mostPolledBytes ? exchangeBytes_ : 0;
+    take(regions_.exchangeVersionBytes);
+    if (!strategy.inShared) take(kCopyRowBytes);  // which a copy of whole rows may reach
+    regions_.end = take(0);
+  }
+
+  bool fits() const { return bytes_ < kMostBytes; }
+  bool polled() const { return regions_.exchangeVersionBytes > 0; }
+  int exchangeBytes() const { return exchangeBytes_; }
+  const Regions& regions() const { return regions_; }
+
+  int layerCount() const { return network_.layerCount(); }
+  int operandBytes() const { return operandBytes_; }
+  int padding() const { return paddingOf(operandBytes_); }
+  int chunks() const { return int(ceilDiv(network_.parameterCount(), tensor::kChunk)); }
+
+  // These two include their padding.
+  int batch() const { return batch_; }
+  int width(int index) const { return padded(network_.widths[index]); }
+
+  // A layer's place among the parameters, as floats.
+  Place layer(int index) const { return layers_[index]; }
+
+  // The first version of its weights, as floats and as the products' operands.
+  Place masterWeights(int index) const { return layers_[index].from(0, regions_.weights); }
+  Place operandWeights(int index) const {
+    return {regions_.halves + asOperands(layers_[index].at), asOperands(layers_[index].pitch)};
+  }
+  int partialSumAt(int part) const { return regions_.partialSums + part * regions_.parameterBytes; }
+  int asOperands(int floatBytes) const { return floatBytes / 4 * operandBytes_; }
+
+  // What a layer leaves in the exchange buffer, if anything: its outputs, and their slopes and deltas.
+  Place result(int layer) const { return results_[layer]; }
+  Place slopes(int layer) const { return slopes_[layer]; }
+  Place deltas(int layer) const { return deltas_[layer]; }
+
+  // Where each of the network's parameters lies among the padded ones.
+  std::vector<int> paddedIndices() const {
+    std::vector<int> indices;
+    for (int l = 0; l < layerCount(); ++l) {
+      const int inputs = network_.widths[l];
+      for (int row = 0; row < inputs + int(network_.bias); ++row) {
+        for (int col = 0; col < network_.widths[l + 1]; ++col)
+          indices.push_back(layers_[l].offset(row < inputs ? row : width(l), 0) / 4 + col);
+      }
+    }
+    return indices;
+  }
+
+ private:
+  static constexpr int kAlignment = 128;
+  static constexpr int64_t kMostBytes = 1 << 30;
+
+  int padded(int count) const { return roundUp(count, padding()); }
+
+  int take(int64_t bytes) {
+    const int64_t at = lesser(bytes_, kMostBytes);
+    bytes_ += roundUp(bytes, kAlignment);
+    return int(at);
+  }
+
+  // A warp's square may reach past the batch's last row.
+  Place exchanged(bool wanted, int layer, int elementBytes) {
+    const int pitch = roundUp(width(layer + 1) * elementBytes, kSectorBytes);
+    return wanted ? Place{take(int64_t(pitch) * roundUp(batch_, warpSideOf(1))), pitch} : kNowhere;
+  }
+
+  Network network_;
+  int operandBytes_;
+  int batch_;
+  int parameterBytes_ = 0, exchangeBytes_ = 0;
+  int64_t bytes_ = 0;
+  Regions regions_{};
+  std::vector<Place> layers_, results_, slopes_, deltas_;
+};
+
+}  // namespace mlp::persistent::generic
