@@ -93,7 +93,7 @@ class GenericEngine final : public PersistentEngine {
 
 mlp::PersistentPlan mlp::planGeneric(const Job& job, const GpuInfo& gpu) {
   using namespace persistent::generic;
-  const Plan plan = fitModels(job, gpu);
+  const auto plan = fitModels(job, gpu);
   return {plan.modelsAtOnce, plan.cyclesFor(job.models()) / kCyclesPerMicrosecond,
           [plan](const Job& given) { return std::make_unique<GenericEngine>(given, plan); }};
 }
