@@ -2,6 +2,7 @@
 // with mma.sync from one stage, while cp.async fills the other.
 #pragma once
 
+#include "../../device/ptx/cp_async.cuh"
 #include "tensor_operand.cuh"
 
 namespace mlp::graph {
@@ -20,7 +21,7 @@ struct StageCopy {
     for (int i = 0; i < kBoxes; ++i) {
       const Box box = operand.box(i);
       if (box.source == nullptr) continue;
-      if constexpr (kCodeCapability >= 80) {
+      if constexpr (kHasCpAsync) {
         cpAsync16(stage + i * kBoxHalves + own(), box.at(term) + own());
       } else {
         held[i] = *reinterpret_cast<const Quad*>(box.at(term) + own());
@@ -29,7 +30,7 @@ struct StageCopy {
   }
 
   __device__ __forceinline__ void finish([[maybe_unused]] Half* stage) const {
-    if constexpr (kCodeCapability >= 80) {
+    if constexpr (kHasCpAsync) {
       cpAsyncWaitAll();
     } else {
       MLP_UNROLL

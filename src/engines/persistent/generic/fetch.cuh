@@ -2,6 +2,7 @@
 // awaitOperands.
 #pragma once
 
+#include "../../../device/ptx/cp_async.cuh"
 #include "exchange.cuh"
 
 namespace mlp::persistent::generic {
@@ -15,7 +16,7 @@ __device__ __forceinline__ void copyPackets(Wanted wanted, Target target, Source
   [[maybe_unused]] Packet held[kCopiesAtOnce] = {};
   MLP_UNROLL
   for (int n = 0; n < kCopiesAtOnce; ++n) {
-    if constexpr (kCodeCapability >= 80) {
+    if constexpr (kHasCpAsync) {
       if (wanted(n)) cpAsync16OrZeros(target(n), source(n), real(n));
     } else if (wanted(n) && real(n)) {
       held[n] = loadPacked<4>(source(n));
@@ -23,7 +24,7 @@ __device__ __forceinline__ void copyPackets(Wanted wanted, Target target, Source
   }
   MLP_UNROLL
   for (int n = 0; n < kCopiesAtOnce; ++n) {
-    if (kCodeCapability < 80 && wanted(n)) storePacked(target(n), held[n]);
+    if (!kHasCpAsync && wanted(n)) storePacked(target(n), held[n]);
   }
 }
 
