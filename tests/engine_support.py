@@ -1,24 +1,39 @@
 """Runs drivers/engines.cu: any engine on seeded rows. With no GPU, the emulator runs the tuned kernels."""
 
+import functools
 import itertools
 import os
 
 import numpy as np
-from support import ROOT, driver, run
+from served import Served
+from support import ROOT, driver
 
 CAPSTONE = "first=46 steps=2"  # an epoch's short last batch, and then a whole one
 SMALL = "rows=50 batch=20 steps=4"
 
 
+def engine_words(engine, settings, device):
+    return [f"engine={engine}", f"device={device}", f"data={ROOT / 'data'}", *settings.split()]
+
+
 def engine_command(engine, settings, device):
-    words = [f"engine={engine}", f"device={device}", f"data={ROOT / 'data'}", *settings.split()]
-    return [driver("engines", device), "state.bin", *words]
+    """For a test of the driver's stderr or exit code. It leaves the state in state.bin."""
+    return [driver("engines", device), "state.bin", *engine_words(engine, settings, device)]
+
+
+@functools.cache
+def served(device, **environment):
+    """One process answers many tests, since a CUDA context takes longer to start than most runs do."""
+    return Served(driver("engines", device), env=os.environ | environment)
 
 
 def state(engine, settings, device="cpu", **environment):
     """The weights, the moments and each step's loss."""
-    run(*engine_command(engine, settings, device), env=os.environ | environment)
-    values = np.fromfile("state.bin")
+    try:
+        values = served(device, **environment).ask(float, "\n".join(engine_words(engine, settings, device)))
+    except BaseException:
+        served.cache_clear()  # a kernel's fault would spoil the context for the next test
+        raise
     assert values.size > 0 and np.isfinite(values).all()
     return values
 

@@ -1,5 +1,6 @@
 """Talks to a driver that stays running and answers binary requests: see drivers/requests.h."""
 
+import select
 import struct
 import subprocess
 
@@ -27,6 +28,8 @@ class Served:
             data = field.encode() if isinstance(field, str) else np.asarray(field).tobytes()
             self.process.stdin.write(struct.pack("q", len(data)) + data)
         self.process.stdin.flush()
+        if not select.select([self.process.stdout], [], [], 900)[0]:
+            self.process.kill()  # it hangs
         header = self.process.stdout.read(8)
         assert header, f"the driver ended with {self.process.wait()}"
         (size,) = struct.unpack("q", header)

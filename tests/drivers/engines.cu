@@ -1,7 +1,9 @@
-// Trains on seeded random rows with any engine, the tuned ones on the emulator too, and writes what it
+// Trains on seeded random rows with any engine, the tuned ones on the emulator too, and gives what it
 // holds afterwards as doubles: for each model the weights, the moments and each step's loss.
 //
-//   engines OUT engine=graph widths=13-17-3 steps=5 [name=value ...]
+//   engines OUT engine=graph widths=13-17-3 steps=5 [name=value ...]     writes them to a file
+//   engines                                                              serves: a request has one setting a
+//   line
 
 #include <fstream>
 #include <map>
@@ -10,6 +12,7 @@
 #include "../../src/base/exit.h"
 #include "../../src/model/capstone_data.h"
 #include "../../src/engines/choose.h"
+#include "requests.h"
 
 namespace {
 
@@ -17,11 +20,9 @@ using namespace mlp;
 
 class Settings {
  public:
-  Settings(char** first, char** end) {
-    for (; first != end; ++first) {
-      const std::string word = *first;
+  explicit Settings(const std::vector<std::string>& words) {
+    for (const std::string& word : words)
       values_[word.substr(0, word.find('='))] = word.substr(word.find('=') + 1);
-    }
   }
 
   std::string text(const std::string& name, const std::string& otherwise) const {
@@ -46,10 +47,17 @@ class Settings {
   std::map<std::string, std::string> values_;
 };
 
+std::vector<std::string> cutAt(char separator, const std::string& text) {
+  std::istringstream stream(text);
+  std::vector<std::string> pieces;
+  for (std::string piece; std::getline(stream, piece, separator);) pieces.push_back(piece);
+  return pieces;
+}
+
 Network networkOf(const Settings& settings) {
   Network network;
-  std::istringstream widths(settings.text("widths", "784-256-10"));
-  for (std::string width; std::getline(widths, width, '-');) network.widths.push_back(std::stoi(width));
+  for (const std::string& width : cutAt('-', settings.text("widths", "784-256-10")))
+    network.widths.push_back(std::stoi(width));
   network.activation = settings.choice<Activation>("activation", {"relu", "tanh", "sigmoid", "gelu"});
   network.bias = settings.whole("bias", 1) != 0;
   return network;
@@ -102,7 +110,7 @@ std::unique_ptr<Engine> engineOf(const Settings& settings, const Job& job) {
   return makeEngine(kind, job, gpu, printMessage);
 }
 
-void trainAndWrite(const std::string& path, const Settings& settings) {
+std::string trainedState(const Settings& settings) {
   Device device({settings.choice<DeviceRequest::Kind>("device", {"auto", "cpu", "gpu"}), 0,
                  settings.whole("threads", 0)});
   const Network network = networkOf(settings);
@@ -145,14 +153,21 @@ void trainAndWrite(const std::string& path, const Settings& settings) {
     for (const auto& [name, cycles] : engine->timeMilestones(first, steps))
       printMessage(format("%s: %.0f cycles", name, cycles));
   }
-  std::ofstream(path, std::ios::binary) << previous;
+  return previous;
 }
 
 }  // namespace
 
 int main(int count, char** arguments) {
+  if (count == 1) {
+    requests::serve([](const std::string& lines) {
+      const std::string state = trainedState(Settings(cutAt('\n', lines)));
+      requests::send(state.data(), int64_t(state.size()));
+    });
+  }
   try {
-    trainAndWrite(arguments[1], Settings(arguments + 2, arguments + count));
+    const std::string state = trainedState(Settings({arguments + 2, arguments + count}));
+    std::ofstream(arguments[1], std::ios::binary) << state;
     return 0;
   } catch (const mlp::Error& error) {
     mlp::printMessage(error.what());
