@@ -17,6 +17,8 @@ COMPILE_KERNELS = $(CXX) -std=c++17 -O2 $(WARNINGS) $(NO_CUDA_INCLUDES) $(CPPFLA
 # The compiler reports each load and store to src/device/emulator/hooks.cpp. ThreadSanitizer is not linked.
 # clang would leave out the load of `x += y`.
 REPORT_ACCESSES := -g1 -fsanitize=thread $(if $(ROOMY),--param=tsan-instrument-func-entry-exit=0,-mllvm -tsan-instrument-read-before-write)
+# So too each misaligned access, and each index past its array.
+REPORT_MISUSE := -fsanitize=alignment,$(if $(ROOMY),bounds,array-bounds)
 
 # The hooks run at every access, and are never in a shared library, so they can reach a thread's variables directly.
 $(call cpu-objects,src/device/emulator/hooks.cpp): private PART_FLAGS += -ftls-model=local-exec
@@ -49,7 +51,7 @@ $(LINKED)/cases/mlp_train: $(CASES_HARNESS) FORCE
 
 $(LINKED)/check/mlp_train: build/harness/cpu$(EARLY).o FORCE
 	@$(TRANSLATE)
-	@$(COMPILE_KERNELS) $(REPORT_ACCESSES) -fsanitize=alignment $(KERNEL_UNIT) -o $(@D)/kernels.o || $(EXPLAIN_KERNELS)
+	@$(COMPILE_KERNELS) $(REPORT_ACCESSES) $(REPORT_MISUSE) $(KERNEL_UNIT) -o $(@D)/kernels.o || $(EXPLAIN_KERNELS)
 	@$(LINK_CPU) $< $(@D)/kernels.o -o $@ $(LDLIBS)
 
 ifeq ($(wildcard $(KERNELS)/*.cuh),)

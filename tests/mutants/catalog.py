@@ -41,6 +41,7 @@ WHO = r"block \(.*\), thread \(.*\): "
 RACE = WHO + r".*__syncthreads\(\) is missing"
 READS = WHO + "reads out of bounds"
 WRITES = WHO + "writes out of bounds"
+INDEX = WHO + r"goes out of bounds at \w+\.cuh:\d+: index "
 
 FIRST_BARRIER = "__syncthreads();  // the tiles"
 SECOND_BARRIER = "__syncthreads();  // and everyone"
@@ -227,6 +228,30 @@ WRONG = [
     ),
     register_gemm(
         "float4 load past the edge", 2, READS, "col + 3 < matrix.cols && r", "col < matrix.cols && r"
+    ),
+    register_gemm(
+        "local array a row short", 1, INDEX + r"3 .*float ?\[3\]\[4\]", "sums[4][4] =", "sums[3][4] ="
+    ),
+    register_gemm(
+        "local array read before its start",
+        1,
+        INDEX + "-1 ",
+        "= values[i];",
+        "= thread < 256 ? values[i] + 0 * values[thread % 4 - 1] : 0;",
+    ),
+    register_gemm(
+        "tile row run past its end",
+        1,
+        INDEX + "64 ",
+        "(&tileA[0][0])[64 * i + top + r]",
+        "tileA[i][top + r + 1]",
+    ),
+    register_gemm(
+        "local array overrun far enough to crash",
+        1,
+        INDEX + "100000000 ",
+        "float sums[4][4] = {};",
+        "float sums[4][4] = {}; volatile float far[4]; far[top + 100000000] = 0; sums[0][0] = 0 * far[0];",
     ),
     dynamic_gemm(
         "dynamic shared memory sized in floats", 1, WRITES + ".*dynamic shared", " * sizeof(float)", ""
@@ -702,6 +727,13 @@ WRONG += [
         "out of bounds of a variable",
         "both, sizeof both",
         "both, sizeof both, 4",
+    ),
+    ordinary_sgd(
+        "constant array read past its end",
+        5,
+        INDEX + "2 ",
+        "weights[i] += moved;",
+        "weights[i] += moved + 0 * settings[i % 3];",
     ),
     ordinary_relu("block past its launch bounds", 4, "__launch_bounds__ allow 256", "dim3(T)", "dim3(T, 2)"),
     tensor_gemm(

@@ -234,6 +234,16 @@ class Block {
     switchContext(&running_->context, &scheduler_);
   }
 
+  // The same when the thread's turn is over, unless fail() gives another cause before then.
+  void doom(std::string cause) {
+    failure_.swap(cause);
+    chainEnd_ = nullptr;
+  }
+
+  void failIfDoomed() {
+    if (!failure_.empty()) fail(failure_);
+  }
+
  private:
   struct alignas(512) Line {
     char bytes[512];

@@ -121,6 +121,7 @@ void multiplyFragments(Fragments& own, int line);
 
 int printOnce(const char* pattern, va_list values);
 __attribute__((cold)) void failMisaligned(const void* address, size_t bytes);
+__attribute__((cold)) void reportStrayIndex(int64_t index, const char* arrayType, const void* code);
 
 // What a launcher may ask. Each throws if CUDA would fail.
 void* allocateScratch(size_t bytes);

@@ -33,6 +33,7 @@ inline void onCrash(int signal, siginfo_t* crash, void* /*registers*/) {
     if (crash->si_code <= 0) raise(signal);  // it was sent; a fault comes again by itself
     return;
   }
+  runningBlock->failIfDoomed();
   if (signal == SIGFPE) runningBlock->fail("crashed: it divides an integer by zero");
   if (signal == SIGILL || signal == SIGTRAP) runningBlock->fail("crashed: it traps, or uses a null pointer");
 #ifdef SI_KERNEL

@@ -36,15 +36,36 @@ void* __tsan_memset(void* to, int value, size_t bytes) {
   return std::memset(to, value, bytes);
 }
 
-// From -fsanitize=alignment, which also sees a vector that is read a member at a time.
-struct TypeMismatch {
+// The next two come from UndefinedBehaviorSanitizer's checks, whose records these are.
+struct SourceLocation {
   const char* file;
   unsigned line, column;
-  const void* type;
+};
+struct TypeDescriptor {
+  uint16_t kind;
+  uint16_t info;  // of an integer: twice the logarithm of its bits, and one more if it is signed
+  char name[1];   // and on to its terminator
+};
+
+// From -fsanitize=alignment, which also sees a vector that is read a member at a time.
+struct TypeMismatch {
+  SourceLocation where;
+  const TypeDescriptor* type;
   unsigned char alignmentBits;
 };
 void __ubsan_handle_type_mismatch_v1(const TypeMismatch* mismatch, const void* address) {
   mlp::emulator::failMisaligned(address, size_t(1) << mismatch->alignmentBits);
+}
+
+// From -fsanitize=bounds, which sees an index into an array of known size: a thread's own arrays too.
+struct OutOfBounds {
+  SourceLocation where;
+  const TypeDescriptor *array, *index;
+};
+void __ubsan_handle_out_of_bounds(const OutOfBounds* fault, uintptr_t index) {
+  const int signBits = (fault->index->info & 1) != 0 ? 64 - (1 << fault->index->info / 2) : 0;
+  mlp::emulator::reportStrayIndex(int64_t(index << signBits) >> signBits, fault->array->name,
+                                  __builtin_return_address(0));
 }
 
 // What a launcher's ordinary C++ may need.

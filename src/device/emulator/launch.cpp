@@ -184,6 +184,15 @@ int printOnce(const char* pattern, va_list values) {
   return rehearsing ? 0 : std::vfprintf(stdout, pattern, values);
 }
 
+// The access goes ahead, since the watcher can name the array if that is a shared or global one.
+void reportStrayIndex(int64_t index, const char* arrayType, const void* code) {
+  const std::string cause = format("goes out of bounds%s: index %lld of an array of type %s",
+                                   sourceLine(code).c_str(), static_cast<long long>(index), arrayType);
+  if (runningBlock == nullptr) throw Error(Fault::kFailed, "a launcher " + cause);
+  runningBlock->failIfDoomed();
+  runningBlock->doom(cause);
+}
+
 void failMisaligned(const void* address, size_t bytes) {
   if (runningBlock == nullptr) throw Error(Fault::kFailed, "a launcher uses a misaligned vector");
   const auto explain = [&]() __attribute__((noinline)) {

@@ -41,7 +41,7 @@ __global__ void registerGemm(Layout layout, Matrix<const float> a, Matrix<const 
     for (int i = 0; i < 16; ++i) {
       const float4 across = *reinterpret_cast<const float4*>(&tileB[i][left]);
       for (int r = 0; r < 4; ++r) {
-        const float down = tileA[i][top + r];
+        const float down = (&tileA[0][0])[64 * i + top + r];  // as one array
         sums[r][0] = fmaf(down, across.x, sums[r][0]);
         sums[r][1] = fmaf(down, across.y, sums[r][1]);
         sums[r][2] = fmaf(down, across.z, sums[r][2]);
