@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "resume.h"
 #include "settled_plan.h"
 
 namespace mlp {
@@ -16,9 +17,9 @@ struct FitRequest {
   DeviceData& rows;
   const Plan& plan;
   EngineKind engine;
-  std::string task = "training";  // for the progress bar
-  const Checkpoint* resume = nullptr;
-  double heldOutShare = 0;  // for checkpoints to record
+  std::string task = "training";       // for the progress bar
+  const SavedModel* resume = nullptr;  // a checkpoint
+  double heldOutShare = 0;             // for checkpoints to record
 };
 
 class Fit {
@@ -27,12 +28,13 @@ class Fit {
       : request_(std::move(request)),
         callbacks_(callbacks),
         settled_(request_.rows, request_.setup.data().preprocessing, request_.plan, callbacks,
-                 request_.resume != nullptr ? request_.resume->adjustments : Adjustments()),
+                 request_.resume != nullptr ? request_.resume->file.checkpoint->adjustments : Adjustments()),
         model_{request_.plan.network, settled_.recipe, request_.setup.data().preprocessing, {}} {}
 
   // Leaves the result without scores, and without weights if any member diverged.
   TrainResult run() {
     const Job job = makeJob();
+    std::vector<Run> runs = starts(job);
     const std::unique_ptr<Engine> engine = makeEngine(request_.engine, job, callbacks_.note);
     TrainResult result;
     result.engine = engineUsed(*engine);
@@ -40,7 +42,7 @@ class Fit {
     result.rows = request_.rows.host().rows;
     if (callbacks_.onStart) callbacks_.onStart(model_, result.engine);
 
-    Training training = train(*engine, job, starts(job), hooks());
+    Training training = train(*engine, job, std::move(runs), hooks());
     if (training.stopped) throw interruptedAfter(training.runs.front().step);
     result.microsecondsPerStep = training.microsecondsPerStep();
     result.model = model_;
@@ -69,14 +71,8 @@ class Fit {
   }
 
   std::vector<Run> starts(const Job& job) const {
-    if (request_.resume == nullptr) return held_ ? std::vector<Run>() : std::vector{startOf(request_.plan)};
-    for (const Run& run : request_.resume->runs) {
-      if (run.step / job.stepsPerEpoch() != int64_t(run.epochs.size()))
-        throw badUsage("the checkpoint is damaged: its step and its epochs disagree");
-      if (run.step > job.common().totalSteps(job.rows()))
-        throw badUsage(format("the checkpoint is already past --epochs %d", job.common().epochs));
-    }
-    return request_.resume->runs;
+    if (request_.resume != nullptr) return resuming::runs(*request_.resume, job, callbacks_);
+    return held_ ? std::vector<Run>() : std::vector{startOf(request_.plan)};
   }
 
   TrainingHooks hooks() {

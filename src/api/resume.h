@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "plan.h"
 
@@ -42,12 +43,10 @@ inline void requireSameData(const SavedModel& saved, const TrainingSetup& setup)
   }
 }
 
-inline Plan plan(const SavedModel& saved, const TrainingSetup& setup, const Settings& settings,
-                 const Callbacks& callbacks) {
+inline Plan plan(const SavedModel& saved, const TrainingSetup& setup, const Settings& settings) {
   requireSameData(saved, setup);
   const Model& model = saved.file.model;
   const int rows = setup.data().train.rows;
-  const int64_t step = saved.file.checkpoint->runs.front().step;
 
   const Network network = withSettings(model.network, settings);
   Recipe recipe = withSettings(model.recipe, settings);
@@ -61,12 +60,24 @@ inline Plan plan(const SavedModel& saved, const TrainingSetup& setup, const Sett
                 recipeJson(setup.plan(settings).recipe)
                     .set("epochs", recipe.epochs)
                     .set("patience", recipe.patience));
-  if (recipe.members == 1 && step > recipe.totalSteps(rows))
-    throw badFile(saved.name, format("is already past --epochs %d", recipe.epochs));
-  callbacks.note("resuming after step " + std::to_string(step));
-  if (recipe.epochs != model.recipe.epochs && recipe.schedule == Schedule::kCosine)
-    callbacks.note("--epochs has changed, so the rate jumps to the new run's cosine");
   return {network, recipe, nullptr};
+}
+
+// Where each of the job's models goes on. Only the job knows an epoch's length, since an ensemble's members
+// hold rows out.
+inline std::vector<Run> runs(const SavedModel& saved, const Job& job, const Callbacks& callbacks) {
+  const Recipe& recipe = job.common();
+  const std::vector<Run>& held = saved.file.checkpoint->runs;
+  for (const Run& run : held) {
+    if (run.step / job.stepsPerEpoch() != int64_t(run.epochs.size()))
+      throw badFile(saved.name, "is damaged: its step and its epochs disagree");
+    if (run.step > recipe.totalSteps(job.rows()))
+      throw badFile(saved.name, format("is already past --epochs %d", recipe.epochs));
+  }
+  callbacks.note("resuming after step " + std::to_string(held.front().step));
+  if (recipe.epochs != saved.file.model.recipe.epochs && recipe.schedule == Schedule::kCosine)
+    callbacks.note("--epochs has changed, so the rate jumps to the new run's cosine");
+  return held;
 }
 
 }  // namespace mlp::resuming

@@ -140,20 +140,15 @@ TrainResult trainModel(const TrainRequest& request, const TrainCallbacks& callba
     throw badUsage("--folds trains several models in turn, so it does not go with --checkpoint or --resume");
   TrainingSetup setup(request);
   setup.describe(callbacks);
-  Plan plan = request.resume ? resuming::plan(*request.resume, setup, request.settings, callbacks)
+  Plan plan = request.resume ? resuming::plan(*request.resume, setup, request.settings)
                              : setup.plan(request.settings);
   if (plan.recipe.metric != Metric::kAuto && plan.recipe.patience == 0) {
     if (setup.data().validation.rows == 0 || request.settings.patience == 0)
       throw badUsage("--metric picks the best epoch, which needs --validation and --patience above 0");
     plan.recipe.patience = std::max(plan.recipe.epochs, 1);
   }
-  const FitRequest whole{setup,
-                         setup.train(),
-                         plan,
-                         request.engine,
-                         "training",
-                         request.resume ? &*request.resume->file.checkpoint : nullptr,
-                         heldOutShare(request)};
+  const FitRequest whole{
+      setup, setup.train(), plan, request.engine, "training", request.resume.get(), heldOutShare(request)};
   TrainResult result =
       request.folds > 0 ? crossValidate(whole, request.folds, callbacks) : Fit(whole, callbacks).run();
   if (result.run.divergence) return result;
