@@ -136,4 +136,15 @@ __attribute__((noinline)) inline void mma(Quad& sums, const Fragment& a, uint32_
 
 #endif
 
+__device__ __forceinline__ Packed<Half, 4> toHalves(const Quad& quad) {
+  return exact::bitCast<Packed<Half, 4>>(
+      Packed<uint32_t, 2>{{packHalves(quad[0], quad[1]), packHalves(quad[2], quad[3])}});
+}
+
+__device__ __forceinline__ Quad loadQuad(const Half* from) {
+  const auto words = loadPacked<2>(reinterpret_cast<const uint32_t*>(from));
+  const Packed<float, 2> low = unpackHalves(words[0]), high = unpackHalves(words[1]);
+  return {{low[0], low[1], high[0], high[1]}};
+}
+
 }  // namespace mlp

@@ -147,7 +147,7 @@ struct Epilogue {
         storePacked(quads.in(out, start + i), weights[i]);
         storePacked(quads.in(first(), start + i), velocity[i]);
         if (kHalves && quads.row(start + i) < halfOut.rows)
-          storePacked(quads.in(halfOut, start + i), Panels::rounded(weights[i]));
+          storePacked(quads.in(halfOut, start + i), toHalves(weights[i]));
       }
     }
   }
@@ -159,8 +159,7 @@ struct Epilogue {
     Quad outputs[kCount];  // of the forward pass, on the way back
     MLP_UNROLL
     for (int i = 0; i < kCount && !kForward; ++i) {
-      outputs[i] = kHalves ? Panels::widened(loadPacked<4>(quads.in(mask, i)))
-                           : loadQuad(quads.in(Rows(product.sums, model), i));
+      outputs[i] = kHalves ? loadQuad(quads.in(mask, i)) : loadQuad(quads.in(Rows(product.sums, model), i));
     }
     MLP_UNROLL
     for (int i = 0; i < kCount; ++i) {
@@ -171,7 +170,7 @@ struct Epilogue {
                              : activateBackward(Activation::kRelu, outputs[i][j], values[j]);
       }
       if constexpr (kHalves) {
-        storePacked(quads.in(halfOut, i), Panels::rounded(values));
+        storePacked(quads.in(halfOut, i), toHalves(values));
       } else {
         storePacked(quads.in(out, i), values);
       }

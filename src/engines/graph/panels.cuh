@@ -30,30 +30,16 @@ struct Panels {
     return {data + model * size(), rows, cols, paddedRows, paddedCols};
   }
 
-  __device__ __forceinline__ Quad load(int row, int col) const {
-    return widened(loadPacked<4>(at(row, col)));
-  }
+  __device__ __forceinline__ Quad load(int row, int col) const { return loadQuad(at(row, col)); }
 
   // Leaves the padding as it is.
   __device__ __forceinline__ void store(int row, int col, const Quad& quad) const {
-    const Packed<Half, 4> halves = rounded(quad);
+    const Packed<Half, 4> halves = toHalves(quad);
     if (col + 4 <= cols) return storePacked(at(row, col), halves);
     MLP_UNROLL
     for (int i = 0; i < 3; ++i) {
       if (col + i < cols) at(row, col)[i] = halves[i];
     }
-  }
-
-  __device__ __forceinline__ static Packed<Half, 4> rounded(const Quad& quad) {
-    return exact::bitCast<Packed<Half, 4>>(
-        Packed<uint32_t, 2>{{packHalves(quad[0], quad[1]), packHalves(quad[2], quad[3])}});
-  }
-
-  __device__ __forceinline__ static Quad widened(const Packed<Half, 4>& halves) {
-    Quad quad;
-    MLP_UNROLL
-    for (int i = 0; i < 4; ++i) quad[i] = __half2float(__ushort_as_half(halves[i].bits));
-    return quad;
   }
 };
 

@@ -60,7 +60,7 @@ struct UnitPass {
   __device__ __forceinline__ void sendBack() const {
     const float scale = ctx.step().dropout.scale;
     eachRow<T>([&](int row, Quad& deltas) MLP_INLINE_LAMBDA {
-      const Quad slopes = loadOperands(sharedAt<T>(op.slopes.offset(row, 0)) + col);
+      const Quad slopes = loadQuad(sharedAt<T>(op.slopes.offset(row, 0)) + col);
       MLP_UNROLL
       for (int i = 0; i < 4; ++i)
         deltas[i] =
@@ -70,13 +70,6 @@ struct UnitPass {
 
  private:
   __device__ bool isRelu() const { return ctx.all.activation == Activation::kRelu; }
-
-  __device__ static Quad loadOperands(const float* from) { return loadQuad(from); }
-  __device__ static Quad loadOperands(const Half* from) {
-    const auto words = loadPacked<2>(reinterpret_cast<const uint32_t*>(from));
-    const Packed<float, 2> low = unpackHalves(words[0]), high = unpackHalves(words[1]);
-    return {{low[0], low[1], high[0], high[1]}};
-  }
 
   template <class Element>
   __device__ __forceinline__ void passOn(int row, const Quad& values, Place tile,
