@@ -61,8 +61,10 @@ def ours(program: Path, recipe: str) -> Learner:
             x.assign(target=y).to_csv(f"{folder}/train.csv", index=False)
             test.to_csv(f"{folder}/test.csv", index=False)
             loss, extra = ("mse", "") if regresses(y) else ("cross-entropy", "--probabilities")
+            texts = ",".join(x.select_dtypes("category"))  # which the peers are told too
+            named = f"--categorical {texts}" if texts else ""
             for command in (
-                f"train --data train.csv --recipe {recipe} --loss {loss} --out model",
+                f"train --data train.csv --recipe {recipe} --loss {loss} {named} --out model",
                 f"predict --data test.csv --model model --json answers.json {extra}",
             ):
                 done = subprocess.run([program, *command.split()], cwd=folder, capture_output=True, text=True)
