@@ -55,7 +55,7 @@ class DefaultRecipes {
     recipe.patience = recipe.epochs;
     recipe.learningRate = 0.01;
     recipe.weightDecay = 0.1;
-    recipe.dropout = 0.1;
+    recipe.dropout = 0.1;  // or more, after the trials
     return recipe;
   }
 

@@ -51,8 +51,10 @@ class Fit {
     for (const Run& run : training.runs) {
       if (members.empty() || run.divergence) result.run = run;
       if (run.divergence) return result;
-      members.push_back(settled_.finished(run.keptWeights()));
+      members.push_back(run.keptWeights());
     }
+    if (held_) settled_.calibrate(*held_, members);
+    for (std::vector<double>& weights : members) weights = settled_.finished(std::move(weights));
     result.model.weights = merged(model_.network, members);
     result.model.network = widened(model_.network, members.size());
     return result;

@@ -1,6 +1,7 @@
 // A plan after its trials.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <tuple>
 #include <utility>
@@ -35,6 +36,15 @@ class SettledPlan {
       onDevice_ = std::make_unique<DeviceData>(given_.device(), gained_);
     }
     return *onDevice_;
+  }
+
+  // An ensemble's members keep their best epochs, and are far less overconfident than a trial. So their
+  // shrinkage comes from the rows that they held out themselves.
+  void calibrate(HeldOutBlocks& held, const std::vector<std::vector<double>>& members) {
+    if (!network_.bias) return;
+    const ShrunkScorer scorer(given_.host(), network_, recipe.loss);
+    adjustments.shrinkage = std::max(adjustments.shrinkage, scorer.best(held, members).shrinkage);
+    baseRate_ = scorer.baseRate();
   }
 
   // From an engine's weights to a model's.

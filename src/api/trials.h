@@ -11,16 +11,13 @@
 #include <algorithm>
 #include <cmath>
 #include <memory>
-#include <numeric>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "../engines/inference.h"
-#include "held_out.h"
 #include "hooks.h"
 #include "plan.h"
-#include "scoring.h"
+#include "shrinkage.h"
 
 namespace mlp {
 
@@ -33,28 +30,35 @@ class Trials {
         preprocessing_(preprocessing),
         plan_(plan),
         callbacks_(callbacks),
-        baseRate_(baseRateOutputs(train, plan.recipe.loss, plan.network.outputs())) {}
+        scorer_(train, plan.network, plan.recipe.loss) {}
 
   std::pair<Recipe, Adjustments> run() {
     holdOut({});
-    Trial best = climb({gentle()}, 2, nullptr);
-    if (best.shrinkage == 1) {
+    const Trial first = climb({gentle()}, 2, nullptr);
+    if (first.shrinkage == 1) {
       callbacks_.note(
           "warning: on held-out rows no trial was clearly better than the base rate, so the model answers "
           "that. The features may say nothing of the target, or the rows are too few");
-      return {settled(best), {{}, plan_.network.bias ? 1.0 : 0.0}};
+      return {settled(first), {{}, plan_.network.bias ? 1.0 : 0.0}};
     }
-    const std::vector<double> gains = gainsOf(best);
-    if (plan_.recipe.members > 1)
-      return {settled(best), {gains, plan_.network.bias && best.shrinkage >= 0.5 ? best.shrinkage : 0}};
 
-    const Trial first = best;
-    holdOut(gains);
-    best = climb({gentle(), bold()}, kRungs - 1, &first);
-    callbacks_.note(
-        format("trials on held-out rows chose %d epochs; their loss was %.3g times the base rate's",
-               best.recipe.epochs, best.loss / best.baseLoss));
-    return {settled(best), {gains, plan_.network.bias ? best.shrinkage : 0}};
+    // Useless columns drown weak ones in the first trial, so the gains are taken again from the second.
+    const std::vector<double> firstGains = gainsOf(first);
+    holdOut(firstGains);
+    const bool ensemble = plan_.recipe.members > 1;
+    Trial best = ensemble ? climb({gentle()}, 2, &first) : climb({gentle(), bold()}, kRungs - 1, &first);
+    const std::vector<double> gains = best.shrinkage == 1 ? firstGains : gainsOf(best);
+    // Gains that come from a faint signal are partly luck, which then flatters every score on the same rows.
+    const double leastShrinkage = first.faint && !gains.empty() ? first.shrinkage : 0;
+    if (ensemble) {
+      best.recipe.epochs = std::max(best.recipe.epochs, first.recipe.epochs);
+    } else {
+      callbacks_.note(
+          format("trials on held-out rows chose %d epochs; their loss was %.3g times the base rate's",
+                 best.recipe.epochs, best.loss / best.baseLoss));
+    }
+    const double shrinkage = ensemble ? 0 : best.shrinkage;  // members find their own: see SettledPlan
+    return {settled(best), {gains, plan_.network.bias ? std::max(shrinkage, leastShrinkage) : 0}};
   }
 
  private:
@@ -68,6 +72,7 @@ class Trials {
     double shrinkage = 1;
     double loss = HUGE_VAL;  // on the held-out rows, after shrinkage
     double baseLoss = 0;
+    bool faint = true;  // its lead over the base rate is under three standard errors
   };
 
   // A fifth of the rows. A small table takes several fifths in turn, so that the scores are steady.
@@ -102,8 +107,11 @@ class Trials {
       recipe.learningRate = best.recipe.learningRate;
       recipe.weightDecay = best.recipe.weightDecay;
       recipe.dropout = best.recipe.dropout;
-    } else if (!plan_.said.epochs) {  // dropout and decay let the members run longer than a trial
-      recipe.epochs = std::min(recipe.epochs, 5 * best.recipe.epochs + 5);
+    } else {
+      // Dropout and decay let the members run longer than a trial. The more that overfitted, the more
+      // dropout.
+      if (!plan_.said.epochs) recipe.epochs = std::min(recipe.epochs, 5 * best.recipe.epochs + 5);
+      if (!plan_.said.dropout) recipe.dropout = std::min(2 + std::round(10 * best.shrinkage), 6.0) / 20;
     }
     if (recipe.patience > 0 && !plan_.said.patience) recipe.patience = std::max(recipe.epochs, 1);
     return recipe;
@@ -151,55 +159,21 @@ class Trials {
     return trials;
   }
 
-  std::vector<double> outputsOn(DeviceData& rows, const std::vector<double>& weights) const {
-    return networkOutputs(rows, plan_.network, weights, Precision::kF32);
-  }
-
-  std::vector<double> lossesOf(const Dataset& rows, std::vector<double> outputs, double shrinkage) const {
-    for (size_t at = 0; at < outputs.size(); ++at)
-      outputs[at] =
-          exact::fma(1 - shrinkage, outputs[at], exact::mul(shrinkage, baseRate_[at % baseRate_.size()]));
-    return rowLosses(device_.threads(), plan_.recipe.loss, rows, outputs);
-  }
-
-  static double mean(const std::vector<double>& values) {
-    return std::accumulate(values.begin(), values.end(), 0.0) / double(values.size());
-  }
-
   // Finds the best shrinkage. That is 1 unless the trial beats the base rate by 1.5 standard errors.
   void score(Trial& trial) {
-    std::vector<std::vector<double>> outputs;
-    outputs.reserve(held_->count());
-    for (int block = 0; block < held_->count(); ++block)
-      outputs.push_back(outputsOn(held_->block(block), trial.weights[block]));
-    const auto lossesAt = [&](double shrinkage) {
-      std::vector<double> all;
-      for (int block = 0; block < held_->count(); ++block) {
-        const std::vector<double> losses = lossesOf(held_->block(block).host(), outputs[block], shrinkage);
-        all.insert(all.end(), losses.begin(), losses.end());
-      }
-      return all;
-    };
-    std::vector<double> best = lossesAt(0);
-    trial.shrinkage = 0;
-    for (const double shrinkage :
-         {0.03, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9}) {  // the loss is convex in it
-      std::vector<double> losses = lossesAt(shrinkage);
-      if (!(mean(losses) < mean(best))) break;
-      best = std::move(losses);
-      trial.shrinkage = shrinkage;
-    }
-    const std::vector<double> base = lossesAt(1);
-    trial.loss = mean(best);
-    trial.baseLoss = mean(base);
+    const auto [shrinkage, best, base] = scorer_.best(*held_, trial.weights);
+    trial.shrinkage = shrinkage;
+    trial.loss = meanLoss(best);
+    trial.baseLoss = meanLoss(base);
     const double lead = trial.baseLoss - trial.loss;
     double squares = 0;
     for (size_t row = 0; row < base.size(); ++row)
       squares = exact::fma(base[row] - best[row] - lead, base[row] - best[row] - lead, squares);
+    const double standardError = exact::sqrt(squares) / double(base.size());
     // One huge target can swamp that test, but no luck takes a tenth off the loss of many rows.
-    if (lead > 1.5 * exact::sqrt(squares) / double(base.size()) ||
-        (lead > trial.baseLoss / 10 && base.size() >= 200))
-      return;
+    const bool large = lead > trial.baseLoss / 10 && base.size() >= 200;
+    trial.faint = !large && !(lead > 3 * standardError);
+    if (large || lead > 1.5 * standardError) return;
     trial.shrinkage = 1;
     trial.loss = trial.baseLoss;
   }
@@ -211,7 +185,8 @@ class Trials {
       Dataset rows = held_->block(block).host().select(shuffledIndices(rowsInBlock, block));
       const auto lossNow = [&] {
         DeviceData onDevice(device_, rows);
-        return mean(lossesOf(rows, outputsOn(onDevice, trial.weights[block]), trial.shrinkage));
+        return meanLoss(
+            scorer_.losses(onDevice, scorer_.outputs(onDevice, trial.weights[block]), trial.shrinkage));
       };
       const double untouched = lossNow();
       for (size_t column = 0, first = 0; column < rises.size();
@@ -264,7 +239,7 @@ class Trials {
   const Preprocessing& preprocessing_;
   const Plan& plan_;
   const Callbacks& callbacks_;
-  std::vector<double> baseRate_;
+  ShrunkScorer scorer_;
   std::unique_ptr<HeldOutBlocks> held_;
 };
 

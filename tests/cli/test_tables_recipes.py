@@ -44,6 +44,27 @@ def test_a_weak_signal_among_useless_columns_is_found():
     assert "no better than the base rate" in overfitted.stderr
 
 
+def ensemble_loss(x, y, rows, flags=""):
+    """On the rows after the first `rows`, which train it."""
+    write_table("data.csv", x[:rows].round(3), y[:rows].astype(int))
+    write_table("test.csv", x[rows:].round(3), y[rows:].astype(int))
+    return train(f"--recipe best --test test.csv {flags}")["test_loss"]
+
+
+def test_an_overconfident_trial_does_not_make_the_ensemble_timid():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(6000, 16))
+    y = ((x[:, 0] > 0.8) & (x[:, 1] > 0) | (x[:, 2] < -1.3)) ^ (random.random(len(x)) < 0.05)
+    assert ensemble_loss(x, y, 2000, "--hidden 32-32") < 0.25  # the flipped labels alone cost 0.2
+
+
+def test_a_faint_signal_in_a_rare_class_does_not_lose_to_the_base_rate():
+    random = np.random.default_rng(1)
+    x = random.normal(size=(11000, 20)).round(3)
+    y = random.random(len(x)) < 1 / (1 + np.exp(3.5 - 0.6 * x[:, 0] - 0.3 * x[:, 1]))
+    assert ensemble_loss(x, y, 3000) < log_loss(y[3000:], np.full(8000, y[:3000].mean()))
+
+
 def test_trials_change_neither_the_features_nor_the_rows():
     noisy_tables(600, signal=2, columns=6)
     assert train()["train_rows"] == 600
