@@ -1,9 +1,9 @@
 // Trains on seeded random rows with any engine, the tuned ones on the emulator too, and gives what it
 // holds afterwards as doubles: for each model the weights, the moments and each step's loss.
 //
-//   engines OUT engine=graph widths=13-17-3 steps=5 [name=value ...]     writes them to a file
-//   engines                                                              serves: a request has one setting a
-//   line
+//   engines OUT engine=graph widths=13-17-3 steps=5 [name=value ...]
+//
+// With no arguments it answers requests instead (requests.h), each with one setting to a line.
 
 #include <fstream>
 #include <map>
