@@ -11,6 +11,7 @@
 
 #include "../device/emulator/events.h"
 #include "../device/emulator/reach.h"
+#include "../device/emulator/schedulers.h"
 #include "warp.h"
 
 namespace mlp::analysis {

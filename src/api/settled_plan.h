@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <optional>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -22,7 +23,7 @@ class SettledPlan {
     if (plan.byTrials)
       std::tie(recipe, adjustments) =
           Trials(rows.device(), rows.host(), preprocessing, plan, callbacks).run();
-    if (adjustments.shrinkage > 0) baseRate_ = baseRateOutputs(rows.host(), recipe.loss, network_.outputs());
+    if (adjustments.shrinkage > 0) scorer();
   }
 
   Recipe recipe;
@@ -41,23 +42,28 @@ class SettledPlan {
   // An ensemble's members keep their best epochs, and are far less overconfident than a trial. So their
   // shrinkage comes from the rows that they held out themselves.
   void calibrate(HeldOutBlocks& held, const std::vector<std::vector<double>>& members) {
-    if (!network_.bias) return;
-    const ShrunkScorer scorer(given_.host(), network_, recipe.loss);
-    adjustments.shrinkage = std::max(adjustments.shrinkage, scorer.best(held, members).shrinkage);
-    baseRate_ = scorer.baseRate();
+    if (!network_.bias || adjustments.shrinkage == 1) return;
+    adjustments.shrinkage = std::max(adjustments.shrinkage, scorer().best(held, members).shrinkage);
   }
 
   // From an engine's weights to a model's.
   std::vector<double> finished(std::vector<double> weights) const {
-    return adjusted(std::move(weights), network_, adjustments, baseRate_);
+    return adjusted(std::move(weights), network_, adjustments,
+                    scorer_ ? scorer_->baseRate() : std::vector<double>());
   }
 
  private:
+  // Made when first needed, since it goes through every row for the base rate.
+  const ShrunkScorer& scorer() {
+    if (!scorer_) scorer_.emplace(given_.host(), network_, recipe.loss);
+    return *scorer_;
+  }
+
   Network network_;
   DeviceData& given_;
   Dataset gained_;
   std::unique_ptr<DeviceData> onDevice_;
-  std::vector<double> baseRate_;
+  std::optional<ShrunkScorer> scorer_;
 };
 
 }  // namespace mlp

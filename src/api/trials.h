@@ -50,15 +50,14 @@ class Trials {
     const std::vector<double> gains = best.shrinkage == 1 ? firstGains : gainsOf(best);
     // Gains that come from a faint signal are partly luck, which then flatters every score on the same rows.
     const double leastShrinkage = first.faint && !gains.empty() ? first.shrinkage : 0;
-    if (ensemble) {
+    if (ensemble) {  // whose members find their own shrinkage: see SettledPlan
       best.recipe.epochs = std::max(best.recipe.epochs, first.recipe.epochs);
-    } else {
-      callbacks_.note(
-          format("trials on held-out rows chose %d epochs; their loss was %.3g times the base rate's",
-                 best.recipe.epochs, best.loss / best.baseLoss));
+      return {settled(best), {gains, plan_.network.bias ? leastShrinkage : 0}};
     }
-    const double shrinkage = ensemble ? 0 : best.shrinkage;  // members find their own: see SettledPlan
-    return {settled(best), {gains, plan_.network.bias ? std::max(shrinkage, leastShrinkage) : 0}};
+    callbacks_.note(
+        format("trials on held-out rows chose %d epochs; their loss was %.3g times the base rate's",
+               best.recipe.epochs, best.loss / best.baseLoss));
+    return {settled(best), {gains, plan_.network.bias ? std::max(best.shrinkage, leastShrinkage) : 0}};
   }
 
  private:

@@ -7,9 +7,9 @@
 
 #include <fstream>
 #include <map>
-#include <sstream>
 
 #include "../../src/base/exit.h"
+#include "../../src/base/spelling.h"
 #include "../../src/model/capstone_data.h"
 #include "../../src/engines/choose.h"
 #include "requests.h"
@@ -47,16 +47,9 @@ class Settings {
   std::map<std::string, std::string> values_;
 };
 
-std::vector<std::string> cutAt(char separator, const std::string& text) {
-  std::istringstream stream(text);
-  std::vector<std::string> pieces;
-  for (std::string piece; std::getline(stream, piece, separator);) pieces.push_back(piece);
-  return pieces;
-}
-
 Network networkOf(const Settings& settings) {
   Network network;
-  for (const std::string& width : cutAt('-', settings.text("widths", "784-256-10")))
+  for (const std::string& width : splitAt(settings.text("widths", "784-256-10"), '-'))
     network.widths.push_back(std::stoi(width));
   network.activation = settings.choice<Activation>("activation", {"relu", "tanh", "sigmoid", "gelu"});
   network.bias = settings.whole("bias", 1) != 0;
@@ -161,7 +154,7 @@ std::string trainedState(const Settings& settings) {
 int main(int count, char** arguments) {
   if (count == 1) {
     requests::serve([](const std::string& lines) {
-      const std::string state = trainedState(Settings(cutAt('\n', lines)));
+      const std::string state = trainedState(Settings(splitAt(lines, '\n')));
       requests::send(state.data(), int64_t(state.size()));
     });
   }

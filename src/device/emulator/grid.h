@@ -5,7 +5,7 @@
 #include <string>
 
 #include "../device.h"
-#include "block.h"
+#include "schedulers.h"
 
 namespace mlp::emulator {
 

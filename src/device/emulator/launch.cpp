@@ -186,10 +186,10 @@ int printOnce(const char* pattern, va_list values) {
 
 // The access goes ahead, since the watcher can name the array if that is a shared or global one.
 void reportStrayIndex(int64_t index, const char* arrayType, const void* code) {
+  if (runningBlock != nullptr) runningBlock->failIfDoomed();
   const std::string cause = format("goes out of bounds%s: index %lld of an array of type %s",
                                    sourceLine(code).c_str(), static_cast<long long>(index), arrayType);
   if (runningBlock == nullptr) throw Error(Fault::kFailed, "a launcher " + cause);
-  runningBlock->failIfDoomed();
   runningBlock->doom(cause);
 }
 

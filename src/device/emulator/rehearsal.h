@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "../../base/streams.h"
-#include "block.h"
+#include "schedulers.h"
 #include "symbols.h"
 
 namespace mlp::emulator {
