@@ -59,6 +59,10 @@ build/objects/cpu/src/training/translated.cu.o build/objects/cuda/src/training/t
 build/objects/cpu/src/training/translated.cu.o: private PART_FLAGS += $(call translated,build/kernels)
 build/objects/cuda/src/training/translated.cu.o: private PART_FLAGS += $(call translated,build/kernels) $(OWN_STREAM)
 
+# The generic kernel's interpreter is a tenth faster with a jump table, which nvcc makes only if it is asked.
+build/objects/cuda/src/engines/persistent/generic/engine.cu.o: private PART_FLAGS += \
+  $(shell $(RUN_NVCC) --help | grep -q jump-table-density && echo --jump-table-density=10)
+
 # For the tests' drivers, which take just the parts that they need.
 build/objects/cpu.a: $(CPU_OBJECTS)
 build/objects/cuda.a: $(CUDA_OBJECTS)

@@ -91,9 +91,10 @@ struct Dropout {
 
   MLP_HOST_DEVICE bool active() const { return threshold != 0; }
 
-  // `row` counts within the batch.
-  MLP_HOST_DEVICE bool drops(int layer, int row, int unit) const {
-    return uint32_t(randomBits(stream + layer, uint64_t(row) << 32 | uint32_t(unit)) >> 32) < threshold;
+  // `row` counts within the batch. Calls that differ only in `unitsOn` share some of their arithmetic.
+  MLP_HOST_DEVICE bool drops(int layer, int row, int unit, int unitsOn = 0) const {
+    return uint32_t(randomBits(stream + layer, (uint64_t(row) << 32 | uint32_t(unit)) + unitsOn) >> 32) <
+           threshold;
   }
 
   // Serves an activation and its gradient alike.

@@ -3,7 +3,8 @@
 //
 //   engines OUT engine=graph widths=13-17-3 steps=5 [name=value ...]
 //
-// With no arguments it answers requests instead (requests.h), each with one setting to a line.
+// With layout=1 it gives the generic kernel's layout, as text, and trains nothing. With no arguments it
+// answers requests instead (requests.h), each with one setting to a line.
 
 #include <fstream>
 #include <map>
@@ -12,6 +13,7 @@
 #include "../../src/base/spelling.h"
 #include "../../src/model/capstone_data.h"
 #include "../../src/engines/choose.h"
+#include "../../src/engines/persistent/generic/plan.h"
 #include "requests.h"
 
 namespace {
@@ -91,16 +93,31 @@ Dataset randomRows(int rows, const Network& network, const Recipe& recipe) {
   return data;
 }
 
-std::unique_ptr<Engine> engineOf(const Settings& settings, const Job& job) {
-  const auto kind =
-      settings.choice<EngineKind>("engine", {"auto", "unfused", "fused", "graph", "resident", "simd"});
-  Device& device = job.data.device();
+GpuInfo gpuOf(const Settings& settings, Device& device) {
   GpuInfo gpu = device.isGpu() ? device.gpu() : GpuInfo{"emulated", 90, 90, 132, 227 << 10, true, 15, 7};
   gpu.multiprocessors = settings.whole("sms", gpu.multiprocessors);
   gpu.sharedBytesPerBlock = std::min<size_t>(gpu.sharedBytesPerBlock, settings.whole("shared_kb", 256) << 10);
   gpu.clustersOf8 = std::min(gpu.clustersOf8, settings.whole("clusters", gpu.clustersOf8));
   if (gpu.clustersOf8 == 0) gpu.clustersOf16 = 0;
-  return makeEngine(kind, job, gpu, printMessage);
+  return gpu;
+}
+
+// A word for each choice that the generic kernel's planner has made.
+std::string layoutOf(const persistent::generic::Plan& plan, const Job& job) {
+  const persistent::generic::Strategy& strategy = plan.strategy;
+  std::string words = format("tiled=%d", strategy.firstFused);
+  const auto add = [&](bool holds, const char* word) { words += holds ? format(" %s", word) : ""; };
+  add(strategy.local, "local");
+  add(strategy.inShared, "in-shared");
+  add(strategy.parts > 1, "parts");
+  add(strategy.overlaps, "overlaps");
+  add(strategy.ownedCols > 0, strategy.twoBatches ? "owners-of-two-batches" : "owners-of-one-batch");
+  add(plan.modelsAtOnce < job.models(), "turns");
+  for (const auto& stage : plan.stages) {
+    add(stage.chunks() > 1, "chunks");
+    add(stage.batch.keepsSums, "keeps-sums");
+  }
+  return words;
 }
 
 std::string trainedState(const Settings& settings) {
@@ -117,7 +134,11 @@ std::string trainedState(const Settings& settings) {
     std::get<1>(dataset.cells)[recipes[0].heldOutAt * dataset.features + i] = NAN;
   DeviceData data(device, dataset);
   const Job job{data, network, recipes};
-  const std::unique_ptr<Engine> engine = engineOf(settings, job);
+  const GpuInfo gpu = gpuOf(settings, device);
+  if (settings.whole("layout", 0) != 0) return layoutOf(persistent::generic::fitModels(job, gpu), job);
+  const auto kind =
+      settings.choice<EngineKind>("engine", {"auto", "unfused", "fused", "graph", "resident", "simd"});
+  const std::unique_ptr<Engine> engine = makeEngine(kind, job, gpu, printMessage);
 
   const int first = settings.whole("first", 0);
   const int steps = settings.whole("steps", 1);

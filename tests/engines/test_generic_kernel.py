@@ -1,6 +1,7 @@
 """The generic persistent kernel, on GPUs of several sizes, which make its planner choose each layout."""
 
 import random
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,20 +10,28 @@ from support import run
 
 pytestmark = pytest.mark.slow  # the tuned kernels take minutes to compile for the emulator
 
-# An epoch ends in a short batch, and a whole one follows it.
-LAYOUTS = {
-    "one block, in shared memory": "widths=13-17-9-3 rows=50 batch=20 sms=1",
-    "one block, through global memory": "widths=60-90-70-10 rows=100 batch=70 sms=1 shared_kb=64",
-    "all layers fused": "widths=21-90-35-4 rows=150 batch=100 sms=12",
-    "a wide first layer": "widths=700-60-20-10 rows=50 batch=30 sms=12",
-    "every layer in tiles": "widths=90-200-150-70 rows=60 batch=40 sms=7 shared_kb=48",
-    "rows longer than the block": "widths=2100-12-5 rows=30 batch=17 sms=5",
-    "a batch in parts": "widths=10-32-32-3 rows=1800 batch=1030 sms=12 shared_kb=40",
-    "parts that take several chunks": "widths=10-64-64-3 rows=4500 batch=4200 sms=66 shared_kb=50",
-    "a short batch with more blocks to its sum": "widths=30-40-5 rows=550 batch=300 sms=12 shared_kb=24",
-    "parts that stay in their blocks": "widths=16-48-48-3 rows=1800 batch=1030 sms=10",
-    "models in turns": "widths=30-70-20-2 rows=50 batch=32 sms=4 models=7",
-}
+# What the planner chooses, and for which settings. An epoch ends in a short batch, and a whole one follows it.
+CHOICES = [
+    ("tiled=0 local in-shared", "widths=13-17-9-3 rows=50 batch=20 sms=1"),
+    ("tiled=0 local in-shared turns", "widths=30-70-20-2 rows=50 batch=32 sms=4 models=7"),
+    ("tiled=2", "widths=60-90-70-10 rows=100 batch=70 sms=1 shared_kb=64"),
+    ("tiled=0", "widths=21-90-35-4 rows=150 batch=100 sms=6"),
+    ("tiled=0", "widths=2100-12-5 rows=30 batch=17 sms=5"),  # rows longer than the block
+    ("tiled=1", "widths=300-64-5 rows=150 batch=90 sms=16 shared_kb=48"),
+    ("tiled=3", "widths=90-200-150-70 rows=60 batch=40 sms=7 shared_kb=48"),
+    ("tiled=3 overlaps", "widths=40-130-130-130-3 rows=150 batch=100 sms=24 shared_kb=100"),
+    ("tiled=1 owners-of-two-batches", "widths=700-60-20-10 rows=50 batch=30 sms=12"),
+    ("tiled=1 owners-of-two-batches", "widths=300-24-12-5 rows=50 batch=30 sms=40"),  # who do nothing else
+    ("tiled=1 owners-of-two-batches", "widths=1300-8-3 rows=30 batch=17 sms=30"),  # with twelve K splits
+    ("tiled=1 owners-of-one-batch", "widths=300-40-5 rows=100 batch=60 sms=8 shared_kb=48"),
+    ("tiled=2 overlaps owners-of-two-batches", "widths=300-130-130-3 rows=70 batch=40 sms=16"),
+    ("tiled=1 parts chunks", "widths=10-32-32-3 rows=1800 batch=1030 sms=12 shared_kb=40"),
+    ("tiled=2 parts chunks", "widths=10-64-64-3 rows=4500 batch=4200 sms=66 shared_kb=50"),
+    # Its short batch has more blocks to its sum than a whole one.
+    ("tiled=1 parts", "widths=30-40-5 rows=550 batch=300 sms=12 shared_kb=24"),
+    ("tiled=0 local parts", "widths=16-48-48-3 rows=1800 batch=1030 sms=10"),
+]
+LAYOUTS = [settings for _, settings in CHOICES]
 RECIPES = ["", "activation=tanh dropout=0.2 clip=0.1 loss=mse"]
 
 
@@ -46,10 +55,21 @@ def random_settings(seed, precision):
     return f"widths={widths} batch={batch} rows={draw.randint(batch, 2 * batch)} {drawn}"
 
 
-@pytest.mark.parametrize("recipe", [*RECIPES, "activation=gelu optimizer=adamw bias=0"])
-@pytest.mark.parametrize("layout", LAYOUTS)
-def test_float32_has_the_bits_of_simd(layout, recipe, device):
-    settings = f"{LAYOUTS[layout]} {recipe} steps=4 lr=0.01"
+def layout(settings):
+    run(*engine_command("resident", f"{settings} layout=1", "cpu"))
+    return Path("state.bin").read_text()
+
+
+@pytest.mark.parametrize(("choices", "settings"), CHOICES)
+def test_the_layouts_are_what_the_other_tests_take_them_for(choices, settings):
+    """If a new cost model moves one, find other settings that give it."""
+    assert layout(settings) == choices
+
+
+@pytest.mark.parametrize("recipe", [*RECIPES, "activation=gelu optimizer=adamw bias=0", "dropout=0.3"])
+@pytest.mark.parametrize("settings", LAYOUTS)
+def test_float32_has_the_bits_of_simd(settings, recipe, device):
+    settings = f"{settings} {recipe} steps=4 lr=0.01"
     assert_same_bits(state("resident", settings, device), state("simd", settings))
 
 
@@ -65,9 +85,9 @@ def test_random_networks_have_the_bits_of_simd(seed, device):
 
 
 @pytest.mark.parametrize("recipe", RECIPES)
-@pytest.mark.parametrize("layout", LAYOUTS)
-def test_float16_moves_the_weights_as_float32_does(layout, recipe, device):
-    settings = f"{LAYOUTS[layout]} {recipe} steps=3 lr=0.01"
+@pytest.mark.parametrize("settings", LAYOUTS)
+def test_float16_moves_the_weights_as_float32_does(settings, recipe, device):
+    settings = f"{settings} {recipe} steps=3 lr=0.01"
     assert_follows_float32("resident", settings, device)
 
 
@@ -79,6 +99,14 @@ def test_float16_has_the_same_bits_however_it_is_laid_out(seed, device):
         state("resident", f"{settings} sms=1 shared_kb=100", device),
         state("resident", f"{settings} sms=7 shared_kb=227", device),
     )
+
+
+def test_float16_sums_are_the_same_whether_they_wait_in_shared_memory_or_not(device):
+    settings = "widths=10-32-32-3 rows=18000 batch=17000 sms=107 steps=3 lr=0.01 precision=f16"
+    roomy, tight = f"{settings} shared_kb=64", f"{settings} shared_kb=48"
+    assert layout(roomy) == "tiled=0 local parts chunks keeps-sums"
+    assert layout(tight) == "tiled=0 local parts chunks"
+    assert_same_bits(state("resident", roomy, device), state("resident", tight, device))
 
 
 @pytest.mark.parametrize("precision", ["f32", "f16"])
@@ -94,6 +122,9 @@ def test_a_model_that_diverges_leaves_nothing_in_the_workspace(precision, device
     "settings",
     [
         "widths=784-128-64-10 batch=64 steps=100",
+        "widths=784-512-512-10 rows=1000 batch=64 steps=33",
+        "widths=784-256-10 rows=1000 batch=256 steps=33",
+        "widths=64-256-256-256-2 rows=1000 batch=256 steps=50",
         "widths=64-256-256-256-2 rows=1000 batch=256 steps=50 clip=0.5",
         "widths=32-64-64-64-4 rows=9000 batch=4096 steps=20",
         "widths=32-64-64-64-3 rows=40000 batch=16384 steps=10",  # too large to poll

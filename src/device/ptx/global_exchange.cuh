@@ -60,12 +60,22 @@ __device__ inline void addRelease(uint32_t* count, uint32_t by) {
   asm volatile("red.release.gpu.global.add.u32 [%0], %1;" ::"l"(count), "r"(by) : "memory");
 }
 
+__device__ inline uint32_t loadAcquire(const uint32_t* count) {
+  uint32_t seen;
+  asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(seen) : "l"(count) : "memory");
+  return seen;
+}
+
 // Returns the count, once it is at least `least`.
 __device__ inline uint32_t pollAcquire(const uint32_t* count, uint32_t least) {
   uint32_t seen = 0;
-  for (int polls = 0; seen < least; keepWaiting(++polls))
-    asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(seen) : "l"(count) : "memory");
+  for (int polls = 0; seen < least; keepWaiting(++polls)) seen = loadAcquire(count);
   return seen;
+}
+
+// The same by a whole warp, which leaves the loop together.
+__device__ inline void pollAcquireByWarp(const uint32_t* count, uint32_t least) {
+  for (int polls = 0; __any_sync(~0U, loadAcquire(count) < least);) keepWaiting(++polls);
 }
 
 #else
@@ -95,6 +105,8 @@ __attribute__((noinline)) inline uint32_t pollAcquire(const uint32_t* count, uin
   for (int polls = 0; *count < least; keepWaiting(++polls)) emulator::runningBlock->yield();
   return *count;
 }
+
+inline void pollAcquireByWarp(const uint32_t* count, uint32_t least) { pollAcquire(count, least); }
 
 #endif
 

@@ -34,8 +34,14 @@ struct RecipeTable {
 MLP_EITHER_SIDE
 template <class Team, class T>
 MLP_HOST_DEVICE double meanLoss(const Team& team, const T* losses, int rows) {
-  return team.template sum<double>(rows, [&](int row) MLP_INLINE_LAMBDA { return double(losses[row]); }) /
-         rows;
+  // The order is team.sum's own, but a lane has many loads under way.
+  const auto laneSum = [&](int lane) MLP_INLINE_LAMBDA {
+    double sum = 0;
+    MLP_UNROLL_BY(32)
+    for (int row = lane; row < rows; row += 32) sum += double(losses[row]);
+    return sum;
+  };
+  return team.template sum<double>(32, laneSum) / rows;
 }
 
 }  // namespace mlp

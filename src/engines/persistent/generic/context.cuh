@@ -20,30 +20,34 @@ __device__ __forceinline__ void awaitOperands() {
   __syncthreads();
 }
 
+// The same for all lanes, in a way that the compiler can see. It then knows that a branch on it keeps a warp
+// together. Once it doubts that of one branch, it guards every later one, at some 30 cycles each.
+__device__ __forceinline__ int warpIndex() { return __shfl_sync(~0U, int(threadIdx.x / 32), 0); }
+
+// A thread's number when the warps are counted from the last. Products start at the first warp and all else
+// at the last, so where tiles are small, some warps get ready for an operation while others finish the last.
+__device__ __forceinline__ int threadFromLastWarp() { return int(threadIdx.x) ^ (kThreads - 32); }
+
 // A barrier for the blocks of one model, in two halves: a block can fetch its next rows in between.
 struct GridBarrier {
   static constexpr int kWordsPerModel = 32;  // a line of the cache
 
   uint32_t* arrivals;
+  int warp;
   uint32_t expected = 0;
 
-  // Those who then wait see all that this block has written.
+  // Those who then wait see all that this block has written. The fence holds its warp for 900 cycles.
   __device__ __forceinline__ void arrive() {
     awaitOperands();
     if (gridDim.x == 1) return;
-    if (threadIdx.x == 0) addRelease(arrivals, 1);
+    if (threadIdx.x == kThreads - 1) addRelease(arrivals, 1);
     expected += gridDim.x;
   }
 
   __device__ __forceinline__ void wait() const {
-    if (threadIdx.x == 0) pollAcquire(arrivals, expected);
+    if (warp == 0) pollAcquireByWarp(arrivals, expected);
     __syncthreads();
   }
-};
-
-// A quad of parameters, with its moments.
-struct QuadState {
-  Quad weights, first, second;
 };
 
 // T is the operands' type: float, or Half for the tensor cores.
@@ -53,21 +57,27 @@ struct BlockContext {
   char* workspace =
       readyNow(all.regions.versionBytes == 0 ? sharedAt<char>(sizeof(SharedHeader))
                                              : all.workspaces + size_t(blockIdx.y) * all.regions.end);
-  GridBarrier barrier{static_cast<uint32_t*>(all.exchange) + blockIdx.y * GridBarrier::kWordsPerModel};
+  int warp = warpIndex();
+  GridBarrier barrier{static_cast<uint32_t*>(all.exchange) + blockIdx.y * GridBarrier::kWordsPerModel, warp};
 
+  OwnRows own = all.ownRows[blockIdx.x];
+  int programAt = all.programAt;
   int index = 0;  // of the step, within the launch
   int batchRows = 0;
-  int blockRows = 0;           // of a block of a sum over the batch
-  const int* order = nullptr;  // the dataset's row for each of the batch's
+  int blockRows = 0;                                   // of a block of a sum over the batch
+  const int* order = nullptr;                          // the dataset's row for each of the batch's
+  char *exchange = nullptr, *otherExchange = nullptr;  // the workspace, for this step's version and the other
 
   int taskTop = 0, taskEnd = 0, chunkRows = 0;
   int top = 0, rows = 0;  // the chunk, with its padding
 
-  QuadState states[2] = {};  // the first that the thread is to update, on their way from L2
-
   __device__ int model() const { return all.firstModel + int(blockIdx.y); }
   __device__ int version() const { return index & 1; }
   __device__ const Step<float>& step() const { return header().steps[version()]; }
+  __device__ const int* orderOf(int step) const {
+    return own.rows <= kMostOrderRows ? header().orders[step & 1] - own.firstRow
+                                      : all.schedule.rows(model(), step);
+  }
   __device__ int realRows() const { return lesser(rows, batchRows - top); }
 
   template <class Element>
@@ -84,22 +94,33 @@ struct BlockContext {
   }
 };
 
+// Adds the next kMost K splits to `total`, or as many as are `left`.
+template <int kMost, int kCount>
+__device__ __forceinline__ void addSomeSplits(Packed<float, kCount>& total, int at, int splitBytes,
+                                              int left) {
+  Packed<float, kCount> parts[kMost];
+  MLP_UNROLL
+  for (int n = 0; n < kMost; ++n)
+    parts[n] = loadPacked<kCount>(sharedAt<float>(at + (n < left ? n * splitBytes : 0)));
+  MLP_UNROLL
+  for (int n = 0; n < kMost * kCount; ++n) {
+    if (n < kCount || n / kCount < left) total[n % kCount] += parts[n / kCount][n % kCount];
+  }
+}
+
 // The kCount neighbouring sums at `at` in the first K split, added to those in the others.
 template <int kCount>
 __device__ __forceinline__ Packed<float, kCount> addSplits(const Sums& sums, int at) {
-  constexpr int kAtOnce = 7;
   auto total = loadPacked<kCount>(sharedAt<float>(at));
-  MLP_NO_UNROLL
-  for (int left = sums.splits - 1; left > 0; left -= kAtOnce) {
-    Packed<float, kCount> parts[kAtOnce] = {};
-    MLP_UNROLL
-    for (int n = 0; n < kAtOnce; ++n) {
-      at += sums.splitBytes;
-      if (n < left) parts[n] = loadPacked<kCount>(sharedAt<float>(at));
-    }
-    MLP_UNROLL
-    for (int n = 0; n < kAtOnce * kCount; ++n) total[n % kCount] += parts[n / kCount][n % kCount];
+  int left = sums.splits - 1;
+  if (left == 0) return total;
+  at += sums.splitBytes;
+  if (left <= 3) {
+    addSomeSplits<3>(total, at, sums.splitBytes, left);
+    return total;
   }
+  MLP_NO_UNROLL
+  for (; left > 0; left -= 7, at += 7 * sums.splitBytes) addSomeSplits<7>(total, at, sums.splitBytes, left);
   return total;
 }
 

@@ -14,7 +14,7 @@ constexpr double kCyclesPerMicrosecond =
 struct CostModel {
   static constexpr double kBarrier = 2400;   // from the last arrival until all have seen it
   static constexpr double kPoll = 400;       // from a store until a load can find it
-  static constexpr double kTask = 500;       // its start, and its fetches' trip to L2
+  static constexpr double kTask = 400;       // its start, and its fetches' trip to L2
   static constexpr double kOperation = 200;  // the least that any takes
   static constexpr double kSumSquares = 2500, kClipFactor = 800;
   static constexpr int kCacheBytesPerSm = 300 << 10;  // of L2
@@ -36,15 +36,22 @@ struct CostModel {
   }
 
   // A float32 product is bound by its instructions, by shared memory, or by one warp's wait for its loads.
-  static double floatProduct(Form form, int threadRows, int items, int splits, int terms) {
+  static double floatProduct(Form form, int threadRows, int items, int splits, int terms, int blockTerms) {
     const int warps = ceilDiv(items, 32), rounds = ceilDiv(warps, kWarps), loads = threadRows + 4;
-    const int blocks = ceilDiv(ceilDiv(terms, sumBlock(terms)), splits);
-    const int turns = blocks * lesser(sumBlock(terms), terms) / 4;
+    const int blocks = ceilDiv(ceilDiv(terms, blockTerms), splits);
+    const int turns = blocks * lesser(blockTerms, terms) / 4;
     const double instructions = 16 * threadRows + 2 * loads;
     const double turn = std::max(
-        {instructions * 1.25 * ceilDiv(warps, 4), 3.6 * warps * loads, rounds * (instructions * 1.55 + 20)});
+        {instructions * 1.3 * ceilDiv(warps, 4), 2.7 * warps * loads, rounds * (instructions * 1.55 + 20)});
     const double bias = form == Form::kGradient && warps >= kWarps ? 200 + 30 * turns : 0;
-    return 200 + rounds * (200 + blocks * (150 + 30 * threadRows)) + turns * turn + bias;
+    return 150 + rounds * (150 + blocks * (100 + 25 * threadRows)) + turns * turn + bias;
+  }
+
+  static double thinProduct(int items, int terms) {
+    return kOperation + ceilDiv(items, kThreads) * (200 + terms / 32 * 400 + terms % 32 * 20);
+  }
+  static double thinUnits(int units, int splits) {
+    return ceilDiv(units, kThreads) * (splits > 1 ? 380 : 230);
   }
 
   static double halfProduct(int side, int items, int terms) {
@@ -59,23 +66,25 @@ struct CostModel {
 
   // A pass over a tile's quads, which adds up their splits and then spends `cycles` on each.
   static double pass(const ThreadGrid& grid, int rows, int splits, double cycles) {
-    return 300 + ceilDiv(rows, grid.rowStep) * (cycles + 200 * ceilDiv(splits - 1, 7));
+    return 300 + ceilDiv(rows, grid.rowStep) * (cycles + (splits == 1   ? 0
+                                                          : splits <= 4 ? 110
+                                                                        : 170 * ceilDiv(splits - 1, 7)));
   }
 
   static double pass(const ThreadGrid& grid, int rows, int splits, Kind kind, bool smooth = false) {
-    if (kind == Kind::kActivate) return pass(grid, rows, splits, smooth ? 1600 : 650);
-    return pass(grid, rows, splits, kind == Kind::kStorePartialSum ? 120 : 270);
+    if (kind == Kind::kActivate) return pass(grid, rows, splits, smooth ? 1500 : 520);
+    return pass(grid, rows, splits, kind == Kind::kStorePartialSum ? 100 : 210);
   }
 
   // Each weight and moment is read and written, through L2 unless the workspace is in shared memory.
   double update(const ThreadGrid& grid, int rows, int splits, bool adam, bool inShared) const {
     const double bytes = 2.0 * (adam ? 3 : 2) * sizeof(Quad) * rows * grid.cols.value;
-    return std::max(pass(grid, rows, splits, adam ? 700 : 450), inShared ? 0 : bytes / bytesPerCycle);
+    return std::max(pass(grid, rows, splits, adam ? 480 : 270), inShared ? 0 : bytes / bytesPerCycle);
   }
 
   static double loss(int rows, int lanesPerRow, Loss loss) {
-    const double byThread = loss == Loss::kMse ? 1000 : 1800, byLanes = loss == Loss::kMse ? 1300 : 1500;
-    return 500 + (lanesPerRow == 1 ? byThread : byLanes) * ceilDiv(rows * lanesPerRow, kThreads);
+    const double byThread = loss == Loss::kMse ? 900 : 1700, byLanes = loss == Loss::kMse ? 1000 : 1100;
+    return 300 + (lanesPerRow == 1 ? byThread : byLanes) * ceilDiv(rows * lanesPerRow, kThreads);
   }
 
   // Writing a block's share of the exchange buffer. Polled halves go out twice, in half sectors; and a buffer

@@ -40,6 +40,9 @@ class Draft {
     return cyclesBeforeLoop_ + chunks * (CostModel::kTask + cycles_ - cyclesBeforeLoop_);
   }
 
+  // Of the fetches that need nothing from this step.
+  double cyclesBeforePolls() const { return CostModel::kTask + cyclesBeforePolls_; }
+
   // Hands over what has been written, from whichever class wrote it.
   Draft finish() { return std::move(*this); }
 
@@ -50,23 +53,16 @@ class Draft {
     return op;
   }
 
+  // Sums that wait in shared memory between chunks go to L2 once, and others for each chunk.
+  void addPartialSumCost(int sums, bool once) {
+    const double cycles = model_.partialSum(sums);
+    cycles_ += cycles;
+    if (once) cyclesBeforeLoop_ += cycles;
+  }
+
   void beginLoop() {
     firstRepeated = int(operations.size());
     cyclesBeforeLoop_ = cycles_;
-  }
-
-  // Has the state for the update that was just added loaded early: before operation number `position`.
-  void loadStateAt(int position) {
-    Operation load = operations.back();
-    load.kind = Kind::kLoadState;
-    operations.insert(operations.begin() + position, load);
-  }
-
-  // The same before the task waits for other blocks. Only this block has written the state since the step
-  // began.
-  void loadStateFirst() {
-    loadStateAt(0);
-    ++firstDependent;
   }
 
   void awaitOthers() {
@@ -81,9 +77,10 @@ class Draft {
   }
 
   // The operations of a task use the same room for theirs, one after another.
-  Sums takeSums(int rows, int cols, int splits) {
-    sumsBytes_ = greater(sumsBytes_, int64_t(4) * rows * cols * splits);
-    return {take(0, 4 * cols), splits, 4 * rows * cols};
+  Sums takeSums(int rows, int cols, int splits, int gapBytes = 0) {
+    const int pitch = 4 * cols + gapBytes;
+    sumsBytes_ = greater(sumsBytes_, int64_t(rows) * pitch * splits);
+    return {take(0, pitch), splits, rows * pitch};
   }
 
   // A thread for each quad of a row.
@@ -96,7 +93,8 @@ class Draft {
   Place fetch(Kind kind, Place from, int versionBytes, int rows, int rowBytes, Place to) {
     const int unit = kind == Kind::kGatherTargets ? 4 : kPacketBytes;
     const int count = rows == kChunk ? chunkRows_ : rows;
-    if (kind != Kind::kGatherTargets && kind != Kind::kGatherFeatures) awaitOthers();
+    if (kind == Kind::kCopy || kind == Kind::kPollFew) awaitOthers();
+    if (kind == Kind::kPollFew && cyclesBeforePolls_ < 0) cyclesBeforePolls_ = cycles_;
     for (int byte = 0; byte < rowBytes; byte += kThreads * unit) {
       const ThreadGrid grid = ThreadGrid::of(lesser((rowBytes - byte) / unit, kThreads));
       const bool many = kind == Kind::kPollFew && count > 2 * grid.rowStep;
@@ -111,21 +109,40 @@ class Draft {
   // first.
   Sums multiplyFloats(const Product& product, int mostSplits, bool withBias = false) {
     const int resultRows = product.rows + int(product.form == Form::kGradient);
-    const bool maySplit = tilesEnd_ + int64_t(4) * resultRows * product.cols * mostSplits <= sharedLimit_;
-    const FloatShares shares = quickestShares(product, maySplit ? mostSplits : 1);
-    FloatProduct& op = add(productKind(product.form, shares.variant), shares.cycles).floats;
-    op.a = product.a;
-    op.b = product.b;
-    op.sums = takeSums(resultRows, product.cols, shares.splits);
-    op.terms = product.terms;
-    op.blockTerms = sumBlock(product.terms);
-    op.items = shares.items;
-    op.rowTiles = product.rows / threadRowsOf(shares.variant);
-    op.quads = product.cols / 4;
-    op.rowPairs = Divisor::of(ceilDiv(op.rowTiles, 2));
-    op.quadPairs = Divisor::of(ceilDiv(op.quads, 2));
+    // Neighbouring lanes store to rows that are one apart, or in a gradient four. This puts them in other
+    // banks.
+    const int gap = product.form == Form::kGradient ? (product.cols % 8 == 0 ? 16 : 0)
+                                                    : (product.cols % 32 == 0 ? 64 : 0);
+    const bool maySplit =
+        tilesEnd_ + int64_t(4 * product.cols + gap) * resultRows * mostSplits <= sharedLimit_;
+    const FloatShares shares = quickestShares(product, maySplit ? mostSplits : 1, sumBlock(product.terms));
+    if (maySplit && thinCycles(product, mostSplits) < shares.cycles)
+      return multiplyThinly(product, mostSplits);
+    FloatProduct& op = addFloatProduct(product, shares);
+    op.sums = takeSums(resultRows, product.cols, shares.splits, gap);
     op.biasCols = withBias ? Divisor::of(product.cols) : Divisor{};
     return op.sums;
+  }
+
+  // The same for terms that are one block of a longer sum. The caller says where its sums go.
+  FloatProduct& multiplyBlock(const Product& product) {
+    return addFloatProduct(product, quickestShares(product, 1, product.terms));
+  }
+
+  bool endsInThinProduct() const {
+    const Kind last = operations.back().kind;
+    return (last == Kind::kThinForward || last == Kind::kThinBackward) && !operations.back().thin.rectifies;
+  }
+
+  // They join a thin product, if that made the sums.
+  ThinLayer& addThinUnits(Kind kind, const Sums& sums, int cols, double cycles) {
+    if (!endsInThinProduct()) add(kind, CostModel::kOperation).thin = {};
+    cycles_ += cycles;
+    ThinLayer& op = operations.back().thin;
+    op.sums = sums;
+    op.cols = Divisor::of(cols);
+    op.rectifies = true;
+    return op;
   }
 
   // The same in float16; the caller says what becomes of the sums. A product that goes `beside` the last one
@@ -135,9 +152,7 @@ class Draft {
     const auto costOf = [&](int side) {
       if (finish != HalfProduct::kPartialSum)
         return CostModel::halfProduct(side, itemsOf(side), product.terms);
-      const double shareOfWarps =
-          CostModel::halfProduct(side, kWarps * itemsOf(side), product.terms) / kWarps;
-      return shareOfWarps + model_.partialSum(product.rows * product.cols);
+      return CostModel::halfProduct(side, kWarps * itemsOf(side), product.terms) / kWarps;
     };
     const int large = warpSideOf(1);
     const int variant =
@@ -154,13 +169,49 @@ class Draft {
  private:
   // How a float32 product is shared among the threads.
   struct FloatShares {
-    int variant, splits, items;
+    int variant, blockTerms, splits, items;
     double cycles;
   };
 
-  FloatShares quickestShares(const Product& product, int mostSplits) {
+  // Infinite unless the product may be a ThinLayer's.
+  static double thinCycles(const Product& product, int splits) {
+    const int64_t items = int64_t(product.rows) * product.cols * splits;
+    if (product.form == Form::kGradient || (product.rows & (product.rows - 1)) != 0 || items > 4 * kThreads)
+      return HUGE_VAL;
+    return CostModel::thinProduct(int(items), lesser(product.terms, sumBlock(product.terms)));
+  }
+
+  Sums multiplyThinly(const Product& product, int splits) {
+    const Kind kind = product.form == Form::kForward ? Kind::kThinForward : Kind::kThinBackward;
+    ThinLayer& op = add(kind, thinCycles(product, splits)).thin = {};
+    op.a = product.a;
+    op.b = product.b;
+    op.cols = Divisor::of(product.cols);
+    op.terms = uint16_t(product.terms);
+    op.items = uint16_t(product.rows * product.cols * splits);
+    op.blockTerms = uint8_t(sumBlock(product.terms));
+    while (1 << op.rowShift < product.rows) ++op.rowShift;
+    return op.sums = takeSums(product.rows, product.cols, splits);
+  }
+
+  FloatProduct& addFloatProduct(const Product& product, const FloatShares& shares) {
+    possible_ = possible_ && shares.cycles < HUGE_VAL;
+    FloatProduct& op = add(productKind(product.form, shares.variant), shares.cycles).floats = {};
+    op.a = product.a;
+    op.b = product.b;
+    op.terms = uint16_t(product.terms);
+    op.blockTerms = uint8_t(shares.blockTerms);
+    op.items = shares.items;
+    op.rowTiles = ceilDiv(product.rows, threadRowsOf(shares.variant));
+    op.quads = product.cols / 4;
+    op.rowPairs = Divisor::of(ceilDiv(op.rowTiles, 2));
+    op.quadPairs = Divisor::of(ceilDiv(op.quads, 2));
+    return op;
+  }
+
+  FloatShares quickestShares(const Product& product, int mostSplits, int blockTerms) {
     const ThreadGrid grid = quadGrid(product.cols);
-    FloatShares best{0, 1, 0, 0};
+    FloatShares best{0, blockTerms, 1, 0, HUGE_VAL};
     double least = HUGE_VAL;
     for (int variant = product.form == Form::kGradient ? 1 : 0; variant < 3; ++variant) {
       const int threadRows = threadRowsOf(variant), rowPairs = ceilDiv(product.rows, 2 * threadRows);
@@ -170,20 +221,19 @@ class Draft {
         if (items > int64_t(splits > 1 ? 2 : 32) * kThreads)
           continue;  // too many to gain by, or for a Divisor
         const double cycles =
-            CostModel::floatProduct(product.form, threadRows, int(items), splits, product.terms);
+            CostModel::floatProduct(product.form, threadRows, int(items), splits, product.terms, blockTerms);
         const double withPass = cycles + CostModel::pass(grid, product.rows, splits, 0);
-        if (withPass < least) best = {variant, splits, int(items), cycles};
+        if (withPass < least) best = {variant, blockTerms, splits, int(items), cycles};
         least = lesser(least, withPass);
       }
     }
-    possible_ = possible_ && least < HUGE_VAL;
     return best;
   }
 
   CostModel model_;
   int sharedLimit_, chunkRows_;
   int64_t tilesEnd_ = sizeof(SharedHeader), sumsBytes_ = 0;
-  double cycles_ = 0, cyclesBeforeLoop_ = 0;
+  double cycles_ = 0, cyclesBeforeLoop_ = 0, cyclesBeforePolls_ = -1;
   bool possible_ = true;
 };
 

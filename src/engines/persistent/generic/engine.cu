@@ -30,16 +30,19 @@ class GenericEngine final : public PersistentEngine {
   // See Arguments::programs.
   void uploadPrograms(const StepShape& step) {
     std::vector<std::vector<Operation>> programs;
+    std::vector<OwnRows> ownRows;
     size_t longest = 0;
     for (int row = 0; row <= plan_.blocks; ++row) {
       programs.push_back(
           ProgramWriter(step, plan_.blocks, row == plan_.blocks).write(plan_.stages, row % plan_.blocks));
+      ownRows.push_back(ownRowsOf(programs.back(), job().batch()));
       longest = greater(longest, programs.back().size());
     }
     std::vector<Operation> all(longest * programs.size());
     for (size_t row = 0; row < programs.size(); ++row)
       std::copy(programs[row].begin(), programs[row].end(), &all[row * longest]);
     programs_ = Buffer<Operation>(device(), all);
+    ownRows_ = Buffer<OwnRows>(device(), ownRows);
   }
 
   void uploadIndices(const std::vector<int>& padded) {
@@ -67,6 +70,7 @@ class GenericEngine final : public PersistentEngine {
     const Arguments<T> arguments{beginLaunch<T>(firstModel),
                                  programs(),
                                  plan_.demand.tileBytes,
+                                 ownRows_.data(),
                                  workspaces_.data(),
                                  regions_,
                                  plainIndex_.data(),
@@ -86,6 +90,7 @@ class GenericEngine final : public PersistentEngine {
   Regions regions_{};
   Buffer<char> workspaces_;
   Buffer<Operation> programs_;
+  Buffer<OwnRows> ownRows_;
   Buffer<int> plainIndex_, paddedIndex_;
 };
 

@@ -37,15 +37,15 @@ class Publisher {
       : pitch_(matrix.pitch),
         exists_(matrix.exists()),
         resets_(exists_ && ctx.all.regions.exchangeVersionBytes != 0) {
-    const int at = matrix.offset(ctx.top + row, byte), versionBytes = ctx.all.regions.exchangeVersionBytes;
-    current_ = ctx.template at<char>(at + ctx.version() * versionBytes);
-    other_ = ctx.template at<char>(at + (1 - ctx.version()) * versionBytes);
+    const unsigned at = matrix.offset(ctx.top + row, byte);
+    current_ = ctx.exchange + at;
+    other_ = ctx.otherExchange + at;
   }
 
   template <int kCount>
   __device__ __forceinline__ void publish(int rowsOn, int bytesOn, Packed<uint32_t, kCount> words) const {
     const auto at = [&](char* first) MLP_INLINE_LAMBDA {
-      return reinterpret_cast<uint32_t*>(first + ptrdiff_t(rowsOn) * pitch_ + bytesOn);
+      return reinterpret_cast<uint32_t*>(first + unsigned(rowsOn * pitch_ + bytesOn));
     };
     if (exists_) storeRelaxed(at(current_), words);
     MLP_UNROLL

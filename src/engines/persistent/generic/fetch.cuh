@@ -91,20 +91,39 @@ __device__ __forceinline__ void pollTile(const BlockContext<T>& ctx, const Fetch
   } while (!__all_sync(~0U, !walk.has(0)));
 }
 
-// The chunk's rows of the dataset. Those past the batch's end become zeros.
+// A step's settings, and its rows if the batch is small. They are there after the next awaitOperands.
 template <class T>
-__device__ __forceinline__ void gatherFeatures(const BlockContext<T>& ctx, const Fetch op) {
-  const int byte = kPacketBytes * op.grid.col(threadIdx.x), real = ctx.realRows(), step = op.grid.rowStep;
+__device__ __forceinline__ void fetchStep(const BlockContext<T>& ctx, int index) {
+  const StepSchedule<float>& schedule = ctx.all.schedule;
+  if (index >= ctx.all.steps) return;
+  MLP_UNROLL
+  for (int first = 0; first < kMostOrderRows; first += kThreads) {
+    const int row = first + int(threadIdx.x);
+    if (row < ctx.own.rows && ctx.own.rows <= kMostOrderRows)
+      cpAsync4(&header().orders[index & 1][row], schedule.rows(ctx.model(), index) + ctx.own.firstRow + row);
+  }
+  if (threadIdx.x < sizeof(Step<float>) / 4)
+    cpAsync4(reinterpret_cast<int*>(&header().steps[index & 1]) + threadIdx.x,
+             reinterpret_cast<const int*>(&schedule.step(ctx.model(), index)) + threadIdx.x);
+}
+
+// The chunk's rows of the dataset, in step `index`. Those past the batch's end become zeros.
+template <class T>
+__device__ __forceinline__ void gatherFeatures(const BlockContext<T>& ctx, const Fetch op, int index) {
+  if (index == ctx.all.steps) return;
+  const int* order = ctx.orderOf(index);
+  const int real = header().steps[index & 1].rows - ctx.top, step = op.grid.rowStep;
+  const int byte = kPacketBytes * op.grid.col(threadIdx.x), toByte = byte + (index & 1) * op.versionBytes;
   const char* column = readyNow(reinterpret_cast<const char*>(ctx.all.features.data) + (op.from.at + byte));
   MLP_NO_UNROLL
   for (int first = op.grid.row(threadIdx.x); first < ctx.rows; first += kCopiesAtOnce * step) {
     unsigned picked[kCopiesAtOnce];
     MLP_UNROLL
     for (int n = 0; n < kCopiesAtOnce; ++n)
-      picked[n] = ctx.order[lesser(ctx.top + first + n * step, ctx.batchRows - 1)];
+      picked[n] = order[lesser(ctx.top + first + n * step, ctx.own.firstRow + ctx.own.rows - 1)];
     copyPackets(
         [&](int n) { return first + n * step < ctx.rows; },
-        [&](int n) { return sharedAt<uint32_t>(op.to.offset(first + n * step, byte)); },
+        [&](int n) { return sharedAt<uint32_t>(op.to.offset(first + n * step, toByte)); },
         [&](int n) {
           return reinterpret_cast<const uint32_t*>(column + uint64_t(picked[n]) * unsigned(op.from.pitch));
         },
@@ -123,9 +142,9 @@ __device__ __forceinline__ const char* targetsOf(const BlockContext<T>& ctx, uns
 
 template <class T>
 __device__ __forceinline__ void gatherTargets(const BlockContext<T>& ctx, const Fetch op) {
-  const int byte = 4 * op.grid.col(threadIdx.x);
+  const int byte = 4 * op.grid.col(threadFromLastWarp());
   MLP_NO_UNROLL
-  for (int row = op.grid.row(threadIdx.x); row < ctx.realRows(); row += op.grid.rowStep)
+  for (int row = op.grid.row(threadFromLastWarp()); row < ctx.realRows(); row += op.grid.rowStep)
     cpAsync4(sharedAt<char>(op.to.offset(row, byte)),
              targetsOf(ctx, ctx.order[ctx.top + row], op.from.pitch) + (op.from.at + byte));
 }
@@ -134,7 +153,7 @@ __device__ __forceinline__ void gatherTargets(const BlockContext<T>& ctx, const 
 template <class T>
 __device__ __forceinline__ void prefetchRows(const BlockContext<T>& ctx, const Fetch op) {
   const int row = ctx.top + ctx.chunkRows + int(threadIdx.x);
-  if (int(threadIdx.x) >= ctx.chunkRows || row >= ctx.batchRows) return;
+  if (int(threadIdx.x) >= ctx.chunkRows || row >= lesser(ctx.batchRows, ctx.taskEnd)) return;
   prefetchToL2(ctx.all.features.row(ctx.order[row]));
   prefetchToL2(targetsOf(ctx, ctx.order[row], op.from.pitch));
 }

@@ -9,16 +9,19 @@ namespace mlp::persistent::generic {
 
 class FusedTask : public TaskWriter {
  public:
-  // `repeats` is for a task of several chunks. `part` matters only to a local one, which takes the gradient
-  // too.
-  FusedTask(const StepShape& step, int part, int rows, bool repeats) : TaskWriter(step, rows) {
+  // The task is number `part` of its stage, and `repeats` if it has several chunks. A local one takes the
+  // gradient too.
+  FusedTask(const StepShape& step, int part, int rows, bool repeats, bool keepsSums)
+      : TaskWriter(step, rows) {
     const bool weightsFirst = repeats || step.strategy.inShared;
     if (weightsFirst) fetchFusedWeights();
     beginLoop();
     gatherRows(repeats);
     if (!weightsFirst) fetchFusedWeights();
     takeTiles();
-    if (first_ > 0) receiveRows();
+    for (int l = 0; l < end_ && keepsSums; ++l)  // with this pitch, a half-warp's four rows share no bank
+      runningSums_[l] = take(space_.width(l) + 1, 4 * space_.width(l + 1) + kSectorBytes);
+    if (first_ > 0) receiveRows(part * rows);
 
     for (int l = first_; l + 1 < end_; ++l) addForward(l, allOf(l + 1), forwardTiles(l));
     addLoss();
@@ -28,9 +31,7 @@ class FusedTask : public TaskWriter {
       addBackward(l, allOf(l), {deltas_[l + 1], weights_[l], 0, result, step.relu ? values_[l] : deltas_[l]});
     }
     for (int l = 0; l < end_ && step.strategy.local; ++l) {
-      const int position = int(operations.size());
-      addGradient({l, part, allOf(l), allOf(l + 1)}, values_[l], deltas_[l + 1], l > 0);
-      if (step.appliesAtOnce(rows)) loadStateAt(position);
+      addGradient({l, part, allOf(l), allOf(l + 1), runningSums_[l]}, values_[l], deltas_[l + 1], l > 0);
     }
     if (operations.size() == afterLoss) add(Kind::kBlockBarrier, CostModel::kOperation);
     add(Kind::kReportLosses, CostModel::kOperation).report = {loss_.termsAt};
@@ -81,9 +82,15 @@ class FusedTask : public TaskWriter {
   }
 
   // From the last layer that is not fused.
-  void receiveRows() {
+  void receiveRows(int top) {
     if (first_ == end_) {
       receive(space_.result(end_ - 1), 4 * space_.width(end_), values_[end_]);
+      return;
+    }
+    if (step_.strategy.receivesSplits()) {
+      values_[1] = takeOperand(chunkRows(), space_.width(1));
+      if (!step_.relu) deltas_[1] = takeOperand(chunkRows(), space_.width(1));
+      receiveSplits(top, allOf(1), values_[1], deltas_[1]);
       return;
     }
     if (!step_.relu) deltas_[first_] = receive(space_.slopes(first_ - 1), allOf(first_));
@@ -98,7 +105,7 @@ class FusedTask : public TaskWriter {
     loss_.biasAt = biasesAt_[last];
     loss_.deltas = deltas_[end_];
     loss_.published = space_.deltas(last);
-    for (loss_.teamShift = 1; 1 << loss_.teamShift < loss_.outputs;) ++loss_.teamShift;
+    for (loss_.teamShift = isHalf() ? 3 : 2; 1 << loss_.teamShift < loss_.outputs;) ++loss_.teamShift;
     const double byLanes = CostModel::loss(chunkRows(), 1 << loss_.teamShift, step_.job.common().loss);
     if (!hasFewOutputs()) {
       if (first_ < end_) addForward(last, allOf(end_), forwardTiles(last));
@@ -115,7 +122,8 @@ class FusedTask : public TaskWriter {
 
   const int first_ = step_.strategy.firstFused, end_ = space_.layerCount();
   // Numbered as by allOf. On the way forward, a tile of deltas holds the slopes.
-  std::vector<Place> values_ = std::vector<Place>(end_ + 1, kNowhere), deltas_ = values_, weights_ = values_;
+  std::vector<Place> values_ = std::vector<Place>(end_ + 1, kNowhere), deltas_ = values_, weights_ = values_,
+                     runningSums_ = values_;
   std::vector<int> biasesAt_ = std::vector<int>(end_);
   TakeLoss loss_{};
 };

@@ -18,13 +18,10 @@ struct HalfGemm {
   __device__ __forceinline__ void run() const {
     if (op.firstWarp < 0) awaitOperands();
     MLP_NO_UNROLL
-    for (int item = (threadIdx.x / 32 - greater(op.firstWarp, 0)) % kWarps; item < op.items; item += kWarps) {
+    for (int item = unsigned(ctx.warp - greater(op.firstWarp, 0)) % kWarps; item < op.items; item += kWarps) {
       const int top = kSide * op.across.quotient(item), left = kSide * op.across.remainder(item);
       if (!kIsGradient && top >= ctx.rows) break;
-      Square square{top + lane() / 4,
-                    left + lane() % 4 * 2,
-                    kIsGradient && top + kSide == op.biasRow && lane() < 4,
-                    {}};
+      Square square{top + lane() / 4, left + lane() % 4 * 2, kIsGradient && top + kSide == op.biasRow, {}};
       if (kIsGradient && op.finish == HalfProduct::kPartialSum && ctx.top > ctx.taskTop)
         loadPartialSum(square);
       multiply(square, top, left);
@@ -40,8 +37,8 @@ struct HalfGemm {
 
   // A lane's share of a square. A gradient has one more row of tiles, where a is all ones: the column sums.
   struct Square {
-    int row, col;                                      // of the lane's first pair of neighbours
-    bool holdsBias;                                    // in the first row of those tiles
+    int row, col;    // of the lane's first pair of neighbours
+    bool holdsBias;  // in the first row of those tiles, which the first four lanes have
     Quad sums[kTiles + int(kIsGradient)][2 * kTiles];  // [16 rows][8 columns]
 
     // Calls visit(rows down, columns across, pair) for each of the lane's pairs. It may change the pair.
@@ -52,7 +49,7 @@ struct HalfGemm {
         const int down = n / (2 * kTiles), across = n % (2 * kTiles);  // in eights
         Quad& quad = sums[down / 2][across];
         Pair pair{{quad[down % 2 * 2], quad[down % 2 * 2 + 1]}};
-        if (down < 2 * kTiles || holdsBias) visit(8 * down, 8 * across, pair);
+        if (down < 2 * kTiles || (holdsBias && lane() < 4)) visit(8 * down, 8 * across, pair);
         quad[down % 2 * 2] = pair[0];
         quad[down % 2 * 2 + 1] = pair[1];
       }
@@ -113,7 +110,8 @@ struct HalfGemm {
         const uint32_t ones = packHalves(1, 1);
         const Fragment rows = down < kTiles ? left[turn][down % kTiles] : Fragment{{ones, ones, ones, ones}};
         const Fragment& cols = right[turn][across / 2];
-        mma(square.sums[down][across], rows, cols[across % 2 * 2], cols[across % 2 * 2 + 1]);
+        if (down < kTiles || square.holdsBias)
+          mma(square.sums[down][across], rows, cols[across % 2 * 2], cols[across % 2 * 2 + 1]);
       }
     }
     a.at += kTurns * a.stride;
@@ -121,9 +119,13 @@ struct HalfGemm {
   }
 
   __device__ __forceinline__ void loadPartialSum(Square& square) const {
+    op.result.exists() ? loadSums(square, sharedAt<char>(0), op.result)
+                       : loadSums(square, ctx.workspace, op.published);
+  }
+
+  __device__ __forceinline__ static void loadSums(Square& square, char* memory, Place tile) {
     square.eachPair([&](int down, int across, Pair& pair) MLP_INLINE_LAMBDA {
-      pair = *reinterpret_cast<const Pair*>(
-          square.template in<float>(ctx.workspace, op.published, down, across));
+      pair = *reinterpret_cast<const Pair*>(square.template in<float>(memory, tile, down, across));
     });
   }
 
@@ -134,7 +136,8 @@ struct HalfGemm {
   }
 
   __device__ __forceinline__ void finish(Square& square) const {
-    if (op.finish == HalfProduct::kSums) {
+    const bool waits = kIsGradient && op.result.exists() && ctx.top + ctx.rows < ctx.taskEnd;
+    if (op.finish == HalfProduct::kSums || waits) {
       storeSums(square, sharedAt<char>(0), op.result);
     } else if constexpr (kIsGradient) {
       storeSums(square, ctx.workspace, op.published);

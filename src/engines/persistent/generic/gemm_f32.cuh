@@ -2,6 +2,7 @@
 //
 // A thread owns kRows x 4 sums. A small tile has too few of those to keep the block busy, so it is split
 // along K as well: each block of the sum then has threads of its own, and addSplits puts them together.
+// thin_layer.cuh serves the smallest.
 //
 // With H the inputs, W the weights and D the deltas, the operands lie as
 //   Form::kForward   H W     a[row][term]  b[term][col]
@@ -9,7 +10,7 @@
 //   Form::kGradient  H^T D   a[term][row]  b[term][col]
 #pragma once
 
-#include "context.cuh"
+#include "exchange.cuh"
 
 namespace mlp::persistent::generic {
 
@@ -17,24 +18,31 @@ template <Form kForm, int kRows>
 struct FloatGemm {
   static constexpr bool kIsGradient = kForm == Form::kGradient, kIsBackward = kForm == Form::kBackward;
 
+  const BlockContext<float>& ctx;
   const FloatProduct op;
-  const int terms, blockTerms;
+  const int terms = kIsGradient ? ctx.rows : op.terms;
+  const int blockTerms = kIsGradient ? ctx.blockRows : op.blockTerms;
 
-  // Lanes 1 apart share their rows, and lanes 2 apart their columns: see LaneGrid.
   __device__ __forceinline__ void run() const {
+    Item item = itemAt(threadIdx.x);
     awaitOperands();
     MLP_NO_UNROLL
-    for (unsigned item = threadIdx.x; item < unsigned(op.items); item += kThreads) {
-      const int line = op.quadPairs.quotient(item / 4);
-      const int across = 2 * op.quadPairs.remainder(item / 4) + int(item % 2);
-      const int down = 2 * op.rowPairs.remainder(line) + int(item / 2 % 2);
-      if (across < op.quads && down < op.rowTiles) runItem(down, across, op.rowPairs.quotient(line));
+    for (int first = 32 * ctx.warp; first < op.items; first += kThreads) {
+      if (first >= kThreads) item = itemAt(first + threadIdx.x % 32);
+      if (item.exists) runItem(item);
     }
     if (kIsGradient) addColumns();
   }
 
  private:
   static constexpr int kWalksOfA = kIsGradient ? kRows / 4 : 1;
+
+  // A thread's share of one K split, with where its operands and its sums begin.
+  struct Item {
+    bool exists;
+    int firstTerm;
+    int a, b, sums;
+  };
 
   // Where a thread finds an operand's next four terms, in bytes. It loads quads that lie `between` apart.
   struct Walk {
@@ -46,11 +54,11 @@ struct FloatGemm {
     }
   };
 
-  __device__ static Walk alongRows(Place tile, int row, int rowsApart, int term) {
-    return {sharedAt<char>(tile.offset(row, 4 * term)), rowsApart * tile.pitch, int(sizeof(Quad))};
+  __device__ static Walk alongRows(Place tile, int at, int rowsApart, int termsOn) {
+    return {sharedAt<char>(at + 4 * termsOn), rowsApart * tile.pitch, int(sizeof(Quad))};
   }
-  __device__ static Walk downColumns(Place tile, int col, int term) {
-    return {sharedAt<char>(tile.offset(term, 4 * col)), tile.pitch, 4 * tile.pitch};
+  __device__ static Walk downColumns(Place tile, int at, int termsOn) {
+    return {sharedAt<char>(at + termsOn * tile.pitch), tile.pitch, 4 * tile.pitch};
   }
 
   // A thread's rows, and backward its columns, are spread out. Neighbouring threads then read neighbouring
@@ -62,19 +70,32 @@ struct FloatGemm {
     return kIsBackward ? across + j * op.quads : 4 * across + j;
   }
 
+  // Lanes 1 apart share their rows, and lanes 2 apart their columns: see LaneGrid.
+  __device__ __forceinline__ Item itemAt(unsigned index) const {
+    const int line = op.quadPairs.quotient(index / 4), split = op.rowPairs.quotient(line);
+    const int across = 2 * op.quadPairs.remainder(index / 4) + int(index % 2);
+    const int down = 2 * op.rowPairs.remainder(line) + int(index / 2 % 2);
+    const int row = rowOf(down, 0), col = colOf(across, 0), first = split * blockTerms;
+    const int a = kIsGradient ? op.a.offset(first, 4 * row) : op.a.offset(row, 4 * first);
+    return {index < unsigned(op.items) && across < op.quads && down < op.rowTiles, first,
+            readyNow(a + ctx.version() * op.versionBytes),
+            readyNow(kIsBackward ? op.b.offset(col, 4 * first) : op.b.offset(first, 4 * col)),
+            readyNow(op.sums.first.offset(row, 4 * col + split * op.sums.splitBytes))};
+  }
+
   // Without a split, the thread takes every block of the sum. A split that a short batch leaves empty gives
   // zeros.
-  __device__ __forceinline__ void runItem(int down, int across, int split) const {
-    int first = split * blockTerms;
+  __device__ __forceinline__ void runItem(const Item& item) const {
+    const auto at = [&](int i, int j) MLP_INLINE_LAMBDA {
+      return sharedAt<float>(item.sums + rowOf(0, i) * op.sums.first.pitch + 4 * colOf(0, j));
+    };
+    int termsOn = 0;
     MLP_NO_UNROLL
     do {
       Quad sums[kRows] = {};
-      addBlock(sums, down, across, first, lesser(blockTerms, terms - first));
-      const Place to{op.sums.first.at + split * op.sums.splitBytes, op.sums.first.pitch};
-      const auto at = [&](int i, int j) MLP_INLINE_LAMBDA {
-        return sharedAt<float>(to.offset(rowOf(down, i), 4 * colOf(across, j)));
-      };
-      if (first > split * blockTerms) {
+      addBlock(sums, item, termsOn, lesser(blockTerms, terms - item.firstTerm - termsOn));
+      if (kForm == Form::kForward && op.publishes) return publish(sums, item);
+      if (termsOn > 0) {
         MLP_UNROLL
         for (int i = 0; i < kRows; ++i) {
           const Quad before =
@@ -88,19 +109,29 @@ struct FloatGemm {
         if (kIsBackward) *at(n / 4, n % 4) = sums[n / 4][n % 4];
         if (!kIsBackward && n % 4 == 0) storePacked(at(n / 4, 0), sums[n / 4]);
       }
-      first += op.sums.splits * blockTerms;
-    } while (first < terms);
+      termsOn += op.sums.splits * blockTerms;
+    } while (termsOn < terms);
   }
 
-  __device__ __forceinline__ void addBlock(Quad (&sums)[kRows], int down, int across, int first,
+  // The bias is the row after the weights.
+  __device__ __forceinline__ void publish(const Quad (&sums)[kRows], const Item& item) const {
+    const Publisher out(ctx, {item.sums, op.sums.first.pitch}, 0, 0);
+    MLP_UNROLL
+    for (int i = 0; i < kRows; ++i) out.publish(rowOf(0, i), 0, toWords<float>(sums[i]));
+    if (op.biasCols.value == 0) return;
+    const Quad bias = loadQuad(sharedAt<float>(item.b + terms * op.b.pitch));
+    MLP_NO_UNROLL
+    for (int i = 0; i < kRows; ++i) out.publish(rowOf(0, i), op.sums.splitBytes, toWords<float>(bias));
+  }
+
+  __device__ __forceinline__ void addBlock(Quad (&sums)[kRows], const Item& item, int termsOn,
                                            int count) const {
     Walk a[kWalksOfA];
     MLP_UNROLL
     for (int w = 0; w < kWalksOfA; ++w)
-      a[w] = kIsGradient ? downColumns(op.a, rowOf(down, 4 * w), first)
-                         : alongRows(op.a, down, op.rowTiles, first);
-    Walk b =
-        kIsBackward ? alongRows(op.b, across, op.quads, first) : downColumns(op.b, colOf(across, 0), first);
+      a[w] = kIsGradient ? downColumns(op.a, item.a + 4 * rowOf(0, 4 * w), termsOn)
+                         : alongRows(op.a, item.a, op.rowTiles, termsOn);
+    Walk b = kIsBackward ? alongRows(op.b, item.b, op.quads, termsOn) : downColumns(op.b, item.b, termsOn);
     constexpr int kTurns =
         kRows == 8 ? 2 : 4;  // of four terms each, whose loads the compiler can start early
     MLP_NO_UNROLL
@@ -164,13 +195,8 @@ struct FloatGemm {
 
 template <Form kForm, int kVariant>
 __device__ __forceinline__ void multiply(const BlockContext<float>& ctx, const FloatProduct& op) {
-  if constexpr (kForm != Form::kGradient) {
-    FloatGemm<kForm, threadRowsOf(kVariant)> gemm{op, op.terms, op.blockTerms};
-    gemm.run();
-  } else if constexpr (kVariant > 0) {
-    FloatGemm<kForm, threadRowsOf(kVariant)> gemm{op, ctx.rows, ctx.blockRows};
-    gemm.run();
-  }
+  FloatGemm<kForm, threadRowsOf(kVariant)> gemm{ctx, op};
+  gemm.run();
 }
 
 }  // namespace mlp::persistent::generic

@@ -5,148 +5,155 @@
 #include "gemm_f16.cuh"
 #include "gemm_f32.cuh"
 #include "loss.cuh"
+#include "thin_layer.cuh"
 #include "units.cuh"
 #include "update.cuh"
 
 namespace mlp::persistent::generic {
 
-// Walks the block's program. It reads one operation ahead, so that a branch on the next kind need not wait.
-class Cursor {
- public:
-  __device__ explicit Cursor(int programAt) : at_(programAt) { skip(0); }
+// The fields of the operation that lies at `at` in shared memory.
+template <class Fields>
+__device__ __forceinline__ Fields fieldsAt(int at) {
+  Packet packets[ceilDiv(sizeof(Fields), kPacketBytes)];
+  MLP_UNROLL
+  for (int i = 0; i < int(sizeof packets / kPacketBytes); ++i) packets[i] = sharedAt<Packet>(at)[i];
+  Fields fields;
+  memcpy(&fields, packets, sizeof fields);
+  return fields;
+}
 
-  __device__ Kind kind() const { return kind_; }
-
-  // The present operation's fields. The cursor moves on to the next.
-  template <class Fields = int>
-  __device__ __forceinline__ Fields take() {
-    Packet packets[ceilDiv(sizeof(Fields), kPacketBytes)];
-    MLP_UNROLL
-    for (int i = 0; i < int(sizeof packets / kPacketBytes); ++i) packets[i] = sharedAt<Packet>(at_)[i];
-    Fields fields;
-    memcpy(&fields, packets, sizeof fields);
-    at_ += int(sizeof(Operation));
-    kind_ = following_;
-    following_ = sharedAt<Operation>(at_)[1].kind;
-    return fields;
-  }
+// Walks the block's program. It stands at the operation after the one that runs, whose kind is thus read
+// early.
+struct Cursor {
+  int at;
+  Kind kind = sharedAt<Operation>(at)->kind;
 
   __device__ __forceinline__ void skip(int operations) {
-    at_ += operations * int(sizeof(Operation));
-    kind_ = sharedAt<Operation>(at_)[0].kind;
-    following_ = sharedAt<Operation>(at_)[1].kind;
+    at += operations * int(sizeof(Operation));
+    kind = sharedAt<Operation>(at)->kind;
   }
-
- private:
-  int at_;
-  Kind kind_{}, following_{};
 };
 
 template <class T>
-__device__ __forceinline__ void beginTask(BlockContext<T>& ctx, Cursor& program) {
-  const auto op = program.take<BeginTask>();
+__device__ __forceinline__ void beginTask(BlockContext<T>& ctx, const BeginTask op, Cursor& next) {
   const int length = op.length > 0 ? op.length : ctx.blockRows;
   ctx.top = ctx.taskTop = op.number * length;
   ctx.taskEnd = lesser(ctx.top + length,
                        greater(int(roundUp(unsigned(ctx.batchRows), paddingOf(sizeof(T)))), op.leastEnd));
   ctx.chunkRows = op.chunkRows;
   ctx.rows = lesser(op.chunkRows, ctx.taskEnd - ctx.top);
-  __syncthreads();  // the task's fetches overwrite the last one's tiles
+  if (op.syncs != 0) __syncthreads();  // the task's fetches overwrite the last one's tiles
   if (ctx.rows > 0) return;
   ctx.barrier.wait();  // the skipped operations may hold the block's only kWait
-  program.skip(op.operations);
+  next.skip(op.operations);
 }
 
 template <class T>
-__device__ __forceinline__ void nextChunk(BlockContext<T>& ctx, Cursor& program) {
-  const auto op = program.take<NextChunk>();
+__device__ __forceinline__ void nextChunk(BlockContext<T>& ctx, const NextChunk op, Cursor& next) {
   ctx.top += ctx.chunkRows;
   ctx.rows = lesser(ctx.chunkRows, ctx.taskEnd - ctx.top);
   __syncthreads();
-  if (ctx.rows > 0) program.skip(-op.operations - 1);
+  if (ctx.rows > 0) next.skip(-op.operations - 1);
 }
 
 template <class T>
-__device__ __forceinline__ void runFetches(BlockContext<T>& ctx, Cursor& program) {
-  if (program.kind() <= Kind::kWait) {
-    if (program.kind() == Kind::kGatherFeatures) gatherFeatures(ctx, program.take<Fetch>());
-    if (program.kind() == Kind::kGatherTargets) gatherTargets(ctx, program.take<Fetch>());
-    if (program.kind() == Kind::kWait) {
-      program.take();
-      ctx.barrier.wait();
-    }
-  }
-  while (program.kind() == Kind::kCopy) copyTile(ctx, program.take<Fetch>());
-  if (program.kind() == Kind::kLoadState) TileUpdater<T>{ctx, program.take<Update>()}.loadState();
-  while (program.kind() == Kind::kPollFew) pollTile<2>(ctx, program.take<Fetch>());
-  while (program.kind() == Kind::kPollMany) pollTile<8>(ctx, program.take<Fetch>());
-}
+using ProductOf = std::conditional_t<sizeof(T) == 2, HalfProduct, FloatProduct>;
 
-template <Form kForm, class T>
-__device__ __forceinline__ void runProduct(const BlockContext<T>& ctx, Cursor& program) {
-  const Kind kind = program.kind();
-  const auto op = program.take<std::conditional_t<sizeof(T) == 2, HalfProduct, FloatProduct>>();
-  if (kind == productKind(kForm, 0)) return multiply<kForm, 0>(ctx, op);
-  if (kind == productKind(kForm, 1)) return multiply<kForm, 1>(ctx, op);
-  multiply<kForm, 2>(ctx, op);
+// An operation that makes sums of the gradient, and the next if that takes them. The weights and moments are
+// then on their way from L2 while the sums are made.
+template <class T>
+__device__ __forceinline__ void runGradient(const BlockContext<T>& ctx, Kind kind, int at, Cursor& next) {
+  const bool applies = next.kind == Kind::kUpdate, stores = next.kind == Kind::kStorePartialSum;
+  TileUpdater<T> updater{ctx, fieldsAt<Update>(next.at)};
+  next.skip(int(applies || stores));
+  if (applies) updater.loadState();
+  __syncwarp();
+  if (kind == Kind::kGradient1) {
+    multiply<Form::kGradient, 1>(ctx, fieldsAt<ProductOf<T>>(at));
+  } else if (kind == Kind::kAddParts) {
+    addParts(ctx, fieldsAt<AddParts>(at));
+  } else if (kind == Kind::kClipFactor) {
+    findClipFactor(ctx, fieldsAt<SumSquares>(at));
+  } else {  // each precision has two variants
+    multiply<Form::kGradient, sizeof(T) == 2 ? 0 : 2>(ctx, fieldsAt<ProductOf<T>>(at));
+  }
+  __syncwarp();
+  if (applies) updater.apply();
+  __syncwarp();
+  if (stores) updater.storePartialSum();
 }
 
 template <class T>
-__device__ __forceinline__ void runLayer(const BlockContext<T>& ctx, Cursor& program) {
-  if (program.kind() <= Kind::kForward2) {
-    runProduct<Form::kForward>(ctx, program);
-  } else if (program.kind() <= Kind::kBackward2) {
-    runProduct<Form::kBackward>(ctx, program);
-  }
-  if (program.kind() == Kind::kRelu) return UnitPass<T>{ctx, program.take<Units>()}.rectify();
-  if (program.kind() == Kind::kSendBack) return UnitPass<T>{ctx, program.take<Units>()}.sendBack();
-  if (program.kind() < Kind::kActivate || program.kind() > Kind::kLossByWarp) return;
-  if (program.kind() == Kind::kLossByThread) return LossPass<T>{ctx, program.take<TakeLoss>()}.byThread();
-  if (program.kind() == Kind::kLossByLanes) return LossPass<T>{ctx, program.take<TakeLoss>()}.byLanes();
-  if (program.kind() == Kind::kActivate) return UnitPass<T>{ctx, program.take<Units>()}.activate();
-  if (program.kind() == Kind::kLogits) return UnitPass<T>{ctx, program.take<Units>()}.passLogits();
-  LossPass<T>{ctx, program.take<TakeLoss>()}.byWarp();
-}
-
-template <class T>
-__device__ __forceinline__ void runUpdates(BlockContext<T>& ctx, Cursor& program) {
-  while (program.kind() >= Kind::kGradient0 && program.kind() <= Kind::kGradient2)
-    runProduct<Form::kGradient>(ctx, program);
-  if (program.kind() == Kind::kAddParts) addParts(ctx, program.take<AddParts>());
-  if (program.kind() == Kind::kUpdate) TileUpdater<T>{ctx, program.take<Update>()}.apply();
-  if (program.kind() == Kind::kStorePartialSum) TileUpdater<T>{ctx, program.take<Update>()}.storePartialSum();
-  if (program.kind() == Kind::kReportLosses) reportLosses(ctx, program.take<ReportLosses>());
-  if (program.kind() == Kind::kArrive) {
-    program.take();
-    ctx.barrier.arrive();
-  }
-}
-
-template <class T>
-__device__ __forceinline__ void runRareOperation(BlockContext<T>& ctx, Cursor& program) {
-  if (program.kind() == Kind::kNextChunk) return nextChunk(ctx, program);
-  if (program.kind() == Kind::kPrefetchRows) return prefetchRows(ctx, program.take<Fetch>());
-  if (program.kind() == Kind::kSumSquares) return sumSquares(ctx, program.take<SumSquares>());
-  if (program.kind() == Kind::kClipFactor) return findClipFactor(ctx, program.take<SumSquares>().count);
-  if (program.kind() == Kind::kBlockBarrier) {
-    program.take();
-    return __syncthreads();
-  }
-  const auto milestone = program.take<Milestone>();
+__device__ __forceinline__ void readClock(const BlockContext<T>& ctx, Milestone milestone) {
   if (threadIdx.x == 0) atomicAdd(ctx.all.cycles + milestone, cycleCount());
 }
 
-// A switch would cost 250 cycles an operation. These tests stand in the order in which a task's operations
-// come, so most of the time the next one is right there; any other order only takes another turn of the loop.
+// Each case ends in a __syncwarp of its own, which costs nothing. Without it a case's branches would meet in
+// the interpreter's loop, and the compiler would no longer believe that a warp goes round that loop together.
+#define MLP_OPERATION(kind, ...) \
+  case Kind::kind:               \
+    __VA_ARGS__;                 \
+    return __syncwarp()
+
+// make/parts.mk has this switch compiled as a jump table. As a tree of tests it costs a tenth of the step.
+template <class T>
+__device__ __forceinline__ void runOperation(BlockContext<T>& ctx, Kind kind, int at, Cursor& next) {
+  using Product = ProductOf<T>;
+  switch (kind) {
+    MLP_OPERATION(kTask, beginTask(ctx, fieldsAt<BeginTask>(at), next));
+    MLP_OPERATION(kNextChunk, nextChunk(ctx, fieldsAt<NextChunk>(at), next));
+    MLP_OPERATION(kLaunchBegun, ctx.programAt = next.at);
+    MLP_OPERATION(kMilestone, readClock(ctx, fieldsAt<Milestone>(at)));
+    MLP_OPERATION(kBlockBarrier, __syncthreads());
+    MLP_OPERATION(kArrive, ctx.barrier.arrive());
+    MLP_OPERATION(kWait, ctx.barrier.wait());
+
+    MLP_OPERATION(kFetchStep, fetchStep(ctx, ctx.index + 1));
+    MLP_OPERATION(kGatherFeatures, gatherFeatures(ctx, fieldsAt<Fetch>(at), ctx.index));
+    MLP_OPERATION(kGatherNextFeatures, gatherFeatures(ctx, fieldsAt<Fetch>(at), ctx.index + 1));
+    MLP_OPERATION(kGatherTargets, gatherTargets(ctx, fieldsAt<Fetch>(at)));
+    MLP_OPERATION(kPrefetchRows, prefetchRows(ctx, fieldsAt<Fetch>(at)));
+    MLP_OPERATION(kCopy, copyTile(ctx, fieldsAt<Fetch>(at)));
+    MLP_OPERATION(kPollFew, pollTile<2>(ctx, fieldsAt<Fetch>(at)));
+    MLP_OPERATION(kPollMany, pollTile<8>(ctx, fieldsAt<Fetch>(at)));
+
+    MLP_OPERATION(kThinForward, runThinLayer<Form::kForward>(ctx, fieldsAt<ThinLayer>(at)));
+    MLP_OPERATION(kThinBackward, runThinLayer<Form::kBackward>(ctx, fieldsAt<ThinLayer>(at)));
+    MLP_OPERATION(kForward0, multiply<Form::kForward, 0>(ctx, fieldsAt<Product>(at)));
+    MLP_OPERATION(kForward1, multiply<Form::kForward, 1>(ctx, fieldsAt<Product>(at)));
+    MLP_OPERATION(kForward2, multiply<Form::kForward, 2>(ctx, fieldsAt<Product>(at)));
+    MLP_OPERATION(kBackward0, multiply<Form::kBackward, 0>(ctx, fieldsAt<Product>(at)));
+    MLP_OPERATION(kBackward1, multiply<Form::kBackward, 1>(ctx, fieldsAt<Product>(at)));
+    MLP_OPERATION(kBackward2, multiply<Form::kBackward, 2>(ctx, fieldsAt<Product>(at)));
+    MLP_OPERATION(kRelu, UnitPass<T>{ctx, fieldsAt<Units>(at)}.rectify());
+    MLP_OPERATION(kActivate, UnitPass<T>{ctx, fieldsAt<Units>(at)}.activate());
+    MLP_OPERATION(kLogits, UnitPass<T>{ctx, fieldsAt<Units>(at)}.passLogits());
+    MLP_OPERATION(kSendBack, UnitPass<T>{ctx, fieldsAt<Units>(at)}.sendBack());
+
+    MLP_OPERATION(kLossByThread, LossPass<T>{ctx, fieldsAt<TakeLoss>(at)}.byThread());
+    MLP_OPERATION(kLossByLanes, LossPass<T>{ctx, fieldsAt<TakeLoss>(at)}.byLanes());
+    MLP_OPERATION(kLossByWarp, LossPass<T>{ctx, fieldsAt<TakeLoss>(at)}.byWarp());
+    MLP_OPERATION(kReportLosses, reportLosses(ctx, fieldsAt<ReportLosses>(at)));
+
+    MLP_OPERATION(kSumSquares, sumSquares(ctx, fieldsAt<SumSquares>(at)));
+    case Kind::kGradient0:
+    case Kind::kGradient1:
+    case Kind::kGradient2:
+    case Kind::kAddParts:
+      MLP_OPERATION(kClipFactor, runGradient(ctx, kind, at, next));
+    default:
+      __builtin_unreachable();
+  }
+}
+
+#undef MLP_OPERATION
+
 template <class T>
 __device__ __forceinline__ void runStep(BlockContext<T>& ctx) {
-  Cursor program(ctx.all.programAt);
-  while (program.kind() != Kind::kEnd) {
-    if (program.kind() == Kind::kTask) beginTask(ctx, program);
-    if (program.kind() < Kind::kForward0) runFetches(ctx, program);
-    while (program.kind() >= Kind::kForward0 && program.kind() <= Kind::kLossByWarp) runLayer(ctx, program);
-    if (program.kind() >= Kind::kGradient0) runUpdates(ctx, program);
-    if (program.kind() >= Kind::kNextChunk && program.kind() != Kind::kEnd) runRareOperation(ctx, program);
+  for (Cursor next{ctx.programAt}; next.kind != Kind::kEnd;) {
+    const Cursor present = next;
+    next.skip(1);
+    runOperation(ctx, present.kind, present.at, next);
   }
 }
 

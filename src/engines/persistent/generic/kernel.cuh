@@ -7,7 +7,8 @@
 //   a block each    W1, W2, W3, loss, D2, D1, Hᵀ·D, update
 //
 // The last layers are fused: their weights lie whole in shared memory, and a block takes its rows through
-// them and back without leaving the SM. Layers too wide for that are cut into tiles, a stage each.
+// them and back without leaving the SM. Layers too wide for that are cut into tiles, a stage each. The first
+// layer's tiles may stay with their blocks from step to step: see owner_tasks.h.
 #pragma once
 
 #include "interpreter.cuh"
@@ -29,19 +30,7 @@ __device__ __forceinline__ void transferState(const BlockContext<T>& ctx) {
   }
 }
 
-// A step's settings, and its rows if the batch is small. They are there after the next awaitOperands.
-template <class T>
-__device__ __forceinline__ void fetchStep(const BlockContext<T>& ctx, int index) {
-  const StepSchedule<float>& schedule = ctx.all.schedule;
-  if (index >= ctx.all.steps) return;
-  if (int(threadIdx.x) < schedule.batch)
-    cpAsync4(&header().orders[index & 1][threadIdx.x], schedule.rows(ctx.model(), index) + threadIdx.x);
-  if (threadIdx.x < sizeof(Step<float>) / 4)
-    cpAsync4(reinterpret_cast<int*>(&header().steps[index & 1]) + threadIdx.x,
-             reinterpret_cast<const int*>(&schedule.step(ctx.model(), index)) + threadIdx.x);
-}
-
-// A step's program begins with an arrival at the grid barrier outstanding, and ends with one.
+// A step's program begins with an arrival at the grid barrier outstanding, and leaves one so.
 template <class T>
 __device__ __forceinline__ void beginLaunch(BlockContext<T>& ctx) {
   const Arguments<T>& all = ctx.all;
@@ -68,11 +57,13 @@ __global__ void __launch_bounds__(kThreads, 1) trainGeneric(MLP_GRID_CONSTANT Ar
   for (; ctx.index < all.steps; ++ctx.index) {
     ctx.batchRows = ctx.step().rows;
     ctx.blockRows = sumBlock(ctx.batchRows);
-    ctx.order = readyNow(all.schedule.batch <= kThreads ? header().orders[ctx.version()]
-                                                        : all.schedule.rows(ctx.model(), ctx.index));
-    fetchStep(ctx, ctx.index + 1);
+    ctx.order = ctx.orderOf(ctx.index);
+    ctx.exchange = ctx.workspace + ctx.version() * all.regions.exchangeVersionBytes;
+    ctx.otherExchange = ctx.workspace + (1 - ctx.version()) * all.regions.exchangeVersionBytes;
     runStep(ctx);
   }
+  ctx.barrier.wait();
+  ctx.barrier.arrive();  // an owner's last update comes after its arrival in the step
   ctx.barrier.wait();
   transferState<true>(ctx);
 }

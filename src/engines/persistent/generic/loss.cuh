@@ -17,7 +17,7 @@ struct LossPass {
   __device__ __forceinline__ void byThread() const {
     awaitOperands();
     MLP_NO_UNROLL
-    for (int row = threadIdx.x; row < ctx.rows; row += kThreads) {
+    for (int row = threadFromLastWarp(); row < ctx.rows; row += kThreads) {
       Quad logits = addSplits<4>(op.sums, op.sums.first.offset(row, 0)), gradients{};
       const Quad bias = loadQuad(sharedAt<float>(op.biasAt));
       MLP_UNROLL
@@ -30,31 +30,18 @@ struct LossPass {
     }
   }
 
-  // Up to 32: a lane finishes one, and keeps it in a register.
+  // Up to 32: a lane finishes one, and keeps it in a register. Plain cross-entropy is compiled apart, with
+  // few branches.
   __device__ __forceinline__ void byLanes() const {
-    const int width = 1 << op.teamShift;
-    const NarrowTeam team{{int(threadIdx.x) & (width - 1)}, width};
-    const int col = lesser(team.lane, op.outputs - 1);
-    const bool isPlain =
-        ctx.all.loss == Loss::kCrossEntropy && smoothing == 0 && ctx.all.targets.values == nullptr;
-    awaitOperands();
-    MLP_NO_UNROLL
-    for (int warpTop = threadIdx.x / 32 * 32 >> op.teamShift; warpTop < ctx.rows;
-         warpTop += kThreads >> op.teamShift) {
-      const int row = warpTop + int(threadIdx.x % 32 >> op.teamShift), inside = lesser(row, ctx.rows - 1);
-      const LaneValue logit{addSplits<1>(op.sums, op.sums.first.offset(inside, 4 * col))[0] +
-                            sharedAt<float>(op.biasAt)[col]};
-      LaneValue gradient{0};
-      const RowTarget<float> target = targetOf(inside);
-      const LossTerms<float> loss =  // plain cross-entropy is apart, so that it compiles with few branches
-          isPlain ? rowLoss(team, Loss::kCrossEntropy, 0.0F, perRow, RowTarget<float>{target.label, nullptr},
-                            op.outputs, logit, gradient)
-                  : rowLoss(team, ctx.all.loss, smoothing, perRow, target, op.outputs, logit, gradient);
-      const Pair pair{{team.pick(gradient, 2 * team.lane), team.pick(gradient, 2 * team.lane + 1)}};
-      if (row >= ctx.rows) continue;
-      MLP_NO_UNROLL
-      for (int first = 2 * team.lane; first < op.paddedOutputs; first += 2 * width) passOn(row, first, pair);
-      if (team.lane == 0) terms(row) = loss;
+    if (ctx.all.loss == Loss::kCrossEntropy && smoothing == 0 && ctx.all.targets.values == nullptr) {
+      eachTeam([&](const NarrowTeam& team, int row, LaneValue logit, LaneValue& gradient) MLP_INLINE_LAMBDA {
+        return rowLoss(team, Loss::kCrossEntropy, 0.0F, perRow, RowTarget<float>{labelOf(row), nullptr},
+                       op.outputs, logit, gradient);
+      });
+    } else {
+      eachTeam([&](const NarrowTeam& team, int row, LaneValue logit, LaneValue& gradient) MLP_INLINE_LAMBDA {
+        return rowLoss(team, ctx.all.loss, smoothing, perRow, targetOf(row), op.outputs, logit, gradient);
+      });
     }
   }
 
@@ -63,7 +50,7 @@ struct LossPass {
     const RolledWarpTeam team{{int(threadIdx.x % 32)}};
     awaitOperands();
     MLP_NO_UNROLL
-    for (int row = threadIdx.x / 32; row < ctx.rows; row += kWarps) {
+    for (int row = ctx.warp; row < ctx.rows; row += kWarps) {
       float* gradients = sharedAt<float>(op.gradients.offset(row, 0));
       const LossTerms<float> loss = rowLoss(team, ctx.all.loss, smoothing, perRow, targetOf(row), op.outputs,
                                             sharedAt<float>(op.sums.first.offset(row, 0)), gradients);
@@ -80,11 +67,41 @@ struct LossPass {
 
   __device__ LossTerms<float>& terms(int row) const { return sharedAt<LossTerms<float>>(op.termsAt)[row]; }
 
+  __device__ __forceinline__ int labelOf(int row) const {
+    return row < ctx.realRows() ? *sharedAt<int>(op.targets.offset(row, 0)) : 0;
+  }
+
   __device__ __forceinline__ RowTarget<float> targetOf(int row) const {
-    const int at = op.targets.offset(row, 0);
     const bool labelled = ctx.all.targets.labels != nullptr;
-    return {labelled && row < ctx.realRows() ? *sharedAt<int>(at) : 0,
-            labelled ? ctx.all.targets.values : sharedAt<float>(at)};
+    return {labelled ? labelOf(row) : 0,
+            labelled ? ctx.all.targets.values : sharedAt<float>(op.targets.offset(row, 0))};
+  }
+
+  // A team has a lane for each of the padded outputs, or in float16 for each pair of them. It gets the
+  // row's loss from takeLoss(team, row, logit, gradient).
+  template <class TakeRowLoss>
+  __device__ __forceinline__ void eachTeam(TakeRowLoss takeLoss) const {
+    const int width = 1 << op.teamShift;
+    const NarrowTeam team{{int(threadIdx.x) & (width - 1)}, width};
+    const int col = lesser(team.lane, op.outputs - 1);
+    const float bias = sharedAt<float>(op.biasAt)[col];  // the product has waited for it
+    awaitOperands();
+    MLP_NO_UNROLL
+    for (int warpTop = (kWarps - 1 - ctx.warp) * 32 >> op.teamShift; warpTop < ctx.rows;
+         warpTop += kThreads >> op.teamShift) {
+      const int row = warpTop + int(threadIdx.x % 32 >> op.teamShift), inside = lesser(row, ctx.rows - 1);
+      const LaneValue logit{addSplits<1>(op.sums, op.sums.first.offset(inside, 4 * col))[0] + bias};
+      LaneValue gradient{0};
+      const LossTerms<float> loss = takeLoss(team, inside, logit, gradient);
+      if constexpr (sizeof(T) == 4) {
+        if (row < ctx.rows && team.lane < op.paddedOutputs)
+          passOn(row, team.lane, Packed<float, 1>{{gradient.value}});
+      } else {
+        const Pair pair{{team.pick(gradient, 2 * team.lane), team.pick(gradient, 2 * team.lane + 1)}};
+        if (row < ctx.rows && 2 * team.lane < op.paddedOutputs) passOn(row, 2 * team.lane, pair);
+      }
+      if (row < ctx.rows && team.lane == 0) terms(row) = loss;
+    }
   }
 
   template <int kCount>
@@ -98,11 +115,11 @@ struct LossPass {
   }
 };
 
-// Takes the logarithms, in the last warps, while the first ones pass the deltas on.
+// Takes the logarithms, in the middle warps, while the last ones pass the deltas on.
 template <class T>
 __device__ __forceinline__ void reportLosses(const BlockContext<T>& ctx, const ReportLosses op) {
   MLP_NO_UNROLL
-  for (int row = kThreads - 1 - threadIdx.x; row < ctx.realRows(); row += kThreads)
+  for (int row = threadIdx.x ^ kThreads / 2; row < ctx.realRows(); row += kThreads)
     ctx.all.schedule.rowLosses(ctx.model(), ctx.index)[ctx.top + row] =
         sharedAt<LossTerms<float>>(op.termsAt)[row].value();
 }

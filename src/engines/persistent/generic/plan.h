@@ -5,16 +5,12 @@
 #include <utility>
 #include <vector>
 
-#include "tiling.h"
+#include "step_plan.h"
 
 namespace mlp::persistent::generic {
 
-struct Plan {
-  Demand demand{HUGE_VAL};
-  Strategy strategy{};
+struct Plan : StepPlan {
   CostModel model{};
-  Stages stages;
-  int blocks = 0;        // for each model
   int modelsAtOnce = 0;  // zero if nothing fits
 
   // The cycles that take that many models through a step.
@@ -40,9 +36,8 @@ class Planner {
     const int most = sharedBytes_ / 2;
     for (programRoom_ = lesser((layers_ + 1) << 10, most); programRoom_ <= most; programRoom_ *= 2) {
       quickestCycles_ = HUGE_VAL;
-      forward_.clear();
-      backward_.clear();
       considerAll();
+      considerOwners();
       if (best_.demand.cycles <= quickestCycles_) break;
     }
     return std::move(best_);
@@ -53,15 +48,53 @@ class Planner {
 
   // Tries ever more fused layers, then a local gradient, and last a workspace in shared memory.
   void considerAll() {
-    for (Strategy strategy : waysToCutTheBatch()) {
-      tileLayers(shapeOf(strategy));
-      for (; strategy.firstFused > 0; --strategy.firstFused) consider(strategy);
-      consider(strategy);
+    const std::vector<Strategy> ways = waysToCutTheBatch();
+    TiledLayers layers = tiledFor(ways.front());
+    for (Strategy strategy : ways) {
+      if (strategy.parts != ways.front().parts)
+        layers.cutBatch(Tiler(shapeOf(strategy), blocks_, sharedBytes_));
+      for (; strategy.firstFused > 0; --strategy.firstFused) consider(strategy, layers);
+      consider(strategy, layers);
       strategy.local = true;
-      consider(strategy);
+      consider(strategy, layers);
       strategy.inShared = blocks_ == 1 && strategy.parts == 1 && !clips();
-      if (strategy.inShared) consider(strategy);
+      if (strategy.inShared) consider(strategy, layers);
     }
+  }
+
+  // Tries the three finest cuts of the first layer that give no block two tiles.
+  void considerOwners() {
+    Strategy strategy = waysToCutTheBatch().front();
+    const Workspace space(job_, strategy);
+    if (space.operandBytes() == 2 || clips() || layers_ == 1 || space.batch() > kMostChunkRows ||
+        blocks_ == 1)
+      return;
+    std::vector<int> sides = sidesFor(space.width(1), space.padding());
+    while (!sides.empty() && space.splitCount() * ceilDiv(space.width(1), sides.back()) > blocks_)
+      sides.pop_back();
+    for (int tried = 0; tried < 3 && !sides.empty(); ++tried, sides.pop_back()) {
+      strategy.ownedCols = sides.back();
+      strategy.twoBatches = true;
+      if (!considerOwners(strategy)) {
+        strategy.twoBatches = false;
+        considerOwners(strategy);
+      }
+    }
+  }
+
+  // Returns whether any such plan fits.
+  bool considerOwners(Strategy strategy) {
+    const StepShape step = shapeOf(strategy);
+    if (!step.space.polled() || step.space.kept().bytes > step.sharedLimit) return false;
+    TiledLayers layers = tiledFor(strategy);
+    bool fits = false;
+    for (strategy.firstFused = layers_; strategy.firstFused > 0; --strategy.firstFused)
+      fits |= consider(strategy, layers);
+    strategy.firstFused = 1;
+    strategy.apart = true;
+    layers.gradients = Tiler(shapeOf(strategy), blocks_, sharedBytes_).gradients();
+    consider(strategy, layers);
+    return fits;
   }
 
   bool clips() const { return job_.common().clipNorm > 0; }
@@ -88,76 +121,29 @@ class Planner {
     return {{layers_, false, ceilDiv(batch, rows), lesser(rows, batch), polled}};
   }
 
-  // These tiles hardly depend on which layers are fused, and only the gradients' on how the batch is cut.
-  void tileLayers(const StepShape& step) {
-    const Tiler tiler(step, blocks_, sharedBytes_);
-    for (int l = int(forward_.size()); l < layers_; ++l) {
-      forward_.push_back(tiler.forward(l));
-      backward_.push_back(l > 0 ? tiler.backward(l) : Stages());
-    }
-    gradients_ = tiler.gradients();
+  TiledLayers tiledFor(const Strategy& strategy) const {
+    return TiledLayers(Tiler(shapeOf(strategy), blocks_, sharedBytes_));
   }
 
-  void consider(const Strategy& strategy) {
-    const StepShape step = shapeOf(strategy);
-    const Tiler tiler(step, blocks_, sharedBytes_);
-    const Stages fused = step.space.fits() ? tiler.fused() : Stages();
-    if (fused.empty()) return;
-
-    Plan plan{{model_.publish(step.space, blocks_), 0, ProgramWriter::kBytesPerStep},
-              strategy,
-              model_,
-              {},
-              0,
-              models_};
-    const int tiled = strategy.firstFused;
-    const bool barriers = !step.space.polled();
-    for (int l = 0; l < tiled; ++l)
-      append(plan, tiler, forward_[l], barriers, l + 1 == tiled ? kForwardDone : kNoMilestone);
-    append(plan, tiler, fused, barriers, kRowsDone);
-    for (int l = tiled - 1; l > 1; --l)
-      append(plan, tiler, backward_[l], barriers, l + 1 == tiled ? kFirstDeltas : kNoMilestone);
-    if (tiled > 1) append(plan, tiler, backward_[1], barriers, kLastDeltas);
-    if (!strategy.local) append(plan, tiler, gradients_);
-
-    if (clips() ? strategy.parts > 1 : !step.appliesAtOnce(plan.stages.back().batch.chunkRows))
-      append(plan, tiler, tiler.runs(Stage::kAddParts));
-    if (clips()) {
-      append(plan, tiler, tiler.sumSquares());
-      append(plan, tiler, tiler.runs(Stage::kClipAndApply));
-    }
-    plan.stages.back().milestone = kStepDone;
-    quickestCycles_ = lesser(quickestCycles_, plan.demand.cycles);
-    if (plan.demand.cycles < best_.demand.cycles &&
-        plan.demand.tileBytes + plan.demand.programBytes <= sharedBytes_)
-      best_ = std::move(plan);
+  // Returns whether its tiles fit. Gradients may overlap where most layers are tiled.
+  bool consider(Strategy strategy, const TiledLayers& layers) {
+    const bool fits = keepIfQuickest(strategy, layers);
+    strategy.overlaps = strategy.firstFused > greater(1, layers_ - 3);
+    return (strategy.overlaps && keepIfQuickest(strategy, layers)) || fits;
   }
 
-  // A stage's tasks start at the first block that the stage before it left idle, which has fetched its
-  // weights by the time that stage ends.
-  void append(Plan& plan, const Tiler& tiler, const Stages& stages, bool barrier = true,
-              Milestone milestone = kNoMilestone) const {
-    const Demand demand = tiler.demandOf(stages);
-    plan.demand.cycles += demand.cycles;
-    if (demand.cycles == HUGE_VAL) return;
-    if (blocks_ > 1) plan.demand.cycles += barrier ? CostModel::kBarrier : CostModel::kPoll;
-    plan.demand.tileBytes = greater(plan.demand.tileBytes, demand.tileBytes);
-    plan.demand.programBytes += demand.programBytes;
-    for (Stage stage : stages) {
-      if (!plan.stages.empty())
-        stage.firstBlock = int((plan.stages.back().firstBlock + plan.stages.back().tasks()) % blocks_);
-      plan.blocks = greater(plan.blocks, int(lesser<int64_t>(stage.firstBlock + stage.tasks(), blocks_)));
-      plan.stages.push_back(stage);
-    }
-    plan.stages.back().endsInBarrier = barrier;
-    plan.stages.back().milestone = milestone;
+  bool keepIfQuickest(const Strategy& strategy, const TiledLayers& layers) {
+    StepPlan plan = StepPlanner(shapeOf(strategy), blocks_, sharedBytes_).plan(layers);
+    const Demand demand = plan.demand;
+    quickestCycles_ = lesser(quickestCycles_, demand.cycles);
+    if (demand.cycles < best_.demand.cycles && demand.tileBytes + demand.programBytes <= sharedBytes_)
+      best_ = {std::move(plan), model_, models_};
+    return demand.cycles < HUGE_VAL;
   }
 
   const Job& job_;
   int models_, blocks_, layers_, sharedBytes_;
   CostModel model_;
-  std::vector<Stages> forward_, backward_;
-  Stages gradients_;
   int programRoom_ = 0;
   double quickestCycles_ = HUGE_VAL;  // of the plans with that room, whether their programs fit or not
   Plan best_;

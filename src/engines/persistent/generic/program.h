@@ -12,6 +12,7 @@ namespace mlp::persistent::generic {
 constexpr int kThreads = 256;
 constexpr int kWarps = kThreads / 32;
 constexpr int kMostChunkRows = 1 << 12;
+constexpr int kMostOrderRows = 2 * kThreads;
 constexpr int kPacketBytes = 16;  // what one thread loads at a time
 
 // Every width, and the batch, is padded with zeros to a multiple of this: a quad, or a tile of mma.
@@ -54,6 +55,12 @@ struct Place {
 };
 constexpr Place kNowhere{-1, 0};
 
+// The rows of the batch that a block's tasks gather from the dataset. Unless there are more than
+// kMostOrderRows, it keeps their part of each step's order in shared memory.
+struct OwnRows {
+  int firstRow, rows;
+};
+
 // Starts a task on `length` rows of the batch, from number x length on. Operations see a chunk at a time.
 struct BeginTask {
   int number;
@@ -61,6 +68,7 @@ struct BeginTask {
   int chunkRows;
   int leastEnd;    // it goes on to this row even if the batch is shorter
   int operations;  // that follow, and are skipped if it has no rows
+  int syncs;       // unless a block barrier has come since the last task's tiles were read
 };
 
 // Goes back by some operations, while the task has another chunk.
@@ -73,7 +81,7 @@ struct Fetch {
   ThreadGrid grid;
   int rows;  // 0 for the chunk's
   Place from, to;
-  int versionBytes;  // from one version of `from` to the other, if it has two
+  int versionBytes;  // from one version of `from` to the other, if it has two; for features, of `to`
 };
 
 // Sums in shared memory, as floats [split][row][col]. The K splits are yet to be added, in ascending order.
@@ -86,11 +94,28 @@ struct Sums {
 struct FloatProduct {
   Place a, b;
   Sums sums;
-  int terms, blockTerms;  // a sum over the batch takes the chunk's rows instead
+  int versionBytes;    // from one version of `a` to the other, if it has two
+  uint16_t terms;      // a sum over the batch takes the chunk's rows instead
+  uint8_t blockTerms;  // and its own blocks
+  bool publishes;      // then `sums` lie in the exchange buffer
   int items;
   int rowTiles, quads;          // how many shares lie down and across the result
   Divisor rowPairs, quadPairs;  // the same, halved
-  Divisor biasCols;  // of a gradient: unless there are none, the column sums of `b` make one more row
+  // Unless there are none, a gradient has the column sums of `b` as one more row, and a product that
+  // publishes has the bias as one more split.
+  Divisor biasCols;
+};
+
+// A float32 layer for a few rows: its product, or its plain ReLU, or both.
+struct ThinLayer {
+  Place a, b;
+  Sums sums;
+  Divisor cols;
+  uint16_t terms, items;         // an item is one block of one sum; with none, the sums are there already
+  uint8_t blockTerms, rowShift;  // the product has 2^rowShift rows
+  bool rectifies;
+  Place result, published;
+  Place extra;  // the bias forward, and the units' values backward
 };
 
 // A float16 product. A work item is a warp's square.
@@ -98,7 +123,7 @@ struct HalfProduct {
   enum Finish : int {
     kSums,        // `result` takes them as floats
     kRelu,        // `result` and `published` take a layer's values or deltas, through plain ReLU
-    kPartialSum,  // `published` takes them, and from the second chunk on they start from what it holds
+    kPartialSum,  // `published` takes them. Between chunks they wait in `result`, if there is one
   } finish;
   Place a, b;
   int terms;  // as in FloatProduct
@@ -143,8 +168,11 @@ struct Update {
   ThreadGrid grid;
   Sums sums;
   int rows;
-  Place to;  // from the start of the padded parameters, or for a partial sum of the workspace
-  int clips;
+  Place to;                             // the first version of the weights, or the partial sum
+  int firstOn, secondOn, versionBytes;  // from a weight to its moments, and to its other version
+  int halvesAt;      // the first version of the rounded weights, whose pitch is half as long
+  int clipFactorAt;  // negative if it does not clip
+  Place kept;        // an owner's weights in shared memory, which take the new values too
 };
 
 // Adds up the partial sums, a row each, into their first row.
@@ -156,19 +184,29 @@ struct AddParts {
 // The squares of one chunk of the gradient (ops/tensor_op_plan.h).
 struct SumSquares {
   int chunk, count;
+  int scratchAt;  // a quad for the warps' sums, and then the clipping factor
 };
 
-// In the order in which they usually come: see runStep.
 enum class Kind : int {
   kTask,
-  kGatherFeatures,
-  kGatherTargets,
+  kNextChunk,
+  kLaunchBegun,  // what stands before it runs in a launch's first step alone
+  kMilestone,
+  kBlockBarrier,
+  kArrive,
   kWait,  // the second half of the grid barrier
+
+  kFetchStep,  // the next step's settings, and its order for the block's OwnRows
+  kGatherFeatures,
+  kGatherNextFeatures,  // those of the next step
+  kGatherTargets,
+  kPrefetchRows,
   kCopy,
-  kLoadState,  // for the next kUpdate
   kPollFew,
   kPollMany,
 
+  kThinForward,
+  kThinBackward,
   kForward0,  // each form of product in three variants: see productKind
   kForward1,
   kForward2,
@@ -176,33 +214,28 @@ enum class Kind : int {
   kBackward1,
   kBackward2,
   kRelu,
-  kSendBack,
   kActivate,
   kLogits,
+  kSendBack,
+
   kLossByThread,  // which takes a row: see loss.cuh
   kLossByLanes,
   kLossByWarp,
+  kReportLosses,
 
+  kSumSquares,
   kGradient0,
   kGradient1,
   kGradient2,
   kAddParts,
-  kUpdate,
-  kStorePartialSum,
-  kReportLosses,
-  kArrive,
-
-  kNextChunk,
-  kBlockBarrier,
-  kPrefetchRows,
-  kSumSquares,
   kClipFactor,
-  kMilestone,
+  kUpdate,  // these two follow one of the five before them at once
+  kStorePartialSum,
   kEnd
 };
 
 // The rows of a float32 thread's share, by variant; and the side of a float16 warp's square, which has two.
-MLP_HOST_DEVICE constexpr int threadRowsOf(int variant) { return variant == 0 ? 1 : 4 * variant; }
+MLP_HOST_DEVICE constexpr int threadRowsOf(int variant) { return 2 << variant; }
 MLP_HOST_DEVICE constexpr int warpSideOf(int variant) { return 16 << variant; }
 
 // gemm_f32.cuh says how the operands lie in each.
@@ -221,6 +254,7 @@ struct alignas(kPacketBytes) Operation {
     Milestone milestone;
     Fetch fetch;
     FloatProduct floats;
+    ThinLayer thin;
     HalfProduct halves;
     Units units;
     TakeLoss loss;
@@ -234,10 +268,8 @@ struct alignas(kPacketBytes) Operation {
 
 // The start of shared memory. Tiles follow it, and the block's program follows them.
 struct alignas(kPacketBytes) SharedHeader {
-  Step<float> steps[2];     // this step's settings, and the next one's
-  int orders[2][kThreads];  // their rows of the dataset, for a batch of at most kThreads
-  float warpSums[4];
-  float clipFactor;
+  Step<float> steps[2];           // this step's settings, and the next one's
+  int orders[2][kMostOrderRows];  // see OwnRows
 };
 
 // A model's workspace, in bytes. workspace.h has the layout within each part.
@@ -261,6 +293,7 @@ template <class T>
 struct Arguments : Launch<T> {
   Matrix<const Operation> programs;  // a row for each block, and then the first block's again with milestones
   int programAt;                     // in shared memory
+  const OwnRows* ownRows;            // of each block
   char* workspaces;
   Regions regions;
   const int* plainIndex;   // of each padded parameter, or -1

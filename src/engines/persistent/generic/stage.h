@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "fused_task.h"
+#include "owner_tasks.h"
 #include "tasks.h"
 
 namespace mlp::persistent::generic {
@@ -26,10 +27,23 @@ struct BatchCut {
   int tiles;
   int taskRows;  // 0 for a sum block of the step's rows
   int chunkRows;
+  bool keepsSums = false;  // a local task has room for its gradient's sums, from one chunk to the next
 };
 
 struct Stage {
-  enum Work : uint8_t { kForward, kFused, kBackward, kGradient, kAddParts, kSumSquares, kClipAndApply } work;
+  enum Work : uint8_t {
+    kForward,
+    kFused,
+    kBackward,
+    kGradient,
+    kAddParts,
+    kSumSquares,
+    kClipAndApply,
+    kOwnerFill,
+    kOwnerForward,
+    kOwnerUpdate,
+    kAddSplits
+  } work;
   int layer;
   BatchCut batch;
   Cut inputs, outputs;
@@ -49,7 +63,7 @@ struct Stage {
       case kForward:
         return forwardTask(step, layer, batch.chunkRows, across);
       case kFused:
-        return FusedTask(step, batchTileOf(task), batch.chunkRows, chunks() > 1).finish();
+        return FusedTask(step, batchTileOf(task), batch.chunkRows, chunks() > 1, batch.keepsSums).finish();
       case kBackward:
         return backwardTask(step, layer, batch.chunkRows, down);
       case kGradient:
@@ -58,11 +72,31 @@ struct Stage {
         return addPartsTask(step, across);
       case kSumSquares:
         return sumSquaresTask(step, task);
+      case kOwnerFill:
+        return OwnerTask(step, down, across).fill();
+      case kOwnerForward:
+        return OwnerTask(step, down, across).forward();
+      case kOwnerUpdate:
+        return OwnerTask(step, down, across).update();
+      case kAddSplits:
+        return addSplitsTask(step, batch.chunkRows, batchTileOf(task) * batch.taskRows, across);
       default:
         return clipAndApplyTask(step, across);
     }
   }
 };
+
+inline OwnRows ownRowsOf(const std::vector<Operation>& program, int batch) {
+  int first = batch - 1, end = 0;
+  BeginTask task{};
+  for (const Operation& op : program) {
+    if (op.kind == Kind::kTask) task = op.task;
+    if (op.kind != Kind::kGatherFeatures && op.kind != Kind::kGatherTargets) continue;
+    first = lesser(first, task.number * task.length);
+    end = greater(end, task.length > 0 ? (task.number + 1) * task.length : batch);
+  }
+  return {first, greater(lesser(end, batch) - first, 0)};
+}
 
 // One block's program for a step. A `timed` one reads the clock at each milestone.
 class ProgramWriter {
@@ -71,27 +105,26 @@ class ProgramWriter {
       : step_(step), blocks_(blocks), timed_(timed) {}
 
   // The most that a stage adds to a block's program: its tasks, each begun and perhaps repeated, the two
-  // halves of a barrier, and a milestone. The step adds a milestone and its end.
+  // halves of a barrier, and a milestone. The step adds the operations that write() names.
   static int64_t mostBytes(const Stage& stage, const Draft& task, int blocks) {
     const auto each = int64_t(task.operations.size()) + 1 + int(stage.chunks() > 1);
     return (ceilDiv(stage.tasks(), blocks) * each + 3) * int64_t(sizeof(Operation));
   }
-  static constexpr int kBytesPerStep = 3 * sizeof(Operation);
+  static constexpr int kBytesPerStep = 5 * sizeof(Operation);
 
   std::vector<Operation> write(const std::vector<Stage>& stages, int block) && {
-    reach(kStepBegun);
-    for (const Stage& stage : stages) {
-      for (int task = (block + blocks_ - stage.firstBlock) % blocks_; task < stage.tasks(); task += blocks_)
-        addTask(stage, task);
-      if (stage.endsInBarrier) {
-        wait();
-        add(Kind::kArrive);
-        mustWait_ = blocks_ > 1;
-      }
-      reach(stage.milestone);
+    auto stage = stages.begin();
+    if (stage->work == Stage::kOwnerFill) {
+      addStage(*stage++, block);
+      add(Kind::kLaunchBegun);
+      mustWait_ = true;
     }
+    reach(kStepBegun);
+    synced_ = true;  // by the last step's arrival, or else the next task is an owner's, which fetches nothing
+    if (stage->work == Stage::kOwnerForward) addStage(*stage++, block);  // which would wait for this fetch
+    add(Kind::kFetchStep);
+    while (stage != stages.end()) addStage(*stage++, block);
     add(Kind::kEnd);
-    add(Kind::kEnd);  // the kernel reads one ahead
     return std::move(program_);
   }
 
@@ -110,13 +143,34 @@ class ProgramWriter {
     if (std::exchange(mustWait_, false)) add(Kind::kWait);
   }
 
+  void addStage(const Stage& stage, int block) {
+    for (int task = (block + blocks_ - stage.firstBlock) % blocks_; task < stage.tasks(); task += blocks_)
+      addTask(stage, task);
+    if (stage.endsInBarrier) {
+      wait();
+      add(Kind::kArrive);
+      mustWait_ = blocks_ > 1;
+      synced_ = true;
+    }
+    reach(stage.milestone);
+  }
+
   void addTask(const Stage& stage, int task) {
     const Draft draft = stage.draft(step_, task);
     // A polled buffer must be published whole in every step, or the next would find old words in it.
     const int leastEnd = step_.space.polled() && stage.work != Stage::kGradient ? step_.space.batch() : 0;
     const int begin = int(program_.size());
-    add(Kind::kTask).task = {stage.batchTileOf(task), stage.batch.taskRows, stage.batch.chunkRows, leastEnd,
-                             0};
+    if (stage.work == Stage::kOwnerForward) {  // it goes on with the rows of the owner's last task
+      program_.insert(program_.end(), draft.operations.begin(), draft.operations.end());
+      synced_ = false;
+      return;
+    }
+    add(Kind::kTask).task = {stage.batchTileOf(task),
+                             stage.batch.taskRows,
+                             stage.batch.chunkRows,
+                             leastEnd,
+                             0,
+                             int(!std::exchange(synced_, false))};
     int loop = 0;
     for (int i = 0; i < int(draft.operations.size()); ++i) {
       if (i == draft.firstDependent) wait();
@@ -132,6 +186,7 @@ class ProgramWriter {
   int blocks_;
   bool timed_;
   bool mustWait_ = blocks_ > 1;  // for the barrier that the block last arrived at
+  bool synced_ = true;           // whether a block barrier has come since the last task
   std::vector<Operation> program_;
 };
 

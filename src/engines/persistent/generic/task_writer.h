@@ -43,6 +43,7 @@ struct LayerTiles {
 struct GradientTile {
   int layer, part;
   Range inputs, outputs;
+  Place runningSums = kNowhere;  // in shared memory, from one chunk to the next
 };
 
 // In a task, what waits for no other block should come first, then what waits for the last step, and last
@@ -53,7 +54,9 @@ class TaskWriter : public Draft {
       : Draft(step.model, step.sharedLimit, chunkRows),
         step_(step),
         space_(step.space),
-        bytes_(space_.operandBytes()) {}
+        bytes_(space_.operandBytes()) {
+    take(1, space_.kept().bytes);
+  }
 
   bool isHalf() const { return bytes_ == 2; }
 
@@ -116,15 +119,19 @@ class TaskWriter : public Draft {
   }
 
   void addForward(int l, Range outputs, const LayerTiles& tiles) {
-    const bool isOutput = l + 1 == space_.layerCount();
-    Units units{};
-    units.published = space_.result(l).from(0, (isOutput ? 4 : bytes_) * outputs.first);
-    units.publishedSlopesAt = space_.slopes(l).from(0, bytes_ * outputs.first).at;
-    units.layer = l;
-    units.firstUnit = outputs.first;
-    units.units = step_.job.network.widths[l + 1];
-    const Kind hidden = step_.plainRelu ? Kind::kRelu : Kind::kActivate;
-    addLayer(isOutput ? Kind::kLogits : hidden, forwardProduct(l, outputs, tiles), tiles, units);
+    const Kind kind = l + 1 == space_.layerCount() ? Kind::kLogits : hiddenKind();
+    addLayer(kind, forwardProduct(l, outputs, tiles), tiles, forwardUnits(l, outputs));
+  }
+
+  // Finishes the first layer from what its owners have published, for the rows from `top` on.
+  void receiveSplits(int top, Range outputs, Place result, Place slopes) {
+    const int splits = space_.splitCount(), perRow = splits + 1, rowBytes = 4 * outputs.size;
+    const Place all =
+        fetch(Kind::kPollFew, space_.splits().from(top * perRow, 4 * outputs.first),
+              space_.regions().exchangeVersionBytes, perRow * lesser(chunkRows(), space_.batch() - top),
+              rowBytes, take(perRow * chunkRows(), rowBytes));
+    addUnits(hiddenKind(), {{all.at, perRow * rowBytes}, splits, rowBytes}, outputs.size,
+             {kNowhere, kNowhere, all.offset(splits, 0), result, slopes}, forwardUnits(0, outputs));
   }
 
   void addBackward(int l, Range inputs, const LayerTiles& tiles) {
@@ -151,19 +158,32 @@ class TaskWriter : public Draft {
     const Sums sums = applies ? takeSums(tile.inputs.size + 1, cols, 1) : Sums{};
     HalfProduct& op = multiplyHalves(product, applies ? HalfProduct::kSums : HalfProduct::kPartialSum,
                                      followsGradient && !applies);
-    op.result = sums.first;
+    op.result = applies ? sums.first : tile.runningSums;
     op.published = to;
     op.biasRow = withBias ? tile.inputs.size : 0;
+    if (!applies) addPartialSumCost(rows * cols, tile.runningSums.exists());
     if (applies) addUpdate(true, sums, rows, cols, to);
   }
 
-  // One that `applies` the gradient needs loadStateAt too. Any other stores it as a partial sum.
+  // One that `applies` the gradient has a `to` that counts among the padded parameters. Any
+  // other stores it as a partial sum.
   Update& addUpdate(bool applies, const Sums& sums, int rows, int cols, Place to) {
     const ThreadGrid grid = quadGrid(cols);
     const bool adam = step_.job.common().optimizer == Optimizer::kAdamW;
     const double cost = applies ? step_.model.update(grid, rows, sums.splits, adam, step_.strategy.inShared)
                                 : CostModel::pass(grid, rows, sums.splits, Kind::kStorePartialSum);
-    return add(applies ? Kind::kUpdate : Kind::kStorePartialSum, cost).update = {grid, sums, rows, to, 0};
+    const Regions& regions = space_.regions();
+    return add(applies ? Kind::kUpdate : Kind::kStorePartialSum, cost).update = {
+               grid,
+               sums,
+               rows,
+               to.from(0, applies ? regions.weights : 0),
+               regions.first - regions.weights,
+               regions.second - regions.weights,
+               regions.versionBytes,
+               regions.halves + to.at / 2,
+               -1,
+               kNowhere};
   }
 
  protected:
@@ -172,6 +192,18 @@ class TaskWriter : public Draft {
   const int bytes_;  // of an operand
 
  private:
+  Kind hiddenKind() const { return step_.plainRelu ? Kind::kRelu : Kind::kActivate; }
+
+  Units forwardUnits(int l, Range outputs) const {
+    Units units{};
+    units.published = space_.result(l).from(0, (l + 1 == space_.layerCount() ? 4 : bytes_) * outputs.first);
+    units.publishedSlopesAt = space_.slopes(l).from(0, bytes_ * outputs.first).at;
+    units.layer = l;
+    units.firstUnit = outputs.first;
+    units.units = step_.job.network.widths[l + 1];
+    return units;
+  }
+
   // Plain ReLU in float16 is the product's epilogue. All else is a pass over its sums.
   void addLayer(Kind kind, const Product& product, const LayerTiles& tiles, Units units) {
     if (isHalf() && step_.plainRelu && kind != Kind::kLogits) {
@@ -181,12 +213,28 @@ class TaskWriter : public Draft {
       op.extra = product.form == Form::kForward ? Place{tiles.biasAt, 0} : tiles.slopes;
       return;
     }
-    units.grid = quadGrid(product.cols);
-    units.sums = multiply(product);
+    addUnits(kind, multiply(product), product.cols, tiles, units);
+  }
+
+  void addUnits(Kind kind, const Sums& sums, int cols, const LayerTiles& tiles, Units units) {
+    units.grid = quadGrid(cols);
+    const double cycles = CostModel::pass(units.grid, chunkRows(), sums.splits, kind, !step_.relu);
+    const double thinCycles = CostModel::thinUnits(chunkRows() * cols, sums.splits);
+    const bool isPlain = !isHalf() && step_.plainRelu && kind != Kind::kLogits;
+    if (isPlain && thinCycles + (endsInThinProduct() ? 0 : CostModel::kOperation) < cycles &&
+        Divisor::isExact(chunkRows() * cols, cols)) {
+      ThinLayer& op = addThinUnits(kind == Kind::kRelu ? Kind::kThinForward : Kind::kThinBackward, sums, cols,
+                                   thinCycles);
+      op.result = tiles.result;
+      op.published = units.published;
+      op.extra = kind == Kind::kRelu ? Place{tiles.biasAt, 0} : tiles.slopes;
+      return;
+    }
+    units.sums = sums;
     units.biasAt = tiles.biasAt;
     units.result = tiles.result;
     units.slopes = tiles.slopes;
-    add(kind, CostModel::pass(units.grid, product.rows, units.sums.splits, kind, !step_.relu)).units = units;
+    add(kind, cycles).units = units;
   }
 };
 

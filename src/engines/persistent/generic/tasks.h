@@ -37,7 +37,6 @@ inline Draft gradientTask(const StepShape& step, int rows, const GradientTile& t
   const Place values = task.fetchInputs(tile.layer, tile.inputs);
   const Place deltas = task.receive(step.space.deltas(tile.layer), tile.outputs);
   task.addGradient(tile, values, deltas, false);
-  if (step.appliesAtOnce(rows)) task.loadStateAt(task.firstDependent);
   return task.finish();
 }
 
@@ -50,7 +49,6 @@ inline Draft addPartsTask(const StepShape& step, Range run) {
   task.add(Kind::kAddParts, CostModel::addParts(step.strategy.parts, run.size)).parts = {sums.first,
                                                                                          run.size};
   task.addUpdate(applies, sums, 1, run.size, {4 * run.first + (applies ? 0 : step.space.partialSumAt(0)), 0});
-  if (applies) task.loadStateFirst();
   return task.finish();
 }
 
@@ -58,16 +56,17 @@ inline Draft sumSquaresTask(const StepShape& step, int chunk) {
   TaskWriter task(step, step.space.padding());
   const int left = int(step.job.network.parameterCount()) - chunk * tensor::kChunk;
   task.awaitOthers();
-  task.add(Kind::kSumSquares, CostModel::kSumSquares).squares = {chunk, lesser(left, tensor::kChunk)};
+  task.add(Kind::kSumSquares, CostModel::kSumSquares).squares = {chunk, lesser(left, tensor::kChunk),
+                                                                 task.take(1, sizeof(Quad)).at};
   return task.finish();
 }
 
 inline Draft clipAndApplyTask(const StepShape& step, Range run) {
   TaskWriter task(step, step.space.padding());
+  const Place scratch = task.take(2, sizeof(Quad));
   const Sums sums = task.fetchPartialSums(run, 1);
-  task.add(Kind::kClipFactor, CostModel::kClipFactor).squares = {0, step.space.chunks()};
-  task.addUpdate(true, sums, 1, run.size, {4 * run.first, 0}).clips = 1;
-  task.loadStateFirst();
+  task.add(Kind::kClipFactor, CostModel::kClipFactor).squares = {0, step.space.chunks(), scratch.at};
+  task.addUpdate(true, sums, 1, run.size, {4 * run.first, 0}).clipFactorAt = scratch.offset(1, 0);
   return task.finish();
 }
 

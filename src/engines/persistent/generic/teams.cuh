@@ -35,8 +35,8 @@ struct QuadTeam {
   }
 };
 
-// A LaneTeam of `width` lanes, a power of two, so that a warp takes several rows at once. The bits are the
-// same.
+// A LaneTeam of `width` lanes, a power of two from 4 on, so that a warp takes several rows at once. The bits
+// are the same.
 struct NarrowTeam : LaneTeam {
   int width;
 
@@ -60,8 +60,7 @@ struct NarrowTeam : LaneTeam {
   __device__ __forceinline__ float fold(float value, Combine combine) const {
     MLP_UNROLL
     for (int distance = 16; distance > 0; distance /= 2) {
-      const float other = __shfl_xor_sync(~0U, value, distance);
-      value = distance < width ? combine(value, other) : value;
+      if (distance < 4 || distance < width) value = combine(value, __shfl_xor_sync(~0U, value, distance));
     }
     return value;
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 #include <vector>
 
@@ -62,7 +63,11 @@ class Tiler {
     return demand;
   }
 
+  int layerCount() const { return space_.layerCount(); }
+
+  // Of a layer that has owners, only the finishing of its sums is left.
   Stages forward(int l) const {
+    if (l == 0 && step_.strategy.ownedCols > 0) return addSplits();
     const int outputs = space_.width(l + 1);
     return quickest(sides(space_.batch()), sides(outputs), [&](int rows, int side) {
       return Stages{{Stage::kForward, l, overRows(rows, rows), {}, {outputs, side}}};
@@ -80,20 +85,48 @@ class Tiler {
   // share, rounded up to whole chunks.
   Stages fused() const {
     const bool local = step_.strategy.local, half = space_.operandBytes() == 2;
-    const int share = local ? step_.partRows() : ceilDiv(space_.batch(), blocks_);
+    const int share = local ? step_.partRows() : ceilDiv(space_.batch(), greater(freeBlocks(), 1));
     if (local && !half && share > kMostChunkRows) return {};
     std::vector<int> heights =
         local && (!half || step_.strategy.inShared) ? std::vector{share} : sides(share);
     if (!half && !local) heights.insert(heights.end(), {2, 1});
-    return quickest(heights, {0}, [&](int rows, int /*unused*/) {
-      return Stages{
-          {Stage::kFused, 0, local ? overParts(rows) : overRows(roundUp(share, rows), rows), {}, {}}};
-    });
+    if (step_.strategy.receivesSplits())
+      heights = {share, roundUp(share, 2), roundUp(share, 4)};  // one chunk
+    return quickest(heights, local && half ? std::vector{0, 1} : std::vector{0},
+                    [&](int rows, int keepsSums) {
+                      BatchCut cut = local ? overParts(rows) : overRows(roundUp(share, rows), rows);
+                      cut.keepsSums = keepsSums != 0 && rows < share;
+                      return Stages{{Stage::kFused, 0, cut, {}, {}}};
+                    });
   }
 
-  Stages gradients() const {
-    const Stages whole = gradients(step_.partRows());
-    return whole.empty() && space_.operandBytes() == 2 ? gradients(64) : whole;
+  Stage owners(Stage::Work work) const {
+    const BatchCut whole = overRows(space_.batch(), space_.batch());
+    return {
+        work, 0, whole, {space_.width(0), space_.splitTerms()}, {space_.width(1), step_.strategy.ownedCols}};
+  }
+
+  // Those of the first layer, and of all from `lowest` on.
+  Stages gradients(int lowest = 1) const {
+    std::vector<int> layers;
+    for (int l = space_.layerCount() - 1; l >= lowest; --l) layers.push_back(l);
+    if (step_.strategy.ownedCols == 0) layers.push_back(0);
+    const Stages owned = step_.strategy.ownedCols > 0 ? Stages{owners(Stage::kOwnerUpdate)} : Stages();
+    const Stages whole = gradients(layers, step_.partRows(), owned);
+    return whole.empty() && space_.operandBytes() == 2 && lowest == 1 ? gradients(layers, 64, owned) : whole;
+  }
+
+  // Both need only the layer's deltas. Small tasks are bound by latency, so each may do with half the blocks.
+  Stages backwardBesideGradient(int l) const {
+    return quickest({3, 4, 5}, {0}, [&](int eighths, int /*unused*/) {
+      Stages both = Tiler(step_, greater(blocks_ * eighths / 8, 1), sharedBytes_).backward(l);
+      if (both.empty() || both[0].tasks() >= blocks_) return Stages();
+      const Stages gradient =
+          Tiler(step_, blocks_ - int(both[0].tasks()), sharedBytes_).gradients({l}, step_.partRows(), {});
+      if (gradient.empty()) return Stages();
+      both.push_back(gradient[0]);
+      return both;
+    });
   }
 
   // A stage over runs of the padded parameters.
@@ -118,14 +151,35 @@ class Tiler {
   }
   BatchCut once() const { return {1, space_.padding(), space_.padding()}; }
 
+  Stages addSplits() const {
+    const int outputs = space_.width(1);
+    std::vector<int> heights = sides(ceilDiv(space_.batch(), blocks_));
+    heights.insert(heights.end(), {2, 1});
+    return quickest(heights, sides(outputs), [&](int rows, int side) {
+      return Stages{{Stage::kAddSplits, 0, overRows(rows, rows), {}, {outputs, side}}};
+    });
+  }
+
+  // The blocks that are not owners, if those do nothing else.
+  int freeBlocks() const {
+    return step_.strategy.apart ? blocks_ - int(owners(Stage::kOwnerUpdate).tasks()) : blocks_;
+  }
+
+  bool leavesOwnersAlone(const Stages& stages) const {
+    int64_t tasks = 0;
+    for (const Stage& stage : stages) tasks += stage.work == Stage::kOwnerUpdate ? 0 : stage.tasks();
+    return tasks <= freeBlocks();
+  }
+
   // The quickest of make(first, second), for all of those.
-  template <class Make>
-  Stages quickest(const std::vector<int>& firsts, const std::vector<int>& seconds, Make make) const {
+  Stages quickest(const std::vector<int>& firsts, const std::vector<int>& seconds,
+                  const std::function<Stages(int, int)>& make) const {
     Stages best;
     double least = HUGE_VAL;
     for (const int first : firsts) {
       for (const int second : seconds) {
         Stages stages = make(first, second);
+        if (step_.strategy.apart && !leavesOwnersAlone(stages)) continue;
         const double cycles = demandOf(stages).cycles;
         if (cycles >= least) continue;
         least = cycles;
@@ -135,21 +189,22 @@ class Tiler {
     return best;
   }
 
-  // One size of tile serves all layers. The last layer's deltas are the first to be there.
-  Stages gradients(int chunkRows) const {
-    int tallest = 0, widest = 0;
-    for (int l = 0; l < space_.layerCount(); ++l) {
+  // One size of tile serves all these layers. The stages `beside` follow theirs.
+  Stages gradients(const std::vector<int>& layers, int chunkRows, const Stages& beside) const {
+    int tallest = 1, widest = 1;
+    for (const int l : layers) {
       tallest = greater(tallest, space_.width(l));
       widest = greater(widest, space_.width(l + 1));
     }
     return quickest(sides(tallest), sides(widest), [&](int down, int across) {
       Stages stages;
-      for (int l = space_.layerCount() - 1; l >= 0; --l)
+      for (const int l : layers)
         stages.push_back({Stage::kGradient,
                           l,
                           overParts(chunkRows),
                           {space_.width(l), down},
                           {space_.width(l + 1), across}});
+      stages.insert(stages.end(), beside.begin(), beside.end());
       return stages;
     });
   }

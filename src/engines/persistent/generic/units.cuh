@@ -13,7 +13,7 @@ template <class T>
 struct UnitPass {
   const BlockContext<T>& ctx;
   const Units op;
-  const int col = 4 * op.grid.col(threadIdx.x);
+  const int col = 4 * op.grid.col(threadFromLastWarp());
 
   // With no dropout.
   __device__ __forceinline__ void rectify() const {
@@ -32,12 +32,11 @@ struct UnitPass {
     const Publisher slopesOut(ctx, {op.publishedSlopesAt, op.published.pitch}, 0, col * int(sizeof(T)));
     const int unit = op.firstUnit + col;
     forward<T>([&](int row, Quad& values) MLP_INLINE_LAMBDA {
-      bool silent[4];
-      MLP_UNROLL
-      for (int i = 0; i < 4; ++i) silent[i] = unit + i >= op.units;  // padding must stay zero
+      Quad scales{{1, 1, 1, 1}};  // zero for a unit that is silent
       if (dropout.active()) {
         MLP_UNROLL
-        for (int i = 0; i < 4; ++i) silent[i] |= dropout.drops(op.layer, ctx.top + row, unit + i);
+        for (int i = 0; i < 4; ++i)
+          scales[i] = dropout.drops(op.layer, ctx.top + row, unit, i) ? 0.0F : dropout.scale;
       }
       if (isRelu()) {
         MLP_UNROLL
@@ -47,13 +46,14 @@ struct UnitPass {
         MLP_UNROLL
         for (int i = 0; i < 4; ++i) {
           const SmoothUnit result = smoothUnit(ctx.all.activation, values[i]);
+          if (unit + i >= op.units) scales[i] = 0;  // padding must stay zero
           values[i] = result.value;
-          slopes[i] = silent[i] ? 0.0F : result.slope;
+          slopes[i] = scales[i] == 0 ? 0.0F : result.slope;
         }
         passOn<T>(row, slopes, op.slopes, slopesOut);
       }
       MLP_UNROLL
-      for (int i = 0; i < 4; ++i) values[i] = silent[i] ? 0.0F : exact::mul(values[i], dropout.scale);
+      for (int i = 0; i < 4; ++i) values[i] = scales[i] == 0 ? 0.0F : exact::mul(values[i], scales[i]);
     });
   }
 
@@ -83,9 +83,10 @@ struct UnitPass {
   template <class Element, class Change>
   __device__ __forceinline__ void eachRow(Change change) const {
     const Publisher out(ctx, op.published, 0, col * int(sizeof(Element)));
+    int row = readyNow(op.grid.row(threadFromLastWarp()));
     awaitOperands();
     MLP_NO_UNROLL
-    for (int row = op.grid.row(threadIdx.x); row < ctx.rows; row += op.grid.rowStep) {
+    for (; row < ctx.rows; row += op.grid.rowStep) {
       Quad sums = addSplits<4>(op.sums, op.sums.first.offset(row, 4 * col));
       change(row, sums);
       passOn<Element>(row, sums, op.result, out);
@@ -94,8 +95,8 @@ struct UnitPass {
 
   template <class Element, class Change>
   __device__ __forceinline__ void forward(Change change) const {
-    const Quad bias = loadQuad(sharedAt<float>(op.biasAt) + col);  // the product has waited for it
     eachRow<Element>([&](int row, Quad& sums) MLP_INLINE_LAMBDA {
+      const Quad bias = loadQuad(sharedAt<float>(op.biasAt) + col);
       MLP_UNROLL
       for (int i = 0; i < 4; ++i) sums[i] += bias[i];
       change(row, sums);

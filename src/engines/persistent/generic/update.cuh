@@ -7,82 +7,87 @@
 
 namespace mlp::persistent::generic {
 
+// A quad of parameters, with its moments.
+struct QuadState {
+  Quad weights, first, second;
+};
+
 template <class T>
 struct TileUpdater {
-  BlockContext<T>& ctx;
+  const BlockContext<T>& ctx;
   const Update op;
-  const Regions& regions = ctx.all.regions;
-  const int thread =
-      kThreads - 1 - int(threadIdx.x);  // the last warps are the first to be done with the product
-  const int byte = int(sizeof(Quad)) * op.grid.col(thread);
+  QuadState states[2] = {};  // the next that the thread is to update
 
   __device__ __forceinline__ void storePartialSum() const {
     awaitOperands();
     MLP_NO_UNROLL
-    for (int row = op.grid.row(thread); row < op.rows; row += op.grid.rowStep)
-      storePacked(ctx.template at<float>(op.to.offset(row, byte)), gradientOf(row));
+    for (int row = top(); row < op.rows; row += op.grid.rowStep) storePacked(at(row, 0), gradientOf(row));
   }
 
   // This goes well before `apply`, so that the loads are over by then.
-  __device__ __forceinline__ void loadState() const {
+  __device__ __forceinline__ void loadState() {
     MLP_UNROLL
-    for (int n = 0; n < 2; ++n) ctx.states[n] = load(op.grid.row(thread) + n * op.grid.rowStep);
+    for (int n = 0; n < 2; ++n) load(states[n], top() + n * op.grid.rowStep, isAdam());
+  }
+
+  __device__ __forceinline__ void apply() { isAdam() ? applyWith<true>() : applyWith<false>(); }
+
+ private:
+  __device__ int top() const { return op.grid.row(threadFromLastWarp()); }
+  __device__ int byte() const { return int(sizeof(Quad)) * op.grid.col(threadFromLastWarp()); }
+  __device__ bool isAdam() const { return op.secondOn != op.firstOn; }
+  __device__ Quad gradientOf(int row) const {
+    return addSplits<4>(op.sums, op.sums.first.offset(row, byte()));
+  }
+  __device__ float* at(int row, int bytesOn) const {
+    return reinterpret_cast<float*>(ctx.workspace + unsigned(op.to.offset(row, byte() + bytesOn)));
+  }
+
+  __device__ __forceinline__ void load(QuadState& state, int row, bool adam) const {
+    if (row < op.rows) state.weights = loadQuad(at(row, ctx.version() * op.versionBytes));
+    if (row < op.rows) state.first = loadQuad(at(row, op.firstOn));
+    if (row < op.rows && adam) state.second = loadQuad(at(row, op.secondOn));
   }
 
   // A thread's loads stay two quads ahead.
-  __device__ __forceinline__ void apply() const {
+  template <bool kAdam>
+  __device__ __forceinline__ void applyWith() {
     const UpdateRates<float> rates = ctx.step().rates;
-    int row = op.grid.row(thread);
     awaitOperands();
-    const float factor = ctx.lossUnscale() * (op.clips != 0 ? header().clipFactor : 1.0F);
-    const auto turn = [&](State& state) MLP_INLINE_LAMBDA {
-      update(rates, factor, row, state);
-      state = load(row + 2 * op.grid.rowStep);
-      row += op.grid.rowStep;
+    const float factor =
+        ctx.lossUnscale() * (op.clipFactorAt >= 0 ? *sharedAt<float>(op.clipFactorAt) : 1.0F);
+    const auto turn = [&](int row, QuadState& state) MLP_INLINE_LAMBDA {
+      Quad gradient = gradientOf(row);
+      MLP_UNROLL
+      for (float& value : gradient.at) value = exact::mul(value, factor);
+      if constexpr (kAdam) {
+        adamUpdateTogether(rates, gradient.at, state.weights.at, state.first.at, state.second.at);
+        storePacked(at(row, op.secondOn), state.second);
+      } else {
+        MLP_UNROLL
+        for (int i = 0; i < 4; ++i) sgdUpdate(rates, gradient[i], state.weights[i], state.first[i]);
+      }
+      storeWeights(row, state.weights);
+      storePacked(at(row, op.firstOn), state.first);
+      load(state, row + 2 * op.grid.rowStep, kAdam);
     };
     MLP_NO_UNROLL
-    while (row < op.rows) {
-      turn(ctx.states[0]);
-      if (row < op.rows) turn(ctx.states[1]);
+    for (int row = top(); row < op.rows; row += 2 * op.grid.rowStep) {
+      turn(row, states[0]);
+      if (row + op.grid.rowStep < op.rows) turn(row + op.grid.rowStep, states[1]);
     }
   }
 
- private:
-  using State = QuadState;
-
-  __device__ bool adam() const { return ctx.all.optimizer == Optimizer::kAdamW; }
-  __device__ Quad gradientOf(int row) const { return addSplits<4>(op.sums, op.sums.first.offset(row, byte)); }
-  __device__ float* at(int region, int row) const {
-    return ctx.template at<float>(op.to.offset(row, region + byte));
-  }
-
-  __device__ __forceinline__ State load(int row) const {
-    State state{};
-    if (row < op.rows)
-      state.weights = loadQuad(at(regions.weights + ctx.version() * regions.versionBytes, row));
-    if (row < op.rows) state.first = loadQuad(at(regions.first, row));
-    if (row < op.rows && adam()) state.second = loadQuad(at(regions.second, row));
-    return state;
-  }
-
-  __device__ __forceinline__ void update(const UpdateRates<float>& rates, float factor, int row,
-                                         State state) const {
-    Quad gradient = gradientOf(row);
-    MLP_UNROLL
-    for (float& value : gradient.at) value = exact::mul(value, factor);
-    if (adam()) {
-      adamUpdateTogether(rates, gradient.at, state.weights.at, state.first.at, state.second.at);
-      storePacked(at(regions.second, row), state.second);
-    } else {
-      MLP_UNROLL
-      for (int i = 0; i < 4; ++i) sgdUpdate(rates, gradient[i], state.weights[i], state.first[i]);
+  __device__ __forceinline__ void storeWeights(int row, const Quad& weights) const {
+    const int nextVersion = (1 - ctx.version()) * op.versionBytes;
+    if constexpr (sizeof(T) == 2) {
+      storePacked(
+          ctx.template at<uint32_t>(op.halvesAt + unsigned(row * op.to.pitch + byte() + nextVersion) / 2),
+          toWords<Half>(weights));
+    } else if (op.kept.exists()) {
+      storePacked(sharedAt<float>(op.kept.offset(row, byte())), weights);
     }
-    const int nextVersion = (1 - ctx.version()) * regions.versionBytes;
-    if constexpr (sizeof(T) == 2)
-      storePacked(ctx.template at<uint32_t>(regions.halves + op.to.offset(row, nextVersion + byte) / 2),
-                  toWords<Half>(state.weights));
-    storePacked(at(regions.weights + nextVersion, row), state.weights);
-    storePacked(at(regions.first, row), state.first);
+    storePacked(at(row, nextVersion), weights);
   }
 };
 
@@ -102,7 +107,8 @@ __device__ __forceinline__ void addParts(const BlockContext<T>& ctx, const AddPa
 
 // term(0) + ... + term(count - 1), for up to a chunk of terms, in the order of ops/tensor_op_plan.h.
 template <class Term>
-__device__ __forceinline__ float blockSumChunk(int count, Term term) {
+__device__ __forceinline__ float blockSumChunk(const SumSquares& op, Term term) {
+  const int count = op.count;
   constexpr int kAtOnce = 16;
   static_assert(tensor::kLanes == 4 * 32);
   float sum = 0;
@@ -116,7 +122,7 @@ __device__ __forceinline__ float blockSumChunk(int count, Term term) {
     for (int n = 0; n < kAtOnce; ++n) sum += first + n * tensor::kLanes < count ? terms[n] : 0.0F;
   }
   for (int distance = 1; distance < 32; distance *= 2) sum += __shfl_xor_sync(~0U, sum, distance);
-  float* warpSums = header().warpSums;
+  float* warpSums = sharedAt<float>(op.scratchAt);
   if (threadIdx.x % 32 == 0 && threadIdx.x < tensor::kLanes) warpSums[threadIdx.x / 32] = sum;
   __syncthreads();
   return (warpSums[0] + warpSums[1]) + (warpSums[2] + warpSums[3]);
@@ -127,17 +133,16 @@ template <class T>
 __device__ __forceinline__ void sumSquares(const BlockContext<T>& ctx, const SumSquares op) {
   const float* gradient = ctx.template at<float>(ctx.all.regions.partialSums);
   const int* places = ctx.all.paddedIndex + op.chunk * tensor::kChunk;
-  const float sum = blockSumChunk(op.count, [&](int i) MLP_INLINE_LAMBDA {
-    return op::Square()(gradient[places[i]] * ctx.lossUnscale());
-  });
+  const float sum = blockSumChunk(
+      op, [&](int i) MLP_INLINE_LAMBDA { return op::Square()(gradient[places[i]] * ctx.lossUnscale()); });
   if (threadIdx.x == 0) ctx.template at<float>(ctx.all.regions.squares)[op.chunk] = sum;
 }
 
 template <class T>
-__device__ __forceinline__ void findClipFactor(const BlockContext<T>& ctx, int chunks) {
+__device__ __forceinline__ void findClipFactor(const BlockContext<T>& ctx, const SumSquares op) {
   const float* squares = ctx.template at<float>(ctx.all.regions.squares);
-  const float sum = blockSumChunk(chunks, [&](int i) MLP_INLINE_LAMBDA { return squares[i]; });
-  if (threadIdx.x == 0) header().clipFactor = clipFactor(sum, ctx.step().clipNorm);
+  const float sum = blockSumChunk(op, [&](int i) MLP_INLINE_LAMBDA { return squares[i]; });
+  if (threadIdx.x == 0) *sharedAt<float>(op.scratchAt + sizeof(Quad)) = clipFactor(sum, ctx.step().clipNorm);
 }
 
 }  // namespace mlp::persistent::generic

@@ -19,6 +19,20 @@ struct Strategy {
   int partRows;  // 0 for a sum block of the step's rows
   int mostPolledBytes;
   bool inShared = false;  // a local model of one block keeps its workspace in shared memory
+  bool overlaps = false;  // a tiled layer's gradient runs beside its way back, and not at the end of the step
+  int ownedCols = 0;      // unless 0, the first layer has owners (owner_tasks.h), each of so many outputs
+  bool twoBatches = false;  // whether they have room for the next step's features too
+  bool apart = false;       // whether they do nothing else
+
+  // Whether the fused layers follow the owners' at once.
+  bool receivesSplits() const { return ownedCols > 0 && firstFused == 1; }
+};
+
+// What an owner keeps in shared memory from step to step. The tiles of every task follow it.
+struct KeptTiles {
+  Place features, weights;
+  int versionBytes;  // from one step's features to the next's, or 0
+  int bytes;
 };
 
 // A row of an odd number of packets puts the next eight rows in different banks of shared memory.
@@ -56,6 +70,7 @@ class Workspace {
       slopes_.push_back(exchanged(smooth && tiled && !isOutput, l, operandBytes_));
       deltas_.push_back(exchanged(!strategy.local, l, operandBytes_));
     }
+    if (strategy.ownedCols > 0) placeOwnedLayer(strategy);
     exchangeBytes_ = take(0) - regions_.exchange;
     regions_.exchangeVersionBytes = exchangeBytes_ <= strategy.mostPolledBytes ? exchangeBytes_ : 0;
     take(regions_.exchangeVersionBytes);
@@ -93,6 +108,13 @@ class Workspace {
   Place slopes(int layer) const { return slopes_[layer]; }
   Place deltas(int layer) const { return deltas_[layer]; }
 
+  // Owners cut the first layer's sums into K splits, a block of the sum each. For each row of the batch they
+  // publish a row for each split, and then one for the bias.
+  int splitTerms() const { return sumBlock(width(0)); }
+  int splitCount() const { return ceilDiv(width(0), splitTerms()); }
+  Place splits() const { return splits_; }
+  const KeptTiles& kept() const { return kept_; }
+
   // Where each of the network's parameters lies among the padded ones.
   std::vector<int> paddedIndices() const {
     std::vector<int> indices;
@@ -124,12 +146,24 @@ class Workspace {
     return wanted ? Place{take(int64_t(pitch) * roundUp(batch_, warpSideOf(1))), pitch} : kNowhere;
   }
 
+  void placeOwnedLayer(const Strategy& strategy) {
+    const int pitch = roundUp(4 * width(1), kSectorBytes), featurePitch = bankedPitch(4 * splitTerms());
+    splits_ = {take(int64_t(pitch) * batch_ * (splitCount() + 1)), pitch};
+    const int featureBytes = batch_ * featurePitch, weightBytes = 4 * (splitTerms() + 1) * strategy.ownedCols;
+    kept_.weights = {sizeof(SharedHeader), 4 * strategy.ownedCols};
+    kept_.features = {kept_.weights.at + weightBytes, featurePitch};
+    kept_.versionBytes = strategy.twoBatches ? featureBytes : 0;
+    kept_.bytes = weightBytes + featureBytes + kept_.versionBytes;
+  }
+
   Network network_;
   int operandBytes_;
   int batch_;
   int parameterBytes_ = 0, exchangeBytes_ = 0;
   int64_t bytes_ = 0;
   Regions regions_{};
+  Place splits_ = kNowhere;
+  KeptTiles kept_{};
   std::vector<Place> layers_, results_, slopes_, deltas_;
 };
 

@@ -1,0 +1,137 @@
+// Puts one Strategy's stages in order, gives them to blocks, and adds up their cost.
+#pragma once
+
+#include <utility>
+#include <vector>
+
+#include "tiling.h"
+
+namespace mlp::persistent::generic {
+
+struct StepPlan {
+  Demand demand{HUGE_VAL};
+  Strategy strategy{};
+  Stages stages;
+  int blocks = 0;
+};
+
+// The tiles of the layers that are not fused. They hardly depend on which those are, so strategies share
+// them.
+struct TiledLayers {
+  std::vector<Stages> forward, backward, backwardBesideGradient;
+  Stages gradients;
+
+  explicit TiledLayers(const Tiler& tiler) {
+    for (int l = 0; l < tiler.layerCount(); ++l) {
+      forward.push_back(tiler.forward(l));
+      backward.push_back(l > 0 ? tiler.backward(l) : Stages());
+    }
+    cutBatch(tiler);
+  }
+
+  // For the tiler's way to cut the batch, on which only the gradients depend.
+  void cutBatch(const Tiler& tiler) {
+    gradients = tiler.gradients();
+    backwardBesideGradient = {Stages()};
+    for (int l = 1; l < tiler.layerCount(); ++l)
+      backwardBesideGradient.push_back(tiler.backwardBesideGradient(l));
+  }
+};
+
+class StepPlanner {
+ public:
+  StepPlanner(const StepShape& step, int blocks, int sharedBytes)
+      : step_(step), strategy_(step.strategy), tiler_(step, blocks, sharedBytes), blocks_(blocks) {}
+
+  // Its cycles are infinite if it does not fit.
+  StepPlan plan(const TiledLayers& layers) && {
+    if (!step_.space.fits() || (owned() && !step_.space.polled())) return {};
+    const Stages fused = tiler_.fused();
+    if (fused.empty()) return {};
+    plan_ = {{step_.model.publish(step_.space, blocks_), 0, ProgramWriter::kBytesPerStep}, strategy_, {}, 0};
+
+    const int tiled = strategy_.firstFused;
+    const bool barriers = !step_.space.polled();
+    if (owned()) append({tiler_.owners(Stage::kOwnerForward)}, false, kForwardDone);
+    const Milestone inputsDone = owned() ? kGathered : kForwardDone;
+    for (int l = int(strategy_.receivesSplits()); l < tiled; ++l)
+      append(layers.forward[l], barriers, l + 1 == tiled ? inputsDone : kNoMilestone);
+    append(fused, barriers, kRowsDone);
+    for (int l = tiled - 1; l > 0; --l) {
+      const Milestone done = l == 1 ? kLastDeltas : l + 1 == tiled ? kFirstDeltas : kNoMilestone;
+      if (strategy_.overlaps) nextBlock_ = 0;  // so the way back stays on the same blocks
+      append((strategy_.overlaps ? layers.backwardBesideGradient : layers.backward)[l], barriers, done);
+    }
+    const Stages gradients = strategy_.overlaps ? tiler_.gradients(tiled) : layers.gradients;
+    if (!strategy_.local) append(gradients, !owned());
+    if (plan_.demand.cycles == HUGE_VAL) return {};
+
+    owned() ? seatOwners(fused[0], int(gradients.size())) : appendUpdate();
+    plan_.stages.back().milestone = kStepDone;
+    return std::move(plan_);
+  }
+
+ private:
+  bool owned() const { return strategy_.ownedCols > 0; }
+
+  // A stage's tasks start at the first block that the stage before it left idle, which has fetched its
+  // weights by the time that stage ends.
+  void append(const Stages& stages, bool barrier = true, Milestone milestone = kNoMilestone) {
+    const Demand demand = tiler_.demandOf(stages);
+    plan_.demand.cycles += demand.cycles;
+    if (demand.cycles == HUGE_VAL) return;
+    if (blocks_ > 1) plan_.demand.cycles += barrier ? CostModel::kBarrier : CostModel::kPoll;
+    plan_.demand.tileBytes = greater(plan_.demand.tileBytes, demand.tileBytes);
+    plan_.demand.programBytes += demand.programBytes;
+    for (Stage stage : stages) {
+      stage.firstBlock = nextBlock_;
+      nextBlock_ = int((nextBlock_ + stage.tasks()) % blocks_);
+      plan_.blocks = greater(plan_.blocks, int(lesser<int64_t>(stage.firstBlock + stage.tasks(), blocks_)));
+      plan_.stages.push_back(stage);
+    }
+    plan_.stages.back().endsInBarrier = barrier;
+    plan_.stages.back().milestone = milestone;
+  }
+
+  // What is left to do if the gradient's own tasks cannot apply it.
+  void appendUpdate() {
+    const bool clips = step_.job.common().clipNorm > 0;
+    if (clips ? strategy_.parts > 1 : !step_.appliesAtOnce(plan_.stages.back().batch.chunkRows))
+      append(tiler_.runs(Stage::kAddParts));
+    if (!clips) return;
+    append(tiler_.sumSquares());
+    append(tiler_.runs(Stage::kClipAndApply));
+  }
+
+  // Owners are the first blocks, and the other layers' gradients go to the last. The barrier is for those
+  // alone, so owners arrive at it before their update.
+  void seatOwners(const Stage& fused, int lastStages) {
+    Stages& stages = plan_.stages;
+    const Stage forward = stages.front(), update = stages.back();
+    int64_t otherTasks = 0;
+    for (auto stage = stages.rbegin(); stage != stages.rbegin() + lastStages; ++stage) {
+      if (stage->work == Stage::kGradient) otherTasks += stage->tasks();
+      stage->firstBlock = int(otherTasks * (blocks_ - 1) % blocks_);  // minus otherTasks
+    }
+    stages.end()[-2].endsInBarrier = true;
+    stages.insert(stages.begin(), tiler_.owners(Stage::kOwnerFill));
+    plan_.demand.programBytes += tiler_.demandOf({stages.front()}).programBytes;
+    plan_.blocks = blocks_;
+    if (forward.tasks() + otherTasks > blocks_) plan_.demand.cycles += CostModel::kBarrier / 2;
+
+    // Where owners do nothing else, they and the other blocks each fetch while they wait for the other.
+    if (!strategy_.receivesSplits() || forward.tasks() + greater(fused.tasks(), otherTasks) > blocks_) return;
+    plan_.demand.cycles -= update.draft(step_, 0).cyclesBeforePolls() +
+                           lesser(fused.draft(step_, 0).cyclesBeforePolls(),
+                                  forward.draft(step_, 0).cyclesFor(1) - CostModel::kBarrier / 2);
+  }
+
+  const StepShape& step_;
+  const Strategy& strategy_;
+  const Tiler tiler_;
+  const int blocks_;
+  StepPlan plan_;
+  int nextBlock_ = 0;
+};
+
+}  // namespace mlp::persistent::generic
