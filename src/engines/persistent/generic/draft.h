@@ -155,15 +155,22 @@ class Draft {
       return CostModel::halfProduct(side, kWarps * itemsOf(side), product.terms) / kWarps;
     };
     const int large = warpSideOf(1);
-    const int variant =
-        int(product.rows % large == 0 && product.cols % large == 0 && costOf(large) < costOf(warpSideOf(0)));
+    const bool tooFew = finish == HalfProduct::kPartialSum && itemsOf(large) < kWarps / 2;  // to share evenly
+    const int variant = int(product.rows % large == 0 && product.cols % large == 0 && !tooFew &&
+                            costOf(large) < costOf(warpSideOf(0)));
     const int side = warpSideOf(variant), items = itemsOf(side);
     possible_ = possible_ && Divisor::isExact(items, product.cols / side);
     const HalfProduct* last = beside ? &operations.back().halves : nullptr;
     const int firstWarp = beside ? (greater(last->firstWarp, 0) + last->items) % kWarps : -1;
-    return add(productKind(product.form, variant), costOf(side)).halves = {
-               finish,    product.a, product.b, product.terms, items, Divisor::of(product.cols / side),
-               firstWarp, kNowhere,  kNowhere,  kNowhere,      0};
+    const Kind kind = productKind(product.form, variant);
+    const int across = product.cols / side;
+    const bool bandsStay = finish == HalfProduct::kRelu && kWarps % across == 0 && !operations.empty() &&
+                           operations.back().kind == kind &&
+                           operations.back().halves.across.value == across &&
+                           operations.back().halves.result.at == product.a.at;
+    return add(kind, costOf(side)).halves = {
+               finish,    product.a, product.b, product.terms, items, Divisor::of(across),
+               firstWarp, kNowhere,  kNowhere,  kNowhere,      0,     int(bandsStay)};
   }
 
  private:

@@ -16,7 +16,11 @@ struct HalfGemm {
   const HalfProduct op;
 
   __device__ __forceinline__ void run() const {
-    if (op.firstWarp < 0) awaitOperands();
+    if (!kIsGradient && op.bandsStay != 0) {
+      namedBarrierSync(1 + op.across.quotient(ctx.warp), 32 * op.across.value);
+    } else if (op.firstWarp < 0) {
+      awaitOperands();
+    }
     MLP_NO_UNROLL
     for (int item = unsigned(ctx.warp - greater(op.firstWarp, 0)) % kWarps; item < op.items; item += kWarps) {
       const int top = kSide * op.across.quotient(item), left = kSide * op.across.remainder(item);

@@ -13,21 +13,10 @@ struct LossPass {
   const Publisher out{ctx, op.published, 0, 0};
   const float smoothing = ctx.step().smoothing, perRow = ctx.step().perRow;
 
-  // Up to four outputs, which one thread finishes and keeps in its registers.
+  // Up to four outputs, which one thread finishes and keeps in its registers. Mean squared error is compiled
+  // apart, with few branches.
   __device__ __forceinline__ void byThread() const {
-    awaitOperands();
-    MLP_NO_UNROLL
-    for (int row = threadFromLastWarp(); row < ctx.rows; row += kThreads) {
-      Quad logits = addSplits<4>(op.sums, op.sums.first.offset(row, 0)), gradients{};
-      const Quad bias = loadQuad(sharedAt<float>(op.biasAt));
-      MLP_UNROLL
-      for (int i = 0; i < 4; ++i) logits[i] += bias[i];
-      terms(row) =
-          rowLoss(QuadTeam(), ctx.all.loss, smoothing, perRow, targetOf(row), op.outputs, logits, gradients);
-      passOn(row, 0, gradients);
-      MLP_UNROLL
-      for (int first = 4; first < paddingOf(sizeof(T)); first += 4) passOn(row, first, Quad{});
-    }
+    ctx.all.loss == Loss::kMse ? eachThread(Loss::kMse) : eachThread(ctx.all.loss);
   }
 
   // Up to 32: a lane finishes one, and keeps it in a register. Plain cross-entropy is compiled apart, with
@@ -75,6 +64,21 @@ struct LossPass {
     const bool labelled = ctx.all.targets.labels != nullptr;
     return {labelled ? labelOf(row) : 0,
             labelled ? ctx.all.targets.values : sharedAt<float>(op.targets.offset(row, 0))};
+  }
+
+  __device__ __forceinline__ void eachThread(Loss loss) const {
+    awaitOperands();
+    MLP_NO_UNROLL
+    for (int row = threadFromLastWarp(); row < ctx.rows; row += kThreads) {
+      Quad logits = addSplits<4>(op.sums, op.sums.first.offset(row, 0)), gradients{};
+      const Quad bias = loadQuad(sharedAt<float>(op.biasAt));
+      MLP_UNROLL
+      for (int i = 0; i < 4; ++i) logits[i] += bias[i];
+      terms(row) = rowLoss(QuadTeam(), loss, smoothing, perRow, targetOf(row), op.outputs, logits, gradients);
+      passOn(row, 0, gradients);
+      MLP_UNROLL
+      for (int first = 4; first < paddingOf(sizeof(T)); first += 4) passOn(row, first, Quad{});
+    }
   }
 
   // A team has a lane for each of the padded outputs, or in float16 for each pair of them. It gets the

@@ -131,8 +131,10 @@ struct HalfProduct {
   Divisor across;
   int firstWarp;  // that takes item 0, with no barrier before; or negative, for warp 0 after a barrier
   Place result, published;
-  Place extra;  // for kRelu: the bias forward, and the units' values backward
-  int biasRow;  // of a gradient: if not 0, this row of the result takes the column sums of `b`
+  Place extra;    // for kRelu: the bias forward, and the units' values backward
+  int biasRow;    // of a gradient: if not 0, this row of the result takes the column sums of `b`
+  int bandsStay;  // if not 0, the last product gave `a` the same bands of rows, so only a band's warps need
+                  // meet
 };
 
 // Takes a tile of sums through its units, forward or backward, for the chunk's rows.
