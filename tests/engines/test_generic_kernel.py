@@ -10,7 +10,7 @@ from support import run
 
 pytestmark = pytest.mark.slow  # the tuned kernels take minutes to compile for the emulator
 
-# What the planner chooses, and for which settings. An epoch ends in a short batch, and a whole one follows it.
+# The planner's choices, and settings that give them. An epoch ends in a short batch, and a whole one follows it.
 CHOICES = [
     ("tiled=0 local in-shared", "widths=13-17-9-3 rows=50 batch=20 sms=1"),
     ("tiled=0 local in-shared turns", "widths=30-70-20-2 rows=50 batch=32 sms=4 models=7"),
