@@ -10,7 +10,7 @@ from support import run
 
 pytestmark = pytest.mark.slow  # the tuned kernels take minutes to compile for the emulator
 
-# The planner's choices, and settings that give them. An epoch ends in a short batch, and a whole one follows it.
+# The planner's choices, and settings that give them. An epoch ends in a short batch, and a whole one follows.
 CHOICES = [
     ("tiled=0 local in-shared", "widths=13-17-9-3 rows=50 batch=20 sms=1"),
     ("tiled=0 local in-shared turns", "widths=30-70-20-2 rows=50 batch=32 sms=4 models=7"),
@@ -23,7 +23,7 @@ CHOICES = [
     ("tiled=1 owners-of-two-batches", "widths=700-60-20-10 rows=50 batch=30 sms=12"),
     ("tiled=1 owners-of-two-batches", "widths=300-24-12-5 rows=50 batch=30 sms=40"),  # who do nothing else
     ("tiled=1 owners-of-two-batches", "widths=1300-8-3 rows=30 batch=17 sms=30"),  # with twelve K splits
-    ("tiled=1 owners-of-one-batch", "widths=300-40-5 rows=100 batch=60 sms=8 shared_kb=48"),
+    ("tiled=1 owners-of-one-batch", "widths=300-40-5 rows=100 batch=60 sms=8 shared_kb=60"),
     ("tiled=2 overlaps owners-of-two-batches", "widths=300-130-130-3 rows=70 batch=40 sms=16"),
     ("tiled=1 parts chunks", "widths=10-32-32-3 rows=1800 batch=1030 sms=12 shared_kb=40"),
     ("tiled=2 parts chunks", "widths=10-64-64-3 rows=4500 batch=4200 sms=66 shared_kb=50"),

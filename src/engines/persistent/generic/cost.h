@@ -73,7 +73,7 @@ struct CostModel {
 
   static double pass(const ThreadGrid& grid, int rows, int splits, Kind kind, bool smooth = false) {
     if (kind == Kind::kActivate) return pass(grid, rows, splits, smooth ? 1500 : 520);
-    return pass(grid, rows, splits, kind == Kind::kStorePartialSum ? 100 : 210);
+    return pass(grid, rows, splits, kind == Kind::kStoreTile ? 100 : 210);
   }
 
   // Each weight and moment is read and written, through L2 unless the workspace is in shared memory.

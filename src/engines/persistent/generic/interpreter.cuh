@@ -63,7 +63,7 @@ using ProductOf = std::conditional_t<sizeof(T) == 2, HalfProduct, FloatProduct>;
 // then on their way from L2 while the sums are made.
 template <class T>
 __device__ __forceinline__ void runGradient(const BlockContext<T>& ctx, Kind kind, int at, Cursor& next) {
-  const bool applies = next.kind == Kind::kUpdate, stores = next.kind == Kind::kStorePartialSum;
+  const bool applies = next.kind == Kind::kUpdate, stores = next.kind == Kind::kStoreTile;
   TileUpdater<T> updater{ctx, fieldsAt<Update>(next.at)};
   next.skip(int(applies || stores));
   if (applies) updater.loadState();
@@ -80,7 +80,7 @@ __device__ __forceinline__ void runGradient(const BlockContext<T>& ctx, Kind kin
   __syncwarp();
   if (applies) updater.apply();
   __syncwarp();
-  if (stores) updater.storePartialSum();
+  if (stores) updater.store();
 }
 
 template <class T>
@@ -88,73 +88,72 @@ __device__ __forceinline__ void readClock(const BlockContext<T>& ctx, Milestone 
   if (threadIdx.x == 0) atomicAdd(ctx.all.cycles + milestone, cycleCount());
 }
 
-// Each case ends in a __syncwarp of its own, which costs nothing. Without it a case's branches would meet in
-// the interpreter's loop, and the compiler would no longer believe that a warp goes round that loop together.
+// Each case moves the cursor itself, so that the next kind loads beside its own fields. And each ends in a
+// __syncwarp, which costs nothing. Without it a case's branches would meet in the interpreter's loop, and the
+// compiler would no longer believe that a warp goes round that loop together.
 #define MLP_OPERATION(kind, ...) \
   case Kind::kind:               \
+    next.skip(1);                \
     __VA_ARGS__;                 \
-    return __syncwarp()
+    __syncwarp();                \
+    break
 
-// make/parts.mk has this switch compiled as a jump table. As a tree of tests it costs a tenth of the step.
+// make/parts.mk has the switch compiled as a jump table. As a tree of tests it costs a tenth of the step.
 template <class T>
-__device__ __forceinline__ void runOperation(BlockContext<T>& ctx, Kind kind, int at, Cursor& next) {
+__device__ __forceinline__ void runStep(BlockContext<T>& ctx) {
   using Product = ProductOf<T>;
-  switch (kind) {
-    MLP_OPERATION(kTask, beginTask(ctx, fieldsAt<BeginTask>(at), next));
-    MLP_OPERATION(kNextChunk, nextChunk(ctx, fieldsAt<NextChunk>(at), next));
-    MLP_OPERATION(kLaunchBegun, ctx.programAt = next.at);
-    MLP_OPERATION(kMilestone, readClock(ctx, fieldsAt<Milestone>(at)));
-    MLP_OPERATION(kBlockBarrier, __syncthreads());
-    MLP_OPERATION(kArrive, ctx.barrier.arrive());
-    MLP_OPERATION(kWait, ctx.barrier.wait());
+  for (Cursor next{ctx.programAt};;) {
+    const int at = next.at;
+    switch (const Kind kind = next.kind) {
+      MLP_OPERATION(kTask, beginTask(ctx, fieldsAt<BeginTask>(at), next));
+      MLP_OPERATION(kNextChunk, nextChunk(ctx, fieldsAt<NextChunk>(at), next));
+      MLP_OPERATION(kLaunchBegun, ctx.programAt = next.at);
+      MLP_OPERATION(kMilestone, readClock(ctx, fieldsAt<Milestone>(at)));
+      MLP_OPERATION(kBlockBarrier, __syncthreads());
+      MLP_OPERATION(kArrive, ctx.barrier.arrive());
+      MLP_OPERATION(kWait, ctx.barrier.wait());
 
-    MLP_OPERATION(kFetchStep, fetchStep(ctx, ctx.index + 1));
-    MLP_OPERATION(kGatherFeatures, gatherFeatures(ctx, fieldsAt<Fetch>(at), ctx.index));
-    MLP_OPERATION(kGatherNextFeatures, gatherFeatures(ctx, fieldsAt<Fetch>(at), ctx.index + 1));
-    MLP_OPERATION(kGatherTargets, gatherTargets(ctx, fieldsAt<Fetch>(at)));
-    MLP_OPERATION(kPrefetchRows, prefetchRows(ctx, fieldsAt<Fetch>(at)));
-    MLP_OPERATION(kCopy, copyTile(ctx, fieldsAt<Fetch>(at)));
-    MLP_OPERATION(kPollFew, pollTile<2>(ctx, fieldsAt<Fetch>(at)));
-    MLP_OPERATION(kPollMany, pollTile<8>(ctx, fieldsAt<Fetch>(at)));
+      MLP_OPERATION(kFetchStep, fetchStep(ctx, ctx.index + 1));
+      MLP_OPERATION(kGatherFeatures, gatherFeatures(ctx, fieldsAt<Fetch>(at), ctx.index));
+      MLP_OPERATION(kGatherNextFeatures, gatherFeatures(ctx, fieldsAt<Fetch>(at), ctx.index + 1));
+      MLP_OPERATION(kGatherTargets, gatherTargets(ctx, fieldsAt<Fetch>(at)));
+      MLP_OPERATION(kPrefetchRows, prefetchRows(ctx, fieldsAt<Fetch>(at)));
+      MLP_OPERATION(kCopy, copyTile(ctx, fieldsAt<Fetch>(at)));
+      MLP_OPERATION(kPollFew, pollTile<2>(ctx, fieldsAt<Fetch>(at)));
+      MLP_OPERATION(kPollMany, pollTile<8>(ctx, fieldsAt<Fetch>(at)));
 
-    MLP_OPERATION(kThinForward, runThinLayer<Form::kForward>(ctx, fieldsAt<ThinLayer>(at)));
-    MLP_OPERATION(kThinBackward, runThinLayer<Form::kBackward>(ctx, fieldsAt<ThinLayer>(at)));
-    MLP_OPERATION(kForward0, multiply<Form::kForward, 0>(ctx, fieldsAt<Product>(at)));
-    MLP_OPERATION(kForward1, multiply<Form::kForward, 1>(ctx, fieldsAt<Product>(at)));
-    MLP_OPERATION(kForward2, multiply<Form::kForward, 2>(ctx, fieldsAt<Product>(at)));
-    MLP_OPERATION(kBackward0, multiply<Form::kBackward, 0>(ctx, fieldsAt<Product>(at)));
-    MLP_OPERATION(kBackward1, multiply<Form::kBackward, 1>(ctx, fieldsAt<Product>(at)));
-    MLP_OPERATION(kBackward2, multiply<Form::kBackward, 2>(ctx, fieldsAt<Product>(at)));
-    MLP_OPERATION(kRelu, UnitPass<T>{ctx, fieldsAt<Units>(at)}.rectify());
-    MLP_OPERATION(kActivate, UnitPass<T>{ctx, fieldsAt<Units>(at)}.activate());
-    MLP_OPERATION(kLogits, UnitPass<T>{ctx, fieldsAt<Units>(at)}.passLogits());
-    MLP_OPERATION(kSendBack, UnitPass<T>{ctx, fieldsAt<Units>(at)}.sendBack());
+      MLP_OPERATION(kThinForward, runThinLayer<Form::kForward>(ctx, fieldsAt<ThinLayer>(at)));
+      MLP_OPERATION(kThinBackward, runThinLayer<Form::kBackward>(ctx, fieldsAt<ThinLayer>(at)));
+      MLP_OPERATION(kForward0, multiply<Form::kForward, 0>(ctx, fieldsAt<Product>(at)));
+      MLP_OPERATION(kForward1, multiply<Form::kForward, 1>(ctx, fieldsAt<Product>(at)));
+      MLP_OPERATION(kForward2, multiply<Form::kForward, 2>(ctx, fieldsAt<Product>(at)));
+      MLP_OPERATION(kBackward0, multiply<Form::kBackward, 0>(ctx, fieldsAt<Product>(at)));
+      MLP_OPERATION(kBackward1, multiply<Form::kBackward, 1>(ctx, fieldsAt<Product>(at)));
+      MLP_OPERATION(kBackward2, multiply<Form::kBackward, 2>(ctx, fieldsAt<Product>(at)));
+      MLP_OPERATION(kRelu, UnitPass<T>{ctx, fieldsAt<Units>(at)}.rectify());
+      MLP_OPERATION(kActivate, UnitPass<T>{ctx, fieldsAt<Units>(at)}.activate());
+      MLP_OPERATION(kLogits, UnitPass<T>{ctx, fieldsAt<Units>(at)}.passLogits());
+      MLP_OPERATION(kSendBack, UnitPass<T>{ctx, fieldsAt<Units>(at)}.sendBack());
 
-    MLP_OPERATION(kLossByThread, LossPass<T>{ctx, fieldsAt<TakeLoss>(at)}.byThread());
-    MLP_OPERATION(kLossByLanes, LossPass<T>{ctx, fieldsAt<TakeLoss>(at)}.byLanes());
-    MLP_OPERATION(kLossByWarp, LossPass<T>{ctx, fieldsAt<TakeLoss>(at)}.byWarp());
-    MLP_OPERATION(kReportLosses, reportLosses(ctx, fieldsAt<ReportLosses>(at)));
+      MLP_OPERATION(kLossByThread, LossPass<T>{ctx, fieldsAt<TakeLoss>(at)}.byThread());
+      MLP_OPERATION(kLossByLanes, LossPass<T>{ctx, fieldsAt<TakeLoss>(at)}.byLanes());
+      MLP_OPERATION(kLossByWarp, LossPass<T>{ctx, fieldsAt<TakeLoss>(at)}.byWarp());
+      MLP_OPERATION(kReportLosses, reportLosses(ctx, fieldsAt<ReportLosses>(at)));
 
-    MLP_OPERATION(kSumSquares, sumSquares(ctx, fieldsAt<SumSquares>(at)));
-    case Kind::kGradient0:
-    case Kind::kGradient1:
-    case Kind::kGradient2:
-    case Kind::kAddParts:
-      MLP_OPERATION(kClipFactor, runGradient(ctx, kind, at, next));
-    default:
-      __builtin_unreachable();
+      MLP_OPERATION(kSumSquares, sumSquares(ctx, fieldsAt<SumSquares>(at)));
+      MLP_OPERATION(kStoreTile, TileUpdater<T>{ctx, fieldsAt<Update>(at)}.store());
+      case Kind::kGradient0:
+      case Kind::kGradient1:
+      case Kind::kGradient2:
+      case Kind::kAddParts:
+        MLP_OPERATION(kClipFactor, runGradient(ctx, kind, at, next));
+      default:
+        if (kind == Kind::kEnd || ctx.index + 1 < ctx.all.steps) return;
+        next.skip(1);
+    }
   }
 }
 
 #undef MLP_OPERATION
-
-template <class T>
-__device__ __forceinline__ void runStep(BlockContext<T>& ctx) {
-  for (Cursor next{ctx.programAt}; next.kind != Kind::kEnd;) {
-    const Cursor present = next;
-    next.skip(1);
-    runOperation(ctx, present.kind, present.at, next);
-  }
-}
 
 }  // namespace mlp::persistent::generic

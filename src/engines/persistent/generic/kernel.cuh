@@ -63,7 +63,7 @@ __global__ void __launch_bounds__(kThreads, 1) trainGeneric(MLP_GRID_CONSTANT Ar
     runStep(ctx);
   }
   ctx.barrier.wait();
-  ctx.barrier.arrive();  // an owner's last update comes after its arrival in the step
+  ctx.barrier.arrive();  // owners store their tiles after their arrival in the last step
   ctx.barrier.wait();
   transferState<true>(ctx);
 }

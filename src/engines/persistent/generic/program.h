@@ -165,16 +165,17 @@ struct ReportLosses {
   int termsAt;
 };
 
-// Takes a tile of the gradient to the parameters, or to a partial sum.
+// Takes a tile of the gradient to the parameters. For kStoreTile it only stores `sums` at `to`.
 struct Update {
   ThreadGrid grid;
   Sums sums;
   int rows;
-  Place to;                             // the first version of the weights, or the partial sum
-  int firstOn, secondOn, versionBytes;  // from a weight to its moments, and to its other version
-  int halvesAt;      // the first version of the rounded weights, whose pitch is half as long
-  int clipFactorAt;  // negative if it does not clip
-  Place kept;        // an owner's weights in shared memory, which take the new values too
+  Place to;               // the first version of the weights, or the partial sum
+  int versionBytes;       // from there to the other version, if there are two
+  int firstOn, secondOn;  // from a weight to its moments
+  int halvesAt;           // the first version of the rounded weights, whose pitch is half as long
+  int clipFactorAt;       // negative if it does not clip
+  int isOwned;            // if not 0, `to` lies in shared memory
 };
 
 // Adds up the partial sums, a row each, into their first row.
@@ -231,8 +232,9 @@ enum class Kind : int {
   kGradient2,
   kAddParts,
   kClipFactor,
-  kUpdate,  // these two follow one of the five before them at once
-  kStorePartialSum,
+  kStoreTile,
+  kUpdate,   // which follows one of the five before that at once
+  kStepEnd,  // what stands after it runs in a launch's last step alone
   kEnd
 };
 

@@ -42,6 +42,7 @@ struct Stage {
     kOwnerFill,
     kOwnerForward,
     kOwnerUpdate,
+    kOwnerDrain,
     kAddSplits
   } work;
   int layer;
@@ -78,6 +79,8 @@ struct Stage {
         return OwnerTask(step, down, across).forward();
       case kOwnerUpdate:
         return OwnerTask(step, down, across).update();
+      case kOwnerDrain:
+        return OwnerTask(step, down, across).drain();
       case kAddSplits:
         return addSplitsTask(step, batch.chunkRows, batchTileOf(task) * batch.taskRows, across);
       default:
@@ -110,7 +113,7 @@ class ProgramWriter {
     const auto each = int64_t(task.operations.size()) + 1 + int(stage.chunks() > 1);
     return (ceilDiv(stage.tasks(), blocks) * each + 3) * int64_t(sizeof(Operation));
   }
-  static constexpr int kBytesPerStep = 5 * sizeof(Operation);
+  static constexpr int kBytesPerStep = 6 * sizeof(Operation);
 
   std::vector<Operation> write(const std::vector<Stage>& stages, int block) && {
     auto stage = stages.begin();
@@ -144,6 +147,7 @@ class ProgramWriter {
   }
 
   void addStage(const Stage& stage, int block) {
+    if (stage.work == Stage::kOwnerDrain) add(Kind::kStepEnd);
     for (int task = (block + blocks_ - stage.firstBlock) % blocks_; task < stage.tasks(); task += blocks_)
       addTask(stage, task);
     if (stage.endsInBarrier) {

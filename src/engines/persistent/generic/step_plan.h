@@ -67,7 +67,6 @@ class StepPlanner {
     if (plan_.demand.cycles == HUGE_VAL) return {};
 
     owned() ? seatOwners(fused[0], int(gradients.size())) : appendUpdate();
-    plan_.stages.back().milestone = kStepDone;
     return std::move(plan_);
   }
 
@@ -98,9 +97,11 @@ class StepPlanner {
     const bool clips = step_.job.common().clipNorm > 0;
     if (clips ? strategy_.parts > 1 : !step_.appliesAtOnce(plan_.stages.back().batch.chunkRows))
       append(tiler_.runs(Stage::kAddParts));
-    if (!clips) return;
-    append(tiler_.sumSquares());
-    append(tiler_.runs(Stage::kClipAndApply));
+    if (clips) {
+      append(tiler_.sumSquares());
+      append(tiler_.runs(Stage::kClipAndApply));
+    }
+    plan_.stages.back().milestone = kStepDone;
   }
 
   // Owners are the first blocks, and the other layers' gradients go to the last. The barrier is for those
@@ -114,8 +115,10 @@ class StepPlanner {
       stage->firstBlock = int(otherTasks * (blocks_ - 1) % blocks_);  // minus otherTasks
     }
     stages.end()[-2].endsInBarrier = true;
+    stages.back().milestone = kStepDone;
     stages.insert(stages.begin(), tiler_.owners(Stage::kOwnerFill));
-    plan_.demand.programBytes += tiler_.demandOf({stages.front()}).programBytes;
+    stages.push_back(tiler_.owners(Stage::kOwnerDrain));
+    plan_.demand.programBytes += tiler_.demandOf({stages.front(), stages.back()}).programBytes;
     plan_.blocks = blocks_;
     if (forward.tasks() + otherTasks > blocks_) plan_.demand.cycles += CostModel::kBarrier / 2;
 

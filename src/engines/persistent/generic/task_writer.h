@@ -170,26 +170,26 @@ class TaskWriter : public Draft {
   Update& addUpdate(bool applies, const Sums& sums, int rows, int cols, Place to) {
     const ThreadGrid grid = quadGrid(cols);
     const bool adam = step_.job.common().optimizer == Optimizer::kAdamW;
-    const double cost = applies ? step_.model.update(grid, rows, sums.splits, adam, step_.strategy.inShared)
-                                : CostModel::pass(grid, rows, sums.splits, Kind::kStorePartialSum);
+    const bool inShared = step_.strategy.inShared || isOwner_;
+    const double cost = applies ? step_.model.update(grid, rows, sums.splits, adam, inShared)
+                                : CostModel::pass(grid, rows, sums.splits, Kind::kStoreTile);
     const Regions& regions = space_.regions();
-    return add(applies ? Kind::kUpdate : Kind::kStorePartialSum, cost).update = {
-               grid,
-               sums,
-               rows,
-               to.from(0, applies ? regions.weights : 0),
-               regions.first - regions.weights,
-               regions.second - regions.weights,
-               regions.versionBytes,
-               regions.halves + to.at / 2,
-               -1,
-               kNowhere};
+    Update& op = add(applies ? Kind::kUpdate : Kind::kStoreTile, cost).update = {grid, sums, rows, to, 0,
+                                                                                 0,    0,    0,    -1, 0};
+    if (!applies) return op;
+    op.to.at += regions.weights;
+    op.versionBytes = regions.versionBytes;
+    op.firstOn = regions.first - regions.weights;
+    op.secondOn = regions.second - regions.weights;
+    op.halvesAt = regions.halves + to.at / 2;
+    return op;
   }
 
  protected:
   const StepShape& step_;
   const Workspace& space_;
   const int bytes_;  // of an operand
+  bool isOwner_ = false;
 
  private:
   Kind hiddenKind() const { return step_.plainRelu ? Kind::kRelu : Kind::kActivate; }

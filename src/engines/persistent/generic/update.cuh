@@ -16,12 +16,14 @@ template <class T>
 struct TileUpdater {
   const BlockContext<T>& ctx;
   const Update op;
+  char* const memory = op.isOwned != 0 ? sharedAt<char>(0) : ctx.workspace;
   QuadState states[2] = {};  // the next that the thread is to update
 
-  __device__ __forceinline__ void storePartialSum() const {
+  __device__ __forceinline__ void store() const {
     awaitOperands();
     MLP_NO_UNROLL
-    for (int row = top(); row < op.rows; row += op.grid.rowStep) storePacked(at(row, 0), gradientOf(row));
+    for (int row = top(); row < op.rows; row += op.grid.rowStep)
+      storePacked(at(row, nextVersion()), gradientOf(row));
   }
 
   // This goes well before `apply`, so that the loads are over by then.
@@ -35,12 +37,13 @@ struct TileUpdater {
  private:
   __device__ int top() const { return op.grid.row(threadFromLastWarp()); }
   __device__ int byte() const { return int(sizeof(Quad)) * op.grid.col(threadFromLastWarp()); }
+  __device__ int nextVersion() const { return (1 - ctx.version()) * op.versionBytes; }
   __device__ bool isAdam() const { return op.secondOn != op.firstOn; }
   __device__ Quad gradientOf(int row) const {
     return addSplits<4>(op.sums, op.sums.first.offset(row, byte()));
   }
   __device__ float* at(int row, int bytesOn) const {
-    return reinterpret_cast<float*>(ctx.workspace + unsigned(op.to.offset(row, byte() + bytesOn)));
+    return reinterpret_cast<float*>(memory + unsigned(op.to.offset(row, byte() + bytesOn)));
   }
 
   __device__ __forceinline__ void load(QuadState& state, int row, bool adam) const {
@@ -79,15 +82,11 @@ struct TileUpdater {
   }
 
   __device__ __forceinline__ void storeWeights(int row, const Quad& weights) const {
-    const int nextVersion = (1 - ctx.version()) * op.versionBytes;
+    storePacked(at(row, nextVersion()), weights);
     if constexpr (sizeof(T) == 2) {
-      storePacked(
-          ctx.template at<uint32_t>(op.halvesAt + unsigned(row * op.to.pitch + byte() + nextVersion) / 2),
-          toWords<Half>(weights));
-    } else if (op.kept.exists()) {
-      storePacked(sharedAt<float>(op.kept.offset(row, byte())), weights);
+      const unsigned floatBytes = row * op.to.pitch + byte() + nextVersion();
+      storePacked(ctx.template at<uint32_t>(op.halvesAt + floatBytes / 2), toWords<Half>(weights));
     }
-    storePacked(at(row, nextVersion), weights);
   }
 };
 

@@ -31,7 +31,8 @@ struct Strategy {
 // What an owner keeps in shared memory from step to step. The tiles of every task follow it.
 struct KeptTiles {
   Place features, weights;
-  int versionBytes;  // from one step's features to the next's, or 0
+  int states, stateBytes;  // the weights and their one or two moments lie so far apart
+  int versionBytes;        // from one step's features to the next's, or 0
   int bytes;
 };
 
@@ -151,9 +152,11 @@ class Workspace {
     splits_ = {take(int64_t(pitch) * batch_ * (splitCount() + 1)), pitch};
     const int featureBytes = batch_ * featurePitch, weightBytes = 4 * (splitTerms() + 1) * strategy.ownedCols;
     kept_.weights = {sizeof(SharedHeader), 4 * strategy.ownedCols};
-    kept_.features = {kept_.weights.at + weightBytes, featurePitch};
+    kept_.states = regions_.second == regions_.first ? 2 : 3;
+    kept_.stateBytes = weightBytes;
+    kept_.features = {kept_.weights.at + kept_.states * weightBytes, featurePitch};
     kept_.versionBytes = strategy.twoBatches ? featureBytes : 0;
-    kept_.bytes = weightBytes + featureBytes + kept_.versionBytes;
+    kept_.bytes = kept_.states * weightBytes + featureBytes + kept_.versionBytes;
   }
 
   Network network_;
