@@ -23,6 +23,7 @@ CHOICES = [
     ("tiled=1 owners-of-two-batches", "widths=700-60-20-10 rows=50 batch=30 sms=12"),
     ("tiled=1 owners-of-two-batches", "widths=300-24-12-5 rows=50 batch=30 sms=40"),  # who do nothing else
     ("tiled=1 owners-of-two-batches", "widths=1300-8-3 rows=30 batch=17 sms=30"),  # with twelve K splits
+    ("tiled=1 owners-of-two-batches", "widths=20-32-64-5 rows=50 batch=32 sms=50"),  # one row takes most room
     ("tiled=1 owners-of-one-batch", "widths=300-40-5 rows=100 batch=60 sms=8 shared_kb=60"),
     ("tiled=2 overlaps owners-of-two-batches", "widths=300-130-130-3 rows=70 batch=40 sms=16"),
     ("tiled=1 parts chunks", "widths=10-32-32-3 rows=1800 batch=1030 sms=12 shared_kb=40"),
@@ -82,6 +83,15 @@ def test_a_deep_network_finds_room_for_its_program(device):
 def test_random_networks_have_the_bits_of_simd(seed, device):
     settings = f"{random_settings(seed, 'f32')} steps=4 lr=0.01"
     assert_same_bits(state("resident", settings, device), state("simd", settings))
+
+
+@pytest.mark.parametrize("precision", ["f32", "f16"])
+def test_every_task_fits_the_room_that_its_stage_was_given(precision):
+    """The planner drafts one task of each stage. The engine drafts them all, and refuses if one does not fit."""
+    draw = random.Random(1)
+    for seed in range(40):
+        card = f"sms={draw.choice([24, 40, 132])} shared_kb={draw.choice([64, 99, 227])}"
+        state("resident", f"{random_settings(seed, precision)} {card} precision={precision} steps=0")
 
 
 @pytest.mark.parametrize("recipe", RECIPES)

@@ -109,17 +109,19 @@ class Draft {
   // first.
   Sums multiplyFloats(const Product& product, int mostSplits, bool withBias = false) {
     const int resultRows = product.rows + int(product.form == Form::kGradient);
-    // Neighbouring lanes store to rows that are one apart, or in a gradient four. This puts them in other
-    // banks.
-    const int gap = product.form == Form::kGradient ? (product.cols % 8 == 0 ? 16 : 0)
-                                                    : (product.cols % 32 == 0 ? 64 : 0);
-    const bool maySplit =
-        tilesEnd_ + int64_t(4 * product.cols + gap) * resultRows * mostSplits <= sharedLimit_;
+    const auto hasRoom = [&](int splits, int gap) {
+      return tilesEnd_ + int64_t(4 * product.cols + gap) * resultRows * splits <= sharedLimit_;
+    };
+    const bool maySplit = hasRoom(mostSplits, 0);
     const FloatShares shares = quickestShares(product, maySplit ? mostSplits : 1, sumBlock(product.terms));
     if (maySplit && thinCycles(product, mostSplits) < shares.cycles)
       return multiplyThinly(product, mostSplits);
     FloatProduct& op = addFloatProduct(product, shares);
-    op.sums = takeSums(resultRows, product.cols, shares.splits, gap);
+    // Neighbouring lanes store to rows that are one apart, or in a gradient four. A gap puts them in other
+    // banks.
+    const int gap = product.form == Form::kGradient ? (product.cols % 8 == 0 ? 16 : 0)
+                                                    : (product.cols % 32 == 0 ? 64 : 0);
+    op.sums = takeSums(resultRows, product.cols, shares.splits, hasRoom(shares.splits, gap) ? gap : 0);
     op.biasCols = withBias ? Divisor::of(product.cols) : Divisor{};
     return op.sums;
   }

@@ -161,6 +161,7 @@ class ProgramWriter {
 
   void addTask(const Stage& stage, int task) {
     const Draft draft = stage.draft(step_, task);
+    if (!draft.fits()) throw deviceError("a task does not fit the room that was planned for its stage");
     // A polled buffer must be published whole in every step, or the next would find old words in it.
     const int leastEnd = step_.space.polled() && stage.work != Stage::kGradient ? step_.space.batch() : 0;
     const int begin = int(program_.size());
