@@ -112,10 +112,12 @@ std::string layoutOf(const persistent::generic::Plan& plan, const Job& job) {
   add(strategy.parts > 1, "parts");
   add(strategy.overlaps, "overlaps");
   add(strategy.ownedCols > 0, strategy.twoBatches ? "owners-of-two-batches" : "owners-of-one-batch");
+  add(strategy.apart, "apart");
   add(plan.modelsAtOnce < job.models(), "turns");
   for (const auto& stage : plan.stages) {
     add(stage.chunks() > 1, "chunks");
-    add(stage.batch.keepsSums, "keeps-sums");
+    add(stage.thrift.keepsSums, "keeps-sums");
+    add(stage.thrift.inPlace, "in-place");
   }
   return words;
 }

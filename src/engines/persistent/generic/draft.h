@@ -30,6 +30,8 @@ class Draft {
   int firstDependent = -1;  // the first operation that reads what other blocks have written
   int firstRepeated = 0;    // for each chunk
 
+  bool pollsPatiently = false;  // see Fetch::isPatient
+
   Draft(const CostModel& model, int sharedLimit, int chunkRows)
       : model_(model), sharedLimit_(sharedLimit), chunkRows_(chunkRows) {}
 
@@ -99,7 +101,7 @@ class Draft {
       const ThreadGrid grid = ThreadGrid::of(lesser((rowBytes - byte) / unit, kThreads));
       const bool many = kind == Kind::kPollFew && count > 2 * grid.rowStep;
       Operation& op = add(many ? Kind::kPollMany : kind, model_.fetch(kind, grid, count));
-      op.fetch = {grid, rows, from.from(0, byte), to.from(0, byte), versionBytes};
+      op.fetch = {grid, rows, from.from(0, byte), to.from(0, byte), versionBytes, int(pollsPatiently)};
     }
     return to;
   }
@@ -147,23 +149,24 @@ class Draft {
     return op;
   }
 
-  // The same in float16; the caller says what becomes of the sums. A product that goes `beside` the last one
-  // starts at the first warp that that one left idle, with no barrier between them.
-  HalfProduct& multiplyHalves(const Product& product, HalfProduct::Finish finish, bool beside = false) {
+  // Float16 products may share the warps. Each but the first then starts at the first warp that the last one
+  // left idle, with no barrier between them.
+  enum Company : uint8_t { kAlone, kFirstOfSeveral, kBesideTheLast };
+
+  // Adds a float16 product. The caller says what becomes of the sums.
+  HalfProduct& multiplyHalves(const Product& product, HalfProduct::Finish finish, Company company = kAlone) {
     const auto itemsOf = [&](int side) { return product.rows / side * (product.cols / side); };
+    const int sharers = company == kAlone ? 1 : kWarps;
     const auto costOf = [&](int side) {
-      if (finish != HalfProduct::kPartialSum)
-        return CostModel::halfProduct(side, itemsOf(side), product.terms);
-      return CostModel::halfProduct(side, kWarps * itemsOf(side), product.terms) / kWarps;
+      return CostModel::halfProduct(side, sharers * itemsOf(side), product.terms) / sharers;
     };
     const int large = warpSideOf(1);
-    const bool tooFew = finish == HalfProduct::kPartialSum && itemsOf(large) < kWarps / 2;  // to share evenly
-    const int variant = int(product.rows % large == 0 && product.cols % large == 0 && !tooFew &&
-                            costOf(large) < costOf(warpSideOf(0)));
+    const int variant =
+        int(product.rows % large == 0 && product.cols % large == 0 && costOf(large) < costOf(warpSideOf(0)));
     const int side = warpSideOf(variant), items = itemsOf(side);
     possible_ = possible_ && Divisor::isExact(items, product.cols / side);
-    const HalfProduct* last = beside ? &operations.back().halves : nullptr;
-    const int firstWarp = beside ? (greater(last->firstWarp, 0) + last->items) % kWarps : -1;
+    const HalfProduct* last = company == kBesideTheLast ? &operations.back().halves : nullptr;
+    const int firstWarp = last != nullptr ? (greater(last->firstWarp, 0) + last->items) % kWarps : -1;
     const Kind kind = productKind(product.form, variant);
     const int across = product.cols / side;
     const bool bandsStay = finish == HalfProduct::kRelu && kWarps % across == 0 && !operations.empty() &&

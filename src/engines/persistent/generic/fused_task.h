@@ -7,34 +7,42 @@
 
 namespace mlp::persistent::generic {
 
+// The ways in which a local float16 task of several chunks may spend its shared memory.
+struct Thrift {
+  bool keepsSums = false;  // its gradient's sums wait there from one chunk to the next
+  bool inPlace = false;    // ReLU's deltas overwrite its values, once the layer's gradient has been taken
+};
+
 class FusedTask : public TaskWriter {
  public:
   // The task is number `part` of its stage, and `repeats` if it has several chunks. A local one takes the
   // gradient too.
-  FusedTask(const StepShape& step, int part, int rows, bool repeats, bool keepsSums)
-      : TaskWriter(step, rows) {
+  FusedTask(const StepShape& step, int part, int rows, bool repeats, Thrift thrift)
+      : TaskWriter(step, rows), part_(part), thrift_(thrift) {
     const bool weightsFirst = repeats || step.strategy.inShared;
     if (weightsFirst) fetchFusedWeights();
     beginLoop();
     gatherRows(repeats);
     if (!weightsFirst) fetchFusedWeights();
     takeTiles();
-    for (int l = 0; l < end_ && keepsSums; ++l)  // with this pitch, a half-warp's four rows share no bank
-      runningSums_[l] = take(space_.width(l) + 1, 4 * space_.width(l + 1) + kSectorBytes);
     if (first_ > 0) receiveRows(part * rows);
 
     for (int l = first_; l + 1 < end_; ++l) addForward(l, allOf(l + 1), forwardTiles(l));
     addLoss();
     const size_t afterLoss = operations.size();
     for (int l = end_ - 1; l >= greater(first_, 1); --l) {
+      if (thrift.inPlace) addLayerGradient(l, kAlone);
       const Place result = l > first_ ? deltas_[l] : kNowhere;
       addBackward(l, allOf(l), {deltas_[l + 1], weights_[l], 0, result, step.relu ? values_[l] : deltas_[l]});
     }
-    for (int l = 0; l < end_ && step.strategy.local; ++l) {
-      addGradient({l, part, allOf(l), allOf(l + 1), runningSums_[l]}, values_[l], deltas_[l + 1], l > 0);
-    }
+    if (step.strategy.local) addLayerGradient(0, thrift.inPlace ? kAlone : kFirstOfSeveral);
+    // In float32, the warps that report have often just been left idle by an update.
+    const bool reportsEarly = step.strategy.local && !isHalf();
+    if (reportsEarly) reportLosses();
+    for (int l = 1; l < end_ && step.strategy.local && !thrift.inPlace; ++l)
+      addLayerGradient(l, kBesideTheLast);
     if (operations.size() == afterLoss) add(Kind::kBlockBarrier, CostModel::kOperation);
-    add(Kind::kReportLosses, CostModel::kOperation).report = {loss_.termsAt};
+    if (!reportsEarly) reportLosses();
   }
 
  private:
@@ -44,6 +52,12 @@ class FusedTask : public TaskWriter {
   LayerTiles forwardTiles(int l) const {
     return {values_[l], weights_[l], biasesAt_[l], values_[l + 1], deltas_[l + 1]};
   }
+
+  void addLayerGradient(int l, Company company) {
+    addGradient({l, part_, allOf(l), allOf(l + 1), runningSums_[l]}, values_[l], deltas_[l + 1], company);
+  }
+
+  void reportLosses() { add(Kind::kReportLosses, CostModel::kOperation).report = {loss_.termsAt}; }
 
   // They are one run of bytes. A workspace in shared memory is the task's first tile, and they are used in
   // place.
@@ -74,7 +88,10 @@ class FusedTask : public TaskWriter {
   void takeTiles() {
     for (int l = first_ + 1; l < end_; ++l) values_[l] = takeOperand(chunkRows(), space_.width(l));
     for (int l = lesser(first_ + 1, end_); l <= end_; ++l)
-      deltas_[l] = takeOperand(chunkRows(), space_.width(l));
+      deltas_[l] = thrift_.inPlace && l < end_ ? values_[l] : takeOperand(chunkRows(), space_.width(l));
+    for (int l = 0; l < end_ && thrift_.keepsSums;
+         ++l)  // with this pitch, a half-warp's four rows share no bank
+      runningSums_[l] = take(space_.width(l) + 1, 4 * space_.width(l + 1) + kSectorBytes);
     loss_.termsAt = take(chunkRows(), sizeof(LossTerms<float>)).at;
     if (hasFewOutputs()) return;
     values_[end_] = take(chunkRows(), 4 * space_.width(end_));
@@ -120,6 +137,8 @@ class FusedTask : public TaskWriter {
         loss_;
   }
 
+  const int part_;
+  const Thrift thrift_;
   const int first_ = step_.strategy.firstFused, end_ = space_.layerCount();
   // Numbered as by allOf. On the way forward, a tile of deltas holds the slopes.
   std::vector<Place> values_ = std::vector<Place>(end_ + 1, kNowhere), deltas_ = values_, weights_ = values_,

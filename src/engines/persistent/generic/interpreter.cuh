@@ -134,6 +134,7 @@ __device__ __forceinline__ void runStep(BlockContext<T>& ctx) {
       MLP_OPERATION(kActivate, UnitPass<T>{ctx, fieldsAt<Units>(at)}.activate());
       MLP_OPERATION(kLogits, UnitPass<T>{ctx, fieldsAt<Units>(at)}.passLogits());
       MLP_OPERATION(kSendBack, UnitPass<T>{ctx, fieldsAt<Units>(at)}.sendBack());
+      MLP_OPERATION(kSendBackQuads, UnitPass<T>{ctx, fieldsAt<Units>(at)}.sendBackQuads());
 
       MLP_OPERATION(kLossByThread, LossPass<T>{ctx, fieldsAt<TakeLoss>(at)}.byThread());
       MLP_OPERATION(kLossByLanes, LossPass<T>{ctx, fieldsAt<TakeLoss>(at)}.byLanes());

@@ -48,7 +48,7 @@ class OwnerTask : public TaskWriter {
   Draft update() && {
     if (kept_.versionBytes > 0) gather(Kind::kGatherNextFeatures);
     const Place deltas = receive(space_.deltas(0), outputs_);
-    addGradient({0, 0, inputs_, outputs_}, kept_.features, deltas, false);
+    addGradient({0, 0, inputs_, outputs_}, kept_.features, deltas);
     operations.end()[-2].floats.versionBytes = kept_.versionBytes;
     Update& op = operations.back().update;
     op.to = kept_.weights;

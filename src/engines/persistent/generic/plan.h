@@ -90,10 +90,12 @@ class Planner {
     bool fits = false;
     for (strategy.firstFused = layers_; strategy.firstFused > 0; --strategy.firstFused)
       fits |= consider(strategy, layers);
-    strategy.firstFused = 1;
     strategy.apart = true;
-    layers.gradients = Tiler(shapeOf(strategy), blocks_, sharedBytes_).gradients();
-    consider(strategy, layers);
+    for (strategy.firstFused = layers_; strategy.firstFused > 0; --strategy.firstFused) {
+      if (strategy.receivesSplits())
+        layers.gradients = Tiler(shapeOf(strategy), blocks_, sharedBytes_).gradients();
+      consider(strategy, layers);
+    }
     return fits;
   }
 

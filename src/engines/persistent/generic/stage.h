@@ -27,7 +27,6 @@ struct BatchCut {
   int tiles;
   int taskRows;  // 0 for a sum block of the step's rows
   int chunkRows;
-  bool keepsSums = false;  // a local task has room for its gradient's sums, from one chunk to the next
 };
 
 struct Stage {
@@ -48,6 +47,7 @@ struct Stage {
   int layer;
   BatchCut batch;
   Cut inputs, outputs;
+  Thrift thrift{};
   int firstBlock = 0;  // that takes task 0
   bool endsInBarrier = false;
   Milestone milestone = kNoMilestone;  // that its end is
@@ -64,7 +64,7 @@ struct Stage {
       case kForward:
         return forwardTask(step, layer, batch.chunkRows, across);
       case kFused:
-        return FusedTask(step, batchTileOf(task), batch.chunkRows, chunks() > 1, batch.keepsSums).finish();
+        return FusedTask(step, batchTileOf(task), batch.chunkRows, chunks() > 1, thrift).finish();
       case kBackward:
         return backwardTask(step, layer, batch.chunkRows, down);
       case kGradient:

@@ -56,6 +56,7 @@ class StepPlanner {
     const Milestone inputsDone = owned() ? kGathered : kForwardDone;
     for (int l = int(strategy_.receivesSplits()); l < tiled; ++l)
       append(layers.forward[l], barriers, l + 1 == tiled ? inputsDone : kNoMilestone);
+    if (strategy_.apart) nextBlock_ = int(plan_.stages.front().tasks());
     append(fused, barriers, kRowsDone);
     for (int l = tiled - 1; l > 0; --l) {
       const Milestone done = l == 1 ? kLastDeltas : l + 1 == tiled ? kFirstDeltas : kNoMilestone;
@@ -120,13 +121,18 @@ class StepPlanner {
     stages.push_back(tiler_.owners(Stage::kOwnerDrain));
     plan_.demand.programBytes += tiler_.demandOf({stages.front(), stages.back()}).programBytes;
     plan_.blocks = blocks_;
-    if (forward.tasks() + otherTasks > blocks_) plan_.demand.cycles += CostModel::kBarrier / 2;
+    plan_.demand.cycles +=
+        forward.tasks() + otherTasks > blocks_ ? CostModel::kBarrier : CostModel::kBarrier / 2;
+    if (!strategy_.apart) return;
 
-    // Where owners do nothing else, they and the other blocks each fetch while they wait for the other.
-    if (!strategy_.receivesSplits() || forward.tasks() + greater(fused.tasks(), otherTasks) > blocks_) return;
-    plan_.demand.cycles -= update.draft(step_, 0).cyclesBeforePolls() +
-                           lesser(fused.draft(step_, 0).cyclesBeforePolls(),
-                                  forward.draft(step_, 0).cyclesFor(1) - CostModel::kBarrier / 2);
+    // Owners and the other blocks then each fetch while they wait for the other.
+    const double fetching = fused.draft(step_, 0).cyclesBeforePolls();
+    if (!strategy_.receivesSplits()) {
+      plan_.demand.cycles -= fetching + CostModel::kTask;
+    } else if (forward.tasks() + otherTasks <= blocks_) {
+      plan_.demand.cycles -= update.draft(step_, 0).cyclesBeforePolls() +
+                             lesser(fetching + CostModel::kBarrier / 2, forward.draft(step_, 0).cyclesFor(1));
+    }
   }
 
   const StepShape& step_;

@@ -139,11 +139,13 @@ class TaskWriter : public Draft {
     units.published = space_.deltas(l - 1).from(0, bytes_ * inputs.first);
     const Product product{Form::kBackward,     chunkRows(), inputs.size,
                           space_.width(l + 1), tiles.rows,  tiles.weights};
-    addLayer(Kind::kSendBack, product, tiles, units);
+    if (product.terms > 4) return addLayer(Kind::kSendBack, product, tiles, units);
+    addUnits(Kind::kSendBackQuads, {tiles.rows, 1, 0}, inputs.size,
+             {kNowhere, kNowhere, tiles.weights.at, tiles.result, tiles.slopes}, units);
   }
 
   // The bias's row follows the last of the weights', and goes with their tile.
-  void addGradient(const GradientTile& tile, Place values, Place deltas, bool followsGradient) {
+  void addGradient(const GradientTile& tile, Place values, Place deltas, Company company = kAlone) {
     const bool applies = step_.appliesAtOnce(chunkRows());
     const bool withBias = step_.job.network.bias && tile.inputs.end() == space_.width(tile.layer);
     const int rows = tile.inputs.size + int(withBias), cols = tile.outputs.size;
@@ -157,7 +159,7 @@ class TaskWriter : public Draft {
     }
     const Sums sums = applies ? takeSums(tile.inputs.size + 1, cols, 1) : Sums{};
     HalfProduct& op = multiplyHalves(product, applies ? HalfProduct::kSums : HalfProduct::kPartialSum,
-                                     followsGradient && !applies);
+                                     applies ? kAlone : company);
     op.result = applies ? sums.first : tile.runningSums;
     op.published = to;
     op.biasRow = withBias ? tile.inputs.size : 0;
@@ -220,7 +222,7 @@ class TaskWriter : public Draft {
     units.grid = quadGrid(cols);
     const double cycles = CostModel::pass(units.grid, chunkRows(), sums.splits, kind, !step_.relu);
     const double thinCycles = CostModel::thinUnits(chunkRows() * cols, sums.splits);
-    const bool isPlain = !isHalf() && step_.plainRelu && kind != Kind::kLogits;
+    const bool isPlain = !isHalf() && step_.plainRelu && (kind == Kind::kRelu || kind == Kind::kSendBack);
     if (isPlain && thinCycles + (endsInThinProduct() ? 0 : CostModel::kOperation) < cycles &&
         Divisor::isExact(chunkRows() * cols, cols)) {
       ThinLayer& op = addThinUnits(kind == Kind::kRelu ? Kind::kThinForward : Kind::kThinBackward, sums, cols,

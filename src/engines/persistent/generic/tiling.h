@@ -92,12 +92,13 @@ class Tiler {
     if (!half && !local) heights.insert(heights.end(), {2, 1});
     if (step_.strategy.receivesSplits())
       heights = {share, roundUp(share, 2), roundUp(share, 4)};  // one chunk
-    return quickest(heights, local && half ? std::vector{0, 1} : std::vector{0},
-                    [&](int rows, int keepsSums) {
-                      BatchCut cut = local ? overParts(rows) : overRows(roundUp(share, rows), rows);
-                      cut.keepsSums = keepsSums != 0 && rows < share;
-                      return Stages{{Stage::kFused, 0, cut, {}, {}}};
-                    });
+    const std::vector<int> thrifts = local && half ? std::vector{0, 1, 2, 3} : std::vector{0};
+    return quickest(heights, thrifts, [&](int rows, int bits) {
+      const Thrift thrift{(bits & 1) != 0 && rows < share,
+                          (bits & 2) != 0 && step_.relu && !step_.strategy.inShared};
+      return Stages{
+          {Stage::kFused, 0, local ? overParts(rows) : overRows(roundUp(share, rows), rows), {}, {}, thrift}};
+    });
   }
 
   Stage owners(Stage::Work work) const {
@@ -160,7 +161,7 @@ class Tiler {
     });
   }
 
-  // The blocks that are not owners, if those do nothing else.
+  // The blocks that are not owners, if those are to be left alone.
   int freeBlocks() const {
     return step_.strategy.apart ? blocks_ - int(owners(Stage::kOwnerUpdate).tasks()) : blocks_;
   }

@@ -58,13 +58,24 @@ struct UnitPass {
   }
 
   __device__ __forceinline__ void sendBack() const {
-    const float scale = ctx.step().dropout.scale;
-    eachRow<T>([&](int row, Quad& deltas) MLP_INLINE_LAMBDA {
-      const Quad slopes = loadQuad(sharedAt<T>(op.slopes.offset(row, 0)) + col);
+    awaitOperands();
+    backward([&](int row) MLP_INLINE_LAMBDA { return sumsOf(row); });
+  }
+
+  // From a float32 layer of four outputs, whose product is too short to be an operation of its own. The
+  // deltas stand in for the sums, and the weights for the bias.
+  __device__ __forceinline__ void sendBackQuads() const {
+    awaitOperands();
+    Quad weights[4];
+    MLP_UNROLL
+    for (int i = 0; i < 4; ++i) weights[i] = sharedAt<Quad>(op.biasAt)[col + i];
+    backward([&](int row) MLP_INLINE_LAMBDA {
+      const Quad deltas = *sharedAt<Quad>(op.sums.first.offset(row, 0));
+      Quad sums{};
       MLP_UNROLL
-      for (int i = 0; i < 4; ++i)
-        deltas[i] =
-            slopes[i] == 0 ? 0.0F : exact::mul(exact::mul(deltas[i], scale), isRelu() ? 1.0F : slopes[i]);
+      for (int n = 0; n < 16; ++n)
+        sums[n % 4] = exact::fma(deltas[n / 4], weights[n % 4][n / 4], sums[n % 4]);
+      return sums;
     });
   }
 
@@ -79,27 +90,41 @@ struct UnitPass {
     if (tile.exists()) storePacked(sharedAt<uint32_t>(tile.offset(row, byte)), toWords<Element>(values));
   }
 
-  // change(row, sums) makes the result, which is stored as Elements.
-  template <class Element, class Change>
-  __device__ __forceinline__ void eachRow(Change change) const {
+  __device__ Quad sumsOf(int row) const { return addSplits<4>(op.sums, op.sums.first.offset(row, 4 * col)); }
+
+  // Stores resultOf(row) as Elements.
+  template <class Element, class ResultOf>
+  __device__ __forceinline__ void eachRow(ResultOf resultOf) const {
     const Publisher out(ctx, op.published, 0, col * int(sizeof(Element)));
-    int row = readyNow(op.grid.row(threadFromLastWarp()));
-    awaitOperands();
     MLP_NO_UNROLL
-    for (; row < ctx.rows; row += op.grid.rowStep) {
-      Quad sums = addSplits<4>(op.sums, op.sums.first.offset(row, 4 * col));
-      change(row, sums);
-      passOn<Element>(row, sums, op.result, out);
-    }
+    for (int row = op.grid.row(threadFromLastWarp()); row < ctx.rows; row += op.grid.rowStep)
+      passOn<Element>(row, resultOf(row), op.result, out);
   }
 
   template <class Element, class Change>
   __device__ __forceinline__ void forward(Change change) const {
-    eachRow<Element>([&](int row, Quad& sums) MLP_INLINE_LAMBDA {
-      const Quad bias = loadQuad(sharedAt<float>(op.biasAt) + col);
+    awaitOperands();
+    const Quad bias = loadQuad(sharedAt<float>(op.biasAt) + col);
+    eachRow<Element>([&](int row) MLP_INLINE_LAMBDA {
+      Quad sums = sumsOf(row);
       MLP_UNROLL
       for (int i = 0; i < 4; ++i) sums[i] += bias[i];
       change(row, sums);
+      return sums;
+    });
+  }
+
+  template <class SumsOf>
+  __device__ __forceinline__ void backward(SumsOf sums) const {
+    const float scale = ctx.step().dropout.scale;
+    eachRow<T>([&](int row) MLP_INLINE_LAMBDA {
+      const Quad slopes = loadQuad(sharedAt<T>(op.slopes.offset(row, 0)) + col);
+      Quad deltas = sums(row);
+      MLP_UNROLL
+      for (int i = 0; i < 4; ++i)
+        deltas[i] =
+            slopes[i] == 0 ? 0.0F : exact::mul(exact::mul(deltas[i], scale), isRelu() ? 1.0F : slopes[i]);
+      return deltas;
     });
   }
 };
