@@ -24,7 +24,7 @@ CHOICES = [
     ("tiled=1 owners-of-two-batches apart", "widths=700-60-20-10 rows=50 batch=30 sms=12"),
     ("tiled=1 owners-of-two-batches apart", "widths=1300-8-3 rows=30 batch=17 sms=30"),  # twelve K splits
     # A task of one row takes the most room.
-    ("tiled=1 owners-of-two-batches apart", "widths=20-32-64-5 rows=50 batch=32 sms=50"),
+    ("tiled=0", "widths=20-32-64-5 rows=50 batch=32 sms=50"),
     ("tiled=2 overlaps owners-of-two-batches apart", "widths=300-130-130-3 rows=70 batch=40 sms=16"),
     ("tiled=2 parts", "widths=10-32-32-3 rows=1800 batch=1030 sms=12 shared_kb=40"),
     ("tiled=1 parts chunks", "widths=10-64-64-3 rows=4500 batch=4200 sms=66 shared_kb=50"),

@@ -12,10 +12,11 @@ constexpr double kCyclesPerMicrosecond =
     2100;  // more than the clock makes, since a block's tasks overlap a little
 
 struct CostModel {
-  static constexpr double kBarrier = 2400;   // from the last arrival until all have seen it
-  static constexpr double kPoll = 400;       // from a store until a load can find it
-  static constexpr double kTask = 400;       // its start, and its fetches' trip to L2
-  static constexpr double kOperation = 200;  // the least that any takes
+  static constexpr double kBarrier = 2400;        // from the last arrival until all have seen it
+  static constexpr double kPoll = 400;            // from a store until a load can find it
+  static constexpr double kTask = 400;            // its start, and its fetches' trip to L2
+  static constexpr double kOperation = 200;       // the least that any takes
+  static constexpr double kWithoutOverlap = 1.2;  // a lone block has no wait in which to fetch
   static constexpr double kSumSquares = 2500, kClipFactor = 800;
   static constexpr int kCacheBytesPerSm = 300 << 10;  // of L2
 

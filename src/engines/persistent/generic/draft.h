@@ -30,8 +30,6 @@ class Draft {
   int firstDependent = -1;  // the first operation that reads what other blocks have written
   int firstRepeated = 0;    // for each chunk
 
-  bool pollsPatiently = false;  // see Fetch::isPatient
-
   Draft(const CostModel& model, int sharedLimit, int chunkRows)
       : model_(model), sharedLimit_(sharedLimit), chunkRows_(chunkRows) {}
 
@@ -101,7 +99,7 @@ class Draft {
       const ThreadGrid grid = ThreadGrid::of(lesser((rowBytes - byte) / unit, kThreads));
       const bool many = kind == Kind::kPollFew && count > 2 * grid.rowStep;
       Operation& op = add(many ? Kind::kPollMany : kind, model_.fetch(kind, grid, count));
-      op.fetch = {grid, rows, from.from(0, byte), to.from(0, byte), versionBytes, int(pollsPatiently)};
+      op.fetch = {grid, rows, from.from(0, byte), to.from(0, byte), versionBytes};
     }
     return to;
   }

@@ -68,17 +68,6 @@ __device__ __forceinline__ void copyTile(const BlockContext<T>& ctx, const Fetch
                 [&](int n) { return walk.source(n); }, [](int) { return true; });
 }
 
-// Polls for whole tiles slow down L2 for the blocks that are working. This costs a trip, but next to no
-// traffic.
-__device__ __forceinline__ void watchFirstWord(const ColumnWalk& walk) {
-  Packed<uint32_t, 1> word{};
-  int polls = 0;
-  do {
-    if (threadIdx.x % 32 == 0 && walk.has(0)) loadRelaxed(word, walk.source(0));
-    keepWaiting(++polls);
-  } while (__any_sync(~0U, word[0] == kSentinel));
-}
-
 // See exchange.cuh. A warp goes on together: one that has split is slow from then on.
 template <int kAtOnce, class T>
 __device__ __forceinline__ void pollTile(const BlockContext<T>& ctx, const Fetch op) {
@@ -97,9 +86,7 @@ __device__ __forceinline__ void pollTile(const BlockContext<T>& ctx, const Fetch
       top = greater(greater(top, greater(got[n][0], got[n][1])), greater(got[n][2], got[n][3]));
       if (walk.has(n)) storePacked(walk.target(n), got[n]);
     }
-    const bool arrived = __all_sync(~0U, top != kSentinel);
-    if (!arrived && op.isPatient != 0) watchFirstWord(walk);
-    walk.advance(arrived ? kAtOnce : 0);
+    walk.advance(__all_sync(~0U, top != kSentinel) ? kAtOnce : 0);
     keepWaiting(++polls);
   } while (!__all_sync(~0U, !walk.has(0)));
 }

@@ -109,7 +109,7 @@ __device__ __forceinline__ void runStep(BlockContext<T>& ctx) {
       MLP_OPERATION(kNextChunk, nextChunk(ctx, fieldsAt<NextChunk>(at), next));
       MLP_OPERATION(kLaunchBegun, ctx.programAt = next.at);
       MLP_OPERATION(kMilestone, readClock(ctx, fieldsAt<Milestone>(at)));
-      MLP_OPERATION(kBlockBarrier, __syncthreads());
+      MLP_OPERATION(kBlockBarrier, awaitOperands());
       MLP_OPERATION(kArrive, ctx.barrier.arrive());
       MLP_OPERATION(kWait, ctx.barrier.wait());
 

@@ -44,9 +44,16 @@ class OwnerTask : public TaskWriter {
     return finish();
   }
 
-  // With room for two steps' features, the next step's come while the block would wait for its deltas.
+  // The next step's features, for owners that are idle while other blocks take the fused layers.
+  Draft gatherEarly() && {
+    add(Kind::kBlockBarrier, CostModel::kOperation);  // for kFetchStep
+    gather(Kind::kGatherNextFeatures);
+    return finish();
+  }
+
+  // Otherwise those come while the block would wait for its deltas, or if there is no room, at the end.
   Draft update() && {
-    if (kept_.versionBytes > 0) gather(Kind::kGatherNextFeatures);
+    if (kept_.versionBytes > 0 && !step_.strategy.gathersEarly()) gather(Kind::kGatherNextFeatures);
     const Place deltas = receive(space_.deltas(0), outputs_);
     addGradient({0, 0, inputs_, outputs_}, kept_.features, deltas);
     operations.end()[-2].floats.versionBytes = kept_.versionBytes;

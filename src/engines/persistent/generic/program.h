@@ -82,7 +82,6 @@ struct Fetch {
   int rows;  // 0 for the chunk's
   Place from, to;
   int versionBytes;  // from one version of `from` to the other, if it has two; for features, of `to`
-  int isPatient;     // if not 0, a poll is not on the step's critical path
 };
 
 // Sums in shared memory, as floats [split][row][col]. The K splits are yet to be added, in ascending order.

@@ -40,6 +40,7 @@ struct Stage {
     kClipAndApply,
     kOwnerFill,
     kOwnerForward,
+    kOwnerGather,
     kOwnerUpdate,
     kOwnerDrain,
     kAddSplits
@@ -77,6 +78,8 @@ struct Stage {
         return OwnerTask(step, down, across).fill();
       case kOwnerForward:
         return OwnerTask(step, down, across).forward();
+      case kOwnerGather:
+        return OwnerTask(step, down, across).gatherEarly();
       case kOwnerUpdate:
         return OwnerTask(step, down, across).update();
       case kOwnerDrain:
@@ -124,7 +127,10 @@ class ProgramWriter {
     }
     reach(kStepBegun);
     synced_ = true;  // by the last step's arrival, or else the next task is an owner's, which fetches nothing
-    if (stage->work == Stage::kOwnerForward) addStage(*stage++, block);  // which would wait for this fetch
+    // The next step's settings are fetched where a block has time: in the wait for the grid barrier, or for
+    // owners in that for the next exchange.
+    if (stage->work == Stage::kOwnerForward) addStage(*stage++, block);
+    while (step_.strategy.apart && stage[-1].work != Stage::kFused) addStage(*stage++, block);
     add(Kind::kFetchStep);
     while (stage != stages.end()) addStage(*stage++, block);
     add(Kind::kEnd);

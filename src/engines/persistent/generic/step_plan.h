@@ -1,6 +1,7 @@
 // Puts one Strategy's stages in order, gives them to blocks, and adds up their cost.
 #pragma once
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
@@ -68,6 +69,7 @@ class StepPlanner {
     if (plan_.demand.cycles == HUGE_VAL) return {};
 
     owned() ? seatOwners(fused[0], int(gradients.size())) : appendUpdate();
+    if (blocks_ == 1) plan_.demand.cycles *= CostModel::kWithoutOverlap;
     return std::move(plan_);
   }
 
@@ -109,7 +111,7 @@ class StepPlanner {
   // alone, so owners arrive at it before their update.
   void seatOwners(const Stage& fused, int lastStages) {
     Stages& stages = plan_.stages;
-    const Stage forward = stages.front(), update = stages.back();
+    const Stage forward = stages.front();
     int64_t otherTasks = 0;
     for (auto stage = stages.rbegin(); stage != stages.rbegin() + lastStages; ++stage) {
       if (stage->work == Stage::kGradient) otherTasks += stage->tasks();
@@ -117,21 +119,25 @@ class StepPlanner {
     }
     stages.end()[-2].endsInBarrier = true;
     stages.back().milestone = kStepDone;
-    stages.insert(stages.begin(), tiler_.owners(Stage::kOwnerFill));
-    stages.push_back(tiler_.owners(Stage::kOwnerDrain));
-    plan_.demand.programBytes += tiler_.demandOf({stages.front(), stages.back()}).programBytes;
+    const Stages idle{tiler_.owners(Stage::kOwnerFill), tiler_.owners(Stage::kOwnerGather),
+                      tiler_.owners(Stage::kOwnerDrain)};
+    plan_.demand.programBytes += tiler_.demandOf(idle).programBytes;
+    const auto isFused = [](const Stage& stage) { return stage.work == Stage::kFused; };
+    if (strategy_.gathersEarly())
+      stages.insert(std::find_if(stages.begin(), stages.end(), isFused) + 1, idle[1]);
+    stages.insert(stages.begin(), idle[0]);
+    stages.push_back(idle[2]);
     plan_.blocks = blocks_;
     plan_.demand.cycles +=
         forward.tasks() + otherTasks > blocks_ ? CostModel::kBarrier : CostModel::kBarrier / 2;
     if (!strategy_.apart) return;
 
-    // Owners and the other blocks then each fetch while they wait for the other.
+    // The other blocks then fetch their weights while the owners work.
     const double fetching = fused.draft(step_, 0).cyclesBeforePolls();
     if (!strategy_.receivesSplits()) {
-      plan_.demand.cycles -= fetching + CostModel::kTask;
+      plan_.demand.cycles -= fetching;
     } else if (forward.tasks() + otherTasks <= blocks_) {
-      plan_.demand.cycles -= update.draft(step_, 0).cyclesBeforePolls() +
-                             lesser(fetching + CostModel::kBarrier / 2, forward.draft(step_, 0).cyclesFor(1));
+      plan_.demand.cycles -= lesser(fetching, forward.draft(step_, 0).cyclesFor(1) - CostModel::kBarrier / 2);
     }
   }
 

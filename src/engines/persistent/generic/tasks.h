@@ -25,9 +25,7 @@ inline Draft backwardTask(const StepShape& step, int l, int rows, Range inputs) 
   TaskWriter task(step, rows);
   const Range outputs = task.allOf(l + 1);
   const Place weights = task.fetchWeights(l, inputs, outputs, task.takeOperand(inputs.size, outputs.size));
-  task.pollsPatiently = true;
   const Place slopes = task.receive(step.relu ? step.space.result(l - 1) : step.space.slopes(l - 1), inputs);
-  task.pollsPatiently = false;
   const Place deltas = task.receive(step.space.deltas(l), outputs);
   task.addBackward(l, inputs, {deltas, weights, 0, kNowhere, slopes});
   return task.finish();
@@ -36,7 +34,6 @@ inline Draft backwardTask(const StepShape& step, int l, int rows, Range inputs) 
 // A tile of one layer's gradient, over one part of the batch.
 inline Draft gradientTask(const StepShape& step, int rows, const GradientTile& tile) {
   TaskWriter task(step, rows);
-  task.pollsPatiently = tile.layer > 0;  // the first layer's deltas are the last to come
   const Place values = task.fetchInputs(tile.layer, tile.inputs);
   const Place deltas = task.receive(step.space.deltas(tile.layer), tile.outputs);
   task.addGradient(tile, values, deltas);

@@ -26,6 +26,7 @@ struct Strategy {
 
   // Whether the fused layers follow the owners' at once.
   bool receivesSplits() const { return ownedCols > 0 && firstFused == 1; }
+  bool gathersEarly() const { return apart && twoBatches; }
 };
 
 // What an owner keeps in shared memory from step to step. The tiles of every task follow it.
