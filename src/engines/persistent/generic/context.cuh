@@ -20,7 +20,7 @@ __device__ __forceinline__ void awaitOperands() {
   __syncthreads();
 }
 
-// The same for all lanes, in a way that the compiler can see. It then knows that a branch on it keeps a warp
+// The thread's warp, by a shuffle, which tells the compiler that a branch on it keeps the warp
 // together. Once it doubts that of one branch, it guards every later one, at some 30 cycles each.
 __device__ __forceinline__ int warpIndex() { return __shfl_sync(~0U, int(threadIdx.x / 32), 0); }
 

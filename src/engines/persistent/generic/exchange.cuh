@@ -3,7 +3,9 @@
 // A large one is read after a grid barrier. A small one is polled, which takes half as long: its readers load
 // each word until it is no longer the sentinel. It then has two versions, and whoever publishes a word in one
 // resets it in the other. Nobody is reading that one: the grid barrier that ends each step lies between the
-// reset and both its last readers and its next.
+// reset and both its last readers and its next. Owners (owner_tasks.h) read their deltas after that barrier,
+// and publish before the next. That is safe too: each side resets only once it has received all that the
+// other made of those words.
 #pragma once
 
 #include "../../../device/ptx/mma.cuh"

@@ -68,7 +68,7 @@ struct BeginTask {
   int chunkRows;
   int leastEnd;    // it goes on to this row even if the batch is shorter
   int operations;  // that follow, and are skipped if it has no rows
-  int syncs;       // unless a block barrier has come since the last task's tiles were read
+  int syncs;       // 0 if a block barrier has come since the last task read its tiles
 };
 
 // Goes back by some operations, while the task has another chunk.
@@ -131,10 +131,10 @@ struct HalfProduct {
   Divisor across;
   int firstWarp;  // that takes item 0, with no barrier before; or negative, for warp 0 after a barrier
   Place result, published;
-  Place extra;    // for kRelu: the bias forward, and the units' values backward
-  int biasRow;    // of a gradient: if not 0, this row of the result takes the column sums of `b`
-  int bandsStay;  // if not 0, the last product gave `a` the same bands of rows, so only a band's warps need
-                  // meet
+  Place extra;  // for kRelu: the bias forward, and the units' values backward
+  int biasRow;  // of a gradient: if not 0, this row of the result takes the column sums of `b`
+  // If not 0, the last product left `a` in the same bands of rows, so only the warps of a band need meet.
+  int bandsStay;
 };
 
 // Takes a tile of sums through its units, forward or backward, for the chunk's rows.
@@ -234,7 +234,7 @@ enum class Kind : int {
   kAddParts,
   kClipFactor,
   kStoreTile,
-  kUpdate,   // which follows one of the five before that at once
+  kUpdate,   // comes right after a gradient, kAddParts or kClipFactor: see runGradient
   kStepEnd,  // what stands after it runs in a launch's last step alone
   kEnd
 };

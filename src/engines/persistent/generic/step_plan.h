@@ -119,15 +119,16 @@ class StepPlanner {
     }
     stages.end()[-2].endsInBarrier = true;
     stages.back().milestone = kStepDone;
-    const Stages idle{tiler_.owners(Stage::kOwnerFill), tiler_.owners(Stage::kOwnerGather),
-                      tiler_.owners(Stage::kOwnerDrain)};
-    plan_.demand.programBytes += tiler_.demandOf(idle).programBytes;
+    const Stages chores{tiler_.owners(Stage::kOwnerFill), tiler_.owners(Stage::kOwnerGather),
+                        tiler_.owners(Stage::kOwnerDrain)};
+    plan_.demand.programBytes += tiler_.demandOf(chores).programBytes;
     const auto isFused = [](const Stage& stage) { return stage.work == Stage::kFused; };
     if (strategy_.gathersEarly())
-      stages.insert(std::find_if(stages.begin(), stages.end(), isFused) + 1, idle[1]);
-    stages.insert(stages.begin(), idle[0]);
-    stages.push_back(idle[2]);
+      stages.insert(std::find_if(stages.begin(), stages.end(), isFused) + 1, chores[1]);
+    stages.insert(stages.begin(), chores[0]);
+    stages.push_back(chores[2]);
     plan_.blocks = blocks_;
+    // Owners still wait and arrive, and wait longer if they have other gradients to take first.
     plan_.demand.cycles +=
         forward.tasks() + otherTasks > blocks_ ? CostModel::kBarrier : CostModel::kBarrier / 2;
     if (!strategy_.apart) return;

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "draft.h"
+#include "product_writer.h"
 
 namespace mlp::persistent::generic {
 
@@ -48,10 +48,10 @@ struct GradientTile {
 
 // In a task, what waits for no other block should come first, then what waits for the last step, and last
 // what waits for this one.
-class TaskWriter : public Draft {
+class TaskWriter : public ProductWriter {
  public:
   TaskWriter(const StepShape& step, int chunkRows)
-      : Draft(step.model, step.sharedLimit, chunkRows),
+      : ProductWriter(step.model, step.sharedLimit, chunkRows),
         step_(step),
         space_(step.space),
         bytes_(space_.operandBytes()) {
@@ -167,8 +167,8 @@ class TaskWriter : public Draft {
     if (applies) addUpdate(true, sums, rows, cols, to);
   }
 
-  // One that `applies` the gradient has a `to` that counts among the padded parameters. Any
-  // other stores it as a partial sum.
+  // If it `applies` the gradient, `to` counts among the padded parameters. If not, it stores the sums there
+  // in the workspace.
   Update& addUpdate(bool applies, const Sums& sums, int rows, int cols, Place to) {
     const ThreadGrid grid = quadGrid(cols);
     const bool adam = step_.job.common().optimizer == Optimizer::kAdamW;

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "stage.h"
+#include "program_writer.h"
 
 namespace mlp::persistent::generic {
 

@@ -22,7 +22,7 @@ struct Strategy {
   bool overlaps = false;  // a tiled layer's gradient runs beside its way back, and not at the end of the step
   int ownedCols = 0;      // unless 0, the first layer has owners (owner_tasks.h), each of so many outputs
   bool twoBatches = false;  // whether they have room for the next step's features too
-  bool apart = false;       // whether they take no fused task
+  bool apart = false;       // whether the fused layers go to other blocks
 
   // Whether the fused layers follow the owners' at once.
   bool receivesSplits() const { return ownedCols > 0 && firstFused == 1; }

@@ -1,0 +1,156 @@
+// Adds a product to a task, in whichever of the kernel's variants is quickest for its shape.
+#pragma once
+
+#include "draft.h"
+
+namespace mlp::persistent::generic {
+
+// rows x cols sums of `terms` products each, from tiles in shared memory.
+struct Product {
+  Form form;
+  int rows, cols, terms;
+  Place a, b;
+};
+
+class ProductWriter : public Draft {
+ public:
+  using Draft::Draft;
+
+  // Adds a float32 product in its quickest variant. `mostSplits` is how many blocks its sums may have. A
+  // gradient takes room for the bias's row even without it, so that no tile of a stage needs more than the
+  // first.
+  Sums multiplyFloats(const Product& product, int mostSplits, bool withBias = false) {
+    const int resultRows = product.rows + int(product.form == Form::kGradient);
+    const auto hasRoom = [&](int splits, int gap) {
+      return tilesEnd_ + int64_t(4 * product.cols + gap) * resultRows * splits <= sharedLimit_;
+    };
+    const bool maySplit = hasRoom(mostSplits, 0);
+    const FloatShares shares = quickestShares(product, maySplit ? mostSplits : 1, sumBlock(product.terms));
+    if (maySplit && thinCycles(product, mostSplits) < shares.cycles)
+      return multiplyThinly(product, mostSplits);
+    FloatProduct& op = addFloatProduct(product, shares);
+    // Neighbouring lanes store to rows that are one apart, or in a gradient four. A gap puts them in other
+    // banks.
+    const int gap = product.form == Form::kGradient ? (product.cols % 8 == 0 ? 16 : 0)
+                                                    : (product.cols % 32 == 0 ? 64 : 0);
+    op.sums = takeSums(resultRows, product.cols, shares.splits, hasRoom(shares.splits, gap) ? gap : 0);
+    op.biasCols = withBias ? Divisor::of(product.cols) : Divisor{};
+    return op.sums;
+  }
+
+  // The same for terms that are one block of a longer sum. The caller says where its sums go.
+  FloatProduct& multiplyBlock(const Product& product) {
+    return addFloatProduct(product, quickestShares(product, 1, product.terms));
+  }
+
+  bool endsInThinProduct() const {
+    const Kind last = operations.back().kind;
+    return (last == Kind::kThinForward || last == Kind::kThinBackward) && !operations.back().thin.rectifies;
+  }
+
+  // They join a thin product, if that made the sums.
+  ThinLayer& addThinUnits(Kind kind, const Sums& sums, int cols, double cycles) {
+    if (!endsInThinProduct()) add(kind, CostModel::kOperation).thin = {};
+    cycles_ += cycles;
+    ThinLayer& op = operations.back().thin;
+    op.sums = sums;
+    op.cols = Divisor::of(cols);
+    op.rectifies = true;
+    return op;
+  }
+
+  // Float16 products may share the warps. Each but the first then starts at the first warp that the last one
+  // left idle, with no barrier between them.
+  enum Company : uint8_t { kAlone, kFirstOfSeveral, kBesideTheLast };
+
+  // Adds a float16 product. The caller says what becomes of the sums.
+  HalfProduct& multiplyHalves(const Product& product, HalfProduct::Finish finish, Company company = kAlone) {
+    const auto itemsOf = [&](int side) { return product.rows / side * (product.cols / side); };
+    const int sharers = company == kAlone ? 1 : kWarps;
+    const auto costOf = [&](int side) {
+      return CostModel::halfProduct(side, sharers * itemsOf(side), product.terms) / sharers;
+    };
+    const int large = warpSideOf(1);
+    const int variant =
+        int(product.rows % large == 0 && product.cols % large == 0 && costOf(large) < costOf(warpSideOf(0)));
+    const int side = warpSideOf(variant), items = itemsOf(side);
+    possible_ = possible_ && Divisor::isExact(items, product.cols / side);
+    const HalfProduct* last = company == kBesideTheLast ? &operations.back().halves : nullptr;
+    const int firstWarp = last != nullptr ? (greater(last->firstWarp, 0) + last->items) % kWarps : -1;
+    const Kind kind = productKind(product.form, variant);
+    const int across = product.cols / side;
+    const bool bandsStay = finish == HalfProduct::kRelu && kWarps % across == 0 && !operations.empty() &&
+                           operations.back().kind == kind &&
+                           operations.back().halves.across.value == across &&
+                           operations.back().halves.result.at == product.a.at;
+    return add(kind, costOf(side)).halves = {
+               finish,    product.a, product.b, product.terms, items, Divisor::of(across),
+               firstWarp, kNowhere,  kNowhere,  kNowhere,      0,     int(bandsStay)};
+  }
+
+ private:
+  // How a float32 product is shared among the threads.
+  struct FloatShares {
+    int variant, blockTerms, splits, items;
+    double cycles;
+  };
+
+  // Infinite unless the product may be a ThinLayer's.
+  static double thinCycles(const Product& product, int splits) {
+    const int64_t items = int64_t(product.rows) * product.cols * splits;
+    if (product.form == Form::kGradient || (product.rows & (product.rows - 1)) != 0 || items > 4 * kThreads)
+      return HUGE_VAL;
+    return CostModel::thinProduct(int(items), lesser(product.terms, sumBlock(product.terms)));
+  }
+
+  Sums multiplyThinly(const Product& product, int splits) {
+    const Kind kind = product.form == Form::kForward ? Kind::kThinForward : Kind::kThinBackward;
+    ThinLayer& op = add(kind, thinCycles(product, splits)).thin = {};
+    op.a = product.a;
+    op.b = product.b;
+    op.cols = Divisor::of(product.cols);
+    op.terms = uint16_t(product.terms);
+    op.items = uint16_t(product.rows * product.cols * splits);
+    op.blockTerms = uint8_t(sumBlock(product.terms));
+    while (1 << op.rowShift < product.rows) ++op.rowShift;
+    return op.sums = takeSums(product.rows, product.cols, splits);
+  }
+
+  FloatProduct& addFloatProduct(const Product& product, const FloatShares& shares) {
+    possible_ = possible_ && shares.cycles < HUGE_VAL;
+    FloatProduct& op = add(productKind(product.form, shares.variant), shares.cycles).floats = {};
+    op.a = product.a;
+    op.b = product.b;
+    op.terms = uint16_t(product.terms);
+    op.blockTerms = uint8_t(shares.blockTerms);
+    op.items = shares.items;
+    op.rowTiles = ceilDiv(product.rows, threadRowsOf(shares.variant));
+    op.quads = product.cols / 4;
+    op.rowPairs = Divisor::of(ceilDiv(op.rowTiles, 2));
+    op.quadPairs = Divisor::of(ceilDiv(op.quads, 2));
+    return op;
+  }
+
+  FloatShares quickestShares(const Product& product, int mostSplits, int blockTerms) {
+    const ThreadGrid grid = quadGrid(product.cols);
+    FloatShares best{0, blockTerms, 1, 0, HUGE_VAL};
+    double least = HUGE_VAL;
+    for (int variant = product.form == Form::kGradient ? 1 : 0; variant < 3; ++variant) {
+      const int threadRows = threadRowsOf(variant), rowPairs = ceilDiv(product.rows, 2 * threadRows);
+      if (product.rows % threadRows != 0 || rowPairs > kThreads) continue;
+      for (const int splits : {1, mostSplits}) {
+        const int64_t items = int64_t(4) * rowPairs * ceilDiv(product.cols, 8) * splits;
+        if (items > int64_t(splits > 1 ? 2 : 32) * kThreads)
+          continue;  // too many to gain by, or for a Divisor
+        const double cycles =
+            CostModel::floatProduct(product.form, threadRows, int(items), splits, product.terms, blockTerms);
+        const double withPass = cycles + CostModel::pass(grid, product.rows, splits, 0);
+        if (withPass < least) best = {variant, blockTerms, splits, int(items), cycles};
+        least = lesser(least, withPass);
+      }
+    }
+    return best;
+  }
+};
+
+}  // namespace mlp::persistent::generic

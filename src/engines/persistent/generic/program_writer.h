@@ -1,0 +1,120 @@
+// From a step's stages to the program of each block.
+#pragma once
+
+#include <utility>
+#include <vector>
+
+#include "stage.h"
+
+namespace mlp::persistent::generic {
+
+inline OwnRows ownRowsOf(const std::vector<Operation>& program, int batch) {
+  int first = batch - 1, end = 0;
+  BeginTask task{};
+  for (const Operation& op : program) {
+    if (op.kind == Kind::kTask) task = op.task;
+    if (op.kind != Kind::kGatherFeatures && op.kind != Kind::kGatherTargets) continue;
+    first = lesser(first, task.number * task.length);
+    end = greater(end, task.length > 0 ? (task.number + 1) * task.length : batch);
+  }
+  return {first, greater(lesser(end, batch) - first, 0)};
+}
+
+// One block's program for a step. A `timed` one reads the clock at each milestone.
+class ProgramWriter {
+ public:
+  ProgramWriter(const StepShape& step, int blocks, bool timed)
+      : step_(step), blocks_(blocks), timed_(timed) {}
+
+  // The most that a stage adds to a block's program: its tasks, each begun and perhaps repeated, the two
+  // halves of a barrier, and a milestone. The step adds the operations that write() names.
+  static int64_t mostBytes(const Stage& stage, const Draft& task, int blocks) {
+    const auto each = int64_t(task.operations.size()) + 1 + int(stage.chunks() > 1);
+    return (ceilDiv(stage.tasks(), blocks) * each + 3) * int64_t(sizeof(Operation));
+  }
+  static constexpr int kBytesPerStep = 6 * sizeof(Operation);
+
+  std::vector<Operation> write(const std::vector<Stage>& stages, int block) && {
+    auto stage = stages.begin();
+    if (stage->work == Stage::kOwnerFill) {
+      addStage(*stage++, block);
+      add(Kind::kLaunchBegun);
+      mustWait_ = true;
+    }
+    reach(kStepBegun);
+    synced_ = true;  // by the last step's arrival, or else the next task is an owner's, which fetches nothing
+    // The next step's settings are fetched where a block has time: in the wait for the grid barrier, or for
+    // owners in that for the next exchange.
+    if (stage->work == Stage::kOwnerForward) addStage(*stage++, block);
+    while (step_.strategy.apart && stage[-1].work != Stage::kFused) addStage(*stage++, block);
+    add(Kind::kFetchStep);
+    while (stage != stages.end()) addStage(*stage++, block);
+    add(Kind::kEnd);
+    return std::move(program_);
+  }
+
+ private:
+  Operation& add(Kind kind) {
+    Operation& op = program_.emplace_back();
+    op.kind = kind;
+    return op;
+  }
+
+  void reach(Milestone milestone) {
+    if (timed_ && milestone != kNoMilestone) add(Kind::kMilestone).milestone = milestone;
+  }
+
+  void wait() {
+    if (std::exchange(mustWait_, false)) add(Kind::kWait);
+  }
+
+  void addStage(const Stage& stage, int block) {
+    if (stage.work == Stage::kOwnerDrain) add(Kind::kStepEnd);
+    for (int task = (block + blocks_ - stage.firstBlock) % blocks_; task < stage.tasks(); task += blocks_)
+      addTask(stage, task);
+    if (stage.endsInBarrier) {
+      wait();
+      add(Kind::kArrive);
+      mustWait_ = blocks_ > 1;
+      synced_ = true;
+    }
+    reach(stage.milestone);
+  }
+
+  void addTask(const Stage& stage, int task) {
+    const Draft draft = stage.draft(step_, task);
+    if (!draft.fits()) throw deviceError("a task does not fit the room that was planned for its stage");
+    // A polled buffer must be published whole in every step, or the next would find old words in it.
+    const int leastEnd = step_.space.polled() && stage.work != Stage::kGradient ? step_.space.batch() : 0;
+    const int begin = int(program_.size());
+    if (stage.work == Stage::kOwnerForward) {  // it goes on with the rows of the owner's last task
+      program_.insert(program_.end(), draft.operations.begin(), draft.operations.end());
+      synced_ = false;
+      return;
+    }
+    add(Kind::kTask).task = {stage.batchTileOf(task),
+                             stage.batch.taskRows,
+                             stage.batch.chunkRows,
+                             leastEnd,
+                             0,
+                             int(!std::exchange(synced_, false))};
+    int loop = 0;
+    for (int i = 0; i < int(draft.operations.size()); ++i) {
+      if (i == draft.firstDependent) wait();
+      if (i == draft.firstRepeated) loop = int(program_.size());
+      program_.push_back(draft.operations[i]);
+    }
+    const int repeated = int(program_.size()) - loop;
+    if (stage.chunks() > 1) add(Kind::kNextChunk).nextChunk = {repeated};
+    program_[begin].task.operations = int(program_.size()) - begin - 1;
+  }
+
+  const StepShape& step_;
+  int blocks_;
+  bool timed_;
+  bool mustWait_ = blocks_ > 1;  // for the barrier that the block last arrived at
+  bool synced_ = true;           // whether a block barrier has come since the last task
+  std::vector<Operation> program_;
+};
+
+}  // namespace mlp::persistent::generic
