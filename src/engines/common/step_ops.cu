@@ -29,7 +29,10 @@ struct FillSchedule {
       const int i = begin + offset;
       schedule.rows(model, step)[i] =
           i < place.rows ? datasetRow(recipe, table.datasetRows, fixedOrder, place, i) : 0;
-      if (i == 0) schedule.step(model, step) = stepOf<T>(recipe, table.datasetRows, first + step);
+    });
+    if (begin > 0 || step % 32 != 0) return;  // a step's rates take long, so each lane works out another's
+    team.each(lesser(32, count - step), [&](int later) MLP_INLINE_LAMBDA {
+      schedule.step(model, step + later) = stepOf<T>(recipe, table.datasetRows, first + step + later);
     });
   }
 

@@ -21,7 +21,7 @@ class Draft {
 
   std::vector<Operation> operations;
   int firstDependent = -1;  // the first operation that reads what other blocks have written
-  int firstRepeated = 0;    // for each chunk
+  int endOfOnce = 0;        // the operations from that one up to this serve all the chunks
 
   Draft(const CostModel& model, int sharedLimit, int chunkRows)
       : model_(model), sharedLimit_(sharedLimit), chunkRows_(chunkRows) {}
@@ -30,7 +30,7 @@ class Draft {
   bool fits() const { return possible_ && sharedBytes() <= sharedLimit_; }
   int64_t sharedBytes() const { return tilesEnd_ + sumsBytes_; }
   double cyclesFor(int chunks) const {
-    return cyclesBeforeLoop_ + chunks * (CostModel::kTask + cycles_ - cyclesBeforeLoop_);
+    return onceCycles_ + chunks * (CostModel::kTask + cycles_ - onceCycles_);
   }
 
   // Of the fetches that need nothing from this step.
@@ -50,12 +50,16 @@ class Draft {
   void addPartialSumCost(int sums, bool once) {
     const double cycles = model_.partialSum(sums);
     cycles_ += cycles;
-    if (once) cyclesBeforeLoop_ += cycles;
+    if (once) onceCycles_ += cycles;
   }
 
-  void beginLoop() {
-    firstRepeated = int(operations.size());
-    cyclesBeforeLoop_ = cycles_;
+  // Has `write` add the first operations that wait for other blocks, which only the first chunk needs.
+  template <class Write>
+  void addOnce(Write write) {
+    const double before = cycles_;
+    write();
+    endOfOnce = int(operations.size());
+    onceCycles_ += cycles_ - before;
   }
 
   void awaitOthers() {
@@ -101,7 +105,7 @@ class Draft {
   CostModel model_;
   int sharedLimit_, chunkRows_;
   int64_t tilesEnd_ = sizeof(SharedHeader), sumsBytes_ = 0;
-  double cycles_ = 0, cyclesBeforeLoop_ = 0, cyclesBeforePolls_ = -1;
+  double cycles_ = 0, onceCycles_ = 0, cyclesBeforePolls_ = -1;
   bool possible_ = true;
 };
 

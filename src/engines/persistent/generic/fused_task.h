@@ -19,11 +19,9 @@ class FusedTask : public TaskWriter {
   // gradient too.
   FusedTask(const StepShape& step, int part, int rows, bool repeats, Thrift thrift)
       : TaskWriter(step, rows), part_(part), thrift_(thrift) {
-    const bool weightsFirst = repeats || step.strategy.inShared;
-    if (weightsFirst) fetchFusedWeights();
-    beginLoop();
+    if (step.strategy.inShared) fetchFusedWeights();
     gatherRows(repeats);
-    if (!weightsFirst) fetchFusedWeights();
+    if (!step.strategy.inShared) addOnce([&] { fetchFusedWeights(); });
     takeTiles();
     if (first_ > 0) receiveRows(part * rows);
 

@@ -49,7 +49,7 @@ __device__ __forceinline__ void beginTask(BlockContext<T>& ctx, const BeginTask 
 }
 
 template <class T>
-__device__ __forceinline__ void nextChunk(BlockContext<T>& ctx, const NextChunk op, Cursor& next) {
+__device__ __forceinline__ void nextChunk(BlockContext<T>& ctx, const Jump op, Cursor& next) {
   ctx.top += ctx.chunkRows;
   ctx.rows = lesser(ctx.chunkRows, ctx.taskEnd - ctx.top);
   __syncthreads();
@@ -106,7 +106,8 @@ __device__ __forceinline__ void runStep(BlockContext<T>& ctx) {
     const int at = next.at;
     switch (const Kind kind = next.kind) {
       MLP_OPERATION(kTask, beginTask(ctx, fieldsAt<BeginTask>(at), next));
-      MLP_OPERATION(kNextChunk, nextChunk(ctx, fieldsAt<NextChunk>(at), next));
+      MLP_OPERATION(kNextChunk, nextChunk(ctx, fieldsAt<Jump>(at), next));
+      MLP_OPERATION(kFirstChunkOnly, next.skip(ctx.top > ctx.taskTop ? fieldsAt<Jump>(at).operations : 0));
       MLP_OPERATION(kLaunchBegun, ctx.programAt = next.at);
       MLP_OPERATION(kMilestone, readClock(ctx, fieldsAt<Milestone>(at)));
       MLP_OPERATION(kBlockBarrier, awaitOperands());

@@ -123,9 +123,11 @@ struct LossPass {
 template <class T>
 __device__ __forceinline__ void reportLosses(const BlockContext<T>& ctx, const ReportLosses op) {
   MLP_NO_UNROLL
-  for (int row = threadIdx.x ^ kThreads / 2; row < ctx.realRows(); row += kThreads)
+  for (int row = threadIdx.x ^ kThreads / 2; row < ctx.realRows(); row += kThreads) {
+    const LossTerms<float> terms = sharedAt<LossTerms<float>>(op.termsAt)[row];
     ctx.all.schedule.rowLosses(ctx.model(), ctx.index)[ctx.top + row] =
-        sharedAt<LossTerms<float>>(op.termsAt)[row].value();
+        terms.sum == 1 ? 0 + terms.rest : terms.value();  // the logarithm of 1 takes a slow division
+  }
 }
 
 }  // namespace mlp::persistent::generic

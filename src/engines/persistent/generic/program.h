@@ -71,8 +71,9 @@ struct BeginTask {
   int syncs;       // 0 if a block barrier has come since the last task read its tiles
 };
 
-// Goes back by some operations, while the task has another chunk.
-struct NextChunk {
+// For kNextChunk, goes back by some operations while the task has another chunk. For kFirstChunkOnly, skips
+// some in every chunk but the first.
+struct Jump {
   int operations;
 };
 
@@ -193,6 +194,7 @@ struct SumSquares {
 enum class Kind : int {
   kTask,
   kNextChunk,
+  kFirstChunkOnly,
   kLaunchBegun,  // what stands before it runs in a launch's first step alone
   kMilestone,
   kBlockBarrier,
@@ -255,7 +257,7 @@ MLP_HOST_DEVICE constexpr Kind productKind(Form form, int variant) {
 struct alignas(kPacketBytes) Operation {
   union {
     BeginTask task;
-    NextChunk nextChunk;
+    Jump jump;
     Milestone milestone;
     Fetch fetch;
     FloatProduct floats;

@@ -1,6 +1,7 @@
 // From a step's stages to the program of each block.
 #pragma once
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
@@ -29,7 +30,7 @@ class ProgramWriter {
   // The most that a stage adds to a block's program: its tasks, each begun and perhaps repeated, the two
   // halves of a barrier, and a milestone. The step adds the operations that write() names.
   static int64_t mostBytes(const Stage& stage, const Draft& task, int blocks) {
-    const auto each = int64_t(task.operations.size()) + 1 + int(stage.chunks() > 1);
+    const auto each = int64_t(task.operations.size()) + (stage.chunks() > 1 ? 3 : 1);
     return (ceilDiv(stage.tasks(), blocks) * each + 3) * int64_t(sizeof(Operation));
   }
   static constexpr int kBytesPerStep = 6 * sizeof(Operation);
@@ -44,11 +45,13 @@ class ProgramWriter {
     reach(kStepBegun);
     synced_ = true;  // by the last step's arrival, or else the next task is an owner's, which fetches nothing
     // The next step's settings are fetched where a block has time: in the wait for the grid barrier, or for
-    // owners in that for the next exchange.
+    // owners in that for the next exchange. A lone block has only the wait for its rows.
     if (stage->work == Stage::kOwnerForward) addStage(*stage++, block);
     while (step_.strategy.apart && stage[-1].work != Stage::kFused) addStage(*stage++, block);
+    const int fetchAt = int(program_.size());
     add(Kind::kFetchStep);
     while (stage != stages.end()) addStage(*stage++, block);
+    if (step_.strategy.inShared) delayPastGathers(fetchAt);
     add(Kind::kEnd);
     return std::move(program_);
   }
@@ -58,6 +61,13 @@ class ProgramWriter {
     Operation& op = program_.emplace_back();
     op.kind = kind;
     return op;
+  }
+
+  // Moves an operation into the task that follows it, which must never be skipped or repeated.
+  void delayPastGathers(int at) {
+    const auto computes = [](const Operation& op) { return op.kind >= Kind::kThinForward; };
+    const auto moved = program_.begin() + at;
+    std::rotate(moved, moved + 1, std::find_if(moved, program_.end(), computes));
   }
 
   void reach(Milestone milestone) {
@@ -98,14 +108,15 @@ class ProgramWriter {
                              leastEnd,
                              0,
                              int(!std::exchange(synced_, false))};
-    int loop = 0;
+    const bool repeats = stage.chunks() > 1;
     for (int i = 0; i < int(draft.operations.size()); ++i) {
+      if (i == draft.firstDependent && repeats && i < draft.endOfOnce)
+        add(Kind::kFirstChunkOnly).jump = {draft.endOfOnce - i + int(mustWait_)};
       if (i == draft.firstDependent) wait();
-      if (i == draft.firstRepeated) loop = int(program_.size());
       program_.push_back(draft.operations[i]);
     }
-    const int repeated = int(program_.size()) - loop;
-    if (stage.chunks() > 1) add(Kind::kNextChunk).nextChunk = {repeated};
+    const int repeated = int(program_.size()) - begin - 1;
+    if (repeats) add(Kind::kNextChunk).jump = {repeated};
     program_[begin].task.operations = int(program_.size()) - begin - 1;
   }
 

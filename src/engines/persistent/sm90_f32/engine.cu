@@ -32,7 +32,8 @@ class Sm90F32Engine final : public PersistentEngine {
 
   void launch(int model, int steps) {
     const Arguments arguments{beginTask<float>(model), pages_.pages(), model, steps, multicast_};
-    launchKernel(arguments);
+    job().network.activation == Activation::kRelu ? launchKernel<false>(arguments)
+                                                  : launchKernel<true>(arguments);
   }
 
   L2Pages pages_;

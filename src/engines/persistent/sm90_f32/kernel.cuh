@@ -33,6 +33,7 @@ __device__ __forceinline__ void learnPartitions(const BlockContext& ctx) {
   __syncwarp();
 }
 
+template <bool kSmooth>
 __device__ __forceinline__ void runEpilogue(const BlockContext& ctx) {
   const Arguments& all = ctx.task;
   StepClock clock{all.cycles != nullptr};
@@ -59,11 +60,11 @@ __device__ __forceinline__ void runEpilogue(const BlockContext& ctx) {
       const RowTarget<float> target = all.targets.row(row, ctx.model.last.outputs);
       row = datasetRow(index + 1);
       const HeadWeights head(ctx, index);
-      if (ctx.model.activation == Activation::kRelu && ctx.model.loss == Loss::kCrossEntropy &&
-          step.smoothing == 0 && all.targets.values == nullptr) {
-        epilogue.finish<true>(index, step, target, head);
+      if (!kSmooth && ctx.model.loss == Loss::kCrossEntropy && step.smoothing == 0 &&
+          all.targets.values == nullptr) {
+        epilogue.finish<true, false>(index, step, target, head);
       } else {
-        epilogue.finish<false>(index, step, target, head);
+        epilogue.finish<false, kSmooth>(index, step, target, head);
       }
     }
     if (ctx.optimizesHead()) {
@@ -80,8 +81,9 @@ __device__ __forceinline__ void runEpilogue(const BlockContext& ctx) {
   if (groupThread() + blockIdx.x == 0) clock.addTo(all.cycles);
 }
 
-// It needs the SMs, the shared memory and TMA of sm_90.
-template <class Given>
+// It needs the SMs, the shared memory and TMA of sm_90. Activations other than ReLU have a kernel of their
+// own, since their mere presence slows ReLU's step.
+template <class Given, bool kSmooth>
 __global__ void __launch_bounds__(kThreads, 1) trainSm90F32(MLP_GRID_CONSTANT Given arguments) {
   if constexpr (kHasTma) {
     const BlockContext ctx(arguments);
@@ -92,7 +94,7 @@ __global__ void __launch_bounds__(kThreads, 1) trainSm90F32(MLP_GRID_CONSTANT Gi
     __syncthreads();
     const int warpgroup =
         __shfl_sync(~0U, threadIdx.x / kWarpgroup, 0);  // so the compiler knows that a warp stays together
-    if (warpgroup == 0) return runEpilogue(ctx);
+    if (warpgroup == 0) return runEpilogue<kSmooth>(ctx);
     namedBarrierSync(0, kThreads);
     if (!ctx.hasTile() || arguments.steps == 0) return;
     if (ctx.sumBlocks == 2) {
@@ -103,10 +105,10 @@ __global__ void __launch_bounds__(kThreads, 1) trainSm90F32(MLP_GRID_CONSTANT Gi
   }
 }
 
-template <class Given>
+template <bool kSmooth, class Given>
 void launchKernel(const Given& arguments) {
-  launchCooperative<trainSm90F32<Given>>("trainSm90F32", kBlocks, kThreads, sizeof(Shared), arguments,
-                                         arguments.multicast ? 2 : 1);
+  launchCooperative<trainSm90F32<Given, kSmooth>>("trainSm90F32", kBlocks, kThreads, sizeof(Shared),
+                                                  arguments, arguments.multicast ? 2 : 1);
 }
 
 }  // namespace mlp::persistent::sm90_f32

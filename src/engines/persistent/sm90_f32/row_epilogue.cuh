@@ -87,16 +87,15 @@ struct RowEpilogue {
   }
 
   // ReLU with plain cross-entropy has a path of its own, with no branch to wait for.
-  template <bool kPlain>
+  template <bool kPlain, bool kSmooth>
   __device__ __forceinline__ void finish(int index, const Step<float>& step, RowTarget<float> target,
                                          const HeadWeights& head) const {
     const int block = groupThread() / kFixedOutputs;
     const bool present = row < step.rows;
-    const bool smooth = !kPlain && ctx.model.activation != Activation::kRelu;
     Pair scale;  // dropout's, or zero for a unit that is dropped or is padding
     MLP_UNROLL
     for (int i = 0; i < 2; ++i)
-      scale[i] = present && (kPlain || unit + i < ctx.model.first.outputs) ? 1.0F : 0.0F;
+      scale[i] = present && (!kSmooth || unit + i < ctx.model.first.outputs) ? 1.0F : 0.0F;
     if (step.dropout.active()) {
       MLP_UNROLL
       for (int i = 0; i < 2; ++i) scale[i] = step.dropout.apply(scale[i], 0, row, unit + i);
@@ -115,7 +114,7 @@ struct RowEpilogue {
         for (int split = 0; split < kSplits; ++split) sum += shares[split][i ^ 1];  // see GemmWarps::forward
         sum += head.hiddenBias(i);  // a NaN until every share has come
         const SmoothUnit result =
-            smooth && sum == sum ? smoothUnit(ctx.model.activation, sum) : SmoothUnit{relu(sum), sum};
+            kSmooth && sum == sum ? smoothUnit(ctx.model.activation, sum) : SmoothUnit{relu(sum), sum};
         slopes[i] = result.slope;
         const float scaled = readyNow(exact::mul(result.value, scale[i]));
         hidden[i] = scale[i] == 0 ? 0.0F : scaled;
@@ -157,7 +156,7 @@ struct RowEpilogue {
       for (int n = 0; n < kFixedOutputs; ++n)
         deltas[i] = exact::fma(factors.quads[n / 4][n % 4], head.backward(i, n), deltas[i]);
       const float scaled = readyNow(exact::mul(deltas[i], scale[i]));
-      deltas[i] = smooth ? exact::mul(scaled, slopes[i]) : hidden[i] > 0 ? scaled : 0.0F;
+      deltas[i] = kSmooth ? exact::mul(scaled, slopes[i]) : hidden[i] > 0 ? scaled : 0.0F;
     }
     publish(deltasBuffers[0].now, deltas);
     publish(deltasBuffers[1].now, deltas);
