@@ -61,7 +61,7 @@ build/objects/cuda/src/training/translated.cu.o: private PART_FLAGS += $(call tr
 
 # The generic kernel's interpreter is a tenth faster with a jump table, which nvcc makes only if it is asked.
 build/objects/cuda/src/engines/persistent/generic/engine.cu.o: private PART_FLAGS += \
-  $(shell $(RUN_NVCC) --help | grep -q jump-table-density && echo --jump-table-density=10)
+  $(shell $(RUN_NVCC) --help 2>/dev/null | grep -q jump-table-density && echo --jump-table-density=10)
 
 # For the tests' drivers, which take just the parts that they need.
 build/objects/cpu.a: $(CPU_OBJECTS)

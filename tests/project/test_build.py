@@ -22,10 +22,11 @@ def tool(name, script=""):
     path.chmod(0o755)
 
 
-def nvcc(codes=CUDA_13, accepts="g++"):
+def nvcc(codes=CUDA_13, accepts="g++", options=""):
     tool(
         "nvcc",
         f"""[ "$1" = --list-gpu-code ] && printf '%s\\n' {codes} && exit
+        [ "$1" = --help ] && echo '{options}' && exit
         [ "$2" = {accepts} ] || {{ echo '#error -- unsupported GNU version!' >&2; exit 1; }}
         {WRITE_OUTPUT}""",
     )
@@ -73,6 +74,13 @@ def test_the_architectures_follow_the_cards(make, known, cards, built, note):
     done = make()
     assert codes(done) == built
     assert note in done.stderr and bool(note) == bool(done.stderr)
+
+
+@pytest.mark.parametrize("options", ["", "--jump-table-density <number>"])
+def test_the_generic_kernel_gets_a_jump_table_where_nvcc_can_make_one(make, options):
+    nvcc(options=options)
+    asked = [line for line in make().stdout.splitlines() if "--jump-table-density" in line]
+    assert ["generic/engine.cu" in line for line in asked] == ([True] if options else [])
 
 
 def test_arch_overrides_and_rebuilds(make):
