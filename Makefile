@@ -4,7 +4,7 @@
 include make/toolchain.mk
 include make/parts.mk
 
-HEADERS := $(shell find src -type f)
+HEADERS := $(shell find base front nogpu trainer src -type f)
 
 mlp_train: $(if $(NVCC),$(CUDA_OBJECTS),$(CPU_OBJECTS)) $(MAIN_OBJECT) build/toolchain
 	$(LINK) $(filter %.o,$^) -o $@ $(LDLIBS)

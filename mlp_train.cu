@@ -11,13 +11,13 @@
 #include "src/cases/capstone.h"
 
 // What the full program lends it: more engines, and readers that find the images in any folder.
-#include "src/data/capstone_files.h"
-#include "src/cli/capstone_run.h"
+#include "front/capstone_files.h"
+#include "front/capstone_run.h"
 
 // The other commands.
-#include "src/cli/commands.h"
-#include "src/cli/options/help.h"
-#include "src/engines/engine_kind.h"
+#include "trainer/cli/commands.h"
+#include "trainer/cli/options/help.h"
+#include "trainer/engines/engine_kind.h"
 
 int main(int argc, char** argv) {
   using namespace mlp;
@@ -33,5 +33,5 @@ int main(int argc, char** argv) {
 }
 
 #ifndef MLP_SEPARATE_PARTS
-#include "src/parts.h"
+#include "front/parts.h"
 #endif

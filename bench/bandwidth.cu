@@ -3,7 +3,7 @@
 #include <chrono>
 #include <cstdio>
 
-#include "../src/ops/tensor_op.h"
+#include "trainer/ops/tensor_op.h"
 
 namespace {
 

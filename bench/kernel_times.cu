@@ -10,13 +10,13 @@
 #include <thread>
 #include <vector>
 
-#include "../src/base/console.h"
-#include "../src/base/json.h"
-#include "../src/base/random.h"
-#include "../src/device/buffer.h"
-#include "../src/device/cuda/launch.h"
-#include "../src/model/recipe.h"
-#include "../src/training/textbook_pass.h"
+#include "base/console.h"
+#include "base/json.h"
+#include "base/random.h"
+#include "base/device/buffer.h"
+#include "base/device/launch.h"
+#include "trainer/model/recipe.h"
+#include "src/training/textbook_pass.h"
 
 namespace {
 

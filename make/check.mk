@@ -13,15 +13,15 @@ CASE_OPTIONS = $(if $(CASE),--case $(CASE)) $(if $(TENSOR_CORES),--tensor-cores)
 
 TRANSLATE = $(call translate,$(KERNELS),$(@D))
 KERNEL_UNIT = -DMLP_KERNELS_ONLY $(call translated,$(@D)) -c src/training/translated.cu
-COMPILE_KERNELS = $(CXX) -std=c++17 -O2 $(WARNINGS) $(NO_CUDA_INCLUDES) $(CPPFLAGS) $(CXXFLAGS) -x c++
-# The compiler reports each load and store to src/device/emulator/hooks.cpp. ThreadSanitizer is not linked.
+COMPILE_KERNELS = $(CXX) -std=c++17 -I. -O2 $(WARNINGS) $(NO_CUDA_INCLUDES) $(CPPFLAGS) $(CXXFLAGS) -x c++
+# The compiler reports each load and store to nogpu/emulator/hooks.cpp. ThreadSanitizer is not linked.
 # clang would leave out the load of `x += y`.
 REPORT_ACCESSES := -g1 -fsanitize=thread $(if $(ROOMY),--param=tsan-instrument-func-entry-exit=0,-mllvm -tsan-instrument-read-before-write)
 # So too each misaligned access, and each index past its array.
 REPORT_MISUSE := -fsanitize=alignment,$(if $(ROOMY),bounds,array-bounds)
 
 # The hooks run at every access, and are never in a shared library, so they can reach a thread's variables directly.
-$(call cpu-objects,src/device/emulator/hooks.cpp): private PART_FLAGS += -ftls-model=local-exec
+$(call cpu-objects,nogpu/emulator/hooks.cpp): private PART_FLAGS += -ftls-model=local-exec
 
 # A compiler's words for these are no help, so a failed build ends with ours.
 EXPLAIN_KERNELS = { awk '{ sub(/\/\/.*/, ""); at = FILENAME ":" FNR ": " } \
@@ -30,13 +30,13 @@ EXPLAIN_KERNELS = { awk '{ sub(/\/\/.*/, ""); at = FILENAME ":" FNR ": " } \
   END { print "docs/kernels.md says what a kernel file may use" }' "$(KERNELS)"/*.cuh >&2; exit 1; }
 
 # Only cases 7 and 8 use other engines than the textbook kernels, so a first verdict need not wait for those.
-harness-cpu = $(call cpu-objects,$1 $(filter src/device/%,$(NO_CUDA_PARTS)) src/device/emulator/hooks.cpp mlp_train.cu)
-harness-cuda = $(call cuda-objects,$1 $(filter src/device/%,$(CUDA_PARTS))) $(MAIN_OBJECT)
-HARNESS_PARTS := $(filter-out src/training/translated.cu,$(CASE_PARTS)) src/cli/cases_only.cpp
-EARLY_PARTS := $(filter-out src/engines/% src/data/% src/cli/capstone_run.cpp,$(HARNESS_PARTS))
+harness-cpu = $(call cpu-objects,$1 $(filter base/device/%,$(NO_CUDA_PARTS)) nogpu/emulator/hooks.cpp mlp_train.cu)
+harness-cuda = $(call cuda-objects,$1 $(filter base/device/%,$(CUDA_PARTS))) $(MAIN_OBJECT)
+HARNESS_PARTS := $(filter-out src/training/translated.cu,$(CASE_PARTS)) src/cases_only.cpp
+EARLY_PARTS := $(filter-out trainer/% front/%,$(HARNESS_PARTS))
 
-build/harness/cpu.o: $(call harness-cpu,$(HARNESS_PARTS) $(filter src/engines/%,$(NO_CUDA_PARTS)))
-build/harness/cuda.o: $(call harness-cuda,$(HARNESS_PARTS) $(filter src/engines/%,$(BUILT_CUDA_PARTS)))
+build/harness/cpu.o: $(call harness-cpu,$(HARNESS_PARTS) $(filter trainer/engines/%,$(NO_CUDA_PARTS)))
+build/harness/cuda.o: $(call harness-cuda,$(HARNESS_PARTS) $(filter trainer/engines/%,$(BUILT_CUDA_PARTS)))
 build/harness/cpu-early.o: $(call harness-cpu,$(EARLY_PARTS))
 build/harness/cuda-early.o: $(call harness-cuda,$(EARLY_PARTS))
 build/harness/%.o:

@@ -7,8 +7,8 @@ FUZZ_TARGETS := $(basename $(notdir $(wildcard tests/fuzz/*.cpp)))
 
 $(FUZZ_TARGETS:%=build/fuzz/%): build/fuzz/%: tests/fuzz/%.cpp tests/fuzz/fuzz.h $(HEADERS)
 	@mkdir -p $(@D)
-	$(FUZZ_CXX) -std=c++17 -O1 -gline-tables-only $(WARNINGS) -pthread -D_GLIBCXX_ASSERTIONS \
-	  -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all $< src/data/cell_loops.cpp -o $@ $(LDLIBS)
+	$(FUZZ_CXX) -std=c++17 -I. -O1 -gline-tables-only $(WARNINGS) -pthread -D_GLIBCXX_ASSERTIONS \
+	  -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all $< trainer/data/cell_loops.cpp -o $@ $(LDLIBS)
 
 .PHONY: fuzz $(FUZZ_TARGETS:%=fuzz-%)
 fuzz: $(FUZZ_TARGETS:%=fuzz-%) ## fuzz each parser for two minutes (needs clang)

@@ -1,7 +1,7 @@
 # Installing, and the release tarball. The program finds its data in ../share/mlp_train from its own place.
 
 PREFIX ?= /usr/local
-VERSION = $(shell sed -n 's/.*kVersion = "\(.*\)";/\1/p' src/cli/options/table.h)
+VERSION = $(shell sed -n 's/.*kVersion = "\(.*\)";/\1/p' trainer/cli/options/table.h)
 
 INSTALL_ROOT = $(DESTDIR)$(patsubst ~/%,$(HOME)/%,$(PREFIX))
 DATA_FOLDER = $(INSTALL_ROOT)/share/mlp_train/data
@@ -11,7 +11,7 @@ DATA_FILES := $(wildcard data/*.gz) data/SOURCE.md
 DOC_FILES := $(wildcard README.md LICENSE docs/*.*)
 
 # It installs what `make` last built, whatever the flags were: under sudo, neither they nor nvcc may be there.
-unless-current = { [ -e $1 ] && [ -z "$$(find mlp_train.cu src include -type f -newer $1)" ] || $(MAKE) --no-print-directory $1; }
+unless-current = { [ -e $1 ] && [ -z "$$(find mlp_train.cu base front nogpu course trainer src include -type f -newer $1)" ] || $(MAKE) --no-print-directory $1; }
 .PHONY: install install-library uninstall dist
 install: ## install the program, its data, its manual and the C library (PREFIX=/usr/local, DESTDIR=)
 	@$(call unless-current,mlp_train)

@@ -2,10 +2,10 @@
 
 LIBRARY := build/libmlp_train.so
 SONAME := libmlp_train.so.1
-SHARED := -shared -Xlinker -soname=$(SONAME) -Xlinker --version-script=src/library/exports.map
+SHARED := -shared -Xlinker -soname=$(SONAME) -Xlinker --version-script=trainer/library/exports.map
 
-$(LIBRARY): $(filter-out %/cli/commands.cpp.o %/cli/capstone_run.cpp.o,$(if $(NVCC),$(CUDA_OBJECTS),$(CPU_OBJECTS))) \
-  $(call cpu-objects,src/library/library.cpp) build/toolchain
+$(LIBRARY): $(filter-out %/cli/commands.cpp.o %/capstone_run.cpp.o,$(if $(NVCC),$(CUDA_OBJECTS),$(CPU_OBJECTS))) \
+  $(call cpu-objects,trainer/library/library.cpp) build/toolchain
 	$(LINK) $(SHARED) $(filter %.o,$^) -o $@ $(LDLIBS)
 
 # This lets Python import the package from a checkout, with python/ on its path.

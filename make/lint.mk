@@ -4,7 +4,7 @@ CLANG_FORMAT ?= clang-format
 CLANG_TIDY ?= clang-tidy
 LINT_PACKAGES := $(if $(filter $(VENV)/%,$(TEST_PYTHON)),$(VENV)/lint-ready)
 
-LINTED := $(or $(FILES),mlp_train.cu $(wildcard *.py) $(shell find $(wildcard src include python examples tests bench course tools) -type f))
+LINTED := $(or $(FILES),mlp_train.cu $(wildcard *.py) $(shell find $(wildcard base front nogpu trainer src include python examples tests bench course tools) -type f))
 CXX_FILES := $(filter %.h %.c %.cuh %.cu %.cpp %/cuda/pipeline %/cuda/barrier,$(LINTED))
 PYTHON_FILES := $(filter %.py,$(LINTED))
 TYPED_FILES := $(filter-out tests/%,$(PYTHON_FILES))
@@ -12,9 +12,9 @@ TYPED_FILES := $(filter-out tests/%,$(PYTHON_FILES))
 # A header is checked through each program that includes it. clang cannot parse every CUDA version, so
 # all is read as C++, which holds the kernels in their emulated form.
 # mlp_train.cu brings in the parts that need no CUDA. Those that call its runtime cannot be read as C++.
-TIDIED := $(filter-out src/device/cuda/%.cu src/capstone.cu %/translated.cu bench/kernel_times.cu,$(filter %.cu %.cpp $(if $(FILES),%.h),$(CXX_FILES)))
+TIDIED := $(filter-out base/device/%.cu src/capstone.cu %/translated.cu bench/kernel_times.cu,$(filter %.cu %.cpp $(if $(FILES),%.h),$(CXX_FILES)))
 ifeq ($(FILES),)
-TIDIED := $(filter-out $(CASE_PARTS) $(COMMAND_PARTS) $(NO_CUDA_PARTS) src/engines/common/%,$(TIDIED))
+TIDIED := $(filter-out $(CASE_PARTS) $(COMMAND_PARTS) $(NO_CUDA_PARTS) trainer/engines/common/%,$(TIDIED))
 endif
 CUDNN_HEADER := $(firstword $(wildcard $(addsuffix /cudnn.h,$(CUDA_HOME)/include /usr/local/include /usr/include)))
 ifeq ($(CUDNN_HEADER),)
@@ -34,14 +34,14 @@ lint-format:
 
 lint-tidy: $(TIDY_TARGETS) tidy/src/training/translated.cu
 $(TIDY_TARGETS): tidy/%:
-	$(CLANG_TIDY) --quiet $* -- -x c++ -std=c++17 -w -isystem $(CUDA_HOME)/include
+	$(CLANG_TIDY) --quiet $* -- -x c++ -std=c++17 -I. -w -isystem $(CUDA_HOME)/include
 
 # The kernel sets in ordinary CUDA are checked as they are compiled: translated.
 KERNEL_SETS := $(if $(FILES),,$(wildcard course/ladder/*/) $(addprefix tests/mutants/right/,ordinary/ tensor_cores/))
 .PHONY: tidy/src/training/translated.cu
 tidy/src/training/translated.cu:
 	for set in $(KERNEL_SETS); do $(call translate,$$set,build/tidied) && $(CLANG_TIDY) --quiet $(@:tidy/%=%) -- \
-	  -x c++ -std=c++17 -w $(NO_CUDA_INCLUDES) $(call translated,build/tidied) || exit; done
+	  -x c++ -std=c++17 -I. -w $(NO_CUDA_INCLUDES) $(call translated,build/tidied) || exit; done
 
 lint-ruff: $(LINT_PACKAGES)
 	@$(if $(PYTHON_FILES),$(TEST_PYTHON) -m ruff check --quiet $(PYTHON_FILES))

@@ -3,15 +3,15 @@
 
 # The compiler's time goes where the program's does. Parts with inner loops get OPTIMIZE, those that only steer
 # get next to none, and the rest get a little.
-HOT_PARTS := $(addprefix src/,training/translated.cu reference/product.cpp engines/simd/engine.cpp data/cell_loops.cpp \
-  device/emulator/launch.cpp device/emulator/hooks.cpp)
-COLD_PARTS := mlp_train.cu $(addprefix src/,cli/commands.cpp cli/cases_only.cpp engines/choose.cpp \
-  cli/capstone_run.cpp data/capstone_files.cpp api/training.cpp library/library.cpp files/model_file.cpp)
+HOT_PARTS := src/training/translated.cu src/reference/product.cpp trainer/engines/simd/engine.cpp trainer/data/cell_loops.cpp \
+  nogpu/emulator/launch.cpp nogpu/emulator/hooks.cpp
+COLD_PARTS := mlp_train.cu src/cases_only.cpp front/capstone_run.cpp front/capstone_files.cpp \
+  $(addprefix trainer/,cli/commands.cpp engines/choose.cpp api/training.cpp library/library.cpp files/model_file.cpp)
 LEVEL = $(if $(filter $(HOT_PARTS),$<),$(OPTIMIZE),$(OPTIMIZE:-O3=$(if $(filter $(COLD_PARTS),$<),-Og,$(WARM_LEVEL))))
 WARM_LEVEL = -O1
 
 # The parts that src/parts.h includes between two patterns.
-parts-between = $(shell sed -n '/$1/,/$2/s|^\#include "\(.*\.c[up]*\)".*|src/\1|p' src/parts.h)
+parts-between = $(shell sed -n '/$1/,/$2/s|^\#include "\(.*\.c[up]*\)".*|\1|p' front/parts.h)
 CASE_PARTS := $(subst /textbook.cu,/translated.cu,$(call parts-between,cases need,other commands))
 COMMAND_PARTS := $(call parts-between,other commands,ifdef)
 CUDA_PARTS := $(call parts-between,ifdef,else)
@@ -28,7 +28,7 @@ MAIN_OBJECT := build/objects/cpu/mlp_train.cu.o
 CPU_OBJECTS := $(call cpu-objects,$(CASE_PARTS) $(COMMAND_PARTS) $(NO_CUDA_PARTS))
 # A build for older cards alone could never launch the kernels for sm_90.
 BUILT_CUDA_PARTS := $(if $(filter-out %_75 %_80 %_86 %_87 %_89,$(if $(filter file override,$(origin ARCH)),$(PRESENT),$(ARCHES))),$(CUDA_PARTS),\
-  $(filter-out src/engines/persistent/sm90_%,$(CUDA_PARTS)) src/engines/persistent/no_sm90.cpp)
+  $(filter-out trainer/engines/persistent/sm90_%,$(CUDA_PARTS)) trainer/engines/persistent/no_sm90.cpp)
 CUDA_OBJECTS := $(call cuda-objects,$(CASE_PARTS) $(COMMAND_PARTS) $(BUILT_CUDA_PARTS))
 
 # g++ spends a tenth of its time collecting garbage, unless it is told that there is room.
@@ -50,7 +50,7 @@ build/objects/cuda/%.o: % build/toolchain
 # $(call translate,KERNELS,OUT) rewrites the kernel files' CUDA, and $(call translated,OUT) are the flags to
 # compile the result. A launch with no stream must go to the program's own.
 translate = mkdir -p "$2" && KERNELS="$1" OUT="$2" LC_ALL=C awk -f make/translate.awk
-translated = -I"$1" -Isrc -Isrc/kernels
+translated = -I"$1" -Isrc/kernels
 OWN_STREAM := --default-stream per-thread
 
 build/kernels/kernels.cuh: make/translate.awk $(shell find src/kernels)
@@ -60,7 +60,7 @@ build/objects/cpu/src/training/translated.cu.o: private PART_FLAGS += $(call tra
 build/objects/cuda/src/training/translated.cu.o: private PART_FLAGS += $(call translated,build/kernels) $(OWN_STREAM)
 
 # The generic kernel's interpreter is a tenth faster with a jump table, which nvcc makes only if it is asked.
-build/objects/cuda/src/engines/persistent/generic/engine.cu.o: private PART_FLAGS += \
+build/objects/cuda/trainer/engines/persistent/generic/engine.cu.o: private PART_FLAGS += \
   $(shell $(RUN_NVCC) --help 2>/dev/null | grep -q jump-table-density && echo --jump-table-density=10)
 
 # For the tests' drivers, which take just the parts that they need.

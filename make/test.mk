@@ -28,7 +28,7 @@ $(VENV)/peers-ready: tests/peers/requirements.txt $(VENV)/ready
 # A driver is compiled as a part is, and takes the parts that it needs from the program. Those for the CPU
 # come from the C++ compiler, which compiles the tuned kernels for the emulator.
 .PRECIOUS: build/objects/cpu/%.o build/objects/cuda/%.o
-EMULATED_ENGINES := $(call cpu-objects,$(filter src/engines/%,$(CUDA_PARTS)))
+EMULATED_ENGINES := $(call cpu-objects,$(filter trainer/engines/%,$(CUDA_PARTS)))
 $(EMULATED_ENGINES): WARM_LEVEL = -O2
 $(EMULATED_ENGINES) $(call cpu-objects,tests/drivers/ops.cu): private WARNINGS += -Wno-unknown-pragmas
 build/drivers/engines build/drivers/persistent_losses: $(EMULATED_ENGINES)

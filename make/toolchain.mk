@@ -68,15 +68,15 @@ ask-host = $(or $(if $(KNOWN),),$(shell for cxx in $(lastword $(CXX)) $(addprefi
   | grep -m1 -i -e error -e fatal). Install an older one, such as g++-12, or build without CUDA: make NVCC=))
 
 # Lets a kernel file include <cuda_fp16.h> and its like where there is no CUDA.
-NO_CUDA_INCLUDES := -Isrc/device/emulator/include
+NO_CUDA_INCLUDES := -Inogpu/include
 
 # The same objects serve the program and the shared library.
 SHAREABLE := -fPIC -fvisibility=hidden
 
 # nvcc would cut a flag for the host compiler at its commas.
 for-host = $(addprefix -Xcompiler=,$(subst $(comma),\\$(comma),$1))
-CXX_COMMAND = $(CXX) -std=c++17 $(WARNINGS) -pthread $(SHAREABLE) $(NO_CUDA_INCLUDES) $(CPPFLAGS) $(CXXFLAGS)
-NVCC_COMMAND = $(RUN_NVCC) -ccbin $(HOST_CXX) -std=c++17 -lineinfo $(GENCODES) $(if $(word 2,$(ARCHES)),--threads 0) \
+CXX_COMMAND = $(CXX) -std=c++17 -I. $(WARNINGS) -pthread $(SHAREABLE) $(NO_CUDA_INCLUDES) $(CPPFLAGS) $(CXXFLAGS)
+NVCC_COMMAND = $(RUN_NVCC) -ccbin $(HOST_CXX) -std=c++17 -I. -lineinfo $(GENCODES) $(if $(word 2,$(ARCHES)),--threads 0) \
   $(call for-host,$(WARNINGS) $(SHAREABLE) $(CPPFLAGS)) $(if $(WERROR),-Werror all-warnings) $(NVCCFLAGS)
 
 # These compile and link a whole program from one file.

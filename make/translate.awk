@@ -103,7 +103,7 @@ function readInclude(path, line, n,    name, folder, beside) {
   # nvcc reads CUDA's own header, and then the emulator's of the same name.
   beside = "<" substr(name, 2, length(name) - 2) ">"
   includes = includes "#if __has_include(" name ")\n#include " name "\n#endif\n"
-  sub(/</, "<device/emulator/include/", beside)
+  sub(/</, "<nogpu/include/", beside)
   includes = includes "#if __has_include(" beside ")\n#include " beside "\n#endif\n"
   return 0
 }
@@ -237,7 +237,7 @@ function translateBounds(t,    last, at, bounds) {
 # for that card may be in PTX, which it cannot run.
 function writeFiles(    out, name, t) {
   out = ENVIRON["OUT"] "/kernels.cuh"
-  print "#include <device/emulator/pass_syntax.h>" > out
+  print "#include <nogpu/emulator/pass_syntax.h>" > out
   print "inline namespace mlp_overloaded {" overloaded " }" > out
   macros["__CUDA_ARCH__"] = 1
   for (name in macros) print "#pragma push_macro(\"" name "\")" > out

@@ -13,8 +13,8 @@
 #include "training/kernel_headers.h"
 #include "base/rounding.h"
 #include "base/matrix.h"
-#include "device/cuda/launch.h"
-#include "device/launch_macros.h"
+#include "base/device/launch.h"
+#include "trainer/device/launch_macros.h"
 #include "training/kernel_table.h"
 
 namespace mlp {
@@ -32,7 +32,7 @@ std::string kernelPath(const char* file) { return std::string("src/kernels/") + 
 // NOLINTBEGIN(bugprone-suspicious-include)
 #include "base/arithmetic.h"
 #include "training/textbook_run.h"
-#include "model/capstone_data.h"
+#include "capstone_data.h"
 
 // The reference trains a whole network on the CPU, so it is worth optimising.
 #pragma GCC push_options
@@ -42,8 +42,8 @@ std::string kernelPath(const char* file) { return std::string("src/kernels/") + 
 #pragma GCC pop_options
 
 #include "cases/capstone.h"
-#include "device/cuda/gpu.cu"
-#include "device/cuda/nvtx.cu"
+#include "base/device/gpu.cu"
+#include "nvtx.cu"
 // NOLINTEND(bugprone-suspicious-include)
 // clang-format on
 

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "../device/device.h"
-#include "../model/capstone_data.h"
-#include "../model/recipe.h"
+#include "base/device/device.h"
+#include "../capstone_data.h"
+#include "trainer/model/recipe.h"
 #include "../training/kernel_table.h"
 #include "../training/training_run.h"
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "../base/console.h"
+#include "base/console.h"
 #include "../training/kernel_table.h"
 #include "../reference/training.h"
 #include "audits/kernel_call.h"

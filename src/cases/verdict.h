@@ -5,8 +5,8 @@
 #include <string>
 #include <utility>
 
-#include "../base/error.h"
-#include "../base/json.h"
+#include "base/error.h"
+#include "base/json.h"
 
 namespace mlp {
 

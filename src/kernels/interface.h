@@ -17,8 +17,8 @@
 
 #include <cstdint>
 
-#include "../base/rounding.h"
-#include "../base/matrix.h"
+#include "base/rounding.h"
+#include "base/matrix.h"
 
 namespace mlp {
 

@@ -10,8 +10,8 @@
 #include <utility>
 #include <vector>
 
-#include "../base/isa.h"
-#include "../base/threads.h"
+#include "base/isa.h"
+#include "base/threads.h"
 
 namespace mlp::reference {
 

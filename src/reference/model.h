@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "../model/dataset.h"
-#include "../model/network.h"
+#include "trainer/model/dataset.h"
+#include "trainer/model/network.h"
 #include "array2d.h"
 
 namespace mlp::reference {

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "../model/recipe.h"
+#include "trainer/model/recipe.h"
 #include "model.h"
 
 namespace mlp::reference {

@@ -5,9 +5,9 @@
 #include "kernel_headers.h"
 #include "kernel_table.h"
 
-#define MLP_DEVICE_CODE "../training/textbook.cuh"
+#define MLP_DEVICE_CODE "src/training/textbook.cuh"
 #define MLP_INSPECTED
-#include "../device/compile_twice.h"
+#include "trainer/device/compile_twice.h"
 
 namespace mlp {
 

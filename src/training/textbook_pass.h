@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "../device/cuda/nvtx.h"
-#include "../model/network.h"
+#include "../nvtx.h"
+#include "trainer/model/network.h"
 #include "kernel_table.h"
 
 namespace mlp {

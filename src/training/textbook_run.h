@@ -7,11 +7,11 @@
 #include <utility>
 #include <vector>
 
-#include "../base/console.h"
-#include "../device/buffer.h"
-#include "../model/dataset.h"
-#include "../model/recipe.h"
-#include "divergence.h"
+#include "base/console.h"
+#include "base/device/buffer.h"
+#include "trainer/model/dataset.h"
+#include "trainer/model/recipe.h"
+#include "trainer/engines/divergence.h"
 #include "textbook_pass.h"
 #include "training_run.h"
 

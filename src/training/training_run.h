@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-#include "../model/run.h"
+#include "trainer/model/run.h"
 
 namespace mlp {
 

@@ -1,7 +1,7 @@
 // The textbook kernels as make compiles them: in ordinary CUDA, which make/translate.awk has rewritten.
 
 #include "kernel_headers.h"
-#include "../device/ordinary_cuda.h"
+#include "nogpu/ordinary_cuda.h"
 
 #include <kernel_includes.h>
 

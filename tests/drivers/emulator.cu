@@ -8,11 +8,11 @@
 #include <string>
 #include <vector>
 
-#include "../../src/device/guarded_buffer.h"
+#include "course/audits/guarded_buffer.h"
 
 #define MLP_DEVICE_CODE "../../tests/drivers/emulator.cuh"
 #define MLP_INSPECTED
-#include "../../src/device/compile_twice.h"
+#include "trainer/device/compile_twice.h"
 
 // Calls the form of a device function that suits the device.
 #ifdef __CUDACC__

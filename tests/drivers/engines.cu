@@ -9,11 +9,11 @@
 #include <fstream>
 #include <map>
 
-#include "../../src/base/exit.h"
-#include "../../src/base/spelling.h"
-#include "../../src/model/capstone_data.h"
-#include "../../src/engines/choose.h"
-#include "../../src/engines/persistent/generic/plan.h"
+#include "base/exit.h"
+#include "base/spelling.h"
+#include "trainer/data/load.h"
+#include "trainer/engines/choose.h"
+#include "trainer/engines/persistent/generic/plan.h"
 #include "requests.h"
 
 namespace {
@@ -122,6 +122,12 @@ std::string layoutOf(const persistent::generic::Plan& plan, const Job& job) {
   return words;
 }
 
+Dataset imagesIn(const std::string& folder) {
+  DataRequest request;
+  request.data = folder;
+  return loadTrainingData(request).train;
+}
+
 std::string trainedState(const Settings& settings) {
   Device device({settings.choice<DeviceRequest::Kind>("device", {"auto", "cpu", "gpu"}), 0,
                  settings.whole("threads", 0)});
@@ -129,8 +135,7 @@ std::string trainedState(const Settings& settings) {
   std::vector<Recipe> recipes(settings.whole("models", 1));
   for (int model = 0; model < int(recipes.size()); ++model) recipes[model] = recipeOf(settings, model);
   const int rows = settings.whole("rows", 0);
-  Dataset dataset =
-      rows > 0 ? randomRows(rows, network, recipes[0]) : loadCapstoneData(settings.text("data", "")).train;
+  Dataset dataset = rows > 0 ? randomRows(rows, network, recipes[0]) : imagesIn(settings.text("data", ""));
   // A model that touches a row which it should hold out ends as NaN.
   for (int i = 0; recipes.size() == 1 && i < recipes[0].heldOutRows * dataset.features; ++i)
     std::get<1>(dataset.cells)[recipes[0].heldOutAt * dataset.features + i] = NAN;

@@ -1,9 +1,9 @@
 // Serves the functions of base/ and ops/activation.h, one value at a time.
-#include "../../src/base/cos_power.h"
-#include "../../src/base/streams.h"
-#include "../../src/base/isa.h"
-#include "../../src/base/threads.h"
-#include "../../src/ops/activation.h"
+#include "trainer/ops/cos_power.h"
+#include "trainer/model/streams.h"
+#include "base/isa.h"
+#include "base/threads.h"
+#include "trainer/ops/activation.h"
 #include "requests.h"
 
 namespace {

@@ -4,11 +4,11 @@
 //   load --write PATH        writes stdin there safely
 #include <map>
 
-#include "../../src/base/exit.h"
-#include "../../src/base/console.h"
-#include "../../src/base/read_file.h"
-#include "../../src/data/load.h"
-#include "../../src/files/preprocessing_json.h"
+#include "base/exit.h"
+#include "base/console.h"
+#include "trainer/data/read_file.h"
+#include "trainer/data/load.h"
+#include "trainer/files/preprocessing_json.h"
 
 namespace {
 

@@ -1,12 +1,12 @@
 // Serves the tensor operation, softmax and sampling: ops gpu|graph|cpu|threads|task|emulator.
 #include <tuple>
 
-#include "../../src/ops/for_each.cuh"
-#include "../../src/ops/loss.h"
-#include "../../src/ops/sample.h"
-#include "../../src/ops/softmax.h"
-#include "../../src/ops/tensor_op.cuh"
-#include "../../src/ops/tensor_op.h"
+#include "trainer/ops/for_each.cuh"
+#include "trainer/ops/loss.h"
+#include "trainer/ops/sample.h"
+#include "trainer/ops/softmax.h"
+#include "trainer/ops/tensor_op.cuh"
+#include "trainer/ops/tensor_op.h"
 #include "requests.h"
 
 namespace {

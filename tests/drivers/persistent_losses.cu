@@ -4,8 +4,8 @@
 //   persistent_losses FILE cpu|gpu f32|f16 INPUTS BATCH SMS UNITS
 #include <fstream>
 
-#include "../../src/base/exit.h"
-#include "../../src/engines/choose.h"
+#include "base/exit.h"
+#include "trainer/engines/choose.h"
 
 namespace {
 

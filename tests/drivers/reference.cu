@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "../../src/cases/gradient.h"
-#include "../../src/engines/choose.h"
+#include "src/cases/gradient.h"
+#include "trainer/engines/choose.h"
 
 namespace mlp {
 namespace {

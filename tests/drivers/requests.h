@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "../../src/base/error.h"
+#include "base/error.h"
 
 namespace requests {
 

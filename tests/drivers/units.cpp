@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "../../src/engines/simd/units.h"
+#include "trainer/engines/simd/units.h"
 
 int main(int /*argc*/, char** argv) {
   using namespace mlp;

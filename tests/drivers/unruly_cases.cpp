@@ -6,10 +6,10 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "../../src/base/exit.h"
-#include "../../src/cases/commands/run_cases.h"
-#include "../../src/cli/options/options.h"
-#include "../../src/engines/engine_kind.h"
+#include "base/exit.h"
+#include "src/cases/commands/run_cases.h"
+#include "trainer/cli/options/options.h"
+#include "trainer/engines/engine_kind.h"
 
 namespace mlp {
 namespace {

@@ -1,7 +1,7 @@
 // A table all the way to a Dataset. Its preprocessing is then stored, and applied to what follows a form
 // feed.
-#include "../../src/data/preprocess/splits.h"
-#include "../../src/files/preprocessing_json.h"
+#include "trainer/data/preprocess/splits.h"
+#include "trainer/files/preprocessing_json.h"
 #include "fuzz.h"
 
 namespace {

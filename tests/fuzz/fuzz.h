@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "../../src/base/error.h"
+#include "base/error.h"
 
 void parse(std::string_view bytes);
 

@@ -1,5 +1,5 @@
 // Taking off gzip layers, and telling what is under them.
-#include "../../src/data/formats/sniff.h"
+#include "trainer/data/formats/sniff.h"
 #include "fuzz.h"
 
 void parse(std::string_view bytes) {

@@ -1,5 +1,5 @@
 // The IDX reader.
-#include "../../src/data/formats/idx.h"
+#include "trainer/data/formats/idx.h"
 #include "fuzz.h"
 
 void parse(std::string_view bytes) {

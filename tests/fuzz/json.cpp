@@ -1,5 +1,5 @@
 // The JSON parser, and the reading of a model's preprocessing.
-#include "../../src/files/preprocessing_json.h"
+#include "trainer/files/preprocessing_json.h"
 #include "fuzz.h"
 
 void parse(std::string_view bytes) {

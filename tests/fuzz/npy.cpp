@@ -1,6 +1,6 @@
 // The .npy reader, and the Table that its array becomes.
-#include "../../src/data/formats/npy.h"
-#include "../../src/data/table.h"
+#include "trainer/data/formats/npy.h"
+#include "trainer/data/table.h"
 #include "fuzz.h"
 
 void parse(std::string_view bytes) {

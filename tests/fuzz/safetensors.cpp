@@ -1,5 +1,5 @@
 // The safetensors container.
-#include "../../src/files/safetensors.h"
+#include "trainer/files/safetensors.h"
 #include "fuzz.h"
 
 void parse(std::string_view bytes) {

@@ -1,5 +1,5 @@
 // The zip directory, and each member to its end.
-#include "../../src/data/formats/zip.h"
+#include "trainer/data/formats/zip.h"
 #include "fuzz.h"
 
 void parse(std::string_view bytes) {

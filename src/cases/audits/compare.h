@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "../../base/json.h"
-#include "../../base/matrix.h"
-#include "../../model/network.h"
+#include "base/json.h"
+#include "base/matrix.h"
+#include "trainer/model/network.h"
 #include "../../reference/array2d.h"
 
 namespace mlp {

@@ -12,7 +12,7 @@
 #include <utility>
 #include <vector>
 
-#include "../../device/guarded_buffer.h"
+#include "course/audits/guarded_buffer.h"
 #include "../../training/kernel_table.h"
 #include "compare.h"
 #include "../verdict.h"

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "../../model/recipe.h"
+#include "trainer/model/recipe.h"
 #include "../../reference/training.h"
 #include "kernel_call.h"
 

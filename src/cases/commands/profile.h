@@ -5,8 +5,8 @@
 
 #include <string>
 
-#include "../../base/exit.h"
-#include "../../device/cuda/nvtx.h"
+#include "base/exit.h"
+#include "../../nvtx.h"
 #include "../timed_run.h"
 #include "request.h"
 

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "../../base/outputs.h"
-#include "../../device/flags.h"
-#include "../../model/recipe.h"
+#include "base/outputs.h"
+#include "base/device/flags.h"
+#include "trainer/model/recipe.h"
 
 namespace mlp {
 

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "../../base/console.h"
-#include "../../base/json.h"
+#include "base/console.h"
+#include "base/json.h"
 #include "runner.h"
 
 namespace mlp {

@@ -20,9 +20,9 @@
 #include <thread>
 #include <utility>
 
-#include "../../base/console.h"
-#include "../../base/exit.h"
-#include "../../base/json.h"
+#include "base/console.h"
+#include "base/exit.h"
+#include "base/json.h"
 
 namespace mlp {
 

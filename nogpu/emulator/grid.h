@@ -1,0 +1,48 @@
+// What every launch goes through: the limits on its shape, and the spreading of its blocks over the cores.
+#pragma once
+
+#include <climits>
+#include <string>
+
+#include "base/device/device.h"
+#include "schedulers.h"
+
+namespace mlp::emulator {
+
+inline Error badLaunch(const Launch& launch, const std::string& cause) {
+  return {Fault::kFailed, format("kernel %s, grid %s, block %s: no GPU takes this launch: %s", launch.kernel,
+                                 text(launch.grid).c_str(), text(launch.block).c_str(), cause.c_str())};
+}
+
+// Counts the launch, and refuses it if CUDA would.
+inline void admit(const Launch& launch) {
+  ++launchContext.launches;
+  const Dim3 grid = launch.grid;
+  const Dim3 block = launch.block;
+  if (std::min({grid.x, grid.y, grid.z, block.x, block.y, block.z}) == 0)
+    throw badLaunch(launch, "a size is zero; round up when dividing, with ceilDiv");
+  if (block.x > 1024 || block.y > 1024 || block.z > 64 || block.count() > 1024)
+    throw badLaunch(launch, "a block has at most 1024 threads, and at most 64 in z");
+  if (grid.x > INT_MAX || grid.y > 65535 || grid.z > 65535)
+    throw badLaunch(launch, "a grid has at most 2147483647 blocks in x, and 65535 in y and in z");
+  if (grid.count() > INT_MAX)
+    throw deviceError(
+        format("kernel %s: the grid %s is too large to emulate", launch.kernel, text(grid).c_str()));
+}
+
+// Blocks are independent, so they spread over the cores. Of those that fail, the lowest is the one reported.
+template <class RunBlock>
+void forEachBlock(const Launch& launch, const RunBlock& runBlock) {
+  forEachInOrder(*launchContext.threads, launch.grid.count(), [&](size_t index) { runBlock(int(index)); });
+}
+
+inline void runFast(const Launch& launch) {
+  forEachBlock(launch, [&](int index) {
+    Block& block = ownBlock();
+    block.start(launch, index);
+    while (block.advance()) {
+    }
+  });
+}
+
+}  // namespace mlp::emulator

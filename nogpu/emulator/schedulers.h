@@ -1,0 +1,104 @@
+// The orders in which a block's threads take their turns: for speed, for finding faults, and as a GPU would.
+#pragma once
+
+#include "base/random.h"
+#include "block.h"
+
+namespace mlp::emulator {
+
+inline std::vector<int> arrange(int count, uint64_t order) {
+  std::vector<int> indices = shuffledIndices(count, order);
+  if (order == 0) std::sort(indices.begin(), indices.end());
+  if (order == 1) std::sort(indices.rbegin(), indices.rend());
+  return indices;
+}
+
+inline void Block::resume(Thread& thread) {
+  runningBlock = this;
+  running_ = &thread;
+  threadIdx = thread.index;
+  blockIdx = index_;
+  blockDim = launch_->block;
+  gridDim = launch_->grid;
+  dynamicSharedAlias = dynamicShared();
+  switchContext(&scheduler_, &thread.context);
+  runningBlock = nullptr;
+  if (!failure_.empty()) throw report(failure_);
+}
+
+inline bool Block::finishWarpCalls(int number) {
+  const size_t first = size_t(number) * kWarpSize;
+  const Warp warp{&threads_[first], int(std::min<size_t>(kWarpSize, threads_.size() - first))};
+  const int before = inWarpCalls_;
+  for (int lane = 0; lane < warp.size; ++lane) {
+    if (warp.lanes[lane].state != Thread::kInWarpCall) continue;
+    inWarpCalls_ -= warp.finishCall(warp.lanes[lane], filling_, [&](const Thread& thread) {
+      if (!missedLane_.empty() || chainEnd_ != nullptr) return;
+      missedLane_ =
+          who(thread) + format(": its shuffle on line %d reads lane %d", thread.line, thread.source);
+    });
+  }
+  if (inWarpCalls_ < before) ++warpEpochs_[number];
+  return inWarpCalls_ < before;
+}
+
+inline Error Block::explainDeadlock() const {
+  const auto [waiting, absent] = findDeadlock(threads_);
+  return {Fault::kFailed, who(*waiting) + ": " + explainWait(*waiting, *absent)};
+}
+
+// Gives every runnable thread a turn, each handing over to the next. Returns whether any thread is left.
+inline bool Block::advance() {
+  chainEnd_ = threads_.data() + threads_.size();
+  Thread* first = nextRunnable(threads_.data());
+  if (first != nullptr) resume(*first);
+  bool ran = first != nullptr;
+  for (int warp = 0; inWarpCalls_ > 0 && warp < warps(); ++warp) ran |= finishWarpCalls(warp);
+  if (!ran && alive_ > 0) throw explainDeadlock();
+  return alive_ > 0;
+}
+
+// Runs the block to its end a turn at a time, each warp as far ahead of the next as it can get.
+// Order 0 is ascending, 1 is descending, and any other seeds a shuffle.
+inline void Block::runInOrder(uint64_t order, const std::function<void()>& afterTurn) {
+  chainEnd_ = nullptr;
+  const std::vector<int> warpOrder = arrange(warps(), order);
+  const std::vector<int> laneOrder = arrange(kWarpSize, order);
+  while (alive_ > 0) {
+    bool ran = false;
+    for (const int warp : warpOrder) {
+      do {
+        for (const int lane : laneOrder) {
+          const size_t number = size_t(warp) * kWarpSize + lane;
+          if (number >= threads_.size() || threads_[number].state != Thread::kRunnable) continue;
+          resume(threads_[number]);
+          afterTurn();
+          ran = true;
+        }
+      } while (inWarpCalls_ > 0 && finishWarpCalls(warp));
+    }
+    if (!ran) throw explainDeadlock();
+  }
+}
+
+// Runs the block a warp at a time. A thread stops at each pause(), and `pick` is then asked which lanes of
+// its warp go on: a mask, which is 0 only if none has paused.
+template <class Pick>
+void Block::runInLockstep(Pick pick) {
+  while (alive_ > 0) {
+    bool ran = false;
+    for (int warp = 0; warp < warps(); ++warp) {
+      Thread* lanes = &threads_[size_t(warp) * kWarpSize];
+      chainEnd_ = lanes + std::min(kWarpSize, size_ - warp * kWarpSize);
+      while (true) {
+        for (Thread* first; (first = nextRunnable(lanes)) != nullptr; ran = true) resume(*first);
+        uint32_t picked = pick(warp);
+        if (picked == 0 && !(inWarpCalls_ > 0 && finishWarpCalls(warp))) break;
+        for (; picked != 0; picked &= picked - 1) lanes[__builtin_ctz(picked)].state = Thread::kRunnable;
+      }
+    }
+    if (!ran) throw explainDeadlock();
+  }
+}
+
+}  // namespace mlp::emulator

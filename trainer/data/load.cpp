@@ -1,0 +1,163 @@
+// From the user's files to Datasets, in these steps:
+//
+//   formats/source.h      path -> Table. csv/ and formats/ read; nothing has a meaning yet
+//   preprocess/targets.h  the targets, as classes or as numbers
+//   preprocess/fit.h      the training rows -> a rule for each column
+//   preprocess/encode.h   Table and rules -> Dataset
+//   preprocess/scaling.h  its offsets and divisors
+//
+// preprocess/splits.h takes a training file through them, and apply.h a file for a model that is fitted.
+#include "load.h"
+
+#include "base/bundled_data.h"
+#include "formats/memory.h"
+#include "preprocess/splits.h"
+
+namespace mlp {
+
+namespace {
+
+TrainingData loadFromMemory(const DataRequest& request, const Preprocessing* fitted) {
+  Source source{tableOf(*request.rows), tableOf(*request.targets)};
+  checkPair(source.table.source, {source.table.rows, 1}, source.labels->source, {source.labels->rows});
+  Notes notes;
+  // The places stand for the classes while loading, so that no name can be taken for another, or for a gap.
+  const std::vector<std::string> places =
+      Preprocessing::bare(1, int(request.classes.size()), Task::kClassify).classNames;
+  std::optional<Preprocessing> byPlace;
+  if (fitted != nullptr && !places.empty()) {
+    if (fitted->classNames != request.classes)
+      throw badFile("y", "has other classes than the model of --init");
+    fitted = &byPlace.emplace(*fitted);
+    byPlace->classNames = places;
+  }
+  TrainingData data = loading::loadSplits(std::move(source), request, fitted, notes);
+  if (!places.empty()) {
+    if (data.preprocessing.classNames != places)
+      throw badFile("y",
+                    format("must hold each whole number from 0 to %zu, and no other", places.size() - 1));
+    data.preprocessing.classNames = request.classes;
+  }
+  data.notes.insert(data.notes.end(), notes.begin(), notes.end());
+  return data;
+}
+
+}  // namespace
+
+TrainingData loadTrainingData(const DataRequest& request, const Preprocessing* fitted) {
+  using loading::IfUnlabelled;
+  if (request.rows != nullptr) return loadFromMemory(request, fitted);
+  Reading reading{loading::hintsFrom(request, fitted), {}};
+  DataPath path(request.data.empty() ? bundledDataFolder() : request.data, reading);
+  const bool findLabels =
+      fitted != nullptr ? fitted->targetColumns() == 0 : request.target.empty() || isFolder(request.data);
+  TrainingData data =
+      loading::loadSplits(path.read({Split::kTrain, Split::kUnnamed}, request.labels, findLabels), request,
+                          fitted, reading.notes);
+
+  const bool ownTest = request.test.empty() && (path.has(Split::kTest) || path.has(Split::kValidation));
+  if (ownTest || !request.test.empty()) {
+    reading.hints = loading::hintsFrom(request, &data.preprocessing);
+    std::optional<DataPath> other;
+    Source test =
+        loading::readHeldOut(ownTest ? path : other.emplace(request.test, reading), request.testLabels, true);
+    const std::string name = test.table.source;
+    const auto policy = ownTest && !test.table.isArray() ? IfUnlabelled::kSkip : IfUnlabelled::kRefuse;
+    data.test = loading::applyTo(std::move(test), data.preprocessing, request, policy, reading.notes);
+    if (data.test.rows > 0)
+      data.notes.insert(data.notes.begin() + 1, name + ": " + counted(data.test.rows, "test row"));
+  } else if (!request.testLabels.empty()) {
+    throw badUsage("--test-labels needs --test, the rows that they label");
+  }
+  data.notes.insert(data.notes.end(), reading.notes.begin(), reading.notes.end());
+  return data;
+}
+
+LoadedRows loadRows(const DataRequest& request, const Preprocessing& preprocessing, TargetUse targets) {
+  using loading::IfUnlabelled;
+  if (request.rows != nullptr) {
+    LoadedRows loaded;
+    loaded.data = loading::applyTo({tableOf(*request.rows), {}}, preprocessing, request, IfUnlabelled::kUse,
+                                   loaded.notes);
+    return loaded;
+  }
+  Reading reading{loading::hintsFrom(request, &preprocessing), {}};
+  const bool needed = targets == TargetUse::kNeeded;
+  reading.hints.keepEveryRow = !needed;
+  reading.hints.keep = request.keep;
+  DataPath path(request.data.empty() ? bundledDataFolder() : request.data, reading);
+  Source source = loading::readHeldOut(path, needed ? request.labels : "", needed);
+  KeptColumns kept = std::move(source.table.kept);
+  if (source.table.isArray()) {
+    const std::vector<size_t> columns = columnsListed(source.table, request.keep, "--keep");
+    kept = columnsToKeep(source.table, columns);
+    for (size_t i = 0; i < columns.size(); ++i) {
+      for (size_t row = 0; row < source.table.rows; ++row)
+        kept[i].cells.push_back(source.table.text(row, columns[i]));
+    }
+  }
+  Dataset data = loading::applyTo(std::move(source), preprocessing, request,
+                                  needed ? IfUnlabelled::kRefuse : IfUnlabelled::kUse, reading.notes);
+  return {std::move(data), std::move(reading.notes), std::move(kept)};
+}
+
+namespace {
+
+// The roles that a saved model gives to the columns in a list; none if one of those is new to it.
+std::vector<ColumnRule::Role> rolesOf(const Preprocessing& saved, const std::string& list) {
+  Table table;
+  table.columns.resize(saved.columns.size());
+  for (size_t i = 0; i < saved.columns.size(); ++i) table.columns[i].name = saved.columns[i].name;
+  std::vector<ColumnRule::Role> roles;
+  try {
+    for (const size_t column : columnsListed(table, list, "")) roles.push_back(saved.columns[column].role);
+  } catch (const Error&) {
+    return {};
+  }
+  return roles;
+}
+
+}  // namespace
+
+bool agreesWith(const Preprocessing& saved, const DataRequest& request) {
+  const auto ignored = rolesOf(saved, request.ignore);
+  const bool sameTargets =
+      request.target.empty() || request.target == joined(saved.targetNames, ",") || !request.labels.empty() ||
+      rolesOf(saved, request.target) == std::vector(saved.targetNames.size(), ColumnRule::kTarget);
+  const auto categorical = rolesOf(saved, request.categorical);
+  const bool sameCategories =
+      std::none_of(categorical.begin(), categorical.end(), [&](ColumnRule::Role role) {
+        return role == ColumnRule::kTarget ? !saved.classifies()
+                                           : role == ColumnRule::kNumber || role == ColumnRule::kDate;
+      });
+  const auto numeric = rolesOf(saved, request.numeric);
+  const bool sameNumbers = std::all_of(numeric.begin(), numeric.end(), [&](ColumnRule::Role role) {
+    return role == ColumnRule::kTarget ? !saved.classifies() : role == ColumnRule::kNumber;
+  });
+  return sameTargets && sameCategories && sameNumbers &&
+         ignored == std::vector(ignored.size(), ColumnRule::kIgnored) &&
+         (request.scale == Scale::kAuto || request.scale == saved.scale) &&
+         (!request.transpose || saved.transposeRows > 0) &&
+         (request.task == Task::kAuto || request.task == saved.task);
+}
+
+uint64_t fingerprint(const Dataset& data) {
+  uint64_t hash = mix(uint64_t(data.rows) << 32 | uint64_t(data.features));
+  const auto add = [&](const auto& values) {
+    const auto* bytes = reinterpret_cast<const char*>(values.data());
+    const size_t size = values.size() * sizeof values[0];
+    uint64_t word = 0;
+    size_t at = 0;
+    for (; at + sizeof word <= size; at += sizeof word) {
+      std::memcpy(&word, bytes + at, sizeof word);
+      hash = mix(hash ^ word);
+    }
+    hash = mix(hash ^ decodeUnsigned(bytes + at, size - at, false)) + size;
+  };
+  std::visit(add, data.cells);
+  for (const auto* values : {&data.offsets, &data.divisors, &data.targets}) add(*values);
+  add(data.labels);
+  return hash;
+}
+
+}  // namespace mlp

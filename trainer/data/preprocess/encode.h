@@ -1,0 +1,190 @@
+// Turns rows of a table into a Dataset's cells, by rules that are already fitted.
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/threads.h"
+#include "categories.h"
+#include "columns.h"
+#include "../request.h"
+
+namespace mlp {
+
+class Encoder {
+ public:
+  // `positions` holds the table's column for each rule. Words in numeric columns are read now, or refused.
+  Encoder(Table& table, std::vector<size_t> positions, const Preprocessing& fitted,
+          const DataRequest& request)
+      : table_(table),
+        rules_(fitted.columns),
+        positions_(std::move(positions)),
+        places_(rules_.size()),
+        lines_(rules_.size()),
+        slots_(featureCount(fitted.columns)),
+        threads_(request.threads) {
+    for (size_t i = 0; i < rules_.size(); ++i) {
+      const ColumnRule& rule = rules_[i];
+      if (rule.isNumeric()) readNumbers(i, fitted, request);
+      if (rule.role == ColumnRule::kCategory) placeCategories(i);
+      if (rule.lookup.width > 0) findLines(i);
+      if (rule.features() == 0) continue;
+      rich_ = rich_ || rule.ramps || rule.lookup.width > 0;
+      plain_ = plain_ && rule.isNumeric() && !rule.marksMissing && table.columns[positions_[i]].wide.empty();
+    }
+    // Cell (y, x) of an image, with all its channels, goes to (x, y).
+    const size_t height = std::max(fitted.transposeRows, 1);
+    const size_t width = std::max(fitted.transposeColumns, 1);
+    const size_t channels = slots_.size() / (height * width);
+    for (size_t i = 0; i < slots_.size(); ++i) {
+      const size_t pixel = i / channels;
+      slots_[i] = (pixel % width * height + pixel / width) * channels + i % channels;
+    }
+  }
+
+  // What a reader of the results should know: these did not occur in training.
+  const Notes& surprises() const { return surprises_; }
+
+  // With `last`, the table is not needed afterwards, and may give up its cells.
+  Dataset encode(const Rows& rows, bool last) {
+    Dataset data;
+    data.rows = int(rows.size());
+    data.features = int(slots_.size());
+    if (plain_ && !rich_ && table_.dense.index() == 0) {
+      data.cells = gatherBytes(rows, last);
+      return data;
+    }
+    if (last && rows.size() == table_.rows && isAlreadyEncoded()) {
+      data.cells = std::move(table_.dense);
+      return data;
+    }
+    if (rows.size() * slots_.size() > limits::kBytes / sizeof(double)) {
+      throw badFile(table_.source, format("%zu rows of %zu features are past the limit of %zu GB",
+                                          rows.size(), slots_.size(), limits::kBytes >> 30));
+    }
+    data.cells =
+        rich_ || table_.dense.index() == 1 ? Cells(encodeAs<float>(rows)) : Cells(encodeAs<double>(rows));
+    if (!rich_) narrowToBytes(data.cells);
+    return data;
+  }
+
+ private:
+  // Whether the table is an array whose cells are the features, in order and with no gap.
+  bool isAlreadyEncoded() const {
+    if (!plain_ || rich_ || slots_.size() != table_.stride || rules_.size() != table_.stride ||
+        !std::is_sorted(slots_.begin(), slots_.end()) ||
+        !std::is_sorted(positions_.begin(), positions_.end()))
+      return false;
+    const auto usable = [](double value) { return std::fabs(value) <= limits::kLargestValue; };
+    return std::visit([&](const auto& cells) { return std::all_of(cells.begin(), cells.end(), usable); },
+                      table_.dense);
+  }
+
+  void readNumbers(size_t index, const Preprocessing& fitted, const DataRequest& request) {
+    const ColumnRule& rule = rules_[index];
+    Column& column = table_.columns[positions_[index]];
+    column.textIsMissing = column.textIsMissing || rule.textIsMissing;
+    column.otherDecimalMark =
+        rule.otherDecimalMark && fitted.dialect && fitted.dialect->decimalMark == table_.dialect.decimalMark;
+    const bool dates = rule.role == ColumnRule::kDate;
+    std::optional<bool> dayFirst = request.dayFirst ? request.dayFirst : rule.dayFirst;
+    // Format version 1 did not record that the month came first.
+    if (dates && !dayFirst && fitted.lows.empty()) dayFirst = dateWays(column).shown().value_or(false);
+    makeNumeric(table_, positions_[index], dates, dayFirst);
+  }
+
+  void placeCategories(size_t rule) {
+    const Categories categories(table_, positions_[rule], rules_[rule].categories);
+    const std::vector<int> places = categories.placesIn(rules_[rule].categories);
+    for (const int category : categories.ofRow) places_[rule].push_back(places[category]);
+    std::vector<std::string> unseen;
+    for (size_t i = 0; i < places.size(); ++i) {
+      if (places[i] < 0) unseen.push_back(inQuotes(categories.keys[i]));
+    }
+    if (unseen.empty() || rules_[rule].lookup.width > 0) return;
+    surprises_.push_back(format("%s: %s has unseen categories, taken as none of the known ones: %s",
+                                fileNameOf(table_.source).c_str(), table_.label(positions_[rule]).c_str(),
+                                listed(unseen, 5).c_str()));
+  }
+
+  void findLines(size_t rule) {
+    const Categories values(table_, positions_[rule], rules_[rule].categories);
+    const std::vector<int> places = values.placesIn(rules_[rule].lookup.keys);
+    for (const int value : values.ofRow) lines_[rule].push_back(places[value]);
+    const auto unseen = size_t(std::count(lines_[rule].begin(), lines_[rule].end(), -1));
+    if (unseen == 0 || rules_[rule].isNumeric()) return;
+    surprises_.push_back(format("%s: %s has unseen categories in %s, taken as average ones",
+                                fileNameOf(table_.source).c_str(), table_.label(positions_[rule]).c_str(),
+                                counted(unseen, "row").c_str()));
+  }
+
+  std::vector<uint8_t> gatherBytes(const Rows& rows, bool last) {
+    std::vector<size_t> from(slots_.size());
+    for (size_t i = 0, feature = 0; i < rules_.size(); ++i) {
+      if (rules_[i].isNumeric()) from[slots_[feature++]] = positions_[i];
+    }
+    std::vector<uint8_t>& all = std::get<0>(table_.dense);
+    const bool inOneRun =
+        std::is_sorted(from.begin(), from.end()) && from.back() - from[0] + 1 == from.size();
+    if (last && inOneRun && rows.size() * from.size() == all.size()) return std::move(all);
+    std::vector<uint8_t> cells(rows.size() * from.size());
+    uint8_t* out = cells.data();
+    for (const size_t row : rows) {
+      const uint8_t* in = &all[row * table_.stride];
+      out = inOneRun
+                ? std::copy_n(in + from[0], from.size(), out)
+                : std::transform(from.begin(), from.end(), out, [in](size_t column) { return in[column]; });
+    }
+    return cells;
+  }
+
+  // A few rows at a time, so that both the columns read and the rows written stay in the cache.
+  template <class Stored>
+  std::vector<Stored> encodeAs(const Rows& rows) const {
+    constexpr size_t kBlockRows = 32;
+    std::vector<Stored> cells(rows.size() * slots_.size());
+    forEachInOrder(threads_, ceilDiv(rows.size(), kBlockRows), [&](size_t block) {
+      const size_t end = std::min(rows.size(), (block + 1) * kBlockRows);
+      for (size_t i = 0, feature = 0; i < rules_.size(); feature += rules_[i++].features()) {
+        for (size_t at = block * kBlockRows; at < end; ++at)
+          encodeCell(i, rows[at], feature, &cells[at * slots_.size()]);
+      }
+    });
+    return cells;
+  }
+
+  template <class Stored>
+  MLP_INLINE void encodeCell(size_t index, size_t row, size_t feature, Stored* out) const {
+    const ColumnRule& rule = rules_[index];
+    if (rule.role == ColumnRule::kCategory && places_[index][row] >= 0)
+      out[slots_[feature + places_[index][row]]] = 1;
+    if (const size_t width = rule.lookup.width; width > 0 && lines_[index][row] >= 0)
+      std::copy_n(&rule.lookup.values[lines_[index][row] * width], width,
+                  out + feature + rule.features() - width);
+    if (!rule.isNumeric()) return;
+    const double value = table_.at(row, positions_[index]);
+    const bool missing = std::isnan(value);
+    if (!missing) checkRange(table_, row, positions_[index], value);
+    out[slots_[feature]] = Stored(missing ? rule.fill : value);
+    if (rule.marksMissing) out[slots_[feature + 1]] = Stored(missing);
+    if (!rule.ramps) return;
+    const double filled = missing ? rule.fill : value;
+    out[feature] = Stored(rule.ramps->clipped(filled));
+    for (size_t i = 0; i < rule.ramps->count(); ++i)
+      out[feature + 1 + size_t(rule.marksMissing) + i] = Stored(rule.ramps->ramp(i, filled));
+  }
+
+  Table& table_;
+  const std::vector<ColumnRule>& rules_;
+  std::vector<size_t> positions_;
+  std::vector<std::vector<int>> places_;  // for a rule of categories, each row's, or -1
+  std::vector<std::vector<int>> lines_;   // the same for a lookup
+  std::vector<size_t> slots_;             // where each feature goes in a row
+  int threads_;
+  bool plain_ = true;  // every feature is a cell of the table's `dense`
+  bool rich_ = false;  // some rule has ramps or a lookup
+  Notes surprises_;
+};
+
+}  // namespace mlp

@@ -1,0 +1,147 @@
+// How a user's columns become the network's inputs, and its outputs their answers. It is fitted on
+// the training rows and travels in the model file.
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/arithmetic.h"
+#include "base/error.h"
+#include "../dialect.h"
+
+namespace mlp {
+
+enum class Scale : uint8_t { kAuto, kNone, kPixels, kStandard };
+enum class Task : uint8_t { kAuto, kClassify, kRegress, kMultilabel };
+
+namespace stored {
+constexpr const char* kScales[] = {"auto", "none", "pixels", "standard"};
+constexpr const char* kTasks[] = {"auto", "classify", "regress", "multilabel"};
+}  // namespace stored
+
+// A number as several features: itself, standardised and softly clipped, and a ramp from 0 to 1 between each
+// two knots. The ramps let the first layer bend at every quantile, as a tree's splits do.
+struct Ramps {
+  double centre = 0;
+  double spread = 1;
+  std::vector<double> knots;  // rising
+
+  size_t count() const { return knots.empty() ? 0 : knots.size() - 1; }
+
+  double clipped(double value) const {
+    const double z = (value - centre) / spread;
+    return z / exact::sqrt(exact::fma(z / 9, z, 1.0));  // stays within 3
+  }
+
+  double ramp(size_t i, double value) const {
+    return std::clamp((value - knots[i]) / (knots[i + 1] - knots[i]), 0.0, 1.0);
+  }
+};
+
+// Features that are looked up by a cell's value: see target_encoding.h. An unknown value gets zeros.
+struct Lookup {
+  size_t width = 0;
+  std::vector<std::string> keys;
+  std::vector<double> values;  // keys x width
+};
+
+// What becomes of one column of the training file.
+struct ColumnRule {
+  enum Role : uint8_t { kNumber, kDate, kCategory, kTarget, kIgnored };
+
+  std::string name;  // empty where the file had no header
+  Role role = kNumber;
+  double fill = 0;                // stands in for a missing number or date
+  bool marksMissing = false;      // a second feature is 1 where `fill` was used
+  bool textIsMissing = false;     // --numeric named it
+  bool otherDecimalMark = false;  // it has a comma where the rest of the file has a point, or the reverse
+  std::optional<bool> dayFirst;   // how a date like 01/02/2024 is read, if the training file showed it
+  std::vector<std::string> categories;  // a feature each, 1 where the cell is that text
+  std::optional<Ramps> ramps;           // these two come from --recipe best
+  Lookup lookup;
+
+  bool isNumeric() const { return role == kNumber || role == kDate; }
+  size_t features() const {
+    return (isNumeric() ? 1 + size_t(marksMissing) + (ramps ? ramps->count() : 0) : categories.size()) +
+           lookup.width;
+  }
+};
+
+inline size_t featureCount(const std::vector<ColumnRule>& rules) {
+  size_t count = 0;
+  for (const ColumnRule& rule : rules) count += rule.features();
+  return count;
+}
+
+// Value i reaches the network as (value - offsets[i]) / divisors[i].
+struct Scaling {
+  std::vector<double> offsets;
+  std::vector<double> divisors;
+
+  static Scaling uniform(size_t count, double divisor) {
+    return {std::vector<double>(count, 0), std::vector<double>(count, divisor)};
+  }
+};
+
+struct Preprocessing {
+  Task task = Task::kClassify;     // never kAuto
+  Scale scale = Scale::kNone;      // kAuto only from bare()
+  std::optional<Dialect> dialect;  // of the training file, if it was text. Format version 1 has none
+  std::vector<ColumnRule> columns;
+  std::vector<double> lows;  // each column's range in the training rows. Format version 1 has none
+  std::vector<double> highs;
+  int transposeRows = 0;  // if not 0, the features are an image of this many rows, to be transposed
+  int transposeColumns = 0;
+  bool byteArithmetic = false;  // the training cells were bytes, which are scaled in float32
+  Scaling inputs;
+
+  std::vector<std::string> targetNames;  // one to classify; one for each output to regress
+  std::vector<std::string> classNames;   // one for each output to classify
+  Scaling targets;                       // one for each output to regress
+
+  bool classifies() const { return task == Task::kClassify; }
+  bool regresses() const { return task == Task::kRegress; }
+  bool isMultilabel() const { return task == Task::kMultilabel; }
+  int features() const { return int(inputs.offsets.size()); }
+  int outputs() const { return int(classifies() ? classNames.size() : targetNames.size()); }
+
+  // None if the targets came in a file of their own.
+  size_t targetColumns() const {
+    const auto isTarget = [](const ColumnRule& rule) { return rule.role == ColumnRule::kTarget; };
+    return size_t(std::count_if(columns.begin(), columns.end(), isTarget));
+  }
+
+  // A regression output, or a Dataset's target, in the user's units.
+  double unscale(int output, double value) const {
+    return exact::mul(value, targets.divisors[output]) + targets.offsets[output];
+  }
+
+  // For a model that came with none: numeric columns by position, and classes named from 0. With
+  // kAuto, a single output means regression. Scale::kAuto leaves the choice to loadRows(), which
+  // divides byte images by 255 and takes anything else as it is.
+  static Preprocessing bare(int features, int outputs, Task task = Task::kAuto, Scale scale = Scale::kAuto);
+};
+
+inline Preprocessing Preprocessing::bare(int features, int outputs, Task task, Scale scale) {
+  if (scale == Scale::kStandard)
+    throw badUsage("--scale standard needs training rows, which this model lacks");
+  Preprocessing plain;
+  plain.task = task != Task::kAuto ? task : outputs == 1 ? Task::kRegress : Task::kClassify;
+  plain.scale = scale;
+  plain.columns.resize(features);
+  plain.byteArithmetic = scale == Scale::kPixels;
+  plain.inputs = Scaling::uniform(features, scale == Scale::kPixels ? 255 : 1);
+  if (plain.classifies()) {
+    plain.targetNames = {"label"};
+    for (int i = 0; i < outputs; ++i) plain.classNames.push_back(std::to_string(i));
+  } else {
+    for (int i = 1; i <= outputs; ++i)
+      plain.targetNames.push_back(outputs == 1 ? "target" : format("target%d", i));
+    plain.targets = Scaling::uniform(outputs, 1);
+  }
+  return plain;
+}
+
+}  // namespace mlp

@@ -1,0 +1,133 @@
+// The choices of choose.h.
+
+#include "choose.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "engines.h"
+
+namespace mlp {
+namespace {
+
+// An estimate of `graph`'s step for all the job's models, fitted to an H100's times. The terms are its
+// launches, what it must multiply, update and activate, and the length of the sums that a launch waits for.
+double graphMicroseconds(const Job& job, const GpuInfo& gpu) {
+  const std::vector<int>& widths = job.network.widths;
+  const auto parameters = double(job.network.parameterCount());
+  double units = 0, terms = 0;
+  for (int layer = 0; layer < job.network.layerCount(); ++layer) {
+    units += widths[layer + 1];
+    terms += std::min(widths[layer], 896);
+  }
+  const double launches = 2 * job.network.layerCount() - 1;
+  const double products = job.batch() * (3 * parameters - double(widths[0]) * widths[1]);
+  const double updates = parameters * (job.common().optimizer == Optimizer::kAdamW ? 1.5 : 1);
+  const bool half = job.common().precision == Precision::kF16;
+  const double work = half ? 0.002 * products + 13 * updates + 5 * units * job.batch()
+                           : 0.039 * products + 7.3 * updates + 13 * units * job.batch();
+  return 2 * launches + 0.0065 * terms + 0.006 * std::min(job.batch(), 2048) +
+         job.models() * (0.03 * launches + 1e-6 * work) * 132 / gpu.multiprocessors;
+}
+
+PersistentPlan quickestPersistent(const Job& job, const GpuInfo& gpu) {
+  PersistentPlan special =
+      job.common().precision == Precision::kF16 ? planSm90F16(job, gpu) : planSm90F32(job, gpu);
+  if (special.modelsAtOnce > 0 && (job.models() == 1 || job.common().precision == Precision::kF16))
+    return special;
+  PersistentPlan generic = planGeneric(job, gpu);
+  return special.modelsAtOnce > 0 && special.microseconds < generic.microseconds ? special : generic;
+}
+
+bool graphIsFaster(const Job& job, const GpuInfo& gpu, const PersistentPlan& plan) {
+  if (job.common().precision != Precision::kF16) return graphMicroseconds(job, gpu) < plan.microseconds;
+  // Float16's bits follow the engine, so a sweep and each of its models are judged alike: as one model with
+  // no dropout. A sweep gains more from `resident` than that model does, so `graph` must win by a quarter.
+  Job alone{job.data, job.network, {job.common()}};
+  alone.recipes[0].dropout = 0;
+  return 1.25 * graphMicroseconds(alone, gpu) < quickestPersistent(alone, gpu).microseconds;
+}
+
+// If `optional`, it also declines where `graph` is faster.
+EnginePlan planPersistent(const Job& job, GpuInfo gpu, bool optional) {
+  const auto refusal = [](std::string why) { return EnginePlan{EngineKind::kResident, std::move(why), {}}; };
+  if (!gpu.cooperative) return refusal("this GPU does not offer cooperative launches");
+
+  // MLP_TRAIN_SMS holds the engine to fewer multiprocessors, and `auto` chooses as it would on such a card.
+  const char* limit = std::getenv("MLP_TRAIN_SMS");
+  const long wanted = limit != nullptr ? std::strtol(limit, nullptr, 10) : 0;
+  if (wanted > 0 && wanted < gpu.multiprocessors) gpu.multiprocessors = int(wanted);
+
+  const PersistentPlan plan = quickestPersistent(job, gpu);
+  if (plan.modelsAtOnce == 0) {
+    return refusal(format("%s at batch %d does not fit on %d SMs with %zu KB of shared memory each",
+                          job.network.shape().c_str(), job.batch(), gpu.multiprocessors,
+                          gpu.sharedBytesPerBlock / 1024));
+  }
+  if (optional && graphIsFaster(job, gpu, plan)) return refusal("`graph` is faster");
+  return {EngineKind::kResident, "", plan.start};
+}
+
+EnginePlan planTuned(EngineKind kind, const Job& job, const GpuInfo& gpu, bool optional) {
+  if (gpu.multiprocessors == 0) return {kind, "it needs a GPU", {}};
+  if (job.common().precision == Precision::kF64)
+    return {kind, "it has no float64 mode; `fused`, `unfused` and `simd` have", {}};
+  if (kind == EngineKind::kResident) return planPersistent(job, gpu, optional);
+  return {kind, "", [gpu](const Job& given) { return makeGraphEngine(given, gpu); }};
+}
+
+EnginePlan planPlain(EngineKind kind, const Job& job) {
+  const Precision precision = job.common().precision;
+  if (precision == Precision::kF16) return {kind, "it has no float16 mode; `graph` and `resident` have", {}};
+  if (kind == EngineKind::kSimd) return {kind, "", makeSimdEngine};
+  return {kind, "",
+          [kind](const Job& given) { return makeTextbookEngine(given, kind == EngineKind::kFused); }};
+}
+
+}  // namespace
+
+EnginePlan planEngine(EngineKind kind, const Job& job, const GpuInfo& gpu) {
+  const bool hasGpu = gpu.multiprocessors > 0;
+  if (job.common().precision == Precision::kF16 && !hasGpu)
+    return {
+        EngineKind::kAuto, "--precision f16 needs a GPU's tensor cores; use --precision f32 on the CPU", {}};
+  if (kind == EngineKind::kGraph || kind == EngineKind::kResident) return planTuned(kind, job, gpu, false);
+  if (kind != EngineKind::kAuto) return planPlain(kind, job);
+  if (hasGpu) {
+    for (const EngineKind tuned : {EngineKind::kResident, EngineKind::kGraph}) {
+      if (EnginePlan plan = planTuned(tuned, job, gpu, true); plan.start) return plan;
+    }
+    if (EnginePlan plan = planPlain(EngineKind::kFused, job); plan.start) return plan;
+  }
+  return planPlain(EngineKind::kSimd, job);
+}
+
+std::unique_ptr<Engine> makeEngine(EngineKind kind, const Job& job, const GpuInfo& gpu, const Note& note) {
+  const EnginePlan plan = planEngine(kind, job, gpu);
+  if (plan.kind == EngineKind::kAuto) throw deviceError(plan.whyNot);
+  if (!plan.start)
+    throw deviceError(
+        format("the %s engine cannot run this: %s", engineName(plan.kind), plan.whyNot.c_str()));
+  try {
+    return plan.start(job);
+  } catch (const Error& error) {
+    // Only a launch shows whether this process may have all the SMs at once. Under MPS it may not.
+    if (kind != EngineKind::kAuto || plan.kind != EngineKind::kResident) throw;
+    if (note) note(format("the resident engine did not start, so graph takes over: %s", error.what()));
+    return makeGraphEngine(job, gpu);
+  }
+}
+
+int modelsPerWave(const Job& job) {
+  Device& device = job.data.device();
+  size_t units = 0;
+  for (const int width : job.network.widths) units += width;
+  // Parameters, two moments and a gradient, and three values for each unit and row; doubles at the most.
+  const size_t bytes =
+      sizeof(double) * (4 * job.network.parameterCount() + 3 * units * job.batch() + job.rows());
+  const size_t fitting = std::min<size_t>(device.freeBytes() / 2, size_t(2) << 30) / bytes;
+  const size_t filling = device.isGpu() ? 128 : device.threads().size();
+  return int(std::clamp<size_t>(std::min(fitting, filling), 1, job.models()));
+}
+
+}  // namespace mlp

@@ -1,0 +1,80 @@
+// What a recipe means for one step: its rows, rates and dropout. Any device can work it out.
+#pragma once
+
+#include "../../ops/cos_power.h"
+#include "../../model/streams.h"
+#include "../../model/recipe.h"
+#include "../../ops/activation.h"
+#include "../../ops/optimizer.h"
+
+namespace mlp {
+
+template <class T>
+struct alignas(16) Step {  // so that TMA can move it
+  int rows;                // the last batch of an epoch may be short
+  T perRow;
+  T smoothing;
+  T clipNorm;
+  UpdateRates<T> rates;
+  Dropout<T> dropout;
+};
+
+// Where a step falls in the run.
+struct StepPlace {
+  int epoch;
+  int firstRow;  // its place in the epoch's order
+  int rows;
+  int64_t totalSteps;
+};
+
+MLP_HOST_DEVICE StepPlace placeOf(const Recipe& recipe, int datasetRows, int64_t step) {
+  const int batch = lesser(recipe.batch, datasetRows);
+  const int perEpoch = ceilDiv(datasetRows, batch);
+  const int firstRow = int(step % perEpoch) * batch;
+  return {int(step / perEpoch), firstRow, lesser(batch, datasetRows - firstRow),
+          int64_t(recipe.epochs) * perEpoch};
+}
+
+// (1 + cos x) / 2 is taken as cos^2(x / 2), which stays accurate, and above zero, at the end of a long run.
+MLP_HOST_DEVICE double learningRateAt(const Recipe& recipe, int64_t step, int64_t totalSteps) {
+  if (recipe.schedule == Schedule::kConstant) return recipe.learningRate;
+  const double cosine = exact::cos(exact::mul(1.5707963267948966, double(step) / double(totalSteps)));
+  return exact::mul(recipe.learningRate, exact::mul(cosine, cosine));
+}
+
+template <class T>
+MLP_HOST_DEVICE UpdateRates<T> ratesAt(const Recipe& recipe, int64_t step, int64_t totalSteps) {
+  const double rate = learningRateAt(recipe, step, totalSteps);
+  if (recipe.optimizer == Optimizer::kAdamW) {
+    return {T(rate / (1 - exact::power(recipe.momentum, step + 1))), T(recipe.momentum),
+            T(exact::fma(-rate, recipe.weightDecay, 1.0)), T(1 - recipe.momentum),
+            T(1 / exact::sqrt(1 - exact::power(kAdamBeta2, step + 1)))};
+  }
+  // Our velocity includes the rate, and PyTorch's does not. Rescaling it as the rate moves makes them agree.
+  const double before = learningRateAt(recipe, greater<int64_t>(step - 1, 0), totalSteps);
+  const double momentum = before > 0 ? exact::mul(recipe.momentum, rate / before) : recipe.momentum;
+  return {T(rate), T(momentum), T(recipe.weightDecay), 0, 0};
+}
+
+template <class T>
+MLP_HOST_DEVICE Step<T> stepOf(const Recipe& recipe, int datasetRows, int64_t step) {
+  const StepPlace place = placeOf(recipe, datasetRows, step);
+  return {place.rows,
+          T(1) / T(place.rows),
+          T(recipe.labelSmoothing),
+          T(recipe.clipNorm),
+          ratesAt<T>(recipe, step, place.totalSteps),
+          Dropout<T>::at(recipe.dropout, recipe.seed, step)};
+}
+
+// The dataset's row for row `index` of a batch. `fixedOrder` is read for Shuffle::kOnce only.
+MLP_HOST_DEVICE int datasetRow(const Recipe& recipe, int datasetRows, const int* fixedOrder,
+                               const StepPlace& place, int index) {
+  int row = place.firstRow + index;
+  if (recipe.shuffle == Shuffle::kOnce) row = fixedOrder[row];
+  if (recipe.shuffle == Shuffle::kEpoch)
+    row = permutedIndex(row, datasetRows, streamFor(recipe.seed, Purpose::kEpochOrder, place.epoch));
+  return row < recipe.heldOutAt ? row : row + recipe.heldOutRows;
+}
+
+}  // namespace mlp

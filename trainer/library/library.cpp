@@ -1,0 +1,336 @@
+// The C interface of include/mlp_train.h, over the typed core.
+
+#pragma GCC visibility push(default)
+#include "include/mlp_train.h"
+#pragma GCC visibility pop
+
+#include <algorithm>
+#include <clocale>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "../cli/options/requests.h"
+#include "../cli/report/training.h"
+#include "../files/preprocessing_json.h"
+
+struct mlp_table {
+  mlp::TableInMemory table;
+};
+
+struct mlp_settings {
+  mlp::Options options{{"train"}};
+  std::vector<std::string> classes;
+  std::vector<double> classWeights;
+  mlp_progress progress = nullptr;
+  void* context = nullptr;
+};
+
+struct mlp_model {
+  mlp::Model model;
+  std::string json;
+  mutable std::once_flag serialised{};
+  mutable std::string bytes{};
+};
+
+namespace {
+
+using namespace mlp;
+
+thread_local std::string message;
+
+void addNote(const std::string& line) { message += line + '\n'; }
+
+// The host program may have chosen a locale with a decimal comma, which printf and strtod would follow.
+class PlainLocale {
+ public:
+  PlainLocale() {
+    static const locale_t kPlain = newlocale(LC_ALL_MASK, "C", nullptr);
+    earlier_ = uselocale(kPlain);
+  }
+  PlainLocale(const PlainLocale&) = delete;
+  ~PlainLocale() { uselocale(earlier_); }
+
+ private:
+  locale_t earlier_;
+};
+
+// Runs the body of a call. No exception gets past it, and none of `needed` may be null.
+template <class Body>
+mlp_status guarded(std::initializer_list<const void*> needed, const Body& body) noexcept {
+  const auto failure = [](mlp_status status, const char* cause) {
+    try {
+      message = cause;
+    } catch (...) {
+      message.clear();
+    }
+    return status;
+  };
+  try {
+    const PlainLocale locale;
+    message.clear();
+    if (std::count(needed.begin(), needed.end(), nullptr) > 0) throw badUsage("an argument is NULL");
+    body();
+    return MLP_OK;
+  } catch (const Error& error) {
+    constexpr mlp_status kStatuses[] = {MLP_DIVERGED, MLP_BAD_INPUT, MLP_DEVICE_ERROR, MLP_CANCELLED};
+    return failure(kStatuses[int(error.fault())], error.what());
+  } catch (const std::bad_alloc&) {
+    return failure(MLP_OUT_OF_MEMORY, "out of memory");
+  } catch (const std::exception& error) {
+    return failure(MLP_DEVICE_ERROR, error.what());
+  } catch (...) {
+    return failure(MLP_DEVICE_ERROR, "a callback threw an exception");
+  }
+}
+
+const mlp_settings& orDefaults(const mlp_settings* settings) {
+  static const mlp_settings kDefaults;
+  return settings != nullptr ? *settings : kDefaults;
+}
+
+// One call at a time uses a GPU: a persistent kernel needs all of it, and a graph's capture must not be
+// disturbed. While it waits, `waiting` is called, and may throw.
+std::unique_lock<std::timed_mutex> takeTurn(const DeviceRequest& device,
+                                            const std::function<void()>& waiting) {
+  static std::timed_mutex gpu;
+  std::unique_lock<std::timed_mutex> turn(gpu, std::defer_lock);
+  if (device.kind == DeviceRequest::kCpu || gpuCount() == 0) return turn;
+  while (!turn.try_lock_for(std::chrono::milliseconds(50))) waiting();
+  return turn;
+}
+
+mlp_model* newModel(Model model, Json json = Json::object()) {
+  json.set("network", networkJson(model.network)).set("recipe", recipeJson(model.recipe));
+  json.set("preprocessing", preprocessingJson(model.preprocessing));
+  return new mlp_model{std::move(model), json.dump()};
+}
+
+TableInMemory named(const mlp_table& table, const char* name) {
+  TableInMemory copy = table.table;
+  copy.name = name;
+  return copy;
+}
+
+TrainRequest trainRequest(const mlp_settings& given) {
+  const Options& options = given.options;
+  TrainRequest request = cli::sharedRequest(options);
+  if (request.engine == EngineKind::kFused || request.engine == EngineKind::kUnfused)
+    throw badUsage("--engine fused and unfused run the textbook kernels, which are for the command alone");
+  Settings& settings = request.settings = cli::settingsOf(options);
+  request.folds = options.integer("--folds", 0, 2, 100);
+  if (options.has("--init"))
+    settings.init = std::make_shared<const SavedModel>(
+        SavedModel{options.text("--init"), readModelFile(options.text("--init"))});
+  if (!given.classes.empty() && !settings.loss) settings.loss = Loss::kCrossEntropy;
+  if (!given.classes.empty() && settings.task() != Task::kClassify)
+    throw badUsage("--loss " + options.text("--loss") + " is not for classes");
+  if (!given.classWeights.empty()) settings.classWeights = ClassWeights::kGiven;
+  settings.givenWeights = given.classWeights;
+  request.data.classes = given.classes;
+  return request;
+}
+
+LoadedRows rowsFor(const mlp_model& model, const mlp_table& features, const mlp_settings& settings,
+                   int threads, size_t width, size_t capacity) {
+  if (features.table.rows > capacity / width)
+    throw badUsage(format("there is room for %zu values, and %zu rows need %zu each", capacity,
+                          features.table.rows, width));
+  const TableInMemory rows = named(features, "X");
+  DataRequest request = cli::dataRequest(settings.options);
+  request.rows = &rows;
+  request.threads = threads;
+  request.ignore = request.numeric = "";  // the model has them
+  LoadedRows loaded = loadRows(request, model.model.preprocessing, TargetUse::kUnused);
+  for (const std::string& line : loaded.notes) addNote(line);
+  return loaded;
+}
+
+}  // namespace
+
+const char* mlp_version() { return kVersion; }
+const char* mlp_message() { return message.c_str(); }
+
+mlp_status mlp_table_from_matrix(const void* values, mlp_type type, size_t rows, size_t columns,
+                                 ptrdiff_t row_stride, ptrdiff_t column_stride, mlp_table** table) {
+  return guarded({values, table}, [&] {
+    *table = new mlp_table{{"", rows, {}, values, type == MLP_FLOAT64, columns, row_stride, column_stride}};
+  });
+}
+
+mlp_status mlp_table_new(size_t rows, mlp_table** table) {
+  return guarded({table}, [&] { *table = new mlp_table{{"", rows}}; });
+}
+
+mlp_status mlp_table_add_numbers(mlp_table* table, const char* name, const double* values) {
+  return guarded({table, values}, [&] {
+    if (table->table.matrix != nullptr) throw badUsage("a matrix takes no more columns");
+    table->table.columns.push_back({name != nullptr ? name : "", values});
+  });
+}
+
+mlp_status mlp_table_add_text(mlp_table* table, const char* name, const int32_t* codes,
+                              const char* const* texts, size_t text_count) {
+  return guarded({table, codes, text_count > 0 ? static_cast<const void*>(texts) : codes}, [&] {
+    if (table->table.matrix != nullptr) throw badUsage("a matrix takes no more columns");
+    if (std::count(texts, texts + text_count, nullptr) > 0) throw badUsage("a text is NULL");
+    table->table.columns.push_back(
+        {name != nullptr ? name : "", nullptr, codes, {texts, texts + text_count}});
+  });
+}
+
+void mlp_table_free(mlp_table* table) { delete table; }
+
+mlp_status mlp_settings_new(mlp_settings** settings) {
+  return guarded({settings}, [&] { *settings = new mlp_settings; });
+}
+
+mlp_status mlp_settings_set(mlp_settings* settings, const char* name, const char* value) {
+  return guarded({settings, name}, [&] {
+    std::string flag = flagOfKey(name);
+    const Options alone({"train", value != nullptr ? flag + "=" + value : flag});  // refuses what train would
+    const OptionInfo* option = findOption(Command::kTrain, flag);
+    const bool forFiles = option == nullptr || option->group == "Output" || option->value == "PATH" ||
+                          option->value == "FILE" || flag == "--target" || flag == "--header" ||
+                          flag == "--delimiter" || flag == "--decimal" || flag == "--encoding" ||
+                          flag == "--help" || flag == "--version";
+    if (forFiles)
+      throw badUsage(flag + " is for the command and its files, and not a setting of the library");
+    settings->options.set(flag, alone.text(flag));
+  });
+}
+
+mlp_status mlp_settings_set_classes(mlp_settings* settings, const char* const* names, const double* weights,
+                                    size_t count) {
+  return guarded({settings, names}, [&] {
+    if (std::count(names, names + count, nullptr) > 0) throw badUsage("a class's name is NULL");
+    const std::vector<double> all(weights, weights + (weights != nullptr ? count : 0));
+    if (!std::all_of(all.begin(), all.end(), [](double weight) { return weight >= 0 && weight < 1e30; }))
+      throw badUsage("--class-weight takes numbers, 0 or more");
+    settings->classes.assign(names, names + count);
+    settings->classWeights = all;
+  });
+}
+
+mlp_status mlp_settings_set_progress(mlp_settings* settings, mlp_progress progress, void* context) {
+  return guarded({settings}, [&] {
+    settings->progress = progress;
+    settings->context = context;
+  });
+}
+
+void mlp_settings_free(mlp_settings* settings) { delete settings; }
+
+mlp_status mlp_train(const mlp_table* features, const mlp_table* targets, const mlp_settings* settings,
+                     mlp_model** model) {
+  return guarded({features, targets, model}, [&] {
+    const mlp_settings& given = orDefaults(settings);
+    const TableInMemory x = named(*features, "X");
+    const TableInMemory y = named(*targets, "y");
+    TrainRequest request = trainRequest(given);
+    request.data.rows = &x;
+    request.data.targets = &y;
+
+    bool cancelled = false;
+    std::string notes;  // apart from `message`, since the callback may call the library too
+    TrainCallbacks callbacks;
+    callbacks.note = [&](const std::string& line) { notes += line + '\n'; };
+    callbacks.shouldStop = [&] { return cancelled; };
+    callbacks.progress = [&](const std::string& task, double fraction, const std::string& detail) {
+      if (given.progress != nullptr &&
+          given.progress(given.context, task.c_str(), fraction, detail.c_str()) != 0)
+        cancelled = true;
+    };
+    const auto stopIfCancelled = [&] {
+      if (cancelled) throw Error(Fault::kInterrupted, "cancelled");
+    };
+    const auto turn = takeTurn(request.device, [&] {
+      callbacks.progress("waiting for the GPU", 0, "");
+      stopIfCancelled();
+    });
+    TrainResult result = trainModel(request, callbacks);
+    stopIfCancelled();
+    if (result.run.divergence) throw cli::diverged(result);
+    Json json = cli::trainingJson(result);
+    *model = newModel(std::move(result.model), std::move(json));
+    message = notes;
+  });
+}
+
+mlp_status mlp_predict(const mlp_model* model, const mlp_table* features, const mlp_settings* settings,
+                       double* outputs, size_t capacity) {
+  return guarded({model, features, outputs}, [&] {
+    // Every device gives the same bits, so little work stays where it is done soonest.
+    const double work = double(features->table.rows) * double(model->model.weights.size());
+    DeviceRequest wanted = deviceRequest(orDefaults(settings).options);
+    if (work < 1e7 || (work < 1e10 && wanted.kind == DeviceRequest::kAuto)) wanted.kind = DeviceRequest::kCpu;
+    if (work < 1e7) wanted.threads = 1;
+
+    const size_t width = mlp_model_outputs(model);
+    const LoadedRows loaded =
+        rowsFor(*model, *features, orDefaults(settings), wanted.threads, width, capacity);
+    const auto turn = takeTurn(wanted, [] {});
+    Device device(wanted);
+    DeviceData rows(device, loaded.data);
+    predict(model->model, rows, {"X", true}, [&](const Answers& answers) {
+      std::copy(answers.numbers.begin(), answers.numbers.end(), outputs + answers.firstRow * width);
+    });
+  });
+}
+
+mlp_status mlp_preprocess(const mlp_model* model, const mlp_table* features, const mlp_settings* settings,
+                          double* inputs, size_t capacity) {
+  return guarded({model, features, inputs}, [&] {
+    const size_t width = mlp_model_inputs(model);
+    const LoadedRows loaded = rowsFor(*model, *features, orDefaults(settings),
+                                      orDefaults(settings).options.threads(), width, capacity);
+    for (int row = 0; row < loaded.data.rows; ++row) loaded.data.readRow(row, inputs + row * width);
+  });
+}
+
+size_t mlp_model_outputs(const mlp_model* model) {
+  return model != nullptr ? model->model.network.outputs() : 0;
+}
+size_t mlp_model_inputs(const mlp_model* model) {
+  return model != nullptr ? model->model.network.inputs() : 0;
+}
+
+const char* mlp_model_output_name(const mlp_model* model, size_t output) {
+  if (output >= mlp_model_outputs(model)) return nullptr;
+  const Preprocessing& fitted = model->model.preprocessing;
+  return (fitted.classifies() ? fitted.classNames : fitted.targetNames)[output].c_str();
+}
+
+const char* mlp_model_json(const mlp_model* model) {
+  return model != nullptr ? model->json.c_str() : nullptr;
+}
+
+mlp_status mlp_model_save(const mlp_model* model, const char* path) {
+  return guarded({model, path}, [&] { writeFile(path, modelBytes(model->model)); });
+}
+
+mlp_status mlp_model_load(const char* path, mlp_model** model) {
+  return guarded({path, model}, [&] { *model = newModel(readModelFile(path).model); });
+}
+
+mlp_status mlp_model_to_bytes(const mlp_model* model, const void** bytes, size_t* size) {
+  return guarded({model, bytes, size}, [&] {
+    std::call_once(model->serialised, [&] { model->bytes = modelBytes(model->model); });
+    *bytes = model->bytes.data();
+    *size = model->bytes.size();
+  });
+}
+
+mlp_status mlp_model_from_bytes(const void* bytes, size_t size, mlp_model** model) {
+  return guarded({bytes, model}, [&] {
+    try {
+      *model = newModel(parseModelFile({static_cast<const char*>(bytes), size}).model);
+    } catch (const Error& error) {
+      throw badFile("the model", error.what());
+    }
+  });
+}
+
+void mlp_model_free(mlp_model* model) { delete model; }
