@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "error.h"
+#include "setting_name.h"
 
 namespace mlp {
 
