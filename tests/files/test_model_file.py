@@ -131,7 +131,7 @@ def network(*widths):
         (edited(lambda header: header["0.bias"].update(shape=[2**30] * 4)), "does not fit"),
         (edited(lambda header: header.update(twin=header["0.bias"])), "does not start where"),
         (edited(lambda header: header["__metadata__"].pop("recipe")), '"recipe" is missing'),
-        (with_metadata(format_version="3"), "newer mlp_train"),
+        (with_metadata(format_version="4"), "newer mlp_train"),
         (with_metadata(network=network(6, 10**6, 10**6, 3)), "out of range"),
         (with_metadata(network=network(1, 4, 3)), "does not fit its network"),
     ],

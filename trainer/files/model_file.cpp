@@ -11,7 +11,7 @@
 namespace mlp {
 namespace model_file {
 
-constexpr int kModelFormat = 2;
+constexpr int kModelFormat = 3;
 constexpr const char* kProducer = "mlp_train";
 constexpr const char* kFirstMoment = "first_moment.";
 constexpr const char* kSecondMoment = "second_moment.";
@@ -150,7 +150,8 @@ ModelFile parseModelFile(std::string_view bytes) {
     const Json* value = file.metadata.find(key);
     return value != nullptr && value->isString() ? value->asString() : "";
   };
-  const int version = text("format_version") == "1" ? 1 : text("format_version") == "2" ? 2 : 0;
+  int version = kModelFormat;
+  while (version > 0 && text("format_version") != std::to_string(version)) --version;
   const bool ours = text("producer") == model_file::kProducer;
   if (ours && version == 0) {
     throw badUsage(format("has format version %s, and this program reads up to %d; use a newer mlp_train",

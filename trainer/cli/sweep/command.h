@@ -96,8 +96,8 @@ class Sweep {
   TrainRequest localRequest() {
     readInits();
     TrainRequest request = command_.request;
-    if (const auto model = SweepFolder::version1Model(command_.folder))
-      request.preprocessing = model->preprocessing;
+    if (const auto earlier = SweepFolder::earlierModel(command_.folder))
+      request.preprocessing = earlier->model.preprocessing;
     request.settings = command_.settings.front();
     if (rank_.local > 0 && request.device.kind != DeviceRequest::kCpu && !command_.namesGpu)
       request.device.ordinal = rank_.local % std::max(gpuCount(), 1);
@@ -107,7 +107,8 @@ class Sweep {
   std::vector<Plan> planAll() {
     std::vector<Plan> plans;
     for (const Settings& settings : command_.settings) plans.push_back(setup_.plan(settings));
-    if (SweepFolder::version1Model(command_.folder)) {  // its other models had no trials
+    const auto earlier = SweepFolder::earlierModel(command_.folder);
+    if (earlier && earlier->version == 1) {  // its other models had no trials
       for (Plan& plan : plans) plan.byTrials = false;
     }
     return plans;

@@ -24,7 +24,7 @@
 
 namespace mlp::cli {
 
-constexpr int kSweepFormat = 2;
+constexpr int kSweepFormat = 3;
 
 class SweepFolder {
  public:
@@ -42,14 +42,17 @@ class SweepFolder {
     makeFolder(file("models"));
   }
 
-  // A finished model of a folder that format version 1 began, which shows how that version read the data.
-  static std::optional<Model> version1Model(const std::string& path) {
+  // A finished model of a folder that an earlier format began, which shows how that version read the data.
+  static std::optional<ModelFile> earlierModel(const std::string& path) {
     const std::string manifest = joinPath(path, "sweep.json");
     try {
-      if (Json::parse(readFile(manifest)).at("format_version").asInteger() != 1) return std::nullopt;
+      const int version = Json::parse(readFile(manifest)).at("format_version").asInteger();
+      if (version >= kSweepFormat) return std::nullopt;
       for (const std::string& name : listFolder(joinPath(path, "models"))) {
-        if (name.find(".safetensors") != std::string::npos)
-          return readModelFile(joinPath(path, "models/" + name)).model;
+        if (name.find(".safetensors") == std::string::npos) continue;
+        ModelFile file = readModelFile(joinPath(path, "models/" + name));
+        file.version = version;  // the folder's, since a later program may have added this model
+        return file;
       }
     } catch (const Error&) {
       return std::nullopt;  // there is no folder yet, or the fault will be reported as it is opened
