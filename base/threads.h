@@ -18,6 +18,7 @@
 #include <vector>
 
 #include "error.h"
+#include "setting_name.h"
 
 namespace mlp {
 
@@ -72,10 +73,11 @@ class ThreadPool {
         helpers_.emplace_back([this, self = int(helpers_.size()) + 1] { serve(self); });
     } catch (const std::system_error&) {
       throw deviceError(
-          format("only %zu of %d threads could start, for a limit on memory or processes; lower --threads",
-                 helpers_.size() + 1, size_));
+          format("only %zu of %d threads could start, for a limit on memory or processes; lower %s",
+                 helpers_.size() + 1, size_, setting("threads").c_str()));
     }
     task_ = &task;
+    speller_ = CallersWords::current();
     unfinished_ = count;
     for (int i = 0; i < size_; ++i) {
       shares_[i].range = uint64_t(count) * (i + 1) / size_ << 32 | uint64_t(count) * i / size_;
@@ -138,6 +140,7 @@ class ThreadPool {
 
   void run(int index) {
     try {
+      const CallersWords words(speller_);
       (*task_)(index);
     } catch (...) {
       const std::lock_guard<std::mutex> lock(mutex_);
@@ -150,6 +153,7 @@ class ThreadPool {
   std::vector<Share> shares_;
   std::vector<std::thread> helpers_;
   const std::function<void(int)>* task_ = nullptr;
+  SettingSpeller speller_ = asFlag;  // a task's messages are in the words of the thread that gave it
   std::atomic<int> unfinished_{0};
   std::atomic<uint64_t> generation_{0};
   std::atomic<bool> stopping_{false};

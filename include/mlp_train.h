@@ -55,6 +55,11 @@ mlp_status mlp_settings_new(mlp_settings** settings);
  * is NULL. Values are checked when they are used. */
 mlp_status mlp_settings_set(mlp_settings* settings, const char* name, const char* value);
 
+/* Chooses the names that mlp_settings_set takes, and that messages use: the command's flags, which is the
+ * default, or the Python package's parameters, such as "max_iter". */
+typedef enum { MLP_BY_FLAG, MLP_BY_PARAMETER } mlp_naming;
+mlp_status mlp_settings_set_naming(mlp_settings* settings, mlp_naming naming);
+
 /* Makes the targets places in this list, from 0. Each must occur. `weights` is NULL, or has one for each. */
 mlp_status mlp_settings_set_classes(mlp_settings* settings, const char* const* names, const double* weights,
                                     size_t count);

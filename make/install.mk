@@ -1,7 +1,7 @@
 # Installing, and the release tarball. The program finds its data in ../share/mlp_train from its own place.
 
 PREFIX ?= /usr/local
-VERSION = $(shell sed -n 's/.*kVersion = "\(.*\)";/\1/p' trainer/cli/options/table.h)
+VERSION = $(shell sed -n 's/.*kVersion = "\(.*\)";/\1/p' trainer/api/version.h)
 
 INSTALL_ROOT = $(DESTDIR)$(patsubst ~/%,$(HOME)/%,$(PREFIX))
 DATA_FOLDER = $(INSTALL_ROOT)/share/mlp_train/data

@@ -8,17 +8,19 @@
 
 namespace mlp {
 
+inline DeviceRequest deviceNamed(const SettingValue& value) {
+  const std::string& word = value.text;
+  if (word == "auto") return {DeviceRequest::kAuto};
+  if (word == "cpu") return {DeviceRequest::kCpu};
+  if (word == "gpu") return {DeviceRequest::kGpu};
+  const int ordinal = word.rfind("gpu:", 0) == 0 ? wholeNumber<int>(word.substr(4)).value_or(-1) : -1;
+  if (ordinal < 0) throw value.refusal("auto, cpu, gpu or gpu:N");
+  return {DeviceRequest::kGpu, ordinal};
+}
+
 inline DeviceRequest deviceRequest(const Flags& flags) {
-  DeviceRequest request{DeviceRequest::kAuto, 0, flags.threads()};
-  const std::string word = flags.text("--device", "auto");
-  if (word == "cpu") {
-    request.kind = DeviceRequest::kCpu;
-  } else if (word != "auto") {
-    request.kind = DeviceRequest::kGpu;
-    if (word != "gpu")
-      request.ordinal = word.rfind("gpu:", 0) == 0 ? wholeNumber<int>(word.substr(4)).value_or(-1) : -1;
-    if (request.ordinal < 0) throw flags.badValue("--device", "auto, cpu, gpu or gpu:N");
-  }
+  DeviceRequest request = flags.has("--device") ? deviceNamed(flags.value("--device")) : DeviceRequest();
+  request.threads = flags.threads();
   return request;
 }
 

@@ -20,7 +20,7 @@ from sklearn.utils.validation import (
 
 from . import _export, _tables, _training
 from ._library import Model, Settings, Table
-from ._parameters import Parameters, flags_of, in_pythons_words
+from ._parameters import Parameters, flags_of
 
 if TYPE_CHECKING:
     import onnx
@@ -75,18 +75,15 @@ class _Network(Parameters):
             flags["categorical"] = ",".join(filter(None, [flags.get("categorical"), *codes]))
         targets = self._targets(y, flags)
         check_consistent_length(range(x.rows), targets)
-        try:
-            settings = Settings(flags)
-            self._name_classes(settings)
-            model = _training.train(x, _tables.table_of_targets(targets, y), settings, self.verbose)
-        except ValueError as error:
-            raise ValueError(in_pythons_words(str(error))) from None
+        settings = Settings(flags)
+        self._name_classes(settings)
+        model = _training.train(x, _tables.table_of_targets(targets, y), settings, self.verbose)
         self._take(model)
         epochs = model.about["epochs"]
         self.loss_curve_ = [epoch["train_loss"] for epoch in epochs]
         self.loss_ = self.loss_curve_[-1] if epochs else float("nan")
         self.n_iter_ = len(epochs)
-        self.notes_ = [in_pythons_words(note) for note in model.notes]
+        self.notes_ = model.notes
         _warn(note for note in self.notes_ if note.startswith("warning: "))
         return self
 
@@ -105,10 +102,7 @@ class _Network(Parameters):
         model = self._fitted()
         flags = flags_of({"device": self.device, "n_jobs": self.n_jobs, "day_first": self.day_first})
         table = self._table(X, fitting=False)
-        try:
-            result, notes = model.apply(table, Settings(flags) if flags else None, only_preprocess)
-        except ValueError as error:
-            raise ValueError(in_pythons_words(str(error))) from None
+        result, notes = model.apply(table, Settings(flags) if flags else None, only_preprocess)
         _warn(notes)
         return result
 
@@ -144,7 +138,7 @@ class _Network(Parameters):
 
 def _warn(notes: Any) -> None:
     for note in notes:
-        warnings.warn(in_pythons_words(note.removeprefix("warning: ")), stacklevel=3)
+        warnings.warn(note.removeprefix("warning: "), stacklevel=3)
 
 
 class MLPClassifier(ClassifierMixin, _Network):

@@ -16,6 +16,8 @@ import numpy as np
 Progress = Callable[[str, float, str], bool]
 _PROGRESS = ctypes.CFUNCTYPE(c_int, c_void_p, c_char_p, c_double, c_char_p)
 
+_BY_PARAMETER = 1  # of mlp_naming
+
 _library = ctypes.CDLL(str(Path(__file__).with_name("libmlp_train.so")))
 _SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, and then the arguments
     "version": (c_char_p,),
@@ -26,6 +28,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, and then the argument
     "table_add_text": (c_int, c_void_p, c_char_p, c_void_p, c_void_p, c_size_t),
     "table_free": (None, c_void_p),
     "settings_new": (c_int, c_void_p),
+    "settings_set_naming": (c_int, c_void_p, c_int),
     "settings_set": (c_int, c_void_p, c_char_p, c_char_p),
     "settings_set_classes": (c_int, c_void_p, c_void_p, c_void_p, c_size_t),
     "settings_set_progress": (c_int, c_void_p, _PROGRESS, c_void_p),
@@ -130,6 +133,7 @@ class Settings(_Handle):
 
     def __init__(self, flags: dict[str, str | None]) -> None:
         super().__init__(_library.mlp_settings_new)
+        _checked(_library.mlp_settings_set_naming(self, _BY_PARAMETER))
         for name, value in flags.items():
             _checked(_library.mlp_settings_set(self, name.encode(), None if value is None else _text(value)))
 
@@ -142,6 +146,9 @@ class Settings(_Handle):
             lambda _, task, done, detail: progress(task.decode(), done, detail.decode())
         )
         _checked(_library.mlp_settings_set_progress(self, self._callback, None))
+
+
+_DEFAULTS = Settings({})
 
 
 class Model(_Handle):
@@ -180,4 +187,4 @@ class Model(_Handle):
         """The outputs, or the network's inputs; and any warnings."""
         result = np.empty((x.rows, self.about["network"]["widths"][0 if only_preprocess else -1]))
         function = _library.mlp_preprocess if only_preprocess else _library.mlp_predict
-        return result, _checked(function(self, x, settings, result.ctypes.data, result.size))
+        return result, _checked(function(self, x, settings or _DEFAULTS, result.ctypes.data, result.size))

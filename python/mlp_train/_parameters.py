@@ -1,9 +1,8 @@
-"""The estimators' parameters, and the command's flag for each."""
+"""The estimators' parameters. The library knows each by its name here: see trainer/api/settings/table.h."""
 
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,21 +11,7 @@ from sklearn.base import BaseEstimator
 
 Columns = Sequence[str | int] | str | None
 
-# Any other parameter has its flag's name.
-_FLAGS = {
-    "hidden_layer_sizes": "hidden",
-    "solver": "optimizer",
-    "alpha": "weight-decay",
-    "batch_size": "batch",
-    "learning_rate": "schedule",
-    "learning_rate_init": "lr",
-    "max_iter": "epochs",
-    "random_state": "seed",
-    "validation_fraction": "validation",
-    "n_iter_no_change": "patience",
-    "n_jobs": "threads",
-}
-_PARAMETERS = {flag: name for name, flag in _FLAGS.items()}
+# Python's spellings of values that the library spells otherwise.
 _WORDS = {
     "activation": {"logistic": "sigmoid"},
     "solver": {"adam": "adamw"},
@@ -126,19 +111,13 @@ def _spelt(name: str, value: Any) -> str | None:
 
 
 def flags_of(parameters: dict[str, Any]) -> dict[str, str | None]:
+    """The parameters that are given, with their values as the library reads them. A switch has None."""
     parameters = dict(parameters)
     parameters.pop("verbose", None)
     if not parameters.pop("early_stopping", False):
         parameters.pop("n_iter_no_change", None)
-    flags: dict[str, str | None] = {"no-bias": None} if parameters.pop("no_bias", False) else {}
+    flags: dict[str, str | None] = {"no_bias": None} if parameters.pop("no_bias", False) else {}
     for name, value in parameters.items():
         if value is not None and (text := _spelt(name, value)) is not None:
-            flags[_FLAGS.get(name, name.replace("_", "-"))] = text
+            flags[name] = text
     return flags
-
-
-def in_pythons_words(message: str) -> str:
-    """The library names a setting by its flag."""
-    return re.sub(
-        r"--([a-z][a-z-]*)", lambda flag: _PARAMETERS.get(flag[1], flag[1].replace("-", "_")), message
-    )

@@ -99,3 +99,10 @@ def test_a_bad_value_is_refused_before_the_data_is_read(flag):
     name, value = flag.split()
     message = refusal(f"train --data missing.csv --out m {flag}")
     assert f"{name} takes " in message and f"not '{value}'" in message
+
+
+def test_every_setting_that_a_message_names_is_real():
+    real = {flag for command in COMMANDS for flag in flags_in_help(command)}
+    sources = [path for folder in ("base", "trainer") for path in (ROOT / folder).rglob("*.*")]
+    named = {key for path in sources for key in re.findall(r'\bsetting\("([^"]*)"', path.read_text())}
+    assert len(named) > 10 and {f"--{key}" for key in named} <= real

@@ -111,7 +111,8 @@ class Fit {
 inline TrainResult crossValidate(const FitRequest& whole, int folds, const TrainCallbacks& callbacks) {
   const TrainingData& data = whole.setup.data();
   if (folds > data.train.rows)
-    throw badUsage(format("--folds %d needs as many rows, and there are %d", folds, data.train.rows));
+    throw badUsage(setting("folds", std::to_string(folds)) +
+                   format(" needs as many rows, and there are %d", data.train.rows));
   widened(widened(whole.plan.network, whole.plan.recipe.members),
           folds);  // refuses a result that would be too large
   const std::vector<int> order = stratifiedOrder(data.train, 2);

@@ -40,8 +40,8 @@ inline Recipe withSettings(Recipe recipe, const Settings& settings) {
   recipe.metric = settings.metric.value_or(recipe.metric);
   recipe.classWeights = settings.classWeights.value_or(recipe.classWeights);
   if (recipe.labelSmoothing > 0 && recipe.loss != Loss::kCrossEntropy) {
-    throw badUsage(format("--label-smoothing is for cross-entropy, and the loss here is %s",
-                          kLossNames[int(recipe.loss)]));
+    throw badUsage(setting("label-smoothing") + " is for cross-entropy, and the loss here is " +
+                   kLossNames[int(recipe.loss)]);
   }
   return recipe;
 }
@@ -50,14 +50,14 @@ inline void checkFit(const Recipe& recipe, const Preprocessing& preprocessing) {
   const std::string task = preprocessing.classifies()  ? format("%d classes", preprocessing.outputs())
                            : preprocessing.regresses() ? "numbers"
                                                        : "yes-or-no labels";
-  const auto refusal = [&](const std::string& flag, const char* needs) {
-    return badUsage(flag + " is for " + needs + ", and the target here holds " + task);
+  const auto refusal = [&](const std::string& asked, const char* needs) {
+    return badUsage(asked + " is for " + needs + ", and the target here holds " + task);
   };
-  const std::string metric = std::string("--metric ") + kMetricNames[int(recipe.metric)];
+  const std::string metric = setting("metric", kMetricNames[int(recipe.metric)]);
   const bool twoWay =
       preprocessing.isMultilabel() || (preprocessing.classifies() && preprocessing.outputs() == 2);
   if (recipe.classWeights != ClassWeights::kNone && !preprocessing.classifies())
-    throw refusal("--class-weight", "classes");
+    throw refusal(setting("class-weight"), "classes");
   if (recipe.metric == Metric::kAccuracy && preprocessing.regresses())
     throw refusal(metric, "classes or labels");
   if (recipe.metric == Metric::kAuc && !twoWay) throw refusal(metric, "two classes or for labels");
@@ -82,8 +82,9 @@ inline Recipe planRecipe(const TrainingData& data, const DefaultRecipes& default
   Recipe recipe = byHand ? defaults.plain(settings.optimizer.value_or(Optimizer::kSgd)) : defaults.tuned();
   if (settings.isBest()) {
     if (data.train.rows < kFewestRowsToTry)
-      throw badUsage(format("--recipe best needs %d rows or more, since its members each hold some out",
-                            kFewestRowsToTry));
+      throw badUsage(
+          setting("recipe", "best") +
+          format(" needs %d rows or more, since its members each hold some out", kFewestRowsToTry));
     recipe = defaults.ensemble(network);
   } else if (settings.preset == Preset::kCapstone) {
     const Loss loss = recipe.loss;
@@ -98,7 +99,8 @@ inline Recipe planRecipe(const TrainingData& data, const DefaultRecipes& default
   recipe.batch = recipe.batchRows(data.train.rows);
   checkFit(recipe, data.preprocessing);
   if (recipe.patience > 0 && recipe.members == 1 && data.validation.rows == 0)
-    throw badUsage("--patience needs rows to judge by; give --validation above 0");
+    throw badUsage(setting("patience") + " needs rows to judge by; give " + setting("validation") +
+                   " above 0");
   return recipe;
 }
 
@@ -116,8 +118,9 @@ inline Network planNetwork(const Preprocessing& preprocessing, const Settings& s
   if (saved.inputs() != features || saved.outputs() != outputs)
     throw refusal(format(", but the data has %d features and needs %d outputs", features, outputs));
   Network network = withSettings(saved, settings);
-  if (network.widths != saved.widths) throw refusal(", which --hidden contradicts; leave that out");
-  if (network.bias != saved.bias) throw refusal(" with biases, which --no-bias contradicts");
+  if (network.widths != saved.widths)
+    throw refusal(", which " + setting("hidden") + " contradicts; leave that out");
+  if (network.bias != saved.bias) throw refusal(" with biases, which " + setting("no-bias") + " contradicts");
   return network;
 }
 

@@ -1,7 +1,7 @@
 // What a caller asks of training, and how it hears back while that runs.
 //
 // Nothing in api/ reads a flag, prints, writes a file or touches a signal, and no two calls share any state.
-// Its messages name a setting as the command line spells it.
+// Its messages name a setting in the caller's words: see base/setting_name.h.
 #pragma once
 
 #include <cstdint>

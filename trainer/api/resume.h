@@ -9,9 +9,9 @@
 namespace mlp::resuming {
 
 inline Error contradiction(const SavedModel& saved, const std::string& key, const Json& value) {
-  return badFile(saved.name, "was trained with " + key + " " + value.dump() +
-                                 ", and only --epochs may change; leave the flag out, or use --init to start "
-                                 "a new run from its weights");
+  return badFile(saved.name, "was trained with " + key + " " + value.dump() + ", and only " +
+                                 setting("epochs") + " may change; leave the flag out, or use " +
+                                 setting("init") + " to start a new run from its weights");
 }
 
 inline void requireSame(const SavedModel& saved, const Json& held, const Json& asked) {
@@ -28,7 +28,8 @@ inline void requireSame(const SavedModel& saved, const Json& held, const Json& a
 // The share of the rows that the checkpoint's run held out.
 inline double validationShare(const SavedModel& saved, std::optional<double> asked) {
   if (!saved.file.checkpoint)
-    throw badFile(saved.name, "is a model, not a checkpoint; use --init to start from its weights");
+    throw badFile(saved.name,
+                  "is a model, not a checkpoint; use " + setting("init") + " to start from its weights");
   const double share = saved.file.checkpoint->validation;
   if (asked.value_or(share) != share) throw contradiction(saved, "validation", share);
   return share;
@@ -37,9 +38,8 @@ inline double validationShare(const SavedModel& saved, std::optional<double> ask
 inline void requireSameData(const SavedModel& saved, const TrainingSetup& setup) {
   const Checkpoint& checkpoint = *saved.file.checkpoint;
   if (setup.fingerprint() != checkpoint.fingerprint) {
-    throw badFile(saved.name,
-                  "was trained on other rows than these; give the same --data, or use --init to start from "
-                  "its weights");
+    throw badFile(saved.name, "was trained on other rows than these; give the same " + setting("data") +
+                                  ", or use " + setting("init") + " to start from its weights");
   }
 }
 
@@ -72,11 +72,11 @@ inline std::vector<Run> runs(const SavedModel& saved, const Job& job, const Call
     if (run.step / job.stepsPerEpoch() != int64_t(run.epochs.size()))
       throw badFile(saved.name, "is damaged: its step and its epochs disagree");
     if (run.step > recipe.totalSteps(job.rows()))
-      throw badFile(saved.name, format("is already past --epochs %d", recipe.epochs));
+      throw badFile(saved.name, "is already past " + setting("epochs", std::to_string(recipe.epochs)));
   }
   callbacks.note("resuming after step " + std::to_string(held.front().step));
   if (recipe.epochs != saved.file.model.recipe.epochs && recipe.schedule == Schedule::kCosine)
-    callbacks.note("--epochs has changed, so the rate jumps to the new run's cosine");
+    callbacks.note(setting("epochs") + " has changed, so the rate jumps to the new run's cosine");
   return held;
 }
 

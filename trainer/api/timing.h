@@ -108,7 +108,7 @@ class Wave {
     hooks.onFinish = [left = job_.models()](int, const Run& run) mutable {
       if (!run.divergence || --left > 0) return;
       throw Error(Fault::kFailed, "training diverged at step " + std::to_string(run.divergence->step) +
-                                      ", so there is no run to time. Try a smaller --lr");
+                                      ", so there is no run to time. Try a smaller " + setting("lr"));
     };
     return hooks;
   }

@@ -31,6 +31,13 @@ void balanceClasses(TrainingData& data) {
   data.train.classWeights = data.validation.classWeights = weights;
 }
 
+std::string dataSettings() {
+  std::vector<std::string> names;
+  for (const char* key : {"target", "ignore", "categorical", "numeric", "scale", "transpose"})
+    names.push_back(setting(key));
+  return joined(names, ", ") + " or " + setting("loss");
+}
+
 // Our own weights expect their inputs scaled, and their classes ordered, as when they were trained.
 TrainingData loadFor(const TrainRequest& request) {
   DataRequest wanted = request.data;
@@ -53,10 +60,7 @@ TrainingData loadFor(const TrainRequest& request) {
   }
   const bool agrees = agreesWith(saved, wanted);
   if (request.resume && !agrees) {
-    throw badFile(
-        start->name,
-        "was trained with another --target, --ignore, --categorical, --numeric, --scale, --transpose or "
-        "--loss; leave those out");
+    throw badFile(start->name, "was trained with another " + dataSettings() + "; leave those out");
   }
   TrainingData data = loadTrainingData(wanted, agrees ? &saved : nullptr);
   data.notes.push_back(agrees ? "columns, scaling and classes are those of " + start->name
@@ -77,7 +81,7 @@ TrainingData loadWhileOpening(const TrainRequest& request, std::unique_ptr<Devic
   if (weights == ClassWeights::kBalanced) balanceClasses(data);
   if (weights == ClassWeights::kGiven) {
     if (request.settings.givenWeights.size() != data.preprocessing.classNames.size())
-      throw badUsage("--class-weight needs one weight for each class");
+      throw badUsage(setting("class-weight") + " needs one weight for each class");
     data.train.classWeights = data.validation.classWeights = request.settings.givenWeights;
   }
   return data;
@@ -108,9 +112,10 @@ void checkSettings(const Settings& settings) {
   withSettings(Network{{1, 1}}, settings);
   withSettings(Recipe(), settings);
   if (settings.isBest() && settings.init)
-    throw badUsage("--recipe best starts its members afresh, so it does not go with --init");
+    throw badUsage(setting("recipe", "best") + " starts its members afresh, so it does not go with " +
+                   setting("init"));
   if (settings.classWeights > ClassWeights::kNone && settings.labelSmoothing > 0)
-    throw badUsage("--class-weight does not go with --label-smoothing");
+    throw badUsage(setting("class-weight") + " does not go with " + setting("label-smoothing"));
 }
 
 TrainingSetup::TrainingSetup(const TrainRequest& request)
@@ -137,14 +142,16 @@ Plan TrainingSetup::plan(const Settings& settings) const {
 
 TrainResult trainModel(const TrainRequest& request, const TrainCallbacks& callbacks) {
   if (request.folds > 0 && (request.resume || callbacks.onCheckpoint))
-    throw badUsage("--folds trains several models in turn, so it does not go with --checkpoint or --resume");
+    throw badUsage(setting("folds") + " trains several models in turn, so it does not go with " +
+                   setting("checkpoint") + " or " + setting("resume"));
   TrainingSetup setup(request);
   setup.describe(callbacks);
   Plan plan = request.resume ? resuming::plan(*request.resume, setup, request.settings)
                              : setup.plan(request.settings);
   if (plan.recipe.metric != Metric::kAuto && plan.recipe.patience == 0) {
     if (setup.data().validation.rows == 0 || request.settings.patience == 0)
-      throw badUsage("--metric picks the best epoch, which needs --validation and --patience above 0");
+      throw badUsage(setting("metric") + " picks the best epoch, which needs " + setting("validation") +
+                     " and " + setting("patience") + " above 0");
     plan.recipe.patience = std::max(plan.recipe.epochs, 1);
   }
   const FitRequest whole{

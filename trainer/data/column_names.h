@@ -45,7 +45,8 @@ inline std::string describeColumns(const Table& table) {
 }
 
 // The columns that a flag lists between commas: by name, or else by number from 1, or as a range like 3-7.
-inline std::vector<size_t> columnsListed(const Table& table, const std::string& list, const char* flag) {
+inline std::vector<size_t> columnsListed(const Table& table, const std::string& list,
+                                         const std::string& flag) {
   std::vector<size_t> columns;
   if (list.empty()) return columns;
   std::vector<bool> taken(table.width());
@@ -56,7 +57,7 @@ inline std::vector<size_t> columnsListed(const Table& table, const std::string& 
     std::vector<size_t> found = names.find(item);
     if (found.size() > 1) {
       throw badFile(table.source, format("%s: columns %zu and %zu are both named %s; give the number of one",
-                                         flag, found[0] + 1, found[1] + 1, inQuotes(item).c_str()));
+                                         flag.c_str(), found[0] + 1, found[1] + 1, inQuotes(item).c_str()));
     }
     const std::vector<std::string> ends = splitAt(item, '-');
     if (found.empty() && ends.size() <= 2 && item.find_first_not_of("-0123456789") == std::string::npos) {
@@ -67,8 +68,9 @@ inline std::vector<size_t> columnsListed(const Table& table, const std::string& 
       }
     }
     if (found.empty()) {
-      throw badFile(table.source, format("%s: there is no column %s; ", flag, inQuotes(item).c_str()) +
-                                      describeColumns(table));
+      throw badFile(table.source,
+                    format("%s: there is no column %s; ", flag.c_str(), inQuotes(item).c_str()) +
+                        describeColumns(table));
     }
     for (const size_t column : found) {
       if (!taken[column]) columns.push_back(column);

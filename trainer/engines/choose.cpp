@@ -89,8 +89,10 @@ EnginePlan planPlain(EngineKind kind, const Job& job) {
 EnginePlan planEngine(EngineKind kind, const Job& job, const GpuInfo& gpu) {
   const bool hasGpu = gpu.multiprocessors > 0;
   if (job.common().precision == Precision::kF16 && !hasGpu)
-    return {
-        EngineKind::kAuto, "--precision f16 needs a GPU's tensor cores; use --precision f32 on the CPU", {}};
+    return {EngineKind::kAuto,
+            setting("precision", "f16") + " needs a GPU's tensor cores; use " + setting("precision", "f32") +
+                " on the CPU",
+            {}};
   if (kind == EngineKind::kGraph || kind == EngineKind::kResident) return planTuned(kind, job, gpu, false);
   if (kind != EngineKind::kAuto) return planPlain(kind, job);
   if (hasGpu) {

@@ -12,16 +12,17 @@
 #include <utility>
 #include <vector>
 
-#include "../cli/options/requests.h"
-#include "../cli/report/training.h"
+#include "../api/report/training.h"
+#include "../api/version.h"
 #include "../files/preprocessing_json.h"
+#include "base/files.h"
+#include "settings.h"
 
 struct mlp_table {
   mlp::TableInMemory table;
 };
 
-struct mlp_settings {
-  mlp::Options options{{"train"}};
+struct mlp_settings : mlp::LibrarySettings {
   std::vector<std::string> classes;
   std::vector<double> classWeights;
   mlp_progress progress = nullptr;
@@ -91,6 +92,14 @@ const mlp_settings& orDefaults(const mlp_settings* settings) {
   return settings != nullptr ? *settings : kDefaults;
 }
 
+// The same, for a call whose messages may name a setting.
+template <class Body>
+mlp_status guarded(const mlp_settings* settings, std::initializer_list<const void*> needed,
+                   const Body& body) noexcept {
+  const CallersWords words(orDefaults(settings).speller());
+  return guarded(needed, body);
+}
+
 // One call at a time uses a GPU: a persistent kernel needs all of it, and a graph's capture must not be
 // disturbed. While it waits, `waiting` is called, and may throw.
 std::unique_lock<std::timed_mutex> takeTurn(const DeviceRequest& device,
@@ -114,34 +123,30 @@ TableInMemory named(const mlp_table& table, const char* name) {
   return copy;
 }
 
-TrainRequest trainRequest(const mlp_settings& given) {
-  const Options& options = given.options;
-  TrainRequest request = cli::sharedRequest(options);
+Request trainRequest(const mlp_settings& given) {
+  Request request = given.request();
   if (request.engine == EngineKind::kFused || request.engine == EngineKind::kUnfused)
-    throw badUsage("--engine fused and unfused run the textbook kernels, which are for the command alone");
-  Settings& settings = request.settings = cli::settingsOf(options);
-  request.folds = options.integer("--folds", 0, 2, 100);
-  if (options.has("--init"))
-    settings.init = std::make_shared<const SavedModel>(
-        SavedModel{options.text("--init"), readModelFile(options.text("--init"))});
+    throw badUsage(setting("engine", engineName(request.engine)) +
+                   " runs the textbook kernels, which are for the command alone");
+  Settings& settings = request.settings;
+  if (!request.init.empty())
+    settings.init = std::make_shared<const SavedModel>(SavedModel{request.init, readModelFile(request.init)});
   if (!given.classes.empty() && !settings.loss) settings.loss = Loss::kCrossEntropy;
   if (!given.classes.empty() && settings.task() != Task::kClassify)
-    throw badUsage("--loss " + options.text("--loss") + " is not for classes");
+    throw badUsage(setting("loss", kLossNames[int(*settings.loss)]) + " is not for classes");
   if (!given.classWeights.empty()) settings.classWeights = ClassWeights::kGiven;
   settings.givenWeights = given.classWeights;
   request.data.classes = given.classes;
   return request;
 }
 
-LoadedRows rowsFor(const mlp_model& model, const mlp_table& features, const mlp_settings& settings,
-                   int threads, size_t width, size_t capacity) {
+LoadedRows rowsFor(const mlp_model& model, const mlp_table& features, DataRequest request, size_t width,
+                   size_t capacity) {
   if (features.table.rows > capacity / width)
     throw badUsage(format("there is room for %zu values, and %zu rows need %zu each", capacity,
                           features.table.rows, width));
   const TableInMemory rows = named(features, "X");
-  DataRequest request = cli::dataRequest(settings.options);
   request.rows = &rows;
-  request.threads = threads;
   request.ignore = request.numeric = "";  // the model has them
   LoadedRows loaded = loadRows(request, model.model.preprocessing, TargetUse::kUnused);
   for (const std::string& line : loaded.notes) addNote(line);
@@ -187,28 +192,21 @@ mlp_status mlp_settings_new(mlp_settings** settings) {
   return guarded({settings}, [&] { *settings = new mlp_settings; });
 }
 
+mlp_status mlp_settings_set_naming(mlp_settings* settings, mlp_naming naming) {
+  return guarded({settings}, [&] { settings->byParameter = naming == MLP_BY_PARAMETER; });
+}
+
 mlp_status mlp_settings_set(mlp_settings* settings, const char* name, const char* value) {
-  return guarded({settings, name}, [&] {
-    std::string flag = flagOfKey(name);
-    const Options alone({"train", value != nullptr ? flag + "=" + value : flag});  // refuses what train would
-    const OptionInfo* option = findOption(Command::kTrain, flag);
-    const bool forFiles = option == nullptr || option->group == "Output" || option->value == "PATH" ||
-                          option->value == "FILE" || flag == "--target" || flag == "--header" ||
-                          flag == "--delimiter" || flag == "--decimal" || flag == "--encoding" ||
-                          flag == "--help" || flag == "--version";
-    if (forFiles)
-      throw badUsage(flag + " is for the command and its files, and not a setting of the library");
-    settings->options.set(flag, alone.text(flag));
-  });
+  return guarded(settings, {settings, name}, [&] { settings->set(name, value); });
 }
 
 mlp_status mlp_settings_set_classes(mlp_settings* settings, const char* const* names, const double* weights,
                                     size_t count) {
-  return guarded({settings, names}, [&] {
+  return guarded(settings, {settings, names}, [&] {
     if (std::count(names, names + count, nullptr) > 0) throw badUsage("a class's name is NULL");
     const std::vector<double> all(weights, weights + (weights != nullptr ? count : 0));
     if (!std::all_of(all.begin(), all.end(), [](double weight) { return weight >= 0 && weight < 1e30; }))
-      throw badUsage("--class-weight takes numbers, 0 or more");
+      throw badUsage(setting("class-weight") + " takes numbers, 0 or more");
     settings->classes.assign(names, names + count);
     settings->classWeights = all;
   });
@@ -225,11 +223,11 @@ void mlp_settings_free(mlp_settings* settings) { delete settings; }
 
 mlp_status mlp_train(const mlp_table* features, const mlp_table* targets, const mlp_settings* settings,
                      mlp_model** model) {
-  return guarded({features, targets, model}, [&] {
+  return guarded(settings, {features, targets, model}, [&] {
     const mlp_settings& given = orDefaults(settings);
     const TableInMemory x = named(*features, "X");
     const TableInMemory y = named(*targets, "y");
-    TrainRequest request = trainRequest(given);
+    Request request = trainRequest(given);
     request.data.rows = &x;
     request.data.targets = &y;
 
@@ -252,8 +250,8 @@ mlp_status mlp_train(const mlp_table* features, const mlp_table* targets, const 
     });
     TrainResult result = trainModel(request, callbacks);
     stopIfCancelled();
-    if (result.run.divergence) throw cli::diverged(result);
-    Json json = cli::trainingJson(result);
+    if (result.run.divergence) throw diverged(result);
+    Json json = trainingJson(result);
     *model = newModel(std::move(result.model), std::move(json));
     message = notes;
   });
@@ -261,16 +259,16 @@ mlp_status mlp_train(const mlp_table* features, const mlp_table* targets, const 
 
 mlp_status mlp_predict(const mlp_model* model, const mlp_table* features, const mlp_settings* settings,
                        double* outputs, size_t capacity) {
-  return guarded({model, features, outputs}, [&] {
+  return guarded(settings, {model, features, outputs}, [&] {
     // Every device gives the same bits, so little work stays where it is done soonest.
     const double work = double(features->table.rows) * double(model->model.weights.size());
-    DeviceRequest wanted = deviceRequest(orDefaults(settings).options);
+    Request request = orDefaults(settings).request();
+    DeviceRequest& wanted = request.device;
     if (work < 1e7 || (work < 1e10 && wanted.kind == DeviceRequest::kAuto)) wanted.kind = DeviceRequest::kCpu;
-    if (work < 1e7) wanted.threads = 1;
+    if (work < 1e7) wanted.threads = request.data.threads = 1;
 
     const size_t width = mlp_model_outputs(model);
-    const LoadedRows loaded =
-        rowsFor(*model, *features, orDefaults(settings), wanted.threads, width, capacity);
+    const LoadedRows loaded = rowsFor(*model, *features, request.data, width, capacity);
     const auto turn = takeTurn(wanted, [] {});
     Device device(wanted);
     DeviceData rows(device, loaded.data);
@@ -282,10 +280,10 @@ mlp_status mlp_predict(const mlp_model* model, const mlp_table* features, const 
 
 mlp_status mlp_preprocess(const mlp_model* model, const mlp_table* features, const mlp_settings* settings,
                           double* inputs, size_t capacity) {
-  return guarded({model, features, inputs}, [&] {
+  return guarded(settings, {model, features, inputs}, [&] {
     const size_t width = mlp_model_inputs(model);
-    const LoadedRows loaded = rowsFor(*model, *features, orDefaults(settings),
-                                      orDefaults(settings).options.threads(), width, capacity);
+    const LoadedRows loaded =
+        rowsFor(*model, *features, orDefaults(settings).request().data, width, capacity);
     for (int row = 0; row < loaded.data.rows; ++row) loaded.data.readRow(row, inputs + row * width);
   });
 }

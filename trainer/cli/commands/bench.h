@@ -90,7 +90,7 @@ inline void runBench(BenchCommand command) {
   Messages messages;
   Callbacks callbacks;
   messages.listenTo(callbacks);
-  command.request.settings.init = readSaved(command.init);
+  command.request.settings.init = readSaved(command.request.init);
   TrainingSetup setup(command.request);
   setup.describe(callbacks);
   const BenchRequest request{setup.plan(command.request.settings), command.models, command.engine};

@@ -8,7 +8,7 @@
 #include "../../api/scoring.h"
 #include "../leftovers.h"
 #include "../report/classifier_plot.h"
-#include "../report/scores.h"
+#include "../../api/report/scores.h"
 #include "../report/tables.h"
 #include "saved_model.h"
 

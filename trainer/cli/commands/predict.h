@@ -140,7 +140,7 @@ inline void appendJson(const Append& append, ModelOnRows& loaded, const PredictR
 
 inline void runPredict(const PredictCommand& command) {
   using namespace predict_command;
-  const PredictRequest& request = command.request;
+  const PredictRequest& request = command.request.prediction;
   prepareOutputs({command.json});
   ModelOnRows loaded(command, TargetUse::kUnused);
   if (loaded.model().preprocessing.isMultilabel() && request.sample)

@@ -20,8 +20,8 @@ class ModelOnRows {
  public:
   ModelOnRows(const ModelCommand& command, TargetUse targets)
       : model_(readModel(command.model)),
-        device_(command.device),
-        loaded_(loadRows(command.data, model_.preprocessing, targets)),
+        device_(command.request.device),
+        loaded_(loadRows(command.request.data, model_.preprocessing, targets)),
         rows_(device_, loaded_.data) {
     for (const std::string& note : loaded_.notes) printMessage(note);
     printMessage(device_.description());

@@ -10,7 +10,7 @@
 #include "../report/messages.h"
 #include "../leftovers.h"
 #include "../report/plots.h"
-#include "../report/training.h"
+#include "../../api/report/training.h"
 #include "saved_model.h"
 
 namespace mlp::cli {
@@ -18,7 +18,7 @@ namespace train_command {
 
 // Reads the model or the checkpoint that the run starts from. A job that may be requeued names one file to
 // resume from and to checkpoint to, which its first run lacks.
-inline TrainRequest requestOf(const TrainCommand& command) {
+inline TrainRequest withSavedModels(const TrainCommand& command) {
   TrainRequest request = command.request;
   if (command.checkpoint.given() && command.resume == command.checkpoint.path &&
       !pathExists(command.resume)) {
@@ -26,7 +26,7 @@ inline TrainRequest requestOf(const TrainCommand& command) {
   } else {
     request.resume = readSaved(command.resume);
   }
-  if (!request.resume) request.settings.init = readSaved(command.init);
+  if (!request.resume) request.settings.init = readSaved(command.request.init);
   return request;
 }
 
@@ -78,7 +78,7 @@ inline TrainResult trainAndSave(const TrainCommand& command) {
     messages.say("saved " + command.out.path);
   };
   try {
-    return trainModel(requestOf(command), callbacks);
+    return trainModel(withSavedModels(command), callbacks);
   } catch (const Error& error) {
     if (error.fault() != Fault::kInterrupted) throw;
     throw Error(Fault::kInterrupted, error.what() + std::string("; --resume goes on from the checkpoint"));
@@ -130,8 +130,8 @@ inline void printScores(const TrainResult& result) {
 
 inline void runTrain(const TrainCommand& command) {
   using namespace train_command;
-  const NamedFile predecessor =
-      command.resume.empty() ? NamedFile{"--out", command.init} : NamedFile{"--checkpoint", command.resume};
+  const NamedFile predecessor = command.resume.empty() ? NamedFile{"--out", command.request.init}
+                                                       : NamedFile{"--checkpoint", command.resume};
   prepareOutputs({command.out, command.checkpoint, command.json, command.plot}, predecessor);
   const TrainResult result = trainAndSave(command);
   writeJson(command.json, trainingJson(result));

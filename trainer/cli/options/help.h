@@ -44,10 +44,10 @@ inline std::string helpText(Command command) {
     }
   }
   std::string_view group;
-  for (const OptionInfo& option : kOptions) {
+  for (const OptionInfo& option : allOptions()) {
     if (!option.belongsTo(command)) continue;
     if (std::exchange(group, option.group) != option.group) out += "\n" + std::string(group) + ":\n";
-    out += hanging("  " + std::string(option.flag) + " " + std::string(option.value), 25, option.help);
+    out += hanging("  " + option.flag + " " + option.value, 25, option.help);
   }
   return out + "\nExample:\n  " + info.name() + " " + info.example;
 }
@@ -61,8 +61,7 @@ inline std::string roffLine(std::string_view text) {
 }
 
 inline std::string roffOption(const OptionInfo& option) {
-  return ".TP\n.B " +
-         roffLine(std::string(option.flag) + (option.value.empty() ? "" : " ") + std::string(option.value)) +
+  return ".TP\n.B " + roffLine(option.flag + (option.value.empty() ? "" : " ") + option.value) +
          roffLine(option.help);
 }
 
@@ -74,11 +73,11 @@ inline std::string manPage() {
   out += roffLine(
       "Results go to stdout, and progress and messages to stderr. A value follows its flag after a space or "
       "=.");
-  for (const OptionInfo& option : kOptions) out += option.commands == in::kAll ? roffOption(option) : "";
+  for (const OptionInfo& option : allOptions()) out += option.commands == in::kAll ? roffOption(option) : "";
   out += ".SH COMMANDS\n";
   for (const CommandInfo& info : kCommands) {
     out += ".SS " + roffLine(info.name()) + roffLine(info.summary);
-    for (const OptionInfo& option : kOptions) {
+    for (const OptionInfo& option : allOptions()) {
       if (option.belongsTo(info.command) && option.commands != in::kAll) out += roffOption(option);
     }
   }

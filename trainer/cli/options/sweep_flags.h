@@ -41,9 +41,9 @@ inline std::vector<std::string> alternatives(const Options& options, const std::
 
 inline SweepGrid sweepGrid(const Options& options) {
   SweepGrid grid;
-  for (const OptionInfo& option : kOptions) {
-    const std::string flag(option.flag);
-    if (!option.sweepable() || !options.has(flag)) continue;
+  for (const OptionInfo& option : allOptions()) {
+    const std::string& flag = option.flag;
+    if (!option.belongsTo(Command::kSweep) || !option.sweepable() || !options.has(flag)) continue;
     if (flag == "--init" && pathExists(options.text(flag))) continue;  // a file's name may hold a comma
     const std::vector<std::string> values = alternatives(options, flag);
     if (values.size() == 1 && values[0] == options.text(flag)) continue;
@@ -58,10 +58,6 @@ inline SweepCommand sweepCommand(const Options& options) {
   SweepCommand command;
   command.folder = options.required("--out");
   readFiles(options, command);
-  command.request = sharedRequest(options);
-  command.request.validation = command.request.validation.value_or(kDefaultValidation);
-  if (command.request.validation == 0)
-    throw badUsage("a sweep ranks its models on held-out rows, so --validation must be above 0");
   command.namesGpu = options.text("--device").find(':') != std::string::npos;
   command.grid = sweepGrid(options);
 
@@ -70,14 +66,18 @@ inline SweepCommand sweepCommand(const Options& options) {
     const std::vector<std::string> values = command.grid.values(model);
     for (size_t axis = 0; axis < values.size(); ++axis)
       single.set(command.grid.axes[axis].flag, values[axis]);
-    command.settings.push_back(settingsOf(single));
+    command.request = requestOf(single);
+    command.settings.push_back(command.request.settings);
     checkSettings(command.settings.back());
     if (command.settings.back().task() != command.settings.front().task())
       throw badUsage(
           "--loss mse predicts numbers, bce labels and the other losses classes, so one sweep cannot rank "
           "both");
-    if (single.has("--init")) command.inits.push_back(single.text("--init"));
+    if (single.has("--init")) command.inits.push_back(command.request.init);
   }
+  command.request.validation = command.request.validation.value_or(kDefaultValidation);
+  if (command.request.validation == 0)
+    throw badUsage("a sweep ranks its models on held-out rows, so --validation must be above 0");
   return command;
 }
 

@@ -5,8 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "../../api/requests.h"
-#include "../../api/scoring.h"
+#include "../../api/settings/table.h"
 #include "base/outputs.h"
 #include "grid.h"
 
@@ -19,8 +18,7 @@ struct CommandFiles {
 };
 
 struct TrainCommand : CommandFiles {
-  TrainRequest request;  // without the saved models, which are named below
-  std::string init;
+  Request request;  // its saved models are not read yet
   std::string resume;
   NamedFile out;
   NamedFile checkpoint;
@@ -30,19 +28,17 @@ struct TrainCommand : CommandFiles {
 // eval, and the part of predict that is the same.
 struct ModelCommand : CommandFiles {
   std::string model;
-  DataRequest data;
-  DeviceRequest device;
+  Request request;
 
-  std::string source() const { return data.data.empty() ? "the bundled data" : data.data; }
+  std::string source() const { return request.data.data.empty() ? "the bundled data" : request.data.data; }
 };
 
 struct PredictCommand : ModelCommand {
-  PredictRequest request;
   bool printsCsv = true;  // not if the JSON takes its place
 };
 
 struct SweepCommand : CommandFiles {
-  TrainRequest request;   // without settings
+  Request request;        // what the models share
   bool namesGpu = false;  // by its number
   SweepGrid grid;
   std::vector<Settings> settings;  // one for each model of the grid, without its saved model
@@ -51,8 +47,7 @@ struct SweepCommand : CommandFiles {
 };
 
 struct BenchCommand : CommandFiles {
-  TrainRequest request;
-  std::string init;
+  Request request;
   int models = 1;
   std::optional<EngineKind> engine;
 };

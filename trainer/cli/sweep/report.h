@@ -14,7 +14,7 @@
 #include "../options/grid.h"
 #include "../options/options.h"
 #include "../report/plots.h"
-#include "../report/scores.h"
+#include "../../api/report/scores.h"
 #include "../report/tables.h"
 
 namespace mlp::cli {

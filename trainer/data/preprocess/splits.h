@@ -17,12 +17,12 @@ namespace mlp::loading {
 // The training rows and the validation rows, each in the file's order.
 inline std::pair<Rows, Rows> splitRows(const Table& table, const Rows& usable, const DataRequest& request) {
   if (usable.empty())
-    throw badFile(table.source, "has no row with a target; choose the column with --target");
+    throw badFile(table.source, "has no row with a target; choose the column with " + setting("target"));
   if (request.validation <= 0) return {usable, {}};
   const auto held = std::max<size_t>(std::llround(request.validation * double(usable.size())), 1);
   if (held >= usable.size()) {
-    throw badFile(table.source, format("--validation %g leaves none of its %s to train on",
-                                       request.validation, counted(usable.size(), "row").c_str()));
+    throw badFile(table.source, setting("validation", format("%g", request.validation)) +
+                                    " leaves none of its " + counted(usable.size(), "row") + " to train on");
   }
   const std::vector<int> order =
       shuffledIndices(int(usable.size()), streamFor(request.splitSeed, Purpose::kValidation));
@@ -34,9 +34,9 @@ inline std::pair<Rows, Rows> splitRows(const Table& table, const Rows& usable, c
 
 // --categorical and --numeric may name features, the target, or the target in a file of labels. Returns the
 // features, and sets `namesTarget`.
-inline std::vector<size_t> featuresListed(const Source& source, const std::string& list, const char* flag,
-                                          const TargetColumns& targets, const Preprocessing& fitted,
-                                          bool& namesTarget) {
+inline std::vector<size_t> featuresListed(const Source& source, const std::string& list,
+                                          const std::string& flag, const TargetColumns& targets,
+                                          const Preprocessing& fitted, bool& namesTarget) {
   std::vector<std::string> inTable;
   const ColumnNames labelNames(*targets.table);
   for (const std::string& item : splitAt(list, ',')) {
@@ -56,13 +56,14 @@ inline std::vector<size_t> featuresListed(const Source& source, const std::strin
 inline void markKinds(const Source& source, const DataRequest& request, TargetColumns& targets,
                       Preprocessing& fitted) {
   const auto clash = [&](const std::string& column) {
-    return badFile(source.table.source, column + " is in both --categorical and --numeric");
+    return badFile(source.table.source,
+                   column + " is in both " + setting("categorical") + " and " + setting("numeric"));
   };
-  for (const size_t column :
-       featuresListed(source, request.categorical, "--categorical", targets, fitted, targets.categorical))
+  for (const size_t column : featuresListed(source, request.categorical, setting("categorical"), targets,
+                                            fitted, targets.categorical))
     fitted.columns[column].role = ColumnRule::kCategory;
   for (const size_t column :
-       featuresListed(source, request.numeric, "--numeric", targets, fitted, targets.numeric)) {
+       featuresListed(source, request.numeric, setting("numeric"), targets, fitted, targets.numeric)) {
     if (fitted.columns[column].role == ColumnRule::kCategory) throw clash(source.table.label(column));
     fitted.columns[column].textIsMissing = true;
   }
@@ -73,7 +74,7 @@ inline void markKinds(const Source& source, const DataRequest& request, TargetCo
 inline TargetColumns startFitting(Source& source, const DataRequest& request, Preprocessing& fitted,
                                   Notes& notes) {
   const Table& table = source.table;
-  const std::vector<size_t> ignored = columnsListed(table, request.ignore, "--ignore");
+  const std::vector<size_t> ignored = columnsListed(table, request.ignore, setting("ignore"));
   TargetColumns targets = chooseTargets(source, request, ignored, notes);
   for (const Column& column : table.columns) fitted.columns.emplace_back().name = column.name;
   std::vector<std::string> names;
@@ -81,17 +82,18 @@ inline TargetColumns startFitting(Source& source, const DataRequest& request, Pr
     fitted.columns[column].role = ColumnRule::kIgnored;
     names.push_back(table.label(column));
   }
-  if (!names.empty()) notes.push_back(listed(names) + ": left out, as --ignore asks");
+  if (!names.empty()) notes.push_back(listed(names) + ": left out, as " + setting("ignore") + " asks");
   for (const size_t column : source.labels ? std::vector<size_t>() : targets.columns) {
     if (fitted.columns[column].role == ColumnRule::kIgnored) {
-      throw badFile(table.source, table.label(column) + " is both the target and in --ignore");
+      throw badFile(table.source, table.label(column) + " is both the target and in " + setting("ignore"));
     }
     fitted.columns[column].role = ColumnRule::kTarget;
   }
   if (table.width() == 1 && !source.labels) {
     throw badFile(table.source,
                   "has only one column; a table needs features and a target, parted by commas, "
-                  "semicolons, tabs or bars, or by what --delimiter names");
+                  "semicolons, tabs or bars, or by what " +
+                      setting("delimiter") + " names");
   }
   markKinds(source, request, targets, fitted);
   if (!table.lines.empty()) fitted.dialect = table.dialect;
@@ -123,13 +125,14 @@ inline Notes describe(const Table& table, const TargetColumns& targets, const Tr
   if (data.validation.rows > 0) rows += " and " + counted(data.validation.rows, "validation row");
   rows += ", " + counted(data.train.features, "feature") + ", " + kScalings[int(fitted.scale)];
   if (fitted.transposeRows > 0) rows += ", transposed";
-  if (!table.named && !table.lines.empty()) rows += "; no header (--header yes says that it has one)";
+  if (!table.named && !table.lines.empty())
+    rows += "; no header (" + setting("header", "yes") + " says that it has one)";
 
   std::vector<std::string> names;
   for (const size_t column : targets.columns) names.push_back(targets.table->label(column));
   std::string target =
       "target: " + (targets.table == &table ? listed(names) : fileNameOf(targets.table->source));
-  if (targets.guessed) target += " (--target chooses another)";
+  if (targets.guessed) target += " (" + setting("target") + " chooses another)";
   const std::string task =
       fitted.classifies()
           ? format("classification, %d classes: %s", fitted.outputs(), listed(fitted.classNames).c_str())

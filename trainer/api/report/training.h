@@ -5,10 +5,10 @@
 #include <utility>
 #include <vector>
 
-#include "../../api/training.h"
+#include "../training.h"
 #include "scores.h"
 
-namespace mlp::cli {
+namespace mlp {
 
 // Each fold's scores, and for each score the mean over the folds and their standard deviation.
 inline void addFolds(Json& json, const TrainResult& result) {
@@ -59,12 +59,13 @@ inline Json trainingJson(const TrainResult& result) {
 inline Error diverged(const TrainResult& result) {
   const Divergence& divergence = *result.run.divergence;
   const Recipe& recipe = result.model.recipe;
-  return {Fault::kFailed,
-          "training diverged at step " + std::to_string(divergence.step) +
-              format(", in epoch %d: %s. No model was saved. Try a smaller --lr than %g, or --clip-norm 1%s",
-                     int(ceilDiv(divergence.step, recipe.stepsPerEpoch(result.rows))),
-                     divergence.cause.c_str(), recipe.learningRate,
-                     result.model.preprocessing.scale == Scale::kNone ? ", or --scale standard" : "")};
+  const int epoch = int(ceilDiv(divergence.step, recipe.stepsPerEpoch(result.rows)));
+  const bool unscaled = result.model.preprocessing.scale == Scale::kNone;
+  return {Fault::kFailed, "training diverged at step " + std::to_string(divergence.step) +
+                              format(", in epoch %d: ", epoch) + divergence.cause +
+                              ". No model was saved. Try a smaller " + setting("lr") +
+                              format(" than %g, or ", recipe.learningRate) + setting("clip-norm", "1") +
+                              (unscaled ? ", or " + setting("scale", "standard") : "")};
 }
 
-}  // namespace mlp::cli
+}  // namespace mlp

@@ -7,9 +7,9 @@
 #include <utility>
 #include <vector>
 
-#include "../../api/scoring.h"
+#include "../scoring.h"
 
-namespace mlp::cli {
+namespace mlp {
 
 // What Score::metric is.
 inline Metric usualMetric(const Preprocessing& preprocessing) {
@@ -103,4 +103,4 @@ inline void addEvaluation(Json& json, const std::string& split, const Preprocess
   if (preprocessing.regresses()) json.set(split + "_r2", result.r2);
 }
 
-}  // namespace mlp::cli
+}  // namespace mlp
