@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include "arithmetic.h"
 
@@ -10,6 +11,9 @@ namespace mlp {
 struct Half {
   uint16_t bits;
 };
+
+template <class T>
+constexpr bool kIsHalf = std::is_same_v<T, Half>;
 
 // Rounds to the nearest, ties to even.
 MLP_HOST_DEVICE Half toHalf(float value) {

@@ -28,17 +28,21 @@ inline Batch batchOf(const Dataset& data, int first, int count) {
   return batch;
 }
 
+inline double logistic(double z) { return 1 / (1 + std::exp(-z)); }
+
 inline double activation(Activation kind, double z) {
+  static_assert(areAll(Activation::kRelu, Activation::kTanh, Activation::kSigmoid, Activation::kGelu));
   if (kind == Activation::kRelu) return z < 0 ? 0 : z;
   if (kind == Activation::kTanh) return std::tanh(z);
-  if (kind == Activation::kSigmoid) return 1 / (1 + std::exp(-z));
+  if (kind == Activation::kSigmoid) return logistic(z);
   return z * std::erfc(-z * M_SQRT1_2) / 2;
 }
 
 inline double activationSlope(Activation kind, double z) {
+  static_assert(areAll(Activation::kRelu, Activation::kTanh, Activation::kSigmoid, Activation::kGelu));
   if (kind == Activation::kRelu) return z > 0 ? 1 : 0;
   if (kind == Activation::kTanh) return 1 / (std::cosh(z) * std::cosh(z));
-  if (kind == Activation::kSigmoid) return activation(kind, z) * activation(kind, -z);
+  if (kind == Activation::kSigmoid) return logistic(z) * logistic(-z);
   return std::fma(z, std::exp(-z * z / 2) / std::sqrt(2 * M_PI), std::erfc(-z * M_SQRT1_2) / 2);
 }
 
@@ -92,6 +96,17 @@ inline Losses squaredErrors(const Array2d& outputs, const std::vector<double>& t
   return losses;
 }
 
+// Each output is the logit of a label of its own, and each target is 0 or 1.
+inline Losses binaryCrossEntropies(const Array2d& logits, const std::vector<double>& targets) {
+  Losses losses{std::vector<double>(logits.rows), {logits.rows, logits.cols}};
+  for (size_t i = 0; i < logits.values.size(); ++i) {
+    const double yes = logistic(logits.values[i]), no = logistic(-logits.values[i]);
+    losses.ofRows[i / logits.cols] -= std::log(targets[i] != 0 ? yes : no) / logits.cols;
+    losses.slopes.values[i] = (yes - targets[i]) / double(logits.values.size());
+  }
+  return losses;
+}
+
 // What a forward pass leaves for the backward pass.
 struct Forward {
   std::vector<Array2d> sums;    // of each layer, before any activation
@@ -125,7 +140,9 @@ struct Model {
   }
 
   Losses losses(const Forward& pass, const Batch& batch) const {
+    static_assert(areAll(Loss::kMse, Loss::kBce, Loss::kBrier, Loss::kCrossEntropy));
     if (loss == Loss::kMse) return squaredErrors(pass.outputs(), batch.targets);
+    if (loss == Loss::kBce) return binaryCrossEntropies(pass.outputs(), batch.targets);
     return classLosses(pass.outputs(), batch.labels, loss, labelSmoothing);
   }
 

@@ -63,7 +63,7 @@ def gradient_errors(device):
     return ask("gradients", device)
 
 
-@pytest.mark.parametrize("loss", ["cross-entropy", "smoothed", "mse", "brier"])
+@pytest.mark.parametrize("loss", ["cross-entropy", "smoothed", "mse", "bce", "brier"])
 @pytest.mark.parametrize("activation", ["relu", "tanh", "sigmoid", "gelu"])
 def test_gradients_agree_three_ways(device, activation, loss):
     """With one hidden layer, with two, and with no bias."""

@@ -93,9 +93,10 @@ Dataset randomRows(int features, int outputs, Loss loss) {
   std::vector<float> cells(size_t(data.rows) * features);
   for (size_t i = 0; i < cells.size(); ++i) cells[i] = 2 * uniform(2, i);
   data.cells = cells;
-  for (int i = 0; loss == Loss::kMse && i < data.rows * outputs; ++i) data.targets.push_back(uniform(3, i));
-  for (int i = 0; loss != Loss::kMse && i < data.rows; ++i)
-    data.labels.push_back(int(randomBits(4, i) % outputs));
+  const bool values = loss == Loss::kMse || loss == Loss::kBce;
+  for (int i = 0; values && i < data.rows * outputs; ++i)
+    data.targets.push_back(loss == Loss::kMse ? uniform(3, i) : float(uniform(3, i) > 0));
+  for (int i = 0; !values && i < data.rows; ++i) data.labels.push_back(int(randomBits(4, i) % outputs));
   return data;
 }
 
@@ -107,6 +108,7 @@ Json gradients(Device& device) {
   const std::tuple<const char*, Loss, double> losses[] = {{"cross-entropy", Loss::kCrossEntropy, 0},
                                                           {"smoothed", Loss::kCrossEntropy, 0.1},
                                                           {"mse", Loss::kMse, 0},
+                                                          {"bce", Loss::kBce, 0},
                                                           {"brier", Loss::kBrier, 0}};
   Json result = Json::object();
   for (const auto& [activationName, activation] : activations) {

@@ -46,6 +46,21 @@ def test_the_resident_engine_knows_what_does_not_fit(settings, reason):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
+    ("engine", "precision", "reason"),
+    [
+        ("resident", "f64", "it has no float64 mode; engines that have: `fused`, `unfused`, `simd`"),
+        ("graph", "f64", "it has no float64 mode; engines that have: `fused`, `unfused`, `simd`"),
+        ("simd", "f16", "it has no float16 mode; engines that have: `graph`, `resident`"),
+        ("unfused", "f16", "it has no float16 mode; engines that have: `graph`, `resident`"),
+    ],
+)
+def test_an_engine_declines_what_it_has_not_declared(engine, precision, reason):
+    settings = f"{SMALL} widths=13-17-3 precision={precision}"
+    assert reason in run(*engine_command(engine, settings, "cpu"), code=3).stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
     ("settings", "chosen"),
     [
         ("widths=13-17-3", "resident, variant sm90_f32"),
@@ -62,6 +77,21 @@ def test_the_resident_engine_knows_what_does_not_fit(settings, reason):
 def test_auto_names_the_kernels_that_it_takes(settings, chosen):
     """The emulator stands in for an H100."""
     assert f"{chosen}:" in run(*engine_command("auto", f"{SMALL} steps=1 {settings}", "cpu")).stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("settings", "variant", "option"),
+    [
+        ("widths=13-17-3", "sm90_f32", "clip=0.1"),
+        ("widths=330-150-5 precision=f16", "sm90_f16", "clip=0.1"),
+        ("widths=330-150-5 precision=f16", "sm90_f16", "activation=tanh"),
+    ],
+)
+def test_the_generic_kernel_takes_what_one_for_sm_90_declines(settings, variant, option):
+    for added, chosen in ("", variant), (option, "generic"):
+        command = engine_command("resident", f"{SMALL} steps=0 {settings} {added}", "cpu")
+        assert f"variant {chosen}:" in run(*command).stderr
 
 
 @pytest.mark.slow

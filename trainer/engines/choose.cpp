@@ -5,10 +5,25 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "capabilities.h"
 #include "engines.h"
 
 namespace mlp {
 namespace {
+
+// Names what the engine lacks, and the engines that have it.
+EnginePlan decline(EngineKind kind, const Capability& lacked) {
+  constexpr std::pair<Variant, const char*> kEngines[] = {{Variant::kGraph, "`graph`"},
+                                                          {Variant::kGeneric, "`resident`"},
+                                                          {Variant::kTextbook, "`fused`, `unfused`"},
+                                                          {Variant::kSimd, "`simd`"}};
+  std::string others;
+  for (const auto& [variant, name] : kEngines) {
+    if (lacked.servedBy(variant))
+      others += (others.empty() ? "; engines that have: " : ", ") + std::string(name);
+  }
+  return {kind, format("it has no %s%s", lacked.name, others.c_str()), {}};
+}
 
 // An estimate of `graph`'s step for all the job's models, fitted to an H100's times. The terms are its
 // launches, what it must multiply, update and activate, and the length of the sums that a launch waits for.
@@ -35,7 +50,7 @@ PersistentPlan quickestPersistent(const Job& job, const GpuInfo& gpu) {
       job.common().precision == Precision::kF16 ? planSm90F16(job, gpu) : planSm90F32(job, gpu);
   if (special.modelsAtOnce > 0 && (job.models() == 1 || job.common().precision == Precision::kF16))
     return special;
-  PersistentPlan generic = planGeneric(job, gpu);
+  PersistentPlan generic = serves(Variant::kGeneric, job) ? planGeneric(job, gpu) : PersistentPlan();
   return special.modelsAtOnce > 0 && special.microseconds < generic.microseconds ? special : generic;
 }
 
@@ -60,25 +75,26 @@ EnginePlan planPersistent(const Job& job, GpuInfo gpu, bool optional) {
 
   const PersistentPlan plan = quickestPersistent(job, gpu);
   if (plan.modelsAtOnce == 0) {
+    if (const auto lacked = lackedBy(Variant::kGeneric, job)) return decline(EngineKind::kResident, *lacked);
     return refusal(format("%s at batch %d does not fit on %d SMs with %zu KB of shared memory each",
                           job.network.shape().c_str(), job.batch(), gpu.multiprocessors,
                           gpu.sharedBytesPerBlock / 1024));
   }
-  if (optional && graphIsFaster(job, gpu, plan)) return refusal("`graph` is faster");
+  if (optional && serves(Variant::kGraph, job) && graphIsFaster(job, gpu, plan))
+    return refusal("`graph` is faster");
   return {EngineKind::kResident, "", plan.start};
 }
 
 EnginePlan planTuned(EngineKind kind, const Job& job, const GpuInfo& gpu, bool optional) {
   if (gpu.multiprocessors == 0) return {kind, "it needs a GPU", {}};
-  if (job.common().precision == Precision::kF64)
-    return {kind, "it has no float64 mode; `fused`, `unfused` and `simd` have", {}};
   if (kind == EngineKind::kResident) return planPersistent(job, gpu, optional);
+  if (const auto lacked = lackedBy(Variant::kGraph, job)) return decline(kind, *lacked);
   return {kind, "", [gpu](const Job& given) { return makeGraphEngine(given, gpu); }};
 }
 
 EnginePlan planPlain(EngineKind kind, const Job& job) {
-  const Precision precision = job.common().precision;
-  if (precision == Precision::kF16) return {kind, "it has no float16 mode; `graph` and `resident` have", {}};
+  if (const auto lacked = lackedBy(kind == EngineKind::kSimd ? Variant::kSimd : Variant::kTextbook, job))
+    return decline(kind, *lacked);
   if (kind == EngineKind::kSimd) return {kind, "", makeSimdEngine};
   return {kind, "",
           [kind](const Job& given) { return makeTextbookEngine(given, kind == EngineKind::kFused); }};
@@ -114,7 +130,8 @@ std::unique_ptr<Engine> makeEngine(EngineKind kind, const Job& job, const GpuInf
     return plan.start(job);
   } catch (const Error& error) {
     // Only a launch shows whether this process may have all the SMs at once. Under MPS it may not.
-    if (kind != EngineKind::kAuto || plan.kind != EngineKind::kResident) throw;
+    if (kind != EngineKind::kAuto || plan.kind != EngineKind::kResident || !serves(Variant::kGraph, job))
+      throw;
     if (note) note(format("the resident engine did not start, so graph takes over: %s", error.what()));
     return makeGraphEngine(job, gpu);
   }

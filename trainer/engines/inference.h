@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "capabilities.h"
 #include "engines.h"
 
 namespace mlp {
@@ -13,8 +14,11 @@ inline std::vector<double> networkOutputs(DeviceData& data, const Network& netwo
                                           const std::vector<double>& weights, Precision precision) {
   Device& device = data.device();
   const bool float64 = precision == Precision::kF64;
-  if (device.isGpu() && !float64 && data.host().rows > 0)
+  const std::vector<Capability> needs = needsOf(network);
+  if (device.isGpu() && !float64 && data.host().rows > 0 && !lackedBy(Variant::kGraph, needs))
     return graphOutputs(data, network, weights, device.gpu());
+  if (const auto lacked = lackedBy(Variant::kSimd, needs))
+    throw deviceError(format("the simd engine cannot predict with this model: it has no %s", lacked->name));
   return simdOutputs(device.threads(), data.host(), network, weights, float64);
 }
 

@@ -8,9 +8,9 @@
 
 namespace mlp {
 
-enum class Schedule : uint8_t { kConstant, kCosine };
-enum class Shuffle : uint8_t { kEpoch, kOnce, kNever };
-enum class Precision : uint8_t { kF32, kF64, kF16 };
+enum class Schedule : uint8_t { kConstant, kCosine, kCount };
+enum class Shuffle : uint8_t { kEpoch, kOnce, kNever, kCount };
+enum class Precision : uint8_t { kF32, kF64, kF16, kCount };
 enum class ClassWeights : uint8_t { kNone, kBalanced, kGiven };
 enum class Metric : uint8_t { kAuto, kAccuracy, kLoss, kAuc, kRmse, kMae };
 

@@ -1,6 +1,8 @@
 // What happens to one hidden unit, forward and backward: its activation and its dropout.
 #pragma once
 
+#include <type_traits>
+
 #include "../model/streams.h"
 #include "base/random.h"
 #include "../model/choices.h"
@@ -40,19 +42,20 @@ MLP_HOST_DEVICE T normalProbability(T z) {
     const T square = exact::mul(z, z);
     T series = 1;
     MLP_UNROLL
-    for (int n = sizeof(T) == 4 ? 17 : 28; n >= 1; --n) {
+    for (int n = std::is_same_v<T, float> ? 17 : 28; n >= 1; --n) {
       series = exact::fma(exact::mul(square, T(1) / T(2 * n + 1)), series, T(1));
     }
     return exact::fma(exact::mul(z, series), normalDensity(z), T(0.5));
   }
   T fraction = x;
-  for (int n = sizeof(T) == 4 ? 18 : 70; n >= 1; --n) fraction = x + T(n) / fraction;
+  for (int n = std::is_same_v<T, float> ? 18 : 70; n >= 1; --n) fraction = x + T(n) / fraction;
   const T tail = normalDensity(z) / fraction;
   return z < 0 ? tail : 1 - tail;
 }
 
 template <class T>
 MLP_HOST_DEVICE T activate(Activation activation, T z) {
+  static_assert(areAll(Activation::kRelu, Activation::kTanh, Activation::kSigmoid, Activation::kGelu));
   if (activation == Activation::kRelu) return relu(z);
   if (activation == Activation::kTanh) return hyperbolicTangent(z);
   if (activation == Activation::kSigmoid) return sigmoid(z);
@@ -69,6 +72,7 @@ MLP_HOST_DEVICE T slopeFromValue(Activation activation, T y) {
 // For ReLU the output serves as well as the input.
 template <class T>
 MLP_HOST_DEVICE T activateBackward(Activation activation, T z, T gradient) {
+  static_assert(areAll(Activation::kRelu, Activation::kTanh, Activation::kSigmoid, Activation::kGelu));
   if (activation == Activation::kRelu) return z > 0 ? gradient : T(0);
   if (activation == Activation::kGelu) {
     return exact::mul(gradient, exact::fma(z, normalDensity(z), normalProbability(z)));

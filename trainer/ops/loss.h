@@ -40,6 +40,7 @@ MLP_EITHER_SIDE
 template <class Team, class T, class Outputs, class Gradients>
 MLP_HOST_DEVICE LossTerms<T> rowLoss(const Team& team, Loss loss, T smoothing, T perRow, RowTarget<T> target,
                                      int count, const Outputs& outputs, Gradients&& gradients) {
+  static_assert(areAll(Loss::kMse, Loss::kBce, Loss::kBrier, Loss::kCrossEntropy));
   using exact::mul;
   if (loss == Loss::kMse) {
     const T scale = (perRow + perRow) / T(count);

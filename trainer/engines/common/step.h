@@ -37,6 +37,7 @@ MLP_HOST_DEVICE StepPlace placeOf(const Recipe& recipe, int datasetRows, int64_t
 
 // (1 + cos x) / 2 is taken as cos^2(x / 2), which stays accurate, and above zero, at the end of a long run.
 MLP_HOST_DEVICE double learningRateAt(const Recipe& recipe, int64_t step, int64_t totalSteps) {
+  static_assert(areAll(Schedule::kConstant, Schedule::kCosine));
   if (recipe.schedule == Schedule::kConstant) return recipe.learningRate;
   const double cosine = exact::cos(exact::mul(1.5707963267948966, double(step) / double(totalSteps)));
   return exact::mul(recipe.learningRate, exact::mul(cosine, cosine));
@@ -44,6 +45,7 @@ MLP_HOST_DEVICE double learningRateAt(const Recipe& recipe, int64_t step, int64_
 
 template <class T>
 MLP_HOST_DEVICE UpdateRates<T> ratesAt(const Recipe& recipe, int64_t step, int64_t totalSteps) {
+  static_assert(areAll(Optimizer::kSgd, Optimizer::kAdamW));
   const double rate = learningRateAt(recipe, step, totalSteps);
   if (recipe.optimizer == Optimizer::kAdamW) {
     return {T(rate / (1 - exact::power(recipe.momentum, step + 1))), T(recipe.momentum),
@@ -70,6 +72,7 @@ MLP_HOST_DEVICE Step<T> stepOf(const Recipe& recipe, int datasetRows, int64_t st
 // The dataset's row for row `index` of a batch. `fixedOrder` is read for Shuffle::kOnce only.
 MLP_HOST_DEVICE int datasetRow(const Recipe& recipe, int datasetRows, const int* fixedOrder,
                                const StepPlace& place, int index) {
+  static_assert(areAll(Shuffle::kNever, Shuffle::kOnce, Shuffle::kEpoch));
   int row = place.firstRow + index;
   if (recipe.shuffle == Shuffle::kOnce) row = fixedOrder[row];
   if (recipe.shuffle == Shuffle::kEpoch)

@@ -71,6 +71,7 @@ MLP_EITHER_SIDE
 template <class T>
 MLP_HOST_DEVICE void updateParameter(Optimizer optimizer, const UpdateRates<T>& rates, T gradient,
                                      const DeviceState<T>& state, int model, int index) {
+  static_assert(areAll(Optimizer::kSgd, Optimizer::kAdamW));
   if (optimizer == Optimizer::kSgd) {
     sgdUpdate(rates, gradient, state.weights(model, index), state.first(model, index));
   } else {

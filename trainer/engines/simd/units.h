@@ -90,6 +90,7 @@ inline void activateRow(Activation activation, const double* sums, int width, do
 
 __attribute__((noinline)) inline void activateRow(Activation activation, const float* sums, int width,
                                                   float* values, float* slopes) {
+  static_assert(areAll(Activation::kRelu, Activation::kTanh, Activation::kSigmoid, Activation::kGelu));
   withLanes<float>([&](auto lanes) MLP_INLINE_LAMBDA {
     using V = typename decltype(lanes)::Type;
     constexpr int kPiece = 256;

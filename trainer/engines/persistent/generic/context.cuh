@@ -87,10 +87,10 @@ struct BlockContext {
 
   // Float16 deltas carry this power of two, which lifts them clear of underflow.
   __device__ float lossScale() const {
-    return sizeof(T) == 2 ? exact::powerOfTwo<float>(32 - __clz(batchRows - 1)) : 1.0F;
+    return kIsHalf<T> ? exact::powerOfTwo<float>(32 - __clz(batchRows - 1)) : 1.0F;
   }
   __device__ float lossUnscale() const {
-    return sizeof(T) == 2 ? exact::powerOfTwo<float>(__clz(batchRows - 1) - 32) : 1.0F;
+    return kIsHalf<T> ? exact::powerOfTwo<float>(__clz(batchRows - 1) - 32) : 1.0F;
   }
 };
 

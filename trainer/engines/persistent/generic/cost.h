@@ -92,8 +92,7 @@ struct CostModel {
   // that outgrows L2 goes through device memory.
   double publish(const Workspace& space, int blocks) const {
     const double bytes = double(space.exchangeBytes()) / blocks;
-    return bytes * (bytes > kCacheBytesPerSm || (space.polled() && space.operandBytes() == 2) ? 4 : 1) /
-           bytesPerCycle;
+    return bytes * (bytes > kCacheBytesPerSm || (space.polled() && space.isHalf()) ? 4 : 1) / bytesPerCycle;
   }
 };
 

@@ -21,9 +21,10 @@ using Packet = Packed<uint32_t, kPacketBytes / 4>;
 // Neighbouring values as Elements, in whole words.
 template <class Element, int kCount>
 __device__ __forceinline__ auto toWords(const Packed<float, kCount>& values) {
-  if constexpr (sizeof(Element) == 4) {
+  if constexpr (std::is_same_v<Element, float>) {
     return exact::bitCast<Packed<uint32_t, kCount>>(values);
   } else {
+    static_assert(kIsHalf<Element>);
     Packed<uint32_t, kCount / 2> words;
     MLP_UNROLL
     for (int i = 0; i < kCount / 2; ++i) words[i] = packHalves(values[2 * i], values[2 * i + 1]);

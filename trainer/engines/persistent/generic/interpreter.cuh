@@ -39,7 +39,7 @@ __device__ __forceinline__ void beginTask(BlockContext<T>& ctx, const BeginTask 
   const int length = op.length > 0 ? op.length : ctx.blockRows;
   ctx.top = ctx.taskTop = op.number * length;
   ctx.taskEnd = lesser(ctx.top + length,
-                       greater(int(roundUp(unsigned(ctx.batchRows), paddingOf(sizeof(T)))), op.leastEnd));
+                       greater(int(roundUp(unsigned(ctx.batchRows), paddingOf(kIsHalf<T>))), op.leastEnd));
   ctx.chunkRows = op.chunkRows;
   ctx.rows = lesser(op.chunkRows, ctx.taskEnd - ctx.top);
   if (op.syncs != 0) __syncthreads();  // the task's fetches overwrite the last one's tiles
@@ -57,7 +57,7 @@ __device__ __forceinline__ void nextChunk(BlockContext<T>& ctx, const Jump op, C
 }
 
 template <class T>
-using ProductOf = std::conditional_t<sizeof(T) == 2, HalfProduct, FloatProduct>;
+using ProductOf = std::conditional_t<kIsHalf<T>, HalfProduct, FloatProduct>;
 
 // An operation that makes sums of the gradient, and the next if that takes them. The weights and moments are
 // then on their way from L2 while the sums are made.
@@ -75,7 +75,7 @@ __device__ __forceinline__ void runGradient(const BlockContext<T>& ctx, Kind kin
   } else if (kind == Kind::kClipFactor) {
     findClipFactor(ctx, fieldsAt<SumSquares>(at));
   } else {  // each precision has two variants
-    multiply<Form::kGradient, sizeof(T) == 2 ? 0 : 2>(ctx, fieldsAt<ProductOf<T>>(at));
+    multiply<Form::kGradient, kIsHalf<T> ? 0 : 2>(ctx, fieldsAt<ProductOf<T>>(at));
   }
   __syncwarp();
   if (applies) updater.apply();

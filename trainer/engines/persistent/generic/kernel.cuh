@@ -26,7 +26,7 @@ __device__ __forceinline__ void transferState(const BlockContext<T>& ctx) {
     ctx.all.template transfer<kSave>(
         ctx.model(), ctx.all.optimizer == Optimizer::kAdamW, ctx.all.plainIndex[i], weights[i],
         ctx.template at<float>(regions.first)[i], ctx.template at<float>(regions.second)[i]);
-    if constexpr (!kSave && sizeof(T) == 2) ctx.template at<Half>(regions.halves)[i] = toHalf(weights[i]);
+    if constexpr (!kSave && kIsHalf<T>) ctx.template at<Half>(regions.halves)[i] = toHalf(weights[i]);
   }
 }
 

@@ -77,7 +77,7 @@ struct LossPass {
       terms(row) = rowLoss(QuadTeam(), loss, smoothing, perRow, targetOf(row), op.outputs, logits, gradients);
       passOn(row, 0, gradients);
       MLP_UNROLL
-      for (int first = 4; first < paddingOf(sizeof(T)); first += 4) passOn(row, first, Quad{});
+      for (int first = 4; first < paddingOf(kIsHalf<T>); first += 4) passOn(row, first, Quad{});
     }
   }
 
@@ -97,7 +97,7 @@ struct LossPass {
       const LaneValue logit{addSplits<1>(op.sums, op.sums.first.offset(inside, 4 * col))[0] + bias};
       LaneValue gradient{0};
       const LossTerms<float> loss = takeLoss(team, inside, logit, gradient);
-      if constexpr (sizeof(T) == 4) {
+      if constexpr (std::is_same_v<T, float>) {
         if (row < ctx.rows && team.lane < op.paddedOutputs)
           passOn(row, team.lane, Packed<float, 1>{{gradient.value}});
       } else {

@@ -66,9 +66,7 @@ class Planner {
   void considerOwners() {
     Strategy strategy = waysToCutTheBatch().front();
     const Workspace space(job_, strategy);
-    if (space.operandBytes() == 2 || clips() || layers_ == 1 || space.batch() > kMostChunkRows ||
-        blocks_ == 1)
-      return;
+    if (space.isHalf() || clips() || layers_ == 1 || space.batch() > kMostChunkRows || blocks_ == 1) return;
     std::vector<int> sides = sidesFor(space.width(1), space.padding());
     while (!sides.empty() && space.splitCount() * ceilDiv(space.width(1), sides.back()) > blocks_)
       sides.pop_back();
@@ -110,7 +108,7 @@ class Planner {
   // fewer SMs.
   std::vector<Strategy> waysToCutTheBatch() const {
     const bool half = job_.common().precision == Precision::kF16;
-    const int batch = roundUp(job_.batch(), paddingOf(half ? 2 : 4));
+    const int batch = roundUp(job_.batch(), paddingOf(half));
     const int polled = blocks_ > 1 ? kMostPolledBytes / models_ : 0;
     const Strategy whole{layers_, false, 1, batch, polled};
     if (batch <= (half ? 256 : 32)) return {whole};

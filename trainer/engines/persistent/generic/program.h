@@ -15,8 +15,8 @@ constexpr int kMostChunkRows = 1 << 12;
 constexpr int kMostOrderRows = 2 * kThreads;
 constexpr int kPacketBytes = 16;  // what one thread loads at a time
 
-// Every width, and the batch, is padded with zeros to a multiple of this: a quad, or a tile of mma.
-MLP_HOST_DEVICE constexpr int paddingOf(int operandBytes) { return operandBytes == 2 ? 16 : 4; }
+// Every width, and the batch, is padded with zeros to a multiple of this: a tile of mma, or a quad.
+MLP_HOST_DEVICE constexpr int paddingOf(bool half) { return half ? 16 : 4; }
 
 // Division as a multiplication, since a GPU has no instruction for it.
 struct Divisor {

@@ -58,7 +58,7 @@ class TaskWriter : public ProductWriter {
     take(1, space_.kept().bytes);
   }
 
-  bool isHalf() const { return bytes_ == 2; }
+  bool isHalf() const { return space_.isHalf(); }
 
   // Entry l is the inputs of layer l, and the last is the network's outputs.
   Range allOf(int index) const { return {0, space_.width(index)}; }

@@ -67,7 +67,7 @@ struct ThinPass {
 
 template <Form kForm, class T>
 __device__ __forceinline__ void runThinLayer(const BlockContext<T>& ctx, const ThinLayer& op) {
-  if constexpr (sizeof(T) == 4) {
+  if constexpr (std::is_same_v<T, float>) {
     ThinPass<kForm> pass{ctx, op};
     pass.run();
   }

@@ -84,7 +84,7 @@ class Tiler {
   // A local task is one part of the batch, and only float16 can take that in chunks. Any other is the block's
   // share, rounded up to whole chunks.
   Stages fused() const {
-    const bool local = step_.strategy.local, half = space_.operandBytes() == 2;
+    const bool local = step_.strategy.local, half = space_.isHalf();
     const int share = local ? step_.partRows() : ceilDiv(space_.batch(), greater(freeBlocks(), 1));
     if (local && !half && share > kMostChunkRows) return {};
     std::vector<int> heights =
@@ -114,7 +114,7 @@ class Tiler {
     if (step_.strategy.ownedCols == 0) layers.push_back(0);
     const Stages owned = step_.strategy.ownedCols > 0 ? Stages{owners(Stage::kOwnerUpdate)} : Stages();
     const Stages whole = gradients(layers, step_.partRows(), owned);
-    return whole.empty() && space_.operandBytes() == 2 && lowest == 1 ? gradients(layers, 64, owned) : whole;
+    return whole.empty() && space_.isHalf() && lowest == 1 ? gradients(layers, 64, owned) : whole;
   }
 
   // Both need only the layer's deltas. Small tasks are bound by latency, so each may do with half the blocks.

@@ -83,7 +83,7 @@ struct TileUpdater {
 
   __device__ __forceinline__ void storeWeights(int row, const Quad& weights) const {
     storePacked(at(row, nextVersion()), weights);
-    if constexpr (sizeof(T) == 2) {
+    if constexpr (kIsHalf<T>) {
       const unsigned floatBytes = row * op.to.pitch + byte() + nextVersion();
       storePacked(ctx.template at<uint32_t>(op.halvesAt + floatBytes / 2), toWords<Half>(weights));
     }

@@ -46,7 +46,8 @@ class Workspace {
  public:
   Workspace(const Job& job, const Strategy& strategy)
       : network_(job.network),
-        operandBytes_(job.common().precision == Precision::kF16 ? 2 : 4),
+        half_(job.common().precision == Precision::kF16),
+        operandBytes_(half_ ? sizeof(Half) : sizeof(float)),
         batch_(padded(job.batch())) {
     for (int l = 0; l < layerCount(); ++l) {
       const int rowBytes = width(l + 1) * operandBytes_;
@@ -58,7 +59,7 @@ class Workspace {
     regions_.versionBytes = strategy.inShared ? 0 : regions_.parameterBytes;
     const int64_t all = regions_.parameterBytes, versions = all + regions_.versionBytes;
     regions_.weights = take(versions);
-    regions_.halves = operandBytes_ == 2 ? take(versions / 2) : regions_.weights;
+    regions_.halves = half_ ? take(versions / 2) : regions_.weights;
     regions_.first = take(all);
     regions_.second = job.common().optimizer == Optimizer::kAdamW ? take(all) : regions_.first;
     regions_.partialSums = take(strategy.inShared ? 0 : strategy.parts * all);
@@ -86,8 +87,9 @@ class Workspace {
   const Regions& regions() const { return regions_; }
 
   int layerCount() const { return network_.layerCount(); }
+  bool isHalf() const { return half_; }
   int operandBytes() const { return operandBytes_; }
-  int padding() const { return paddingOf(operandBytes_); }
+  int padding() const { return paddingOf(half_); }
   int chunks() const { return int(ceilDiv(network_.parameterCount(), tensor::kChunk)); }
 
   // These two include their padding.
@@ -161,6 +163,7 @@ class Workspace {
   }
 
   Network network_;
+  bool half_;
   int operandBytes_;
   int batch_;
   int parameterBytes_ = 0, exchangeBytes_ = 0;

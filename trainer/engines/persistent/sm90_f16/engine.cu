@@ -29,8 +29,9 @@ class Sm90F16Engine final : public PersistentEngine {
       const int room =
           int(std::clamp<size_t>(bytes / modelsAtOnce / sizeof(Batch<Config>), 1, kLongestLaunch));
       repeats = job.stepsPerEpoch() <= room &&
-                std::none_of(job.recipes.begin(), job.recipes.end(),
-                             [](const Recipe& recipe) { return recipe.shuffle == Shuffle::kEpoch; });
+                std::all_of(job.recipes.begin(), job.recipes.end(), [](const Recipe& recipe) {
+                  return recipe.shuffle == Shuffle::kOnce || recipe.shuffle == Shuffle::kNever;
+                });
       batches =
           int(repeats ? job.stepsPerEpoch()
                       : std::clamp<int64_t>(int64_t(job.common().epochs) * job.stepsPerEpoch(), 1, room));

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "../../capabilities.h"
 #include "layout.h"
 
 namespace mlp::persistent::sm90_f16 {
@@ -19,21 +20,17 @@ struct Plan {
 inline std::optional<Plan> fitModels(const Job& job, const GpuInfo& gpu) {
   constexpr int kMostInputs = kAllChains * kChainInputs;
   const int inputs = job.network.inputs(), units = job.network.widths[1];
-  if (job.common().precision != Precision::kF16 || job.network.layerCount() != 2 ||
-      job.network.activation != Activation::kRelu || job.common().clipNorm > 0 || inputs > kMostInputs ||
+  if (!serves(Variant::kSm90F16, job) || job.network.layerCount() != 2 || inputs > kMostInputs ||
       units > kFixedUnits || job.network.outputs() > kFixedOutputs || job.batch() > kRows ||
       8 * inputs * units < kMostInputs * kFixedUnits)
     return {};
   const int spread = lesser(gpu.clustersOf8, gpu.multiprocessors / 8) / SpreadConfig::kSide;
   const int dense =
-      job.common().optimizer == Optimizer::kSgd ? lesser(gpu.clustersOf16, gpu.multiprocessors / 16) : 0;
+      serves(Variant::kSm90F16Dense, job) ? lesser(gpu.clustersOf16, gpu.multiprocessors / 16) : 0;
   if (dense > 0 && job.models() > spread)
     return Plan{Plan::kDense, std::min({dense, job.models(), kMostTurns})};
   if (spread == 0) return {};
-  const bool plain = std::all_of(job.recipes.begin(), job.recipes.end(), [](const Recipe& recipe) {
-    return recipe.optimizer == Optimizer::kSgd && recipe.loss == Loss::kCrossEntropy &&
-           recipe.labelSmoothing == 0 && recipe.classWeights == ClassWeights::kNone;
-  });
+  const bool plain = serves(Variant::kSm90F16Plain, job);
   return Plan{plain ? Plan::kPlain : Plan::kSpread, lesser(spread, job.models())};
 }
 

@@ -1,5 +1,6 @@
 // Launches the sm90_f32 persistent kernel.
 
+#include "../../capabilities.h"
 #include "../common/persistent_engine.h"
 #include "kernel.cuh"
 
@@ -8,11 +9,10 @@ namespace mlp::persistent::sm90_f32 {
 class Sm90F32Engine final : public PersistentEngine {
  public:
   static bool fits(const Job& job, const GpuInfo& gpu) {
-    return job.common().precision == Precision::kF32 && job.network.layerCount() == 2 &&
-           job.common().clipNorm == 0 && gpu.codeCapability >= 90 && gpu.multiprocessors >= kBlocks &&
-           gpu.sharedBytesPerBlock >= sizeof(Shared) && Model(job).splits <= kSplits &&
-           job.network.widths[1] <= kFixedUnits && job.network.outputs() <= kFixedOutputs &&
-           job.batch() <= kRows;
+    return serves(Variant::kSm90F32, job) && job.network.layerCount() == 2 && gpu.codeCapability >= 90 &&
+           gpu.multiprocessors >= kBlocks && gpu.sharedBytesPerBlock >= sizeof(Shared) &&
+           Model(job).splits <= kSplits && job.network.widths[1] <= kFixedUnits &&
+           job.network.outputs() <= kFixedOutputs && job.batch() <= kRows;
   }
 
   // `multicast` needs code for sm_90a: see producer.cuh.
