@@ -37,10 +37,16 @@ typedef enum { MLP_FLOAT32, MLP_FLOAT64 } mlp_type;
 mlp_status mlp_table_from_matrix(const void* values, mlp_type type, size_t rows, size_t columns,
                                  ptrdiff_t row_stride, ptrdiff_t column_stride, mlp_table** table);
 
-/* A table with no columns yet. They are then read as those of a CSV file are, so text may hold categories,
- * dates or numbers. A name may be NULL. A missing value is NaN, or the code -1. */
+/* A table with no columns yet. Each is then added with its type, which the model keeps. A name may be NULL. A
+ * missing value is NaN, or the code -1. A boolean is 0 or 1, and a date is its seconds since 1970, in UTC. */
 mlp_status mlp_table_new(size_t rows, mlp_table** table);
 mlp_status mlp_table_add_numbers(mlp_table* table, const char* name, const double* values);
+mlp_status mlp_table_add_booleans(mlp_table* table, const char* name, const double* values);
+mlp_status mlp_table_add_dates(mlp_table* table, const char* name, const double* seconds);
+
+/* Each code is a place in `texts`. Text is read as a CSV file's is, so it may turn out to be of any type. */
+mlp_status mlp_table_add_categories(mlp_table* table, const char* name, const int32_t* codes,
+                                    const char* const* texts, size_t text_count);
 mlp_status mlp_table_add_text(mlp_table* table, const char* name, const int32_t* codes,
                               const char* const* texts, size_t text_count);
 void mlp_table_free(mlp_table* table);
@@ -63,6 +69,10 @@ mlp_status mlp_settings_set_naming(mlp_settings* settings, mlp_naming naming);
 /* Makes the targets places in this list, from 0. Each must occur. `weights` is NULL, or has one for each. */
 mlp_status mlp_settings_set_classes(mlp_settings* settings, const char* const* names, const double* weights,
                                     size_t count);
+
+/* What those names spell: "text", "integer", "float", "boolean" or "date". The model only keeps it, as
+ * `class_type` in its JSON, for whoever loads it. */
+mlp_status mlp_settings_set_class_type(mlp_settings* settings, const char* type);
 
 /* Called on the training thread about 20 times a second, with the share of `task` that is done. Returning
  * anything but 0 cancels the training. */

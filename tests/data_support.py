@@ -53,6 +53,8 @@ def model_of(path, *flags, **options):
     for column in saved["preprocessing"]["columns"]:
         if isinstance(column, dict) and "name" in column:
             column["name"] = column["name"].removeprefix("# ")
+            for spelling in ("unit", "in_words"):
+                column.pop(spelling, None)
     return saved | {name: tensor.tobytes() for name, tensor in load_file("model.safetensors").items()}
 
 

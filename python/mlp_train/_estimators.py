@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import warnings
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -34,27 +35,41 @@ class _Network(Parameters):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
 
-    def _table(self, X: Any, fitting: bool) -> Table:
-        named = hasattr(self, "feature_names_in_")
-        if _tables.is_frame(X) and (
-            _tables.has_names(X) or any(kind.kind not in "biuf" for kind in X.dtypes)
-        ):
-            if fitting or not named:  # else the library matches the names
-                validate_data(self, X, reset=fitting, skip_check_array=True)
-            return _tables.table_of_frame(X)
+    def _table(self, X: Any, frame: _tables.Frame | None, fitting: bool) -> Table:
+        if frame is None:
+            return self._table_of_array(X, fitting)
+        names = [str(label) for label in frame.labels]
+        # The numbers that pandas gives an array's columns are places, unless the model has them as names.
+        if fitting:
+            by_place = frame.is_numbered() and frame.labels == sorted(frame.labels)
+        else:
+            by_place = frame.is_numbered() and self._names.isdisjoint(names)
+        if by_place and frame.fits_a_matrix():
+            return self._table_of_array(X[sorted(frame.labels)], fitting)
+        if fitting:
+            self.n_features_in_ = len(names)
+            if all(isinstance(label, str) for label in frame.labels):
+                self.feature_names_in_ = np.array(names, dtype=object)
+        elif not by_place and not self._names:
+            _warn(
+                [f"X has column names, but {type(self).__name__} was fitted without, so they go by position"]
+            )
+        return frame.in_order().table(named=False) if by_place else frame.table(named=True)
+
+    def _table_of_array(self, X: Any, fitting: bool) -> Table:
         # scikit-learn's checks would take longer than predicting a row.
         plain = type(X) is np.ndarray and X.dtype.char in "fd" and X.ndim == 2 and len(X) > 0
-        if plain and not (fitting or named) and X.shape[1] == self.n_features_in_:
+        if plain and not (fitting or self._names) and X.shape[1] == self.n_features_in_:
             return Table.of_matrix(X)
-        return _tables.table_of_array(
-            validate_data(self, X, reset=fitting, dtype=None, ensure_all_finite=False)
-        )
+        mask = np.ma.getmaskarray(X) if np.ma.is_masked(X) else None
+        values = validate_data(self, _tables.densified(X), reset=fitting, dtype=None, ensure_all_finite=False)
+        return _tables.table_of_array(values, mask)
 
     def _targets(self, y: Any, flags: dict[str, str | None]) -> np.ndarray:
         """y as numbers. It may add to the flags."""
@@ -69,10 +84,15 @@ class _Network(Parameters):
             delattr(self, name)
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
-        flags = flags_of(self.get_params(deep=False))
-        x = self._table(X, fitting=True)
-        if _tables.is_frame(X) and (codes := _tables.categorical_columns(X)):
-            flags["categorical"] = ",".join(filter(None, [flags.get("categorical"), *codes]))
+        if np.ma.is_masked(y):
+            raise ValueError("y has masked values; leave those rows out")
+        parameters, frame = self.get_params(deep=False), _tables.Frame.of(X)
+        x = self._table(X, frame, fitting=True)
+        if frame and frame.labels != list(range(len(frame.labels))):
+            parameters |= {
+                key: frame.names_of(parameters[key]) for key in ("categorical", "numeric", "ignore")
+            }
+        flags = flags_of(parameters)
         targets = self._targets(y, flags)
         check_consistent_length(range(x.rows), targets)
         settings = Settings(flags)
@@ -89,6 +109,8 @@ class _Network(Parameters):
 
     def _take(self, model: Model) -> None:
         self._model = model
+        columns = _export.input_columns(model.about["preprocessing"])
+        self._names = {column["name"] for column in columns if "name" in column}
         self.report_ = {key: value for key, value in model.about.items() if key != "preprocessing"}
         self.n_outputs_ = model.about["network"]["widths"][-1]
         self.n_layers_ = len(model.about["network"]["widths"])
@@ -100,8 +122,8 @@ class _Network(Parameters):
 
     def _apply(self, X: Any, only_preprocess: bool = False) -> np.ndarray:
         model = self._fitted()
-        flags = flags_of({"device": self.device, "n_jobs": self.n_jobs, "day_first": self.day_first})
-        table = self._table(X, fitting=False)
+        flags = flags_of({key: getattr(self, key) for key in ("device", "n_jobs", "day_first", "as_is")})
+        table = self._table(X, _tables.Frame.of(X), fitting=False)
         result, notes = model.apply(table, Settings(flags) if flags else None, only_preprocess)
         _warn(notes)
         return result
@@ -112,11 +134,12 @@ class _Network(Parameters):
 
     @property
     def coefs_(self) -> list[np.ndarray]:
-        return [weight for weight, _ in _export.layers(self._fitted())]
+        """With `intercepts_`, the layers from X to the logits or the targets: see docs/python.md."""
+        return [weight for weight, _ in _export.unscaled_layers(self._fitted())]
 
     @property
     def intercepts_(self) -> list[np.ndarray]:
-        return [bias for _, bias in _export.layers(self._fitted())]
+        return [bias for _, bias in _export.unscaled_layers(self._fitted())]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a safetensors file, which `load` and the command read."""
@@ -125,7 +148,7 @@ class _Network(Parameters):
     def to_torch(self) -> torch.nn.Module:
         """A module from X to `predict_proba`, or a regressor's `predict` as a matrix.
 
-        If the model has text or dates, its input is `preprocess(X)` instead.
+        If the model has text or dates, its input is `preprocess(X)` instead, and a warning says so.
         """
         return _export.to_torch(self._fitted())
 
@@ -175,7 +198,7 @@ class MLPClassifier(ClassifierMixin, _Network):
         if not self._labels:
             classes = self.classes_.tolist()
             weights = None if given is None else [given.get(name, 1.0) for name in classes]
-            settings.set_classes([str(name) for name in classes], weights)
+            settings.set_classes([str(name) for name in self.classes_], _class_type(self.classes_), weights)
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         return self._apply(X)
@@ -210,16 +233,22 @@ class MLPRegressor(RegressorMixin, _Network):
         return values[:, 0] if self.n_outputs_ == 1 else values
 
 
-def _classes_named(names: list[str]) -> np.ndarray:
-    """A file holds them as text. Those that spell numbers or booleans become these again."""
-    if names == ["False", "True"]:
-        return np.array([False, True])
-    for kind in (int, float):
-        try:
-            if [str(kind(name)) for name in names] == names:
-                return np.array([kind(name) for name in names])
-        except ValueError:
-            continue
+def _class_type(classes: np.ndarray) -> str:
+    kind = np.array(classes.tolist()).dtype.kind if classes.dtype.kind == "O" else classes.dtype.kind
+    return {"b": "boolean", "i": "integer", "u": "integer", "f": "float", "M": "date"}.get(kind, "text")
+
+
+def _classes_of(fitted: dict[str, Any]) -> np.ndarray:
+    """A file holds them as text. Without their type, those that spell numbers or booleans become these."""
+    names, kind = fitted["classes"], fitted.get("class_type")
+    if kind == "date":
+        return np.array(names, "datetime64")
+    if kind == "boolean" or (kind is None and names == ["False", "True"]):
+        return np.array([name == "True" for name in names])
+    for number, word in ((int, "integer"), (float, "float")):
+        with contextlib.suppress(ValueError):
+            if kind == word or (kind is None and [str(number(name)) for name in names] == names):
+                return np.array([number(name) for name in names])
     return np.array(names, dtype=object)
 
 
@@ -240,7 +269,5 @@ def load(path: str | os.PathLike[str]) -> MLPClassifier | MLPRegressor:
         estimator.feature_names_in_ = np.array(names, dtype=object)
     if isinstance(estimator, MLPClassifier):
         estimator._labels, estimator._label_type = fitted["task"] == "multilabel", np.dtype(int)
-        estimator.classes_ = (
-            np.arange(estimator.n_outputs_) if estimator._labels else _classes_named(fitted["classes"])
-        )
+        estimator.classes_ = np.arange(estimator.n_outputs_) if estimator._labels else _classes_of(fitted)
     return estimator

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import re
+import warnings
 from typing import Any
 
 import numpy as np
@@ -30,12 +32,81 @@ def layers(model: Model) -> list[tuple[np.ndarray, np.ndarray]]:
     return [(w, tensors.get(f"{2 * i}.bias", np.zeros(w.shape[1], w.dtype))) for i, w in enumerate(weights)]
 
 
+def _is_numeric(column: dict[str, Any]) -> bool:
+    """Whether a matrix of numbers can stand for this column of X."""
+    if column["role"] == "category":
+        keys = column["categories"] + column.get("lookup_keys", [])
+        # Codes like 007, 3.10 and those of 16 digits are text: as numbers they would lose something.
+        return all(re.fullmatch(r"(-?(0|[1-9]\d{0,14})(\.\d*[1-9]|\.0)?)?", key) for key in keys)
+    return column["role"] != "date" and "unit" not in column and "in_words" not in column
+
+
+def _feature_count(column: dict[str, Any]) -> int:
+    looked_up = len(column.get("lookup_values", [])) // len(column.get("lookup_keys", [0]))
+    if column["role"] in ("ignored", "category"):
+        return len(column.get("categories", [])) + looked_up
+    return 1 + column.get("marks_missing", 0) + len(column.get("knots", [])[1:]) + looked_up
+
+
+def _feature_order(fitted: dict[str, Any], count: int) -> np.ndarray:
+    """For each input of the network, its place among the features before an image is transposed."""
+    return np.arange(count).reshape(*fitted.get("transpose", (1, 1)), -1).swapaxes(0, 1).ravel()
+
+
+def unscaled_layers(model: Model) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The layers with the scaling folded in. The first takes X if its columns are plain numbers."""
+    fitted = model.about["preprocessing"]
+    result: list[tuple[np.ndarray, np.ndarray]] = [
+        (weight.astype(float), bias.astype(float)) for weight, bias in layers(model)
+    ]
+    if fitted["task"] == "regress":
+        divisors, offsets = (np.array(fitted["targets"][key], float) for key in ("divisors", "offsets"))
+        result[-1] = result[-1][0] * divisors, result[-1][1] * divisors + offsets
+    columns = input_columns(fitted)
+    if not all(_is_numeric(c) and c["role"] != "category" and "knots" not in c for c in columns):
+        return result
+    weight, bias = result[0]
+    offsets, divisors = (
+        np.broadcast_to(fitted["inputs"][key], len(weight)) for key in ("offsets", "divisors")
+    )
+    weight = weight / divisors[:, None]
+    by_feature = weight[np.argsort(_feature_order(fitted, len(weight)))]
+    counts = np.array([_feature_count(column) for column in columns])
+    by_column = np.zeros((len(columns), weight.shape[1]))
+    by_column[counts > 0] = by_feature[(counts.cumsum() - counts)[counts > 0]]
+    return [(by_column, bias - offsets @ weight), *result[1:]]
+
+
+def _too_fine_for_float32(fitted: dict[str, Any]) -> str | None:
+    """Why X needs float64: float32 would round a code, or small differences between large values."""
+    columns = input_columns(fitted)
+    counts = [_feature_count(column) for column in columns]
+    offsets, divisors = (
+        np.broadcast_to(fitted["inputs"][key], sum(counts)) for key in ("offsets", "divisors")
+    )
+    for place, (column, first) in enumerate(zip(columns, np.cumsum([0, *counts]), strict=False)):
+        keys = [float(key) for key in column.get("categories", []) + column.get("lookup_keys", []) if key]
+        rounds = any(key.is_integer() and float(np.float32(key)) != key for key in keys)
+        if column["role"] == "number":
+            centre, spread = column.get("centre", offsets[first]), column.get("spread", divisors[first])
+            constant = "spread" not in column and spread == 1  # or not scaled
+            rounds = rounds or (not constant and abs(centre) * 2.0**-24 > 1e-3 * spread)
+        if rounds:
+            return f"float32 cannot tell apart the values of column {column.get('name', place)!r}"
+    return None
+
+
 class _Graph:
     def __init__(self, model: Model) -> None:
         self.steps: list[Step] = []
         fitted, network = model.about["preprocessing"], model.about["network"]
         columns = input_columns(fitted)
-        numeric = all(column["role"] in ("number", "ignored") for column in columns)
+        numeric = all(map(_is_numeric, columns))
+        if not numeric:
+            warnings.warn(
+                "the model has text or dates, so the export takes model.preprocess(X), not X", stacklevel=4
+            )
+        self.needs_float64 = _too_fine_for_float32(fitted) if numeric else None
         self.width = len(columns) if numeric else network["widths"][0]
         values = self.add("Cast", 0, to=_DOUBLE)
         if numeric:
@@ -66,6 +137,10 @@ class _Graph:
         """The features of docs/formats.md. Each kind is made for all columns at once, then put in order."""
         gaps = self.add("IsNaN", x)
         filled = self.add("Where", gaps, np.array([column.get("fill", 0) for column in columns], float), x)
+        if any("least" in column or "most" in column for column in columns):
+            least = np.array([column.get("least", -np.inf) for column in columns], float)
+            most = np.array([column.get("most", np.inf) for column in columns], float)
+            filled = self.add("Min", self.add("Max", filled, least), most)
         parts: list[int] = []
         order: list[tuple[int, int, int]] = []  # each feature's column, kind, and place among all the parts
 
@@ -73,7 +148,7 @@ class _Graph:
             parts.append(part)
             order.extend([(place, kind, len(order) + i) for i, place in enumerate(places)])
 
-        used = [i for i, column in enumerate(columns) if column["role"] == "number"]
+        used = [i for i, column in enumerate(columns) if column["role"] in ("number", "boolean")]
         plain = [i for i in used if "knots" not in columns[i]]
         clipped = [i for i in used if "knots" in columns[i]]
         marked = [i for i in used if columns[i].get("marks_missing")]
@@ -86,13 +161,23 @@ class _Graph:
             gather(1, marked, self.pick(self.add("Cast", gaps, to=_DOUBLE), marked))
         if ramps:
             gather(2, ramps, self.ramps(self.pick(filled, ramps), [columns[i]["knots"] for i in clipped]))
-        for i in (i for i in used if "lookup_keys" in columns[i]):
-            lines = np.array(columns[i]["lookup_values"], float).reshape(len(columns[i]["lookup_keys"]), -1)
-            keys = np.array([float(key or "inf") for key in columns[i]["lookup_keys"]])  # "" is a gap
-            cells = self.add("Where", self.pick(gaps, [i]), np.array(np.inf), self.pick(x, [i]))
-            found = self.add("MatMul", self.add("Cast", self.add("Equal", cells, keys), to=_DOUBLE), lines)
-            gather(3, [i] * lines.shape[1], found)
+        for i, column in enumerate(columns):
+            if column.get("categories"):
+                gather(0, [i] * len(column["categories"]), self.one_hot(x, gaps, i, column["categories"]))
+            if "lookup_keys" in column:
+                lines = np.array(column["lookup_values"], float).reshape(len(column["lookup_keys"]), -1)
+                found = self.add("MatMul", self.one_hot(x, gaps, i, column["lookup_keys"]), lines)
+                gather(3, [i] * lines.shape[1], found)
         return self.pick(self.add("Concat", *parts, axis=1), [place for _, _, place in sorted(order)])
+
+    def one_hot(self, x: int, gaps: int, column: int, keys: list[str]) -> int:
+        """The key "" is a gap. Fractions are compared in float32, so that 0.1 is found in either type."""
+        numbers = np.array([float(key or "inf") for key in keys])
+        cells = self.add("Where", self.pick(gaps, [column]), np.array(np.inf), self.pick(x, [column]))
+        rounded = numbers.astype(np.float32)
+        if (numbers != np.floor(numbers)).any() and len(set(rounded)) == len(keys):
+            cells, numbers = self.add("Cast", cells, to=_FLOAT), rounded
+        return self.add("Cast", self.add("Equal", cells, numbers), to=_DOUBLE)
 
     def softly_clipped(self, values: int, columns: list[dict[str, Any]]) -> int:
         centres, spreads = (
@@ -111,17 +196,17 @@ class _Graph:
 
     def scaled(self, features: int, fitted: dict[str, Any]) -> int:
         if "transpose" in fitted:
-            count = sum(column["role"] == "number" for column in input_columns(fitted))
-            features = self.pick(
-                features, np.arange(count).reshape(*fitted["transpose"], -1).swapaxes(0, 1).ravel()
-            )
+            count = sum(map(_feature_count, input_columns(fitted)))
+            features = self.pick(features, _feature_order(fitted, count))
         offsets, divisors = (np.array(fitted["inputs"][key], float) for key in ("offsets", "divisors"))
         return self.add("Div", self.add("Sub", features, offsets), divisors)
 
     def activated(self, z: int, activation: str, kind: np.dtype[Any]) -> int:
         if activation != "gelu":
             return self.add(activation.capitalize(), z)
-        erf = self.add("Erf", self.add("Mul", z, np.array(0.5**0.5, kind)))
+        # onnxruntime has Erf only in float32.
+        erf = self.add("Erf", self.add("Cast", self.add("Mul", z, np.array(0.5**0.5, kind)), to=_FLOAT))
+        erf = self.add("Cast", erf, to=_DOUBLE if kind == np.float64 else _FLOAT)
         return self.add(
             "Mul", self.add("Mul", z, np.array(0.5, kind)), self.add("Add", erf, np.array(1, kind))
         )
@@ -131,7 +216,11 @@ def to_onnx(model: Model, path: str | os.PathLike[str] | None, dtype: np.dtype[A
     import onnx
     from onnx import helper, numpy_helper
 
+    if dtype not in (np.float32, np.float64):
+        raise ValueError(f"the graph's input is float32 or float64, not {dtype}")
     graph = _Graph(model)
+    if graph.needs_float64 and dtype != np.float64:
+        raise ValueError(f"{graph.needs_float64}; export with dtype=np.float64")
     names = ["X", *(f"step{i}" for i in range(1, len(graph.steps))), "output"]
     nodes, constants = [], []
     for number, (operator, inputs, attributes) in enumerate(graph.steps, 1):
@@ -159,4 +248,5 @@ def to_onnx(model: Model, path: str | os.PathLike[str] | None, dtype: np.dtype[A
 def to_torch(model: Model) -> Any:
     from ._torch import Network
 
-    return Network(_Graph(model).steps).eval()
+    graph = _Graph(model)
+    return Network(graph.steps, graph.needs_float64).eval()

@@ -25,12 +25,16 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, and then the argument
     "table_from_matrix": (c_int, c_void_p, c_int, c_size_t, c_size_t, c_ssize_t, c_ssize_t, c_void_p),
     "table_new": (c_int, c_size_t, c_void_p),
     "table_add_numbers": (c_int, c_void_p, c_char_p, c_void_p),
+    "table_add_booleans": (c_int, c_void_p, c_char_p, c_void_p),
+    "table_add_dates": (c_int, c_void_p, c_char_p, c_void_p),
+    "table_add_categories": (c_int, c_void_p, c_char_p, c_void_p, c_void_p, c_size_t),
     "table_add_text": (c_int, c_void_p, c_char_p, c_void_p, c_void_p, c_size_t),
     "table_free": (None, c_void_p),
     "settings_new": (c_int, c_void_p),
     "settings_set_naming": (c_int, c_void_p, c_int),
     "settings_set": (c_int, c_void_p, c_char_p, c_char_p),
     "settings_set_classes": (c_int, c_void_p, c_void_p, c_void_p, c_size_t),
+    "settings_set_class_type": (c_int, c_void_p, c_char_p),
     "settings_set_progress": (c_int, c_void_p, _PROGRESS, c_void_p),
     "settings_free": (None, c_void_p),
     "train": (c_int, c_void_p, c_void_p, c_void_p, c_void_p),
@@ -113,15 +117,15 @@ class Table(_Handle):
         table.rows, table._borrowed = rows, []
         return table
 
-    def add_numbers(self, name: str, values: np.ndarray) -> None:
-        _checked(_library.mlp_table_add_numbers(self, _text(name), self._lend(values, np.float64)))
+    def add_values(self, kind: str, name: str, values: np.ndarray) -> None:
+        """`kind` is numbers, booleans or dates."""
+        add = getattr(_library, f"mlp_table_add_{kind}")
+        _checked(add(self, _text(name), self._lend(values, np.float64)))
 
-    def add_text(self, name: str, codes: np.ndarray, texts: Sequence[str]) -> None:
-        _checked(
-            _library.mlp_table_add_text(
-                self, _text(name), self._lend(codes, np.int32), _texts(texts), len(texts)
-            )
-        )
+    def add_words(self, kind: str, name: str, codes: np.ndarray, texts: Sequence[str]) -> None:
+        """`kind` is categories or text."""
+        add = getattr(_library, f"mlp_table_add_{kind}")
+        _checked(add(self, _text(name), self._lend(codes, np.int32), _texts(texts), len(texts)))
 
     def _lend(self, values: np.ndarray, dtype: type) -> int:
         self._borrowed.append(np.ascontiguousarray(values, dtype))
@@ -137,9 +141,10 @@ class Settings(_Handle):
         for name, value in flags.items():
             _checked(_library.mlp_settings_set(self, name.encode(), None if value is None else _text(value)))
 
-    def set_classes(self, names: Sequence[str], weights: Sequence[float] | None) -> None:
+    def set_classes(self, names: Sequence[str], kind: str, weights: Sequence[float] | None) -> None:
         given = None if weights is None else (c_double * len(names))(*weights)
         _checked(_library.mlp_settings_set_classes(self, _texts(names), given, len(names)))
+        _checked(_library.mlp_settings_set_class_type(self, kind.encode()))
 
     def set_progress(self, progress: Progress) -> None:
         self._callback = _PROGRESS(

@@ -55,6 +55,7 @@ class Parameters(BaseEstimator):
         numeric: Columns = None,
         ignore: Columns = None,
         day_first: bool | None = None,
+        as_is: bool = False,
         precision: str | None = None,
         engine: str | None = None,
         device: str | None = None,
@@ -90,6 +91,7 @@ class Parameters(BaseEstimator):
         self.numeric = numeric
         self.ignore = ignore
         self.day_first = day_first
+        self.as_is = as_is
         self.precision = precision
         self.engine = engine
         self.device = device
@@ -116,7 +118,9 @@ def flags_of(parameters: dict[str, Any]) -> dict[str, str | None]:
     parameters.pop("verbose", None)
     if not parameters.pop("early_stopping", False):
         parameters.pop("n_iter_no_change", None)
-    flags: dict[str, str | None] = {"no_bias": None} if parameters.pop("no_bias", False) else {}
+    flags: dict[str, str | None] = {
+        name: None for name in ("no_bias", "as_is") if parameters.pop(name, False)
+    }
     for name, value in parameters.items():
         if value is not None and (text := _spelt(name, value)) is not None:
             flags[name] = text

@@ -1,72 +1,178 @@
-"""Hands arrays and data frames to the library, which does all of the preprocessing."""
+"""Hands arrays and data frames to the library, each column with its type. The library does the rest."""
 
 from __future__ import annotations
 
-import sys
+from collections.abc import Sequence
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
+from scipy import sparse
 
 from ._library import Table
 
-
-def is_frame(x: Any) -> bool:
-    pandas = sys.modules.get("pandas")  # nobody has a frame unless it is imported
-    return pandas is not None and isinstance(x, pandas.DataFrame)
+_MOST_BYTES = 16 << 30  # the library's limit on cells in memory
+_LONG_CODE = 10**15
 
 
-def has_names(frame: Any) -> bool:
-    return all(isinstance(name, str) for name in frame.columns)
+class Frame:
+    """A data frame of pandas, Polars, Arrow or any other library that narwhals reads."""
+
+    def __init__(self, labels: Sequence[Any], columns: Sequence[nw.Series[Any]], rows: int) -> None:
+        self.labels, self.columns, self.rows = list(labels), list(columns), rows
+
+    @classmethod
+    def of(cls, x: Any) -> Frame | None:
+        if isinstance(x, np.ndarray):
+            return None
+        if nw.dependencies.is_pandas_like_dataframe(x):  # its labels may repeat, and need not be strings
+            columns = [
+                nw.from_native(_without_periods(c.rename("c")), series_only=True) for _, c in x.items()
+            ]
+            return cls(x.columns, columns, len(x))
+        frame = nw.from_native(x, pass_through=True)
+        if isinstance(frame, nw.LazyFrame):
+            frame = frame.collect()
+        if not isinstance(frame, nw.DataFrame):
+            return None
+        return cls(frame.columns, list(frame.iter_columns()), len(frame))
+
+    def is_numbered(self) -> bool:
+        """Whether its labels are 0, 1, 2 and so on in any order, which pandas gives an array's columns."""
+        whole = all(isinstance(label, int | np.integer) for label in self.labels)
+        return whole and sorted(self.labels) == list(range(len(self.labels)))
+
+    def in_order(self) -> Frame:
+        order = np.argsort(self.labels)
+        return Frame(range(len(order)), [self.columns[place] for place in order], self.rows)
+
+    def fits_a_matrix(self) -> bool:
+        return all(
+            (column.dtype.is_numeric() or column.dtype == nw.Boolean) and not _has_long_codes(column)
+            for column in self.columns
+        )
+
+    def table(self, named: bool) -> Table:
+        table = Table.empty(self.rows)
+        for label, column in zip(self.labels, self.columns, strict=True):
+            _add_series(table, str(label) if named else "", column)
+        return table
+
+    def names_of(self, chosen: Any) -> Any:
+        """The library takes a number for a name before it takes it for a place. So places become names."""
+        if (
+            chosen is None
+            or isinstance(chosen, str)
+            or not any(str(label).isdigit() for label in self.labels)
+        ):
+            return chosen
+        places = range(len(self.labels))
+        return [
+            str(self.labels[each] if not isinstance(each, str) and each in places else each)
+            for each in chosen
+        ]
 
 
-def categorical_columns(frame: Any) -> list[str]:
-    """Those that pandas calls categories, though their values are numbers."""
-    return [
-        name if has_names(frame) and "," not in name else str(place + 1)
-        for place, (name, dtype) in enumerate(frame.dtypes.items())
-        if dtype.name == "category" and dtype.categories.dtype.kind in "iuf"
-    ]
+def _without_periods(column: Any) -> Any:
+    """Only pandas has them. Each becomes its first moment."""
+    return column.dt.to_timestamp() if column.dtype.name.startswith("period") else column
 
 
-def table_of_frame(frame: Any) -> Table:
-    table, named = Table.empty(len(frame)), has_names(frame)
-    for name, column in frame.items():
-        name = name if named else ""
-        if column.dtype.kind == "c":
-            raise ValueError(f"Complex data not supported, as in the column {name!r}")
-        if column.dtype.kind in "iuf":
-            table.add_numbers(name, column.to_numpy(np.float64, na_value=np.nan))
-        elif column.dtype.kind == "m":
-            table.add_numbers(name, column.dt.total_seconds().to_numpy(np.float64, na_value=np.nan))
-        else:
-            codes, values = column.factorize()
-            table.add_text(name, codes, [str(value) for value in values])
-    return table
+def _has_long_codes(values: Any) -> bool:
+    """Whole numbers that float64 may round. They go as text, as in a file, so two codes cannot become one."""
+    if isinstance(values, nw.Series):
+        return values.dtype.is_integer() and _has_long_codes(values.drop_nulls().to_numpy())
+    return (
+        values.dtype.kind in "iu"
+        and values.size > 0
+        and max(int(values.max()), -int(values.min())) >= _LONG_CODE
+    )
+
+
+def _add_series(table: Table, name: str, column: nw.Series[Any]) -> None:
+    dtype = column.dtype
+    if dtype.is_nested():
+        raise ValueError(f"X: the column {name!r} holds {dtype}; give each value a column, or leave it out")
+    if dtype == nw.Boolean or (dtype.is_numeric() and not _has_long_codes(column)):
+        kind = "booleans" if dtype == nw.Boolean else "numbers"
+        table.add_values(kind, name, column.cast(nw.Float64).to_numpy())
+    elif dtype in (nw.Date, nw.Datetime):
+        table.add_values("dates", name, column.dt.timestamp("ms").cast(nw.Float64).to_numpy() / 1000)
+    elif dtype == nw.Duration:
+        table.add_values("numbers", name, _seconds(column))
+    elif dtype in (nw.Categorical, nw.Enum, nw.String) or dtype.is_integer():
+        kind = "categories" if dtype in (nw.Categorical, nw.Enum) else "text"
+        _add_words(table, kind, name, column.to_list(), column.is_null().to_numpy())
+    else:
+        _add_array(table, name, column.to_numpy(), np.asarray(column.is_null().to_numpy(), bool))
+
+
+def _seconds(durations: nw.Series[Any]) -> np.ndarray:
+    seconds = np.full(len(durations), np.nan)
+    present = ~durations.is_null().to_numpy()
+    seconds[present] = np.asarray(durations.drop_nulls().to_numpy(), "m8") / np.timedelta64(1, "s")
+    return seconds
+
+
+def _add_array(table: Table, name: str, values: np.ndarray, missing: np.ndarray) -> None:
+    kind = values.dtype.kind
+    if kind == "c":
+        raise ValueError(f"Complex data not supported, as in the column {name!r}")
+    if kind in "mM":
+        seconds = (values - np.datetime64(0, "s") if kind == "M" else values) / np.timedelta64(1, "s")
+        table.add_values("dates" if kind == "M" else "numbers", name, np.where(missing, np.nan, seconds))
+    elif kind in "biuf" and not _has_long_codes(values):
+        table.add_values("booleans" if kind == "b" else "numbers", name, np.where(missing, np.nan, values))
+    else:
+        _add_words(table, "text", name, [_text_of(cell) for cell in values], missing)
 
 
 def _text_of(cell: object) -> str:
     return "" if cell is None else cell.decode() if isinstance(cell, bytes) else str(cell)
 
 
-def table_of_array(values: np.ndarray) -> Table:
-    if values.dtype.char in "fd":
-        return Table.of_matrix(values)
-    if values.dtype.kind in "biuf":
-        return Table.of_matrix(values.astype(np.float32 if values.itemsize <= 2 else np.float64))
-    if values.dtype.kind == "O" and all(isinstance(cell, int | float | np.number) for cell in values.ravel()):
-        return Table.of_matrix(values.astype(np.float64))
+def _add_words(table: Table, kind: str, name: str, cells: list[Any], missing: np.ndarray) -> None:
+    places = {cell: place for place, cell in enumerate(dict.fromkeys(cells))}
+    codes = np.fromiter(map(places.__getitem__, cells), np.int32, len(cells))
+    table.add_words(kind, name, np.where(missing, -1, codes), [_text_of(cell) for cell in places])
+
+
+def densified(x: Any) -> Any:
+    if not sparse.issparse(x):
+        return x
+    if np.prod(x.shape, dtype=float) * max(x.dtype.itemsize, 4) > _MOST_BYTES:
+        raise ValueError(
+            f"X: a sparse matrix is made dense, and one of {x.shape} would pass the limit of 16 GB; "
+            "give categories as they are, without encoding them, or keep fewer columns"
+        )
+    return x.toarray()
+
+
+def _fits_float64(cell: object) -> bool:
+    whole = isinstance(cell, int | np.integer) and abs(int(cell)) < _LONG_CODE
+    return whole or isinstance(cell, float | np.floating)
+
+
+def table_of_array(values: np.ndarray, mask: np.ndarray | None = None) -> Table:
+    """`mask` is true at each missing cell."""
+    if values.dtype.kind == "O" and all(map(_fits_float64, values.ravel())):
+        values = values.astype(np.float64)
+    if values.dtype.kind in "biuf" and not _has_long_codes(values):
+        if values.dtype.char not in "fd":
+            values = values.astype(np.float32 if values.itemsize <= 2 else np.float64)
+        return Table.of_matrix(values if mask is None else np.where(mask, np.nan, values))
     table = Table.empty(len(values))
-    for column in values.T:
-        texts, codes = np.unique(list(map(_text_of, column)), return_inverse=True)
-        table.add_text("", codes, texts.tolist())
+    for place, column in enumerate(values.T):
+        _add_array(table, "", column, np.zeros(len(values), bool) if mask is None else mask[:, place])
     return table
 
 
 def table_of_targets(values: np.ndarray, given: Any) -> Table:
     """`given` is the caller's own y, which may have names."""
     values = values.reshape(len(values), -1)
-    names = list(getattr(given, "columns", [getattr(given, "name", None)] * values.shape[1]))
+    frame = Frame.of(given)
+    names = frame.labels if frame else [getattr(given, "name", None)] * values.shape[1]
     table = Table.empty(len(values))
     for name, column in zip(names, values.T, strict=True):
-        table.add_numbers(name if isinstance(name, str) else "", column)
+        table.add_values("numbers", name if isinstance(name, str) else "", column)
     return table

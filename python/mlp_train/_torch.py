@@ -34,8 +34,9 @@ _OPERATORS: dict[str, Any] = {
 class Network(torch.nn.Module):
     """The layers' weights and biases are parameters, so it can be trained further. The rest are buffers."""
 
-    def __init__(self, steps: list[Step]) -> None:
+    def __init__(self, steps: list[Step], needs_float64: str | None) -> None:
         super().__init__()
+        self.needs_float64 = needs_float64  # the reason, if X does
         self.steps: list[Step] = []
         for number, (operator, inputs, attributes) in enumerate(steps):
             in_layer = attributes.pop("trainable", False)
@@ -48,6 +49,8 @@ class Network(torch.nn.Module):
             self.steps.append((operator, names, attributes))
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
+        if self.needs_float64 and x.dtype == torch.float32:
+            raise ValueError(f"{self.needs_float64}; give X as float64")
         results = [x]
         for operator, inputs, attributes in self.steps:
             values = [results[name] if isinstance(name, int) else getattr(self, name) for name in inputs]

@@ -14,9 +14,14 @@ def targets(values, rows=60):
     return write("t.csv", csv_text([["a", "y"], *([i / 7, values[i % len(values)]] for i in range(rows))]))
 
 
+def test_postcodes_are_categories_if_name_and_zeros_say_so():
+    assert "codes, one-hot" in loaded(table("zip", ["02134", "10001", "94110"]))["notes"]
+    assert 'warning: "zip": read as numbers' in loaded(table("zip", [12134, 10001, 94110]))["notes"]
+    assert loaded(table("month", ["01", "02", "10"]))["train"]["features"] == 2
+
+
 def test_postcodes_become_categories_when_asked():
     table("zip", ["02134", "10001", "NA", "", "94110"])
-    assert "use --categorical" in loaded("t.csv")["notes"]
     write("new.csv", "zip,a\n2134,0\n94110,0\nNA,0\n,0\n60614,0\n")
     data = loaded("t.csv", "--categorical", "zip", "--predict", "new.csv")
     assert data["preprocessing"]["columns"][1]["categories"] == ["02134", "10001", "NA", "", "94110"]
@@ -84,7 +89,7 @@ def test_what_categorical_cannot_do_is_refused():
 
 
 def test_doubtful_features_are_pointed_out():
-    assert 'the unit "kg"' in loaded(table("weight", [f"{40 + i}.5 kg" for i in range(60)]))["notes"]
+    assert 'warning: "who": left out' in loaded(table("who", [f"Ann {i}th" for i in range(60)]))["notes"]
     assert '"Oslo" and "oslo" are kept apart' in loaded(table("city", ["Oslo", "oslo", "Bern"]))["notes"]
 
 

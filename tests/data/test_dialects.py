@@ -92,13 +92,15 @@ def test_values_unlike_those_of_training_get_a_warning():
 
 
 @pytest.mark.parametrize(("trained", "given", "advice"), [(1, 255, "multiply"), (255, 1, "divide")])
-def test_pixels_of_another_range_get_a_warning(trained, given, advice):
+def test_pixels_of_another_range_are_refused(trained, given, advice):
     images = np.random.default_rng(0).integers(256, size=(30, 14, 14))
     np.savez("t.npz", x=images / trained, y=np.arange(30) % 3)
     np.savez("new.npz", x=images / given, y=np.arange(30) % 3)
     train("t.npz")
     assert "warning" not in predict("t.npz").stderr
-    assert f"{advice} them by 255" in predict("new.npz").stderr
+    assert f"{advice} them by 255, or give --as-is" in predict("new.npz", code=2).stderr
+    overruled = predict("new.npz", "--as-is")
+    assert "warning" in overruled.stderr and len(overruled.stdout.split()) == 1 + 30
 
 
 def random_table(seed):
@@ -154,7 +156,8 @@ def test_the_docs_are_enough_to_rebuild_the_features(recipe):
             "member": draw.choice(["Yes", "No", "YES", ""]),
             "age": draw.choice(["", "NA", *map(str, range(20, 60))]),
             "zone": draw.choice(["1.0", "2", "02", "far", "?", " far "]),
-            "joined": f"2024-0{draw.randint(1, 9)}-1{draw.randint(0, 9)}",
+            "joined": str(datetime.datetime(2021, 1, 1) + datetime.timedelta(hours=draw.randrange(30000))),
+            "weight": f"{draw.choice([9999, *range(50, 99)])} kg",
             "shop": f"shop {draw.randint(1, 50)}",
         }
         for _ in range(200)
@@ -163,7 +166,7 @@ def test_the_docs_are_enough_to_rebuild_the_features(recipe):
         row["kind"] = {"y": "a", "n": "b", "": "c"}[row["member"][:1].lower()]
     write("t.csv", csv_text([rows[0], *(row.values() for row in rows)]))
     train("t.csv", "--recipe", recipe)
-    rows[0]["shop"] = "a new one"
+    rows[0] |= {"shop": "a new one", "joined": "2031-12-31 23:00"}
     write("t.csv", csv_text([rows[0], *(row.values() for row in rows)]))
     names = {}
     page = (support.ROOT / "docs/formats.md").read_text()

@@ -6,6 +6,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from data_support import assert_refused, csv_text, predict, train, write
 from training_support import metadata
@@ -98,16 +99,39 @@ def test_categories_stay_as_they_are_spelt(last, flags):
 
 def test_numbers_mixed_with_text_are_named_as_that():
     rows = [[i % 7, f"<0.{1 + i // 12}" if i % 4 == 0 else i / 7, i % 2] for i in range(60)]
-    notes = train(write("t.csv", csv_text([["a", "conc", "y"], *rows]))).stderr
-    assert '"conc": left out, numbers mixed with text such as "<0.1"' in notes
+    assert_refused(write("t.csv", csv_text([["a", "conc", "y"], *rows])), "conc", '"<0.1"', "--numeric")
     assert understood("t.csv", "--numeric", "conc")[1] == ["a", "conc"]
     answers = predict(write("new.csv", "a,conc\n1,<0.1\n1,\n"), "--probabilities").stdout.split()
     assert answers[1] == answers[2]
 
 
-def test_two_stray_quotes_get_a_warning():
-    rows = [[i, {10: '"big', 60: 'pipe 5"'}.get(i, "ok"), i % 2] for i in range(100)]
-    assert "line 12 closes on line 62" in train(write("t.csv", csv_text([["a", "note", "y"], *rows]))).stderr
+@pytest.mark.parametrize(("last", "first_column"), [(60, "{}"), (11, "{}"), (60, "item {}")])
+def test_two_stray_quotes_are_refused(last, first_column):
+    notes = {10: '"big', last: 'pipe 5"'}
+    rows = [[first_column.format(i % 9), notes.get(i, "ok"), "uv"[i % 2]] for i in range(100)]
+    train(write("t.csv", csv_text([["a", "note", "y"], *rows[:10]])))
+    write("t.csv", csv_text([["a", "note", "y"], *rows]))
+    for run in (predict, train):
+        assert f"t.csv: a quote on line 12 closes on line {last + 2}" in run("t.csv", code=2).stderr
+
+
+@pytest.mark.parametrize("cell", ["Dear Sir, hello\nagain, goodbye", "Flat 2, Elm St\n12, Leeds, UK\n5, LS1"])
+def test_a_cell_of_several_lines_with_delimiters_is_one_cell(cell):
+    rows = [[i, f'"{cell}"' if i % 5 == 0 else "ok", i % 2] for i in range(30)]
+    assert understood(write("t.csv", csv_text([["a", "note", "y"], *rows])))[0] == 30
+
+
+@pytest.mark.parametrize("name", ["grade", 0])
+@pytest.mark.parametrize("features", [["depth", "mass"], ["depth"]])
+def test_features_and_labels_that_pandas_saved_with_their_index(name, features):
+    random = np.random.default_rng(0)
+    x = pd.DataFrame(random.normal(size=(16, len(features))), random.permutation(40)[:16], features)
+    y = (x.depth > 0).astype(int).rename(name)
+    x.to_csv("X_train.csv")
+    y.to_csv("y_train.csv")
+    assert understood("X_train.csv") == (16, features, ["0", "1"])
+    y.sort_index().to_csv("y_train.csv")
+    assert "in another order" in train("X_train.csv", code=2).stderr
 
 
 def test_eight_targets_are_eight_outputs():

@@ -41,7 +41,7 @@ SPELLINGS = {
     "cr": CLEAN.replace("\n", "\r"),
     "no last line break": CLEAN[:-1],
     "utf-16": CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
-    "utf-16 big-endian with no mark": CLEAN.encode("utf-16-be"),
+    "utf-16 big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
     "windows-1252": CLEAN.encode("cp1252"),
     "gzip": gzip.compress(CLEAN.encode()),
     "tabs": CLEAN.replace(",", "\t"),
@@ -68,6 +68,12 @@ SPELLINGS = {
     "dollars and thousands": with_prices('"${:,.2f}"'.format),
     "euros": with_prices(lambda p: f"{p:_.2f} €", ";").replace(".", ",").replace("_", "."),
     "spaced thousands": with_prices(lambda p: f"{p:_}".replace("_", "\u202f")),
+    "naira": with_prices('"₦{:,.2f}"'.format),
+    "currency codes": with_prices("CHF {}".format),
+    "kilograms": with_prices("{} kg".format),
+    "units with decimal commas": with_prices("{}km/h".format, ";").replace(".", ","),
+    "yes and no": CLEAN.replace("True", "Yes").replace("False", "no"),
+    "t and f": CLEAN.replace("True", "t").replace("False", "f"),
     "percent": with_prices("{}%".format),
 }
 
@@ -83,14 +89,14 @@ def test_a_pipe_is_read(path):
 
 
 def test_features_are_standardised_by_the_training_rows_alone():
-    write("test.csv", with_prices(lambda price: price * 100))
+    write("test.csv", with_prices(lambda price: price * 3))
     data = loaded(write("t.csv", CLEAN), "--validation", 0.25, "--test", "test.csv")
     assert (data["train"]["rows"], data["validation"]["rows"]) == (30, 10)
     np.testing.assert_allclose(data["train"]["x"][:, :2].mean(0), 0, atol=1e-12)
     np.testing.assert_allclose(data["train"]["x"][:, :2].std(0), 1, atol=1e-12)
     scaling = data["preprocessing"]["inputs"]
     prices = np.concatenate([data[part]["x"][:, 1] for part in ("train", "validation", "test")])
-    want = [row[1] * factor for factor in (1, 100) for row in ROWS]
+    want = [row[1] * factor for factor in (1, 3) for row in ROWS]
     np.testing.assert_allclose(np.sort(prices * scaling["divisors"][1] + scaling["offsets"][1]), want)
 
 
@@ -200,9 +206,8 @@ def test_one_column_of_decimal_commas_is_not_two_columns():
 
 
 def test_what_can_be_read_in_two_ways_is_said():
-    data = loaded(write("t.csv", "a;when;y\n1,234;01/02/2024;u\n5,678;03/04/2024;v\n"), "--scale", "none")
-    assert data["train"]["x"].tolist() == [[1.234], [5.678]]
-    assert "two ways" in data["notes"] and "day and month cannot be told apart" in data["notes"]
+    data = loaded(write("t.csv", "a;y\n1,234;u\n5,678;v\n"), "--scale", "none")
+    assert data["train"]["x"].tolist() == [[1.234], [5.678]] and "two ways" in data["notes"]
 
 
 FAULTS = {
@@ -211,7 +216,26 @@ FAULTS = {
     "stray word with no header": (with_cell(0, 0, "oops").split("\n", 1)[1], ["line 1, column 1", "oops"]),
     "stray word after two-line cell": ('a,b,y\n"x\ny",1,u\nz,2,v\nz,3,u\nz,no,v\n', ["line 6, column 2"]),
     "stray class": ("a,y\n" + "1.5,0\n2.5,1\n" * 9 + "3,one\n", ["line 20, column 2", "one"]),
-    "stray words among flags": ("a,y\n" + "0,u\n1,v\n" * 30 + "no,u\n" * 3, ["line 62, column 1"]),
+    "stray words among flags": ("a,y\n" + "0,u\n1,v\n" * 30 + "tbc,u\n" * 3, ["line 62, column 1"]),
+    "day or month": (
+        "when,y\n" + "".join(f"01/{i:02}/2015,{i / 7}\n" for i in range(1, 13)),
+        ["--day-first"],
+    ),
+    "thousands or not": ("a;y\n987;u\n1.234;v\n12.500;u\n", ["line 3", "--decimal"]),
+    "mostly censored": (
+        "dose,y\n" + "0.6,u\n0.7,v\n0.9,u\n" * 4 + "<0.60,v\n" * 30,
+        ["line 14, column 1", "--numeric", "--categorical"],
+    ),
+    "mostly not detected": ("dose,y\n" + "0.6,u\n0.7,v\n0.9,u\n" + "ND,v\n" * 9, ["line 5", "--numeric"]),
+    "two units": (with_prices(lambda p: f"{p} {'kg' if p < 2000 else 'lb'}"), ["line 30", '"kg"', '"lb"']),
+    "two currencies": (with_prices(lambda p: f"{'$' if p < 2000 else '€'}{p}"), ["line 30", '"$"', '"€"']),
+    "percent and fractions": (
+        with_prices(lambda p: f"{p}%" if p < 2000 else p / 100),
+        ["line 30", "no unit"],
+    ),
+    "utf-16 with no mark": (CLEAN.encode("utf-16-be"), ["--encoding"]),
+    "a byte that means nothing": (CLEAN.encode("cp1252") + b"1,2,\x81,True,a\n", ["line 42", "--encoding"]),
+    "not what its mark says": (b"\xef\xbb\xbf" + CLEAN.encode("cp1252"), ["line 1", "--encoding"]),
     "infinity": (with_cell(3, 1, "inf"), ["line 5, column 2", "finite"]),
     "huge number": (with_cell(3, 1, "1e300"), ["line 5, column 2", "limit"]),
     "short row": (CLEAN + "1,2,Köln\n" + LINES[1], ["line 42, column 4", "3 cells", "5 columns"]),

@@ -45,12 +45,13 @@ def test_labels_and_values():
     assert_exports_give(labels, X, labels.predict_proba(X))
     values = MLPRegressor().fit(X, np.column_stack([SCORE + 1000, -SCORE]))
     assert_exports_give(values, X, values.predict(X))
-    assert sum(p.numel() for p in values.to_torch().parameters()) == sum(
-        w.size for w in values.coefs_ + values.intercepts_
-    )
+    inputs, hidden, outputs = values.report_["network"]["widths"]
+    trainable = sum(p.numel() for p in values.to_torch().parameters())
+    assert trainable == (inputs + 1) * hidden + (hidden + 1) * outputs
 
 
 def test_with_text_the_input_is_preprocessed():
     frame = pd.DataFrame({"a": X[:, 0], "b": np.where(X[:, 2] % 2, "odd", "even")})
     model = MLPClassifier().fit(frame, SCORE > 0)
-    assert_exports_give(model, model.preprocess(frame).astype("f4"), model.predict_proba(frame))
+    with pytest.warns(UserWarning, match=r"takes model.preprocess\(X\)"):
+        assert_exports_give(model, model.preprocess(frame).astype("f4"), model.predict_proba(frame))

@@ -9,8 +9,9 @@ X, Y = np.random.default_rng(0).normal(size=(30, 2)), np.arange(30) % 2
 
 
 def test_the_library_knows_every_parameter():
-    own = {"verbose", "early_stopping", "no_bias"}  # the package reads two, and the third has no value
-    Settings({name: "1" for name in MLPClassifier().get_params() if name not in own} | {"no_bias": None})
+    switches = {"no_bias": None, "as_is": None}
+    own = {"verbose", "early_stopping"}  # the package reads these
+    Settings({name: "1" for name in MLPClassifier().get_params() if name not in own} | switches)
     with pytest.raises(ValueError, match=r"max_itr is not a setting .* Did you mean max_iter\?"):
         Settings({"max_itr": "1"})
 

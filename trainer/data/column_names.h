@@ -37,8 +37,9 @@ class ColumnNames {
 
 inline std::string describeColumns(const Table& table) {
   if (!table.named)
-    return "it has no header (--header yes says that it has), so its columns go by number, from 1 to " +
-           std::to_string(table.width());
+    return (table.lines.empty() ? "it has no names"
+                                : "it has no header (" + setting("header", "yes") + " says that it has)") +
+           ", so its columns go by number, from 1 to " + std::to_string(table.width());
   std::vector<std::string> names;
   for (const Column& column : table.columns) names.push_back(column.name);
   return "its columns are " + listed(names, 30);

@@ -6,16 +6,20 @@
 #include <string>
 #include <vector>
 
+#include "column_type.h"
+
 namespace mlp {
 
 struct ColumnInMemory {
-  std::string name;                 // may be empty
-  const double* numbers = nullptr;  // NaN where missing; or null, and then
-  const int32_t* codes = nullptr;   // each cell's place in `texts`, or -1 where missing
+  std::string name;  // may be empty
+  ColumnType type;
+  const double* numbers = nullptr;  // NaN where missing. A date is its seconds since 1970
+  const int32_t* codes =
+      nullptr;  // of text and categories: each cell's place in `texts`, or -1 where missing
   std::vector<std::string> texts{};
 };
 
-// Either a matrix, which is read as a .npy file is, or columns, which are read as those of a CSV file are.
+// Either a matrix, which is read as a .npy file is, or columns that each have a type.
 struct TableInMemory {
   std::string name;  // for messages
   size_t rows = 0;

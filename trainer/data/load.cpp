@@ -2,6 +2,7 @@
 //
 //   formats/source.h      path -> Table. csv/ and formats/ read; nothing has a meaning yet
 //   preprocess/targets.h  the targets, as classes or as numbers
+//   preprocess/guess.h    a type for each column of text, to which convert.h then holds it
 //   preprocess/fit.h      the training rows -> a rule for each column
 //   preprocess/encode.h   Table and rules -> Dataset
 //   preprocess/scaling.h  its offsets and divisors
@@ -27,7 +28,7 @@ TrainingData loadFromMemory(const DataRequest& request, const Preprocessing* fit
   std::optional<Preprocessing> byPlace;
   if (fitted != nullptr && !places.empty()) {
     if (fitted->classNames != request.classes)
-      throw badFile("y", "has other classes than the model of --init");
+      throw badFile("y", "has other classes than the model of " + setting("init"));
     fitted = &byPlace.emplace(*fitted);
     byPlace->classNames = places;
   }
@@ -37,6 +38,7 @@ TrainingData loadFromMemory(const DataRequest& request, const Preprocessing* fit
       throw badFile("y",
                     format("must hold each whole number from 0 to %zu, and no other", places.size() - 1));
     data.preprocessing.classNames = request.classes;
+    data.preprocessing.classType = request.classType;
   }
   data.notes.insert(data.notes.end(), notes.begin(), notes.end());
   return data;
@@ -67,7 +69,7 @@ TrainingData loadTrainingData(const DataRequest& request, const Preprocessing* f
     if (data.test.rows > 0)
       data.notes.insert(data.notes.begin() + 1, name + ": " + counted(data.test.rows, "test row"));
   } else if (!request.testLabels.empty()) {
-    throw badUsage("--test-labels needs --test, the rows that they label");
+    throw badUsage(setting("test-labels") + " needs " + setting("test") + ", the rows that they label");
   }
   data.notes.insert(data.notes.end(), reading.notes.begin(), reading.notes.end());
   return data;
@@ -89,7 +91,7 @@ LoadedRows loadRows(const DataRequest& request, const Preprocessing& preprocessi
   Source source = loading::readHeldOut(path, needed ? request.labels : "", needed);
   KeptColumns kept = std::move(source.table.kept);
   if (source.table.isArray()) {
-    const std::vector<size_t> columns = columnsListed(source.table, request.keep, "--keep");
+    const std::vector<size_t> columns = columnsListed(source.table, request.keep, setting("keep"));
     kept = columnsToKeep(source.table, columns);
     for (size_t i = 0; i < columns.size(); ++i) {
       for (size_t row = 0; row < source.table.rows; ++row)
@@ -128,11 +130,12 @@ bool agreesWith(const Preprocessing& saved, const DataRequest& request) {
   const bool sameCategories =
       std::none_of(categorical.begin(), categorical.end(), [&](ColumnRule::Role role) {
         return role == ColumnRule::kTarget ? !saved.classifies()
-                                           : role == ColumnRule::kNumber || role == ColumnRule::kDate;
+                                           : role != ColumnRule::kCategory && role != ColumnRule::kIgnored;
       });
   const auto numeric = rolesOf(saved, request.numeric);
   const bool sameNumbers = std::all_of(numeric.begin(), numeric.end(), [&](ColumnRule::Role role) {
-    return role == ColumnRule::kTarget ? !saved.classifies() : role == ColumnRule::kNumber;
+    return role == ColumnRule::kTarget ? !saved.classifies()
+                                       : role == ColumnRule::kNumber || role == ColumnRule::kBoolean;
   });
   return sameTargets && sameCategories && sameNumbers &&
          ignored == std::vector(ignored.size(), ColumnRule::kIgnored) &&

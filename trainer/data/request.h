@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/files.h"
 #include "in_memory.h"
 #include "preprocess/preprocessing.h"
 
@@ -32,6 +33,8 @@ struct DataRequest {
   const TableInMemory* rows = nullptr;  // these two take the place of `data` and `labels`
   const TableInMemory* targets = nullptr;
   std::vector<std::string> classes{};  // if given, each target is a place in this list
+  bool asIs = false;                   // no cell is too wild, and no unit or scale is wrong
+  std::string classType{};             // of `classes`: see Preprocessing
   int threads = 0;                     // 0 for every core
 };
 
@@ -44,5 +47,11 @@ using KeptColumns = std::vector<KeptColumn>;
 
 // Lines for the user, saying what was understood.
 using Notes = std::vector<std::string>;
+
+// A note of something that may make the results worse than they could be. Python raises it as a warning.
+inline std::string warning(const std::string& line) { return "warning: " + line; }
+inline std::string warningAbout(const std::string& path, const std::string& line) {
+  return warning(fileNameOf(path) + ": " + line);
+}
 
 }  // namespace mlp

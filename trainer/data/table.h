@@ -2,13 +2,16 @@
 #pragma once
 
 #include <cmath>
+#include <map>
+#include <numeric>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "formats/array.h"
-#include "cells/text.h"
+#include "cells/dates.h"
 #include "cells/vocabulary.h"
+#include "column_type.h"
 #include "request.h"
 
 namespace mlp {
@@ -37,9 +40,8 @@ struct Column {
   std::string name;
   std::vector<double> wide;  // a cell for each row, if any does not fit the table's `dense`
   std::vector<std::string> words;
-  bool converted = false;         // its words have been read as numbers or dates
-  bool otherDecimalMark = false;  // than the table's
-  bool textIsMissing = false;
+  ColumnType type = ColumnType::kText;  // until a caller gives one, or it is converted
+  Notation notation;                    // by which it was converted
 };
 
 // Pixels cost a byte each, even beside a column of text: a column that is not all bytes has its own
@@ -76,6 +78,31 @@ struct Table {
     return std::isnan(value) ? "" : exactDecimal(value);
   }
 
+  // The same, but a boolean or a date is spelt as one.
+  std::string spelling(size_t row, size_t column) const {
+    const double value = at(row, column);
+    const ColumnType type = std::isnan(value) ? ColumnType::kText : columns[column].type;
+    if (type == ColumnType::kBoolean) return value != 0 ? "true" : "false";
+    return type == ColumnType::kDate ? dateText(value) : text(row, column);
+  }
+
+  // Names are trimmed, unless only their spaces tell two apart.
+  void nameColumns(const std::vector<std::string>& names) {
+    std::map<std::string, size_t> firstWith;
+    for (size_t i = 0; i < names.size(); ++i) {
+      columns[i].name = cleanCell(names[i]);
+      const size_t first = firstWith.emplace(columns[i].name, i).first->second;
+      if (names[first] == names[i] || columns[i].name.empty()) continue;
+      columns[first].name = names[first];
+      columns[i].name = names[i];
+    }
+  }
+
+  // Such as `line 7` or `row 6`.
+  std::string place(size_t row) const {
+    return lines.empty() ? format("row %zu", row + 1) : format("line %zu", lines[row]);
+  }
+
   // Such as `"age"` or `column 3`.
   std::string label(size_t column) const {
     return columns[column].name.empty() ? format("column %zu", column + 1) : inQuotes(columns[column].name);
@@ -83,11 +110,16 @@ struct Table {
 
   Error errorAt(size_t row, size_t column, const std::string& cause) const {
     const std::string& name = columns[column].name;
-    return badFile(source, format("%s %zu, column %zu%s: %s", lines.empty() ? "row" : "line",
-                                  lines.empty() ? row + 1 : lines[row], column + 1,
+    return badFile(source, format("%s, column %zu%s: %s", place(row).c_str(), column + 1,
                                   name.empty() ? "" : (" (" + inQuotes(name) + ")").c_str(), cause.c_str()));
   }
 };
+
+inline Rows allRows(const Table& table) {
+  Rows rows(table.rows);
+  std::iota(rows.begin(), rows.end(), 0);
+  return rows;
+}
 
 // Whole numbers from 0 to 255 become bytes, whatever type held them.
 inline void narrowToBytes(Cells& cells) {

@@ -139,6 +139,7 @@ std::string modelBytes(const Model& model, const Checkpoint* checkpoint) {
     if (model.recipe.optimizer == Optimizer::kAdamW) store(prefix + kSecondMoment, run.state.secondMoment);
     if (run.bestEpoch > 0) store(prefix + kBest, run.bestWeights);
   }
+  for (const auto& [key, value] : file.metadata.members()) safetensors::checkValueCount(value.asString());
   file.metadata.set("checksum", checksumOf(file));
   return safetensorsBytes(file, wide);
 }
@@ -164,7 +165,9 @@ ModelFile parseModelFile(std::string_view bytes) {
         "metadata key \"checksum\"");
   }
   if (!ours) return model_file::readForeign(file);
-  const auto section = [&](const char* key) { return Json::parse(file.metadata.at(key).asString()); };
+  const auto section = [&](const char* key) {
+    return safetensors::parseJson(file.metadata.at(key).asString());
+  };
   ModelFile read;
   read.version = version;
   Model& model = read.model;

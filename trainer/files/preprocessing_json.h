@@ -12,7 +12,7 @@
 namespace mlp {
 namespace stored {
 
-constexpr const char* kRoles[] = {"number", "date", "category", "target", "ignored"};
+constexpr const char* kRoles[] = {"number", "date", "category", "target", "ignored", "boolean"};
 
 inline void require(bool holds, const char* fault) {
   if (!holds) throw badUsage(std::string("its preprocessing ") + fault);
@@ -57,11 +57,19 @@ inline Json ruleToJson(const ColumnRule& rule) {
   Json json = Json::object();
   if (!rule.name.empty()) json.set("name", rule.name);
   json.set("role", kRoles[rule.role]);
+  if (!rule.unit.empty()) json.set("unit", rule.unit);
+  if (rule.unitIsOptional) json.set("unit_is_optional", true);
+  if (rule.inWords) json.set("in_words", true);
   if (rule.fill != 0) json.set("fill", rule.fill);
   if (rule.marksMissing) json.set("marks_missing", true);
   if (rule.textIsMissing) json.set("text_is_missing", true);
   if (rule.otherDecimalMark) json.set("other_decimal_mark", true);
   if (rule.dayFirst) json.set("day_first", *rule.dayFirst);
+  if (rule.least > -HUGE_VAL) json.set("least", rule.least);
+  if (rule.most < HUGE_VAL) json.set("most", rule.most);
+  Json::Array cycles;
+  for (const Cycle cycle : rule.cycles) cycles.emplace_back(kCycles[int(cycle)]);
+  if (!cycles.empty()) json.set("cycles", std::move(cycles));
   if (rule.role == ColumnRule::kCategory) json.set("categories", rule.categories);
   if (rule.ramps)
     json.set("centre", rule.ramps->centre).set("spread", rule.ramps->spread).set("knots", rule.ramps->knots);
@@ -80,6 +88,17 @@ inline ColumnRule ruleFrom(const Json& json) {
   rule.textIsMissing = flagFrom(json, "text_is_missing");
   rule.otherDecimalMark = flagFrom(json, "other_decimal_mark");
   if (const Json* dayFirst = json.find("day_first")) rule.dayFirst = dayFirst->asBool();
+  if (const Json* unit = json.find("unit")) rule.unit = unit->asString();
+  rule.unitIsOptional = flagFrom(json, "unit_is_optional");
+  rule.inWords = flagFrom(json, "in_words");
+  if (const Json* least = json.find("least")) rule.least = least->asNumber();
+  if (const Json* most = json.find("most")) rule.most = most->asNumber();
+  require(rule.least <= std::min(rule.most, limits::kLargestValue) && rule.most >= -limits::kLargestValue,
+          "has impossible bounds");
+  if (const Json* cycles = json.find("cycles")) {
+    require(rule.role == ColumnRule::kDate && rule.isBounded(), "has cycles without a date's bounds");
+    for (const Json& cycle : cycles->items()) rule.cycles.push_back(choiceFrom<Cycle>(cycle, kCycles));
+  }
   if (rule.role == ColumnRule::kCategory) rule.categories = json.at("categories").asList<std::string>();
   if (const Json* knots = json.find("knots")) {
     const Ramps ramps{json.at("centre").asNumber(), json.at("spread").asNumber(), knots->asList<double>()};
@@ -103,7 +122,8 @@ inline ColumnRule ruleFrom(const Json& json) {
 inline Json columnsToJson(const std::vector<ColumnRule>& columns) {
   const auto special = [](const ColumnRule& rule) {
     return !rule.name.empty() || rule.role != ColumnRule::kNumber || rule.fill != 0 || rule.marksMissing ||
-           rule.textIsMissing || rule.otherDecimalMark || rule.ramps || rule.lookup.width > 0;
+           rule.textIsMissing || rule.otherDecimalMark || !rule.unit.empty() || rule.isBounded() ||
+           rule.ramps || rule.lookup.width > 0;
   };
   Json list = Json::array();
   for (auto rule = columns.begin(); rule != columns.end();) {
@@ -146,6 +166,7 @@ inline Json preprocessingJson(const Preprocessing& fitted) {
   Json json = Json::object(
       {{"task", stored::kTasks[int(fitted.task)]}, {"scale", stored::kScales[int(fitted.scale)]}});
   json.set("columns", stored::columnsToJson(fitted.columns));
+  if (fitted.hasUnits) json.set("has_units", true);
   if (fitted.dialect) json.set("dialect", stored::dialectToJson(*fitted.dialect));
   if (!fitted.lows.empty())
     json.set("lows", stored::listToJson(fitted.lows)).set("highs", stored::listToJson(fitted.highs));
@@ -153,6 +174,8 @@ inline Json preprocessingJson(const Preprocessing& fitted) {
     json.set("transpose", Json::array({fitted.transposeRows, fitted.transposeColumns}));
   if (fitted.byteArithmetic) json.set("byte_arithmetic", true);
   json.set("inputs", stored::scalingToJson(fitted.inputs)).set("target_names", fitted.targetNames);
+  if (!fitted.targetUnits.empty()) json.set("target_units", fitted.targetUnits);
+  if (!fitted.classType.empty()) json.set("class_type", fitted.classType);
   return fitted.classifies() ? json.set("classes", fitted.classNames)
                              : json.set("targets", stored::scalingToJson(fitted.targets));
 }
@@ -169,6 +192,10 @@ inline Preprocessing preprocessingFromJson(const Json& json) {
     read.lows = stored::listFrom(*lows, read.columns.size());
     read.highs = stored::listFrom(json.at("highs"), read.columns.size());
   }
+  read.hasUnits = stored::flagFrom(json, "has_units");
+  if (const Json* units = json.find("target_units")) read.targetUnits = units->asList<std::string>();
+  if (const Json* type = json.find("class_type"))
+    read.classType = stored::kClassTypes[stored::choiceFrom<size_t>(*type, stored::kClassTypes)];
   read.byteArithmetic = stored::flagFrom(json, "byte_arithmetic");
   read.targetNames = json.at("target_names").asList<std::string>();
 
@@ -178,6 +205,8 @@ inline Preprocessing preprocessingFromJson(const Json& json) {
   require(features > 0 && features <= limits::kColumns, "has no features, or too many");
   require(!read.targetNames.empty(), "names no target");
   require(targetColumns == 0 || targetColumns == read.targetNames.size(), "miscounts its target columns");
+  require(read.targetUnits.empty() || read.targetUnits.size() == read.targetNames.size(),
+          "miscounts its targets' units");
   read.inputs = stored::scalingFrom(json.at("inputs"), features);
 
   if (const Json* transpose = json.find("transpose")) {

@@ -100,13 +100,33 @@ inline std::string_view headerOf(std::string_view file) {
   return file.substr(kLengthBytes, length);
 }
 
+// A parsed value takes 40 bytes, however short its text. So that memory stays in proportion to the file,
+// there may be a million values, and one more for each 8 bytes. The numbers that a model holds are longer
+// than that.
+inline void checkValueCount(std::string_view json) {
+  size_t values = 0;
+  bool inString = false;
+  for (size_t at = 0; at < json.size(); ++at) {
+    if (json[at] == '"') inString = !inString;
+    values += size_t(!inString && (json[at] == ',' || json[at] == '[' || json[at] == '{'));
+    at += size_t(json[at] == '\\');
+  }
+  if (const size_t limit = 1'000'000 + json.size() / 8; values > limit)
+    throw badUsage(format("its header holds %zu values, past the limit of %zu for its size", values, limit));
+}
+
+inline Json parseJson(std::string_view json) {
+  checkValueCount(json);
+  return Json::parse(json);
+}
+
 }  // namespace safetensors
 
 // Errors give the cause; the caller adds the file's name.
 inline Safetensors parseSafetensors(std::string_view file) {
   const std::string_view text = safetensors::headerOf(file);
   const std::string_view data = file.substr(safetensors::kLengthBytes + text.size());
-  const Json header = Json::parse(text);
+  const Json header = safetensors::parseJson(text);
   Safetensors parsed;
   std::vector<std::pair<std::vector<size_t>, const Json::Member*>> spans;
   for (const Json::Member& member : header.members()) {

@@ -17,13 +17,13 @@
 #include "../files/preprocessing_json.h"
 #include "base/files.h"
 #include "settings.h"
+#include "table.h"
 
-struct mlp_table {
-  mlp::TableInMemory table;
-};
+struct mlp_table : mlp::LibraryTable {};
 
 struct mlp_settings : mlp::LibrarySettings {
   std::vector<std::string> classes;
+  std::string classType;
   std::vector<double> classWeights;
   mlp_progress progress = nullptr;
   void* context = nullptr;
@@ -137,6 +137,7 @@ Request trainRequest(const mlp_settings& given) {
   if (!given.classWeights.empty()) settings.classWeights = ClassWeights::kGiven;
   settings.givenWeights = given.classWeights;
   request.data.classes = given.classes;
+  request.data.classType = given.classType;
   return request;
 }
 
@@ -161,29 +162,34 @@ const char* mlp_message() { return message.c_str(); }
 mlp_status mlp_table_from_matrix(const void* values, mlp_type type, size_t rows, size_t columns,
                                  ptrdiff_t row_stride, ptrdiff_t column_stride, mlp_table** table) {
   return guarded({values, table}, [&] {
-    *table = new mlp_table{{"", rows, {}, values, type == MLP_FLOAT64, columns, row_stride, column_stride}};
+    *table = new mlp_table{{{"", rows, {}, values, type == MLP_FLOAT64, columns, row_stride, column_stride}}};
   });
 }
 
 mlp_status mlp_table_new(size_t rows, mlp_table** table) {
-  return guarded({table}, [&] { *table = new mlp_table{{"", rows}}; });
+  return guarded({table}, [&] { *table = new mlp_table{{{"", rows}}}; });
 }
 
 mlp_status mlp_table_add_numbers(mlp_table* table, const char* name, const double* values) {
-  return guarded({table, values}, [&] {
-    if (table->table.matrix != nullptr) throw badUsage("a matrix takes no more columns");
-    table->table.columns.push_back({name != nullptr ? name : "", values});
-  });
+  return guarded({table, values}, [&] { table->add(name, ColumnType::kNumber, values); });
+}
+
+mlp_status mlp_table_add_booleans(mlp_table* table, const char* name, const double* values) {
+  return guarded({table, values}, [&] { table->add(name, ColumnType::kBoolean, values); });
+}
+
+mlp_status mlp_table_add_dates(mlp_table* table, const char* name, const double* seconds) {
+  return guarded({table, seconds}, [&] { table->add(name, ColumnType::kDate, seconds); });
+}
+
+mlp_status mlp_table_add_categories(mlp_table* table, const char* name, const int32_t* codes,
+                                    const char* const* texts, size_t text_count) {
+  return guarded({table, codes}, [&] { table->add(name, ColumnType::kCategory, codes, texts, text_count); });
 }
 
 mlp_status mlp_table_add_text(mlp_table* table, const char* name, const int32_t* codes,
                               const char* const* texts, size_t text_count) {
-  return guarded({table, codes, text_count > 0 ? static_cast<const void*>(texts) : codes}, [&] {
-    if (table->table.matrix != nullptr) throw badUsage("a matrix takes no more columns");
-    if (std::count(texts, texts + text_count, nullptr) > 0) throw badUsage("a text is NULL");
-    table->table.columns.push_back(
-        {name != nullptr ? name : "", nullptr, codes, {texts, texts + text_count}});
-  });
+  return guarded({table, codes}, [&] { table->add(name, ColumnType::kText, codes, texts, text_count); });
 }
 
 void mlp_table_free(mlp_table* table) { delete table; }
@@ -209,6 +215,15 @@ mlp_status mlp_settings_set_classes(mlp_settings* settings, const char* const* n
       throw badUsage(setting("class-weight") + " takes numbers, 0 or more");
     settings->classes.assign(names, names + count);
     settings->classWeights = all;
+  });
+}
+
+mlp_status mlp_settings_set_class_type(mlp_settings* settings, const char* type) {
+  return guarded({settings, type}, [&] {
+    if (std::count(std::begin(stored::kClassTypes), std::end(stored::kClassTypes), std::string_view(type)) ==
+        0)
+      throw badUsage("a class's type is text, integer, float, boolean or date");
+    settings->classType = type;
   });
 }
 

@@ -70,6 +70,9 @@ inline constexpr Setting kSettings[] = {
                      "leaves inputs and targets alone (default auto)"}},
     {"Data", "transpose", "transpose", toggle<&DataRequest::transpose>(),
      {in::kTraining, "swap each image's rows and columns, as EMNIST needs"}},
+    {"Data", "as-is", "as_is", toggle<&DataRequest::asIs>(),
+     {in::kTables, "take each number as it stands, even a wild one, or one of another unit or scale than the "
+                   "model's"}},
 
     {"Reading a table", "header", "", choice<&Dialect::header>(kNoOrYes),
      {in::kTables, "whether the first row holds the columns' names"}},

@@ -16,10 +16,11 @@ inline uint64_t hashOf(const std::string& text, uint64_t hash = 0) {
   return hash;
 }
 
-// Without what format version 2 added, which does not change a model's weights.
+// Without what format versions 2 and 3 added, which does not change a model's weights.
 inline std::string fittedText(Preprocessing fitted) {
   fitted.dialect.reset();
   fitted.lows.clear();
+  fitted.hasUnits = false;
   for (ColumnRule& rule : fitted.columns) {
     if (rule.dayFirst == false) rule.dayFirst.reset();
     rule.otherDecimalMark = false;

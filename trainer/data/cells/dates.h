@@ -1,6 +1,8 @@
 // Dates and times in text, read as days since 1970.
 #pragma once
 
+#include <cmath>
+#include <ctime>
 #include <optional>
 #include <string>
 #include <vector>
@@ -64,19 +66,30 @@ inline std::optional<int> daysSince1970(Part yearPart, Part month, Part day) {
   return year * 365 + year / 4 - year / 100 + year / 400 + dayOfYear - 719468;
 }
 
+// The first day of such as 2024-01, 01/2024, Jan 2024 or 2024Q1.
+inline std::optional<int> readMonth(std::string_view text) {
+  const Part first = takePart(text);
+  const bool parted = dropPrefix(text, "-") || dropPrefix(text, "/") || dropPrefix(text, " ");
+  const bool quarter = first.digits == 4 && dropPrefix(text, "q");
+  const Part second = takePart(text);
+  const Part year = first.digits == 4 ? first : second;
+  const Part month = first.digits == 4 ? second : first;
+  if (!text.empty() || year.digits != 4 || !(quarter || (parted && month.digits % 2 == 0))) return {};
+  return daysSince1970(year, quarter ? Part{3 * month.value - 2, 2} : month, {1, 2});
+}
+
 }  // namespace dates
 
-// 2024-01-31, 2024-01, 31.01.2024, 31 Jan 2024, Jan 31, 2024, or 31/01/2024 with the day first or second as
-// `dayFirst` says. A time may follow, or stand alone.
+constexpr double kSecondsInDay = 86400;
+
+// 2024-01-31, 31.01.2024, 31 Jan 2024, Jan 31, 2024, or 31/01/2024 with the day first or second as `dayFirst`
+// says. A time may follow, or stand alone. A month or a quarter is its first day.
 inline std::optional<double> readDate(std::string_view cell, bool dayFirst) {
-  constexpr double kSecondsInDay = 86400;
   if (cell.size() > 48) return {};
   const std::string lower = lowercase(cell);
   std::string_view text = lower;
   if (const auto time = dates::readTime(text)) return *time / kSecondsInDay;
-
-  const std::string firstOfMonth = lower + "-01";
-  if (lower.size() == 7 && lower[4] == '-') text = firstOfMonth;
+  if (const auto days = dates::readMonth(text)) return *days;
 
   dates::Part parts[3];
   char separator = 0;
@@ -103,5 +116,20 @@ inline std::optional<double> readDate(std::string_view cell, bool dayFirst) {
 }
 
 inline bool isDate(std::string_view cell) { return readDate(cell, true) || readDate(cell, false); }
+
+// The date and time that readDate() would read as these days, to the second.
+inline std::tm calendarOf(double days) {
+  const auto seconds = std::time_t(std::llround(days * kSecondsInDay));
+  std::tm parts{};
+  gmtime_r(&seconds, &parts);
+  return parts;
+}
+
+// Such as 2024-01-31, or 2024-01-31 09:30:00.
+inline std::string dateText(double days) {
+  const std::tm at = calendarOf(days);
+  return format("%04d-%02d-%02d", at.tm_year + 1900, at.tm_mon + 1, at.tm_mday) +
+         (days == std::floor(days) ? "" : format(" %02d:%02d:%02d", at.tm_hour, at.tm_min, at.tm_sec));
+}
 
 }  // namespace mlp

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "base/arithmetic.h"
-#include "text.h"
+#include "units.h"
 
 namespace mlp {
 
@@ -79,33 +79,9 @@ inline const char* scanNumber(const char* at, char decimalMark, double& value) {
   return at;
 }
 
-// Takes a sign, a currency, a percent sign and an accountant's brackets off a number.
-// Returns whether it was negative.
-inline bool undress(std::string_view& text) {
-  bool negative = text.size() > 2 && text.front() == '(' && text.back() == ')';
-  if (negative) text = text.substr(1, text.size() - 2);
-  const auto dropSign = [&] {
-    if (!negative && !dropPrefix(text, "+")) negative = dropPrefix(text, "-") || dropPrefix(text, "−");
-  };
-  dropSign();
-  if (!dropSuffix(text, "%")) {
-    for (const char* currency : {"$", "€", "£", "¥", "₹", "R$", "US$"}) {
-      if (!dropPrefix(text, currency) && !dropSuffix(text, currency)) continue;
-      text = trimmed(text);
-      dropSign();
-      break;
-    }
-  }
-  // Ledgers put the minus last. Without a fraction, 5- may be a grade or an open range.
-  if (!negative && text.find_first_of(".,") != std::string_view::npos) negative = dropSuffix(text, "-");
-  text = trimmed(text);
-  return negative;
-}
-
-// The value of a cell such as 007, +1.5, $1,234.50, (12) or 45 %, which is 45. Thousands may be set
-// apart by a space, an apostrophe, or whichever of point and comma is not the decimal mark.
-inline std::optional<double> readNumber(std::string_view text, char decimalMark) {
-  const bool negative = undress(text);
+// The value of digits such as 007, 1.5e3 or 1,234.50. Thousands may be set apart by a space, an apostrophe,
+// or whichever of point and comma is not the decimal mark.
+inline std::optional<double> readDigits(std::string_view text, char decimalMark) {
   if (text.empty() || !(isDigit(text[0]) || text[0] == decimalMark)) return {};
   const auto digitsAt = [&](size_t at) {
     return std::min(text.find_first_not_of("0123456789", at), text.size()) - at;
@@ -126,9 +102,45 @@ inline std::optional<double> readNumber(std::string_view text, char decimalMark)
   plain += text.substr(at);
   double value = 0;
   if (scanNumber(plain.c_str(), decimalMark, value) != plain.c_str() + plain.size()) return {};
-  return negative ? 0 - value : value;
+  return value;
+}
+
+// A number as a cell writes it.
+struct Quantity {
+  double value;
+  std::string_view unit;  // empty if it has none
+};
+
+// The value of a cell such as +1.5, $1,234.50, $ (12), 72 kg or 45 %, which is 45.
+inline std::optional<Quantity> readQuantity(std::string_view text, char decimalMark) {
+  if (text.find_first_of("0123456789-") == std::string_view::npos) return {};
+  bool negative = false;
+  const auto dropSign = [&] {
+    text = trimmed(text);
+    if (negative || dropPrefix(text, "+")) return;
+    const bool brackets = text.size() > 2 && text.front() == '(' && text.back() == ')';  // an accountant's
+    if (brackets) text = text.substr(1, text.size() - 2);
+    negative = brackets || dropPrefix(text, "-") || dropPrefix(text, "−");
+  };
+  dropSign();
+  std::string_view unit = takeCurrency(text);
+  if (unit.empty()) unit = takeUnit(text);
+  if (isSign(unit) && unit != "%" && trimmed(text) == "-") return Quantity{0, unit};  // an accountant's zero
+  if (!unit.empty()) dropSign();
+  // Ledgers put the minus last. Without a fraction, 5- may be a grade or an open range.
+  if (!negative && text.find_first_of(".,") != std::string_view::npos) negative = dropSuffix(text, "-");
+  const std::optional<double> value = readDigits(trimmed(text), decimalMark);
+  if (!value) return {};
+  return Quantity{negative ? 0 - *value : *value, unit};
+}
+
+// A cell that is a number wherever it stands. One like 4WD or 3rd is only a number among its like.
+inline std::optional<double> readNumber(std::string_view text, char decimalMark) {
+  const std::optional<Quantity> read = readQuantity(text, decimalMark);
+  return read && (read->unit.empty() || isSign(read->unit)) ? std::optional(read->value) : std::nullopt;
 }
 
 inline bool isNumber(std::string_view text) { return readNumber(text, '.') || readNumber(text, ','); }
+inline bool isQuantity(std::string_view text) { return readQuantity(text, '.') || readQuantity(text, ','); }
 
 }  // namespace mlp

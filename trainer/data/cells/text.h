@@ -3,12 +3,13 @@
 
 #include <algorithm>
 #include <initializer_list>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "accents.h"
 #include "base/spelling.h"
-#include "encoding.h"
 
 namespace mlp {
 
@@ -68,14 +69,13 @@ inline std::string counted(size_t count, const char* noun) {
   return format("%zu %s%s", count, noun, count == 1 ? "" : "s");
 }
 
-// One cell as trimmed UTF-8, with plain spaces for no-break ones. What is not UTF-8 is Windows-1252.
+// One cell, trimmed, with plain spaces for no-break ones.
 inline std::string cleanCell(std::string_view cell) {
   if (std::all_of(cell.begin(), cell.end(), [](char c) { return uint8_t(c) < 0x80; })) {
     return std::string(trimmed(cell));
   }
-  const std::string text = isUtf8(cell) ? std::string(cell) : toUtf8(cell, kUsualEncoding).text;
   std::string clean;
-  for (std::string_view rest = text; !rest.empty();) {
+  for (std::string_view rest = cell; !rest.empty();) {
     if (dropPrefix(rest, "\u00A0") || dropPrefix(rest, "\u202F") || dropPrefix(rest, "\u2009")) {
       clean += ' ';
     } else if (!dropPrefix(rest, "\uFEFF") && !dropPrefix(rest, "\u200B")) {
@@ -86,10 +86,18 @@ inline std::string cleanCell(std::string_view cell) {
   return std::string(trimmed(clean));
 }
 
-// A column's name without its letter case, or the "# " that numpy.savetxt puts before the first.
+// A column's name without its letter case, the spaces around it, or the "# " that numpy.savetxt puts before
+// the first.
 inline std::string plainName(std::string_view name) {
   dropPrefix(name, "# ");
-  return lowercase(name);
+  return lowercase(decomposed(cleanCell(name)));
+}
+
+// True, false, yes or no, in any letter case.
+inline std::optional<bool> readBoolean(std::string_view cell) {
+  const std::string lower = cell.size() <= 5 ? lowercase(cell) : "";
+  if (isOneOf(lower, {"true", "yes"})) return true;
+  return isOneOf(lower, {"false", "no"}) ? std::optional(false) : std::nullopt;
 }
 
 // Whether a cell says "no value" wherever it stands. Na is sodium, and "-" or "None" may be a class.

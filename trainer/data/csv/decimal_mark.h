@@ -5,6 +5,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,7 @@ namespace mlp::layout {
 struct Doubtful {
   std::string text;
   size_t line;
+  bool amongHundreds = false;  // some column has both such a cell and a whole number of three digits
 
   char separator() const { return text[text.find_first_of(".,")]; }
 };
@@ -31,8 +33,14 @@ inline MarkEvidence findMarkEvidence(const Delimited& format, const std::vector<
   MarkEvidence found;
   size_t commas = 0;
   size_t points = 0;
+  std::set<size_t> withHundreds;
+  std::set<size_t> withDoubt;
   for (size_t i = 0; i < records.size(); i += step) {
+    size_t column = 0;
     forEachField(format, records[i], [&](const Field& field) {
+      ++column;
+      if (field.body.size() == 3 && std::all_of(field.body.begin(), field.body.end(), isDigit))
+        withHundreds.insert(column);
       if (field.body.find_first_of(".,") == std::string_view::npos) return;
       const Doubtful cell{field.text(), records[i].line};
       const bool asPoint = readNumber(cell.text, '.').has_value();
@@ -40,11 +48,17 @@ inline MarkEvidence findMarkEvidence(const Delimited& format, const std::vector<
       commas += size_t(asComma && !asPoint &&
                        (format.delimiter == ';' || cell.text.find(',') != std::string::npos));
       points += size_t(asPoint && !asComma);
+      if (!readQuantity(cell.text, '.') || !readQuantity(cell.text, ',')) return;
+      if (!isDigit(cell.text[cell.text.find_first_of(".,") + 1])) return;  // the full stop of a unit
+      withDoubt.insert(column);
       const size_t had = found.doubtful.size();
-      if (asPoint && asComma && (had == 0 || (had == 1 && found.doubtful[0].separator() != cell.separator())))
+      if (had == 0 || (had == 1 && found.doubtful[0].separator() != cell.separator()))
         found.doubtful.push_back(cell);
     });
   }
+  const auto hasHundreds = [&](size_t column) { return withHundreds.count(column) > 0; };
+  for (Doubtful& cell : found.doubtful)
+    cell.amongHundreds = std::any_of(withDoubt.begin(), withDoubt.end(), hasHundreds);
   if (commas + points > 0) found.shown = commas > points ? ',' : '.';
   return found;
 }

@@ -97,18 +97,27 @@ struct Record {
   std::string_view text;  // without its line break
   size_t line;
   bool unclosed;  // a quote in it never closes
+  bool empty;     // no cell is filled
 };
 
-// Walks the records, leaving out comments and Markdown fences. Those with no cell filled are set aside.
+// Walks the records, leaving out comments and Markdown fences.
 class RecordReader {
  public:
   explicit RecordReader(const Delimited& format) : format_(format), at_(format.text.data()) {}
 
+  // The next that has a cell filled.
   bool next(Record& record) {
+    while (nextOrEmpty(record)) {
+      if (!record.empty) return true;
+    }
+    return false;
+  }
+
+  bool nextOrEmpty(Record& record) {
     while (at_ < format_.end()) {
       if (newline_ == nullptr || newline_ < at_) newline_ = find('\n', format_.end());
       const char* stop = find('\r', newline_);
-      record = {{at_, size_t(stop - at_)}, line_, false};
+      record = {{at_, size_t(stop - at_)}, line_, false, false};
       const bool remark = startsWith(record.text, "```") ||
                           (*at_ == '#' && record.text.find(format_.delimiter) == std::string_view::npos &&
                            (record.text.size() == 1 || record.text[1] == ' '));
@@ -116,14 +125,12 @@ class RecordReader {
       at_ = stop + (*stop == '\r' && stop + 1 < format_.end() && stop[1] == '\n' ? 2 : 1);
       ++line_;
       const auto filler = [&](char c) { return uint8_t(c) <= ' ' || c == format_.delimiter || c == '"'; };
-      if (record.unclosed || !(remark || std::all_of(record.text.begin(), record.text.end(), filler)))
-        return true;
-      if (!remark && emptyRecords_.size() < limits::kRows) emptyRecords_.push_back(record);
+      record.empty = !record.unclosed && std::all_of(record.text.begin(), record.text.end(), filler);
+      if (!remark) return true;
     }
     return false;
   }
 
-  const std::vector<Record>& emptyRecords() const { return emptyRecords_; }
   size_t lastLine() const { return line_ - 1; }  // of the latest record
 
  private:
@@ -148,7 +155,6 @@ class RecordReader {
   Delimited format_;
   const char* at_;
   size_t line_ = 1;
-  std::vector<Record> emptyRecords_;
   const char* newline_ =
       nullptr;  // the next one: remembered, or a file with only \r would take quadratic time
 };
@@ -172,6 +178,17 @@ inline size_t countFields(const Delimited& format, const Record& record) {
 inline std::vector<std::string> fieldTexts(const Delimited& format, const Record& record) {
   std::vector<std::string> texts;
   forEachField(format, record, [&](const Field& field) { texts.push_back(field.text()); });
+  return texts;
+}
+
+// The same, with the spaces around each.
+inline std::vector<std::string> paddedTexts(const Delimited& format, const Record& record) {
+  std::vector<std::string> texts;
+  const char* start = record.text.data();
+  forEachField(format, record, [&](const Field& field) {
+    texts.emplace_back(field.quoted ? field.body : std::string_view(start, size_t(field.end - start)));
+    start = format.nextField(field.end);
+  });
   return texts;
 }
 

@@ -74,8 +74,9 @@ class Sample {
     for (size_t index = 0; index < rows.size(); ++index) {
       if (isProse(index)) continue;
       const Row& row = rows[index];
-      const bool full =
-          2 * filledCount(row) > width || (row.size() == width && filledCount(row) + 1 == width && width > 2);
+      const bool lacksOne = row.size() == width && filledCount(row) + 1 == width;
+      const bool full = 2 * filledCount(row) > width || (lacksOne && width > 2);
+      if (lacksOne && width == 2 && namesOneIndexedColumn(index)) return index;
       if (namesKnownColumns(row) && full) return index;
       if (!readsAsNames(index)) {
         if (full && row.size() >= width && (filledCount(row) > 2 || width <= 2 || isValue(row[0]))) break;
@@ -114,6 +115,18 @@ class Sample {
  private:
   static bool isValue(const std::string& text) { return isNumber(text) || isDate(text); }
 
+  // pandas writes one column as ",name" over an index of whole numbers. If it has no name, that is 0.
+  bool namesOneIndexedColumn(size_t index) const {
+    const auto indexed = [](const Row& row) {
+      return row.size() == 2 && !row[0].empty() && std::all_of(row[0].begin(), row[0].end(), isDigit);
+    };
+    const Row& row = rows[index];
+    if (hints_.model || !row[0].empty() || index + 1 == rows.size() ||
+        !std::all_of(rows.begin() + ptrdiff_t(index) + 1, rows.end(), indexed))
+      return false;
+    return row[1] == "0" ? neverRepeats(0, index + 1) : !isValue(row[1]) && recurring(row) == 0;
+  }
+
   // A title's commas may happen to cut it into as many fields as the table has. Spaces after them give it
   // away.
   bool isProse(size_t index) const {
@@ -148,7 +161,9 @@ class Sample {
   bool readsAsNames(size_t index) const {
     const Row& row = rows[index];
     if (hints_.model) {  // a row of data would have the model's numbers, or gaps for them
-      const auto isName = [](const std::string& text) { return !isValue(text) && !meansNoNumber(text); };
+      const auto isName = [](const std::string& text) {
+        return !isQuantity(text) && !isDate(text) && !readBoolean(text) && !meansNoNumber(text);
+      };
       const auto first = row.begin() + int(row.size() > hints_.model->needed && row[0].empty());
       return hints_.model->hasNumbers && usedWidth(row) >= hints_.model->needed &&
              std::all_of(first, row.begin() + ptrdiff_t(usedWidth(row)), isName);

@@ -26,7 +26,6 @@ class CsvReader : CsvRows {
                    [&](size_t column) { collectWords(table_.columns[column]); });
     respellFractionsAmongText();
     keepTexts();
-    if (notUtf8_) note("is not UTF-8, so it is read as Windows-1252; --encoding names another");
     while (table_.width() > required_ && isEmpty(table_.width() - 1)) table_.columns.pop_back();
     if (table_.width() == 0) throw error("is empty: it has only blank cells");
     return std::move(table_);
@@ -142,9 +141,7 @@ class CsvReader : CsvRows {
     for (double& value : column.wide) {
       if (!cell::isWord(value)) continue;
       const Field field = format_.field(&text_[cell::wordIndex(value)]);
-      const size_t known = vocabulary.texts.size();
       value = cell::word(vocabulary.add(field.text()));
-      if (vocabulary.texts.size() > known && !isUtf8(field.body)) notUtf8_ = true;
     }
     column.words = std::move(vocabulary.texts);
   }
@@ -174,7 +171,7 @@ class CsvReader : CsvRows {
   }
 
   void keepTexts() {
-    const std::vector<size_t> columns = columnsListed(table_, hints_.keep, "--keep");
+    const std::vector<size_t> columns = columnsListed(table_, hints_.keep, setting("keep"));
     table_.kept = columnsToKeep(table_, columns);
     for (size_t row = 0; row < table_.rows && !columns.empty(); ++row) {
       std::vector<Field> fields;
@@ -201,7 +198,6 @@ class CsvReader : CsvRows {
                                 : "put quotes around any cell that holds the delimiter"));
   }
 
-  std::atomic<bool> notUtf8_{false};
   std::mutex widening_;
   size_t wideCount_ = 0;
   std::vector<std::atomic<bool>> isWide_;

@@ -6,10 +6,12 @@
 #include <utility>
 #include <vector>
 
+#include "../cells/encoding.h"
 #include "../request.h"
 #include "../table.h"
 #include "decimal_mark.h"
 #include "header.h"
+#include "stray_quotes.h"
 
 namespace mlp {
 
@@ -24,10 +26,10 @@ class CsvRows {
   void findRows() {
     decode();
     chooseDelimiter();
-    const std::vector<Record> empty = findRecords();
+    const bool anyEmpty = findRecords();
     const size_t headerLine = readHeader();
     findTotals();
-    takeEmptyRows(empty, headerLine);
+    if (anyEmpty) takeEmptyRows(headerLine);
     if (records_.empty()) throw error("has a header but no rows of data");
     chooseDecimalMark();
     table_.dialect = {table_.named, format_.delimiter, mark_, hints_.given.encoding};
@@ -35,6 +37,7 @@ class CsvRows {
 
   Error error(const std::string& cause) const { return badFile(table_.source, cause); }
   void note(const std::string& line) { notes_.push_back(fileNameOf(table_.source) + ": " + line); }
+  void warn(const std::string& line) { notes_.push_back(warningAbout(table_.source, line)); }
 
   bool isBlank(const Record& record) const { return layout::filledCount(fieldTexts(format_, record)) == 0; }
 
@@ -48,18 +51,22 @@ class CsvRows {
   Table table_;
 
  private:
+  // By the flag, a byte order mark, UTF-8 if it is that, the model's encoding, or Windows-1252.
   void decode() {
-    const std::string& given = hints_.given.encoding;
-    std::string encoding = given.empty() ? utf16Of(text_) : given;
-    if (encoding.empty() && hints_.model && !hints_.model->dialect.encoding.empty() && !isUtf8(text_))
-      encoding = hints_.model->dialect.encoding;
-    if (!encoding.empty()) {
+    std::string encoding = hints_.given.encoding.empty() ? markedEncoding(text_) : hints_.given.encoding;
+    const bool ready = (encoding.empty() || encoding == "UTF-8") && isUtf8(text_);
+    if (!ready && encoding.empty() && hints_.model) encoding = hints_.model->dialect.encoding;
+    if (!ready && encoding.empty()) {
+      encoding = kUsualEncoding;
+      note("is not UTF-8, so it is read as Windows-1252; " + setting("encoding") + " names another");
+    }
+    if (!ready) {
       Decoded decoded = toUtf8(text_, encoding);
       text_ = std::move(decoded.text);
-      if (decoded.firstBad && !given.empty()) {
-        throw error(format("line %td is not %s text; give --encoding the right name",
-                           1 + std::count(text_.data(), &text_[*decoded.firstBad], '\n'),
-                           abridged(given).c_str()));
+      if (!decoded.whole) {
+        throw error(format("line %td is not %s text; name the file's encoding with %s",
+                           1 + std::count(text_.begin(), text_.end(), '\n'), abridged(encoding).c_str(),
+                           setting("encoding").c_str()));
       }
     }
     text_ += '\n';
@@ -78,11 +85,13 @@ class CsvRows {
     format_ = {text, delimiter ? *delimiter : layout::chooseDelimiter(text)};
   }
 
-  // Returns those that are empty.
-  std::vector<Record> findRecords() {
+  // Those with a cell filled. Returns whether there are others.
+  bool findRecords() {
     RecordReader reader(format_);
-    std::vector<std::pair<Record, size_t>> spanning;  // each with its last line
-    for (Record record; reader.next(record); records_.push_back(record)) {
+    bool anyEmpty = false;
+    for (Record record; reader.nextOrEmpty(record);) {
+      anyEmpty = anyEmpty || record.empty;
+      if (record.empty) continue;
       if (record.unclosed) {
         throw error(
             format("line %zu: a quote opens a cell but does not close it within the limit of %zu bytes; "
@@ -91,27 +100,18 @@ class CsvRows {
       }
       if (records_.size() > limits::kRows)
         throw error(format("has more than the limit of %zu rows", limits::kRows));
-      if (reader.lastLine() > record.line) spanning.emplace_back(record, reader.lastLine());
+      if (reader.lastLine() > record.line && layout::swallowsRows(format_, record)) {
+        throw error(
+            format("a quote on line %zu closes on line %zu, which would make one cell of the rows between; "
+                   "remove the two quotes or, if that is one cell, its line breaks",
+                   record.line, reader.lastLine()));
+      }
+      records_.push_back(record);
     }
     if (records_.empty() && !(hints_.keepEveryRow && hints_.model))
       throw error("is empty: it has only blank lines");
     if (!records_.empty() && countFields(format_, records_[0]) > limits::kColumns) throw tooWide();
-    warnOfSwallowedRows(spanning);
-    return reader.emptyRecords();
-  }
-
-  // Two stray quotes make one cell of all between them. Each of its lines then has a row's delimiters.
-  void warnOfSwallowedRows(const std::vector<std::pair<Record, size_t>>& spanning) {
-    size_t warnings = 0;
-    for (const auto& [record, last] : spanning) {
-      const auto delimiters = size_t(std::count(record.text.begin(), record.text.end(), format_.delimiter));
-      const size_t inRow = countFields(format_, record) - 1;
-      if (inRow == 0 || delimiters < (last - record.line + 1) * inRow || ++warnings > 3) continue;
-      note(format(
-          "a quote on line %zu closes on line %zu, which makes one row of them all; if those are rows, "
-          "remove the two quotes",
-          record.line, last));
-    }
+    return anyEmpty;
   }
 
   Error tooWide() const { return error(format("has more than the limit of %zu columns", limits::kColumns)); }
@@ -147,7 +147,8 @@ class CsvRows {
     if (titles > 0)
       note("skipped " + counted(titles, "line") + " above the table, from " + inQuotes(records_[0].text));
     if (header && !given && hints_.model && hints_.model->dialect.header == false)
-      note(format("line %zu is taken as a header; if it is a row, give --header no", records_[titles].line));
+      warn(format("line %zu is taken as a header; if it is a row, give ", records_[titles].line) +
+           setting("header", "no"));
     const size_t first = titles + size_t(header);
 
     // Delimiters at the end of every line make columns that hold nothing, and that a row may lack.
@@ -163,7 +164,7 @@ class CsvRows {
     table_.stride = std::clamp(sample.width, required_, required_ + kSpareColumns);
     if (table_.stride > limits::kColumns) throw tooWide();
     table_.columns.resize(table_.stride);
-    for (size_t i = 0; i < names.size(); ++i) table_.columns[i].name = names[i];
+    table_.nameColumns(names);
     table_.named = header;
 
     // Files that were joined end to end repeat their header.
@@ -182,13 +183,17 @@ class CsvRows {
   layout::Row namesIn(const layout::Sample& sample, size_t header) const {
     layout::Row names = sample.rows[header];
     names.resize(layout::usedWidth(names));
+    const layout::Row padded = paddedTexts(format_, records_[header]);
+    for (size_t i = 0; i < names.size(); ++i) {
+      if (cleanCell(padded[i]) == names[i]) names[i] = padded[i];
+    }
     if (format_.delimiter == ' ' && !names.empty() && names[0] == "#") names.erase(names.begin());
     if (sample.rows[header].size() >= required_) return names;
     if (names.size() + 1 != required_ || !sample.neverRepeats(0, header + 1)) {
-      throw error(
-          format("line %zu names %s, but the rows under it have %zu; put quotes around any cell that "
-                 "holds the delimiter, or give --delimiter or --header",
-                 records_[header].line, counted(names.size(), "column").c_str(), required_));
+      throw error(format("line %zu names %s, but the rows under it have %zu; put quotes around any cell that "
+                         "holds the delimiter, or give ",
+                         records_[header].line, counted(names.size(), "column").c_str(), required_) +
+                  setting("delimiter") + " or " + setting("header"));
     }
     names.insert(names.begin(), "");  // R leaves the column of row names out of the header
     return names;
@@ -211,7 +216,7 @@ class CsvRows {
     if (text_.find(word, start) < size_t(last.text.data() - text_.data())) return;
     if (hints_.keepEveryRow) {
       totalsWord_ = place;
-      return note(
+      return warn(
           format("line %zu looks like a row of totals, and gets an answer like any other", last.line));
     }
     note(format("skipped line %zu, a row of totals", last.line));
@@ -219,18 +224,32 @@ class CsvRows {
   }
 
   // A blank line is a row only among the rows of a table with one column.
-  void takeEmptyRows(std::vector<Record> empty, size_t headerLine) {
-    const auto noRow = [&](const Record& record) {
+  void takeEmptyRows(size_t headerLine) {
+    const auto isRow = [&](const Record& record) {
       const bool blank =
           record.text.find_first_not_of(format_.delimiter == '\t' ? " " : " \t") == std::string::npos;
       const bool amongRows = !records_.empty() && record.line < records_.back().line &&
                              (headerLine > 0 || record.line > records_.front().line);
-      return record.line < headerLine || (blank && !(required_ == 1 && amongRows));
+      return record.line > headerLine && (!blank || (required_ == 1 && amongRows));
     };
-    empty.erase(std::remove_if(empty.begin(), empty.end(), noRow), empty.end());
-    if (empty.empty()) return;
-    if (!hints_.keepEveryRow) return note("skipped " + counted(empty.size(), "row") + " of empty cells");
-    if (empty.size() * table_.stride > limits::kBytes / sizeof(double))
+    size_t count = 0;
+    std::vector<Record> empty;
+    RecordReader reader(format_);
+    for (Record record; reader.nextOrEmpty(record);) {
+      if (!record.empty || !isRow(record)) continue;
+      ++count;
+      if (!hints_.keepEveryRow) continue;
+      if (count > std::max(limits::kEmptyRows, records_.size())) {
+        throw error(
+            format("has more than the limit of %zu empty rows, each of which would get an answer; "
+                   "remove them",
+                   limits::kEmptyRows));
+      }
+      empty.push_back(record);
+    }
+    if (count > 0 && !hints_.keepEveryRow)
+      return note("skipped " + counted(count, "row") + " of empty cells");
+    if (count * table_.stride > limits::kBytes / sizeof(double))
       throw error(format("needs more than the limit of %zu GB", limits::kBytes >> 30));
     const auto middle = records_.insert(records_.end(), empty.begin(), empty.end());
     std::inplace_merge(records_.begin(), middle, records_.end(),
@@ -245,17 +264,19 @@ class CsvRows {
     }
     const auto [mark, guessedFor, conflict] = layout::chooseDecimalMark(format_, records_, hints_.model);
     mark_ = mark;
-    if (conflict) {
-      throw error(
-          format("line %zu: %s can be read in two ways, and the file's other numbers are not written as the "
-                 "model's were; give --decimal , or --decimal .",
-                 conflict->line, inQuotes(conflict->text).c_str()));
-    }
-    if (guessedFor) {
-      note(format("numbers like %s can be read in two ways; it is taken as %s (--decimal says otherwise)",
-                  inQuotes(guessedFor->text).c_str(),
-                  exactDecimal(readNumber(guessedFor->text, mark).value_or(0)).c_str()));
-    }
+    const auto twoWays = [&](const layout::Doubtful& cell, const char* cause) {
+      return error(format("line %zu: %s can be read in two ways, and %s; give %s or %s", cell.line,
+                          inQuotes(cell.text).c_str(), cause, setting("decimal", ",").c_str(),
+                          setting("decimal", ".").c_str()));
+    };
+    if (conflict) throw twoWays(*conflict, "the file's other numbers are not written as the model's were");
+    if (!guessedFor) return;
+    if (!hints_.model && guessedFor->separator() == mark && guessedFor->amongHundreds)
+      throw twoWays(*guessedFor, "beside whole numbers of three digits it may well be thousands");
+    note(format("numbers like %s can be read in two ways; it is taken as %s (%s says otherwise)",
+                inQuotes(guessedFor->text).c_str(),
+                exactDecimal(readQuantity(guessedFor->text, mark).value_or(Quantity{}).value).c_str(),
+                setting("decimal").c_str()));
   }
 
   Notes& notes_;

@@ -9,6 +9,38 @@
 
 namespace mlp {
 
+inline void copyNumbers(const ColumnInMemory& from, size_t column, Table& table) {
+  constexpr double kFirstSecond = -62135596800;  // of the year 1
+  constexpr double kLastSecond = 253402300799;   // of 9999
+  for (size_t row = 0; row < table.rows; ++row) {
+    double value = from.numbers[row];
+    if (std::isnan(value)) continue;  // a caller's NaN may carry any bits
+    if (from.type == ColumnType::kBoolean && value != 0 && value != 1)
+      throw table.errorAt(row, column, "a boolean must be 0, 1 or NaN");
+    if (from.type == ColumnType::kDate) {
+      const double seconds = std::floor(value);
+      if (seconds < kFirstSecond || seconds > kLastSecond)
+        throw table.errorAt(row, column, "the date is not within the years 1 to 9999");
+      const double days = std::floor(seconds / kSecondsInDay);
+      value = days + (seconds - days * kSecondsInDay) / kSecondsInDay;  // rounded as readDate() rounds it
+    }
+    table.columns[column].wide[row] = value;
+  }
+}
+
+inline void copyWords(const ColumnInMemory& from, size_t column, Table& table) {
+  Vocabulary vocabulary;
+  std::vector<double> words(from.texts.size(), NAN);  // a text that no cell has must not sway a guess
+  for (size_t row = 0; row < table.rows; ++row) {
+    if (from.codes[row] < 0) continue;
+    const auto code = size_t(from.codes[row]);
+    if (code >= words.size()) throw table.errorAt(row, column, "its code is past the last text");
+    if (!cell::isWord(words[code])) words[code] = cell::word(vocabulary.add(cleanCell(from.texts[code])));
+    table.columns[column].wide[row] = words[code];
+  }
+  table.columns[column].words = std::move(vocabulary.texts);
+}
+
 inline Table tableOf(const TableInMemory& given) {
   const size_t width = given.matrix != nullptr ? given.width : given.columns.size();
   if (given.rows == 0 || width == 0) throw badFile(given.name, "has no rows, or no columns");
@@ -23,25 +55,16 @@ inline Table tableOf(const TableInMemory& given) {
   table.rows = given.rows;
   table.stride = width;
   table.dense = std::vector<uint8_t>(given.rows * width);
-  for (const ColumnInMemory& from : given.columns) {
-    Column& column = table.columns.emplace_back();
-    column.name = cleanCell(from.name);
-    table.named = table.named || !column.name.empty();
-    Vocabulary vocabulary;
-    std::vector<double> words;
-    for (const std::string& text : from.texts) words.push_back(cell::word(vocabulary.add(cleanCell(text))));
-    column.words = std::move(vocabulary.texts);
-    column.wide.resize(given.rows, NAN);
-    for (size_t row = 0; row < given.rows; ++row) {
-      if (from.numbers != nullptr) {
-        if (!std::isnan(from.numbers[row]))
-          column.wide[row] = from.numbers[row];  // a caller's NaN may carry any bits
-      } else if (from.codes[row] >= 0) {
-        if (size_t(from.codes[row]) >= words.size())
-          throw table.errorAt(row, table.width() - 1, "its code is past the last text");
-        column.wide[row] = words[from.codes[row]];
-      }
-    }
+  table.columns.resize(width);
+  std::vector<std::string> names;
+  for (const ColumnInMemory& from : given.columns) names.push_back(from.name);
+  table.nameColumns(names);
+  for (size_t column = 0; column < width; ++column) {
+    const ColumnInMemory& from = given.columns[column];
+    table.named = table.named || !table.columns[column].name.empty();
+    table.columns[column].type = from.type;
+    table.columns[column].wide.resize(given.rows, NAN);
+    (from.numbers != nullptr ? copyNumbers : copyWords)(from, column, table);
   }
   return table;
 }

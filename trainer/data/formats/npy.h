@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "../cells/encoding.h"
 #include "array.h"
 
 namespace mlp {
@@ -109,7 +110,11 @@ inline std::vector<std::string> readTexts(Input& input, const Header& header) {
         const uint64_t code = decodeUnsigned(&block[at], unit, header.bigEndian);
         appendUtf8(text, code > 0x10FFFF ? 0xFFFD : uint32_t(code));
       }
-      texts.push_back(cleanCell(text));
+      Decoded decoded = unit == 4 || isUtf8(text) ? Decoded{text, true} : toUtf8(text, kUsualEncoding);
+      if (!decoded.whole)
+        throw input.error(
+            "holds bytes that are neither UTF-8 nor Windows-1252; save them as Unicode strings");
+      texts.push_back(cleanCell(decoded.text));
     }
   });
   return texts;

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "../cells/encoding.h"
 #include "../cells/numbers.h"
 #include "input.h"
 
@@ -31,7 +32,7 @@ inline bool isLibsvm(std::string_view head) {
 inline bool isBinary(std::string_view head) {
   const auto control = [](char c) { return uint8_t(c) < 7 || (uint8_t(c) > 13 && uint8_t(c) < 26); };
   return head.find(std::string_view("\0\0\0", 3)) != std::string_view::npos ||
-         (utf16Of(head).empty() &&
+         (markedEncoding(head).empty() &&
           size_t(std::count_if(head.begin(), head.end(), control)) > 1 + head.size() / 40);
 }
 
@@ -98,8 +99,8 @@ inline FileKind sniff(Input& input, bool mayLookBinary = false) {
   if (const char* description = describeForeignFile(head))
     throw input.error(std::string("is ") + description);
   if (!mayLookBinary && isBinary(head))
-    throw input.error(
-        "is binary data of no known kind: not IDX, .npy or .npz. If it is text, give --encoding");
+    throw input.error("is binary data of no known kind: not IDX, .npy or .npz. If it is text, give " +
+                      setting("encoding"));
   return FileKind::kText;
 }
 

@@ -31,6 +31,25 @@ inline FileKind kindOf(Input& input, const Reading& reading) {
   return sniff(input, reading.hints.given.delimiter || !reading.hints.given.encoding.empty());
 }
 
+// Rows and labels pair off in order. If both files start with the same index, it shows whether they should.
+inline void checkOrder(const Table& table, const Table& labels) {
+  if (!table.named || !labels.named || labels.width() < 2 || table.columns[0].name != labels.columns[0].name)
+    return;
+  size_t row = 0;
+  while (row < table.rows && table.text(row, 0) == labels.text(row, 0)) ++row;
+  if (row == table.rows) return;
+  const auto sortedIndex = [](const Table& of) {
+    std::vector<std::string> index;
+    for (size_t i = 0; i < of.rows; ++i) index.push_back(of.text(i, 0));
+    std::sort(index.begin(), index.end());
+    return index;
+  };
+  if (sortedIndex(table) != sortedIndex(labels)) return;
+  throw labels.errorAt(row, 0,
+                       "the index is that of " + table.source +
+                           " in another order; sort the two alike or, if they do match, remove this column");
+}
+
 inline Table readTable(Input input, Reading& reading) {
   switch (kindOf(input, reading)) {
     case FileKind::kIdx:
@@ -83,6 +102,7 @@ class DataPath {
         return table.isArray() ? table.shape : std::vector<size_t>{table.rows, table.width()};
       };
       checkPair(source.table.source, shape(source.table), source.labels->source, shape(*source.labels));
+      checkOrder(source.table, *source.labels);
     }
     return source;
   }

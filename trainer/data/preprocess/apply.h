@@ -34,7 +34,8 @@ inline TableHints hintsFrom(const DataRequest& request, const Preprocessing* fit
     if (rule.features() == 0) continue;
     ++model.needed;
     if (!rule.name.empty()) model.names.insert(plainName(rule.name));
-    model.hasNumbers = model.hasNumbers || (rule.isNumeric() && !rule.textIsMissing);
+    model.hasNumbers =
+        model.hasNumbers || (rule.isNumeric() && rule.role != ColumnRule::kBoolean && !rule.textIsMissing);
   }
   if (fitted->dialect) hints.model = std::move(model);
   const auto spelt = [](const std::string& value) {
@@ -62,8 +63,8 @@ inline Dataset encodeRows(Encoder& encoder, const EncodedTargets& targets, size_
 inline std::pair<Match, TargetColumns> locate(Source& source, const Preprocessing& fitted,
                                               const DataRequest& request, Notes& notes) {
   const Match match = matchColumns(source.table, fitted, request, source.labels.has_value());
-  for (const size_t column : columnsListed(source.table, request.numeric, "--numeric"))
-    source.table.columns[column].textIsMissing = true;
+  for (const size_t column : columnsListed(source.table, request.numeric, setting("numeric")))
+    source.table.columns[column].notation.textIsMissing = true;
   if (!source.labels) return {match, {&source.table, match.targets}};
   TargetColumns byName{&*source.labels, {}};
   const ColumnNames names(*source.labels);
@@ -86,7 +87,8 @@ enum class IfUnlabelled : uint8_t { kRefuse, kSkip, kUse };
 // Rows to score or to predict.
 inline Dataset applyTo(Source source, const Preprocessing& fitted, const DataRequest& request,
                        IfUnlabelled policy, Notes& notes) {
-  const auto [match, columns] = locate(source, fitted, request, notes);
+  auto [match, columns] = locate(source, fitted, request, notes);
+  columns.asIs = request.asIs;
   EncodedTargets targets;
   if (policy == IfUnlabelled::kUse) {
     targets.usable = allRows(source.table);
@@ -100,7 +102,7 @@ inline Dataset applyTo(Source source, const Preprocessing& fitted, const DataReq
   }
   Encoder encoder(source.table, match.positions, fitted, request);
   notes.insert(notes.end(), encoder.surprises().begin(), encoder.surprises().end());
-  warnOfUnusualValues(source.table, targets.usable, match.positions, fitted, notes);
+  UnusualValues(source.table, targets.usable, match.positions, fitted).check(request.asIs, notes);
   Dataset data = encodeRows(encoder, targets, fitted.targetNames.size(), targets.usable, true);
   if (fitted.scale != Scale::kAuto) {
     applyScaling(fitted, data);

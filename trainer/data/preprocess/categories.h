@@ -22,10 +22,10 @@ inline std::string keyOf(const std::string& text, bool spelt = false) {
   return isOneOf(lower, {"true", "false", "yes", "no"}) ? lower : text;
 }
 
-// Without letter case, or a full stop at the end.
+// Without letter case, a full stop at the end, or the choice of how to write an accent.
 inline std::string loosely(std::string_view key) {
   if (key.size() > 1) dropSuffix(key, ".");
-  return lowercase(key);
+  return lowercase(decomposed(key));
 }
 
 // Words about two names that may be one, such as cat and Cat; empty if there are none.
@@ -33,9 +33,11 @@ inline std::string describeLookalikes(const std::vector<std::string>& names) {
   std::map<std::string, std::string> seen;
   for (const std::string& name : names) {
     const auto [earlier, fresh] = seen.emplace(loosely(name), name);
-    if (!fresh)
-      return inQuotes(earlier->second) + " and " + inQuotes(name) +
-             " are kept apart; if they are one, spell them alike";
+    if (fresh) continue;
+    const bool onlyForm = decomposed(name) == decomposed(earlier->second);
+    return inQuotes(earlier->second) + " and " + inQuotes(name) + " are kept apart" +
+           (onlyForm ? ", being Unicode's NFC and NFD of one word" : "") +
+           "; if they are one, spell them alike";
   }
   return "";
 }
@@ -70,11 +72,6 @@ struct Categories {
 
   // For each key, its place among `known`, or -1. Failing an exact match, a loose one will do.
   std::vector<int> placesIn(const std::vector<std::string>& known) const {
-    const auto looseKey = [](const std::string& text) {
-      const auto number =
-          text.size() <= 15 && text.find(',') != std::string::npos ? readNumber(text, ',') : std::nullopt;
-      return number ? exactDecimal(*number) : loosely(keyOf(text));
-    };
     std::map<std::string, int> exactly;
     std::map<std::string, int> nearly;
     for (size_t i = 0; i < known.size(); ++i) {
@@ -86,11 +83,56 @@ struct Categories {
     for (const std::string& key : keys) {
       const auto match = exactly.find(key);
       const auto near = nearly.find(looseKey(key));
-      places.push_back(match != exactly.end()                   ? match->second
-                       : near != nearly.end() && key.size() > 1 ? near->second
-                                                                : -1);
+      const bool letter = key.size() == 1 && !isDigit(key[0]);  // m need not be M
+      places.push_back(match != exactly.end()            ? match->second
+                       : near != nearly.end() && !letter ? near->second
+                                                         : -1);
     }
     return places;
+  }
+
+ private:
+  // 1,5 is 1.5, true and yes are 1, and a date is the same however ISO spells it.
+  static std::string looseKey(std::string_view text) {
+    if (const std::optional<bool> truth = readBoolean(text)) return *truth ? "1" : "0";
+    const auto number =
+        text.size() <= 15 && text.find(',') != std::string::npos ? readNumber(text, ',') : std::nullopt;
+    const auto days =
+        text.size() >= 6 && (text[4] == '-' || text[4] == 'Q') ? readDate(text, false) : std::nullopt;
+    return number ? exactDecimal(*number) : days ? dateText(*days) : loosely(keyOf(std::string(text)));
+  }
+};
+
+// How often each category occurs in some rows.
+struct CategoryCounts {
+  static constexpr size_t kFew = 32;
+
+  std::vector<size_t> rows;  // of each category
+  std::vector<int> seen;     // in order of first appearance
+  size_t present = 0;        // the rows that are not missing
+  size_t distinct = 0;       // the categories of those
+
+  CategoryCounts(const Categories& categories, const Rows& some) : rows(categories.keys.size()) {
+    for (const size_t row : some) {
+      const int category = categories.ofRow[row];
+      if (rows[category]++ == 0) seen.push_back(category);
+      present += size_t(!categories.keys[category].empty());
+    }
+    distinct = seen.size() - size_t(present < some.size());
+  }
+
+  bool rarelyRepeat() const {
+    return (distinct == present && present > 3) || (distinct > kFew / 2 && 2 * distinct > present);
+  }
+
+  // All of a few categories. Of many, the commonest that repeat.
+  std::vector<int> worthAFeature() const {
+    if (distinct <= kFew) return seen;
+    if (distinct == present) return {};
+    std::vector<int> kept = seen;
+    std::stable_sort(kept.begin(), kept.end(), [&](int a, int b) { return rows[a] > rows[b]; });
+    while (kept.size() > limits::kCategories || rows[kept.back()] == 1) kept.pop_back();
+    return kept;
   }
 };
 

@@ -44,11 +44,12 @@ class ClassFinder {
       if (rows_[value] == 1) single.push_back(inQuotes(classes.back()));
     }
     checkCount(classes, doubts);
-    notes.insert(notes.end(), doubts.begin(), doubts.end());
+    for (const std::string& doubt : doubts) notes.push_back(targets_.categorical ? doubt : warning(doubt));
     if (const std::string alike = describeLookalikes(classes); !alike.empty())
-      notes.push_back("the classes " + alike);
+      notes.push_back(warning("the classes " + alike));
     if (!single.empty() && table_.rows >= 10 * classes.size())
-      notes.push_back("classes with only one row, which may be typing mistakes: " + listed(single, 5));
+      notes.push_back(
+          warning("classes with only one row, which may be typing mistakes: " + listed(single, 5)));
     return classes;
   }
 
@@ -77,7 +78,7 @@ class ClassFinder {
         "the target " + inQuotes(values_.keys[value]) + ", in " + counted(rows_[value], "row");
     if (isClass(value))
       return subject + ", is taken as a class; if it means a missing one, empty those cells";
-    return subject + ", is taken as missing; if it is a class, name the target in --categorical";
+    return subject + ", is taken as missing; if it is a class, name the target in " + setting("categorical");
   }
 
   void checkCount(const std::vector<std::string>& classes, const Notes& doubts) const {
@@ -86,15 +87,16 @@ class ClassFinder {
     if (classes.size() > limits::kClasses || likeNames) {
       const std::string cause = likeNames ? "so nearly every value occurs only once"
                                           : format("past the limit of %zu classes", limits::kClasses);
-      throw badFile(table_.source,
-                    subject + format("%zu different values in %zu rows, %s; choose another with "
-                                     "--target, or use --loss mse for numbers",
-                                     classes.size(), table_.rows, cause.c_str()));
+      throw badFile(table_.source, subject +
+                                       format("%zu different values in %zu rows, %s; choose another with ",
+                                              classes.size(), table_.rows, cause.c_str()) +
+                                       setting("target") + ", or use " + setting("loss", "mse") +
+                                       " for numbers");
     }
     if (classes.size() >= 2) return;
     throw badFile(table_.source,
                   subject + (classes.empty() ? "no values" : "only the value " + inQuotes(classes[0])) +
-                      ", so there is nothing to learn; choose another with --target" +
+                      ", so there is nothing to learn; choose another with " + setting("target") +
                       (doubts.empty() ? "" : "; " + doubts.back()));
   }
 

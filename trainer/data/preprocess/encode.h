@@ -7,14 +7,14 @@
 
 #include "base/threads.h"
 #include "categories.h"
-#include "columns.h"
+#include "model_types.h"
 #include "../request.h"
 
 namespace mlp {
 
 class Encoder {
  public:
-  // `positions` holds the table's column for each rule. Words in numeric columns are read now, or refused.
+  // `positions` holds the table's column for each rule. Each is converted to its rule's type, or refused.
   Encoder(Table& table, std::vector<size_t> positions, const Preprocessing& fitted,
           const DataRequest& request)
       : table_(table),
@@ -27,11 +27,12 @@ class Encoder {
     for (size_t i = 0; i < rules_.size(); ++i) {
       const ColumnRule& rule = rules_[i];
       if (rule.isNumeric()) readNumbers(i, fitted, request);
-      if (rule.role == ColumnRule::kCategory) placeCategories(i);
+      if (rule.role == ColumnRule::kCategory) placeCategories(i, fitted);
       if (rule.lookup.width > 0) findLines(i);
       if (rule.features() == 0) continue;
       rich_ = rich_ || rule.ramps || rule.lookup.width > 0;
-      plain_ = plain_ && rule.isNumeric() && !rule.marksMissing && table.columns[positions_[i]].wide.empty();
+      plain_ = plain_ && rule.isNumeric() && !rule.marksMissing && !rule.isBounded() &&
+               table.columns[positions_[i]].wide.empty();
     }
     // Cell (y, x) of an image, with all its channels, goes to (x, y).
     const size_t height = std::max(fitted.transposeRows, 1);
@@ -82,19 +83,12 @@ class Encoder {
   }
 
   void readNumbers(size_t index, const Preprocessing& fitted, const DataRequest& request) {
-    const ColumnRule& rule = rules_[index];
-    Column& column = table_.columns[positions_[index]];
-    column.textIsMissing = column.textIsMissing || rule.textIsMissing;
-    column.otherDecimalMark =
-        rule.otherDecimalMark && fitted.dialect && fitted.dialect->decimalMark == table_.dialect.decimalMark;
-    const bool dates = rule.role == ColumnRule::kDate;
-    std::optional<bool> dayFirst = request.dayFirst ? request.dayFirst : rule.dayFirst;
-    // Format version 1 did not record that the month came first.
-    if (dates && !dayFirst && fitted.lows.empty()) dayFirst = dateWays(column).shown().value_or(false);
-    makeNumeric(table_, positions_[index], dates, dayFirst);
+    const size_t column = positions_[index];
+    convert(table_, column, conversionFor(fitted, index, table_, column, request));
   }
 
-  void placeCategories(size_t rule) {
+  void placeCategories(size_t rule, const Preprocessing& fitted) {
+    convertToCategories(fitted, rule, table_, positions_[rule]);
     const Categories categories(table_, positions_[rule], rules_[rule].categories);
     const std::vector<int> places = categories.placesIn(rules_[rule].categories);
     for (const int category : categories.ofRow) places_[rule].push_back(places[category]);
@@ -103,9 +97,9 @@ class Encoder {
       if (places[i] < 0) unseen.push_back(inQuotes(categories.keys[i]));
     }
     if (unseen.empty() || rules_[rule].lookup.width > 0) return;
-    surprises_.push_back(format("%s: %s has unseen categories, taken as none of the known ones: %s",
-                                fileNameOf(table_.source).c_str(), table_.label(positions_[rule]).c_str(),
-                                listed(unseen, 5).c_str()));
+    surprises_.push_back(warningAbout(
+        table_.source, table_.label(positions_[rule]) +
+                           " has unseen categories, taken as none of the known ones: " + listed(unseen, 5)));
   }
 
   void findLines(size_t rule) {
@@ -114,9 +108,9 @@ class Encoder {
     for (const int value : values.ofRow) lines_[rule].push_back(places[value]);
     const auto unseen = size_t(std::count(lines_[rule].begin(), lines_[rule].end(), -1));
     if (unseen == 0 || rules_[rule].isNumeric()) return;
-    surprises_.push_back(format("%s: %s has unseen categories in %s, taken as average ones",
-                                fileNameOf(table_.source).c_str(), table_.label(positions_[rule]).c_str(),
-                                counted(unseen, "row").c_str()));
+    surprises_.push_back(warningAbout(table_.source, table_.label(positions_[rule]) +
+                                                         " has unseen categories in " +
+                                                         counted(unseen, "row") + ", taken as average ones"));
   }
 
   std::vector<uint8_t> gatherBytes(const Rows& rows, bool last) {
@@ -166,13 +160,16 @@ class Encoder {
     const double value = table_.at(row, positions_[index]);
     const bool missing = std::isnan(value);
     if (!missing) checkRange(table_, row, positions_[index], value);
-    out[slots_[feature]] = Stored(missing ? rule.fill : value);
-    if (rule.marksMissing) out[slots_[feature + 1]] = Stored(missing);
-    if (!rule.ramps) return;
-    const double filled = missing ? rule.fill : value;
-    out[feature] = Stored(rule.ramps->clipped(filled));
-    for (size_t i = 0; i < rule.ramps->count(); ++i)
-      out[feature + 1 + size_t(rule.marksMissing) + i] = Stored(rule.ramps->ramp(i, filled));
+    const double number = missing ? rule.fill : rule.bounded(value);
+    out[slots_[feature++]] = Stored(rule.ramps ? rule.ramps->clipped(number) : number);
+    if (rule.marksMissing) out[slots_[feature++]] = Stored(missing);
+    for (size_t i = 0; rule.ramps && i < rule.ramps->count(); ++i)
+      out[slots_[feature++]] = Stored(rule.ramps->ramp(i, number));
+    for (size_t i = 0; !missing && i < rule.cycles.size(); ++i) {
+      const auto [sine, cosine] = onCircle(phaseOf(value, rule.cycles[i]));
+      out[slots_[feature++]] = Stored(sine);
+      out[slots_[feature++]] = Stored(cosine);
+    }
   }
 
   Table& table_;

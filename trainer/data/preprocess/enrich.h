@@ -107,9 +107,10 @@ inline void enrich(const Table& table, const std::vector<size_t>& positions, con
   constexpr size_t kRampsEach = 16;
   constexpr size_t kRampsInAll = 2048;
   if (fitted.scale != Scale::kStandard || fitted.transposeRows > 0)
-    throw badFile(
-        table.source,
-        "--recipe best is for tables, which it scales itself; leave it out for images, or with --scale");
+    throw badFile(table.source,
+                  setting("recipe", "best") +
+                      " is for tables, which it scales itself; leave it out for images, or with " +
+                      setting("scale"));
   const auto numbers = size_t(std::count_if(fitted.columns.begin(), fitted.columns.end(),
                                             [](const ColumnRule& rule) { return rule.isNumeric(); }));
   const size_t means = targetsToEncode(targets, {}, fitted).means;
@@ -123,7 +124,7 @@ inline void enrich(const Table& table, const std::vector<size_t>& positions, con
     std::vector<double> values;
     for (const size_t row : rows) {
       if (const double value = table.at(row, column); std::fabs(value) <= limits::kLargestValue)
-        values.push_back(value);
+        values.push_back(rule.bounded(value));
     }
     if (!values.empty())
       rule.ramps = fitRamps(std::move(values), std::min(kRampsEach, kRampsInAll / numbers));

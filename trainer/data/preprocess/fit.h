@@ -5,10 +5,12 @@
 #include <utility>
 #include <vector>
 
-#include "../cell_loops.h"
-#include "categories.h"
-#include "columns.h"
 #include "../request.h"
+#include "categories.h"
+#include "guess.h"
+#include "identifiers.h"
+#include "images.h"
+#include "wild.h"
 
 namespace mlp {
 
@@ -22,164 +24,160 @@ class ColumnFitter {
     const auto open = [](const ColumnRule& rule) { return rule.role == ColumnRule::kNumber; };
     keepAll_ = table_.isArray() || std::count_if(rules_.begin(), rules_.end(), open) == request_.modelInputs;
     for (size_t column = 0; column < rules_.size(); ++column) {
-      if (rules_[column].role == ColumnRule::kCategory) fitCategories(column, nullptr);
+      if (rules_[column].role == ColumnRule::kCategory)
+        fitDeclaredCategories(column, "in " + setting("categorical"));
       if (open(rules_[column])) chooseRole(column);
     }
-    const std::vector<Summary> summaries = summarize(table_, rows_);
-    fitted_.scale = request_.scale != Scale::kAuto ? request_.scale : chooseScale(summaries);
+    std::vector<Summary> summaries = summarize(table_, rows_);
+    const Scale natural = chooseScale(table_, rows_, rules_, summaries);
+    fitted_.scale = request_.scale != Scale::kAuto ? request_.scale : natural;
+    // Weights that came without their preprocessing expect one plain feature from each column.
+    const bool free = fitted_.scale == Scale::kStandard && request_.modelInputs == 0;
     for (size_t column = 0; column < rules_.size(); ++column) {
-      if (rules_[column].isNumeric()) fitNumbers(column, summaries[column]);
+      if (!rules_[column].isNumeric()) continue;
+      if (free && natural == Scale::kStandard && !request_.asIs) boundWildCells(column, summaries[column]);
+      fitNumbers(column, summaries[column]);
+      if (free && rules_[column].role == ColumnRule::kDate) fitCalendar(column, summaries[column]);
     }
     keepRanges(summaries);
-    for (const auto& [outcome, columns] : outcomes_) notes.push_back(listed(columns) + ": " + outcome);
+    for (const Outcome& outcome : outcomes_) {
+      const std::string line = listed(outcome.columns) + ": " + outcome.text;
+      notes.push_back(outcome.isWarning ? warning(line) : line);
+    }
   }
 
  private:
-  // Columns that fared alike share a line.
-  void report(size_t column, const std::string& outcome) {
+  struct Outcome {
+    std::string text;
+    bool isWarning;
+    std::vector<std::string> columns;
+  };
+
+  // Columns that fared alike share a line. After many lines, the details in brackets are dropped.
+  void report(size_t column, const std::string& outcome, bool isWarning = false) {
     constexpr size_t kMostLines = 40;
     const std::string text = outcomes_.size() < kMostLines ? outcome : outcome.substr(0, outcome.find(" ("));
     auto line = std::find_if(outcomes_.begin(), outcomes_.end(),
-                             [&](const auto& each) { return each.first == text; });
-    if (line == outcomes_.end()) line = outcomes_.insert(line, {text, {}});
-    line->second.push_back(table_.label(column));
+                             [&](const Outcome& each) { return each.text == text; });
+    if (line == outcomes_.end()) line = outcomes_.insert(line, {text, isWarning, {}});
+    line->columns.push_back(table_.label(column));
   }
 
-  void leaveOut(size_t column, const std::string& reason) {
+  void warn(size_t column, const std::string& outcome) { report(column, outcome, true); }
+
+  void leaveOut(size_t column, const std::string& reason, bool isWarning = false) {
+    rules_[column] = ColumnRule();
+    rules_[column].name = table_.columns[column].name;
     rules_[column].role = ColumnRule::kIgnored;
-    report(column, "left out, " + reason);
+    report(column, "left out, " + reason, isWarning);
   }
 
   void chooseRole(size_t column) {
     ColumnRule& rule = rules_[column];
-    Column& stored = table_.columns[column];
-    if (rule.textIsMissing) {
-      if (const std::string text = firstText(column); !text.empty())
-        report(column, "text such as " + inQuotes(text) + " is taken as missing, as --numeric asks");
-      stored.textIsMissing = true;
-    } else if (!keepAll_ && isIdentifier(table_, column)) {
-      return leaveOut(column, "an id or row number (--numeric keeps it)");
-    }
-    const Content content = contentOf(table_, column);
-    if (content == Content::kText) return fitCategories(column, "text");
-    if (content == Content::kMixed) return fitCategories(column, "numbers mixed with text");
-    if (content == Content::kDates) {
-      rule.dayFirst = request_.dayFirst ? request_.dayFirst : dateWays(stored).shown();
-      const Meanings certain = asDates(stored, rule.dayFirst);
-      for (size_t i = 0; i < certain.size() && !rule.dayFirst; ++i) {
-        if (!certain[i] && isDate(stored.words[i]))
-          return leaveOut(column,
-                          "dates in which day and month cannot be told apart; give --day-first yes or no");
-      }
-      rule.role = ColumnRule::kDate;
-      report(column, "dates or times, read as days");
-    } else {
-      if (!rule.textIsMissing && looksLikeCodes(table_, column))
-        report(column, "read as numbers; for codes, such as postcodes, use --categorical");
-      const bool comma = table_.dialect.decimalMark == ',';
-      rule.otherDecimalMark =
-          table_.decimalMarkIsGuessed && numberWays(stored).shown().value_or(comma) != comma;
-    }
-    makeNumeric(table_, column, content == Content::kDates, rule.dayFirst);
+    if (!rule.textIsMissing && !keepAll_ && isIdentifier(table_, column))
+      return leaveOut(column, "an id or row number (" + setting("numeric") + " keeps it)");
+    Guess guess = guessType(table_, column, rule.textIsMissing);
+    if (table_.columns[column].type == ColumnType::kCategory && guess.type == ColumnType::kCategory)
+      return fitDeclaredCategories(column, "a category");
+    if (guess.type == ColumnType::kCategory) return fitText(column, guess);
+    if (guess.type == ColumnType::kNumber && !rule.textIsMissing && takesForCodes(column)) return;
+
+    if (const std::string text = firstText(column); rule.textIsMissing && !text.empty())
+      report(column,
+             "text such as " + inQuotes(text) + " is taken as missing, as " + setting("numeric") + " asks");
+    if (guess.type == ColumnType::kDate && request_.dayFirst) guess.notation.dayFirst = request_.dayFirst;
+    if (request_.asIs) guess.units = Conversion::kAny;
+    convert(table_, column, guess);
+    static_cast<Notation&>(rule) = guess.notation;
+    rule.role = guess.type == ColumnType::kDate      ? ColumnRule::kDate
+                : guess.type == ColumnType::kBoolean ? ColumnRule::kBoolean
+                                                     : ColumnRule::kNumber;
+    if (rule.role == ColumnRule::kDate) report(column, "dates or times, read as days");
+    if (rule.role == ColumnRule::kBoolean) report(column, "true or false, read as 1 or 0");
+    if (!rule.unit.empty()) report(column, "numbers with the unit " + inQuotes(rule.unit));
   }
 
-  // The column's first word that is neither a number nor a gap; empty if there is none.
+  // Numbers are codes if both their name and their leading zeros say so, and they repeat.
+  bool takesForCodes(size_t column) {
+    const Column& stored = table_.columns[column];
+    const bool named = isNamedLikeACode(stored.name);
+    const bool padded = std::any_of(stored.words.begin(), stored.words.end(), hasLeadingZero);
+    if (named && padded && !keepAll_) {
+      const Categories codes(table_, column, {});
+      if (codes.keys.size() <= std::min(limits::kCategories, table_.rows / 2)) {
+        fitCategories(column, codes, "codes");
+        return true;
+      }
+    }
+    if (named || padded)
+      report(column, "read as numbers; for codes, such as postcodes, use " + setting("categorical"), named);
+    return false;
+  }
+
+  // The column's first word that is not a number, a boolean or a gap; empty if there is none.
   std::string firstText(size_t column) const {
     for (const std::string& word : table_.columns[column].words) {
-      if (!meansNoNumber(word) && !isNumber(word)) return word;
+      if (!meansNoNumber(word) && !isQuantity(word) && !readBoolean(word)) return word;
     }
     return "";
   }
 
-  // Why a column whose values rarely repeat is of no use.
-  std::string whyUseless(size_t column) const {
-    const Column& stored = table_.columns[column];
-    if (const std::string unit = commonUnit(stored); !unit.empty())
-      return "numbers with the unit " + inQuotes(unit) + "; take it out of the cells to use them";
-    if (contentOf(table_, column) != Content::kMixed)
-      return "names or free text: most values occur only once";
-    return "numbers mixed with text such as " + inQuotes(firstText(column)) +
-           "; correct those cells, or have --numeric take them as missing";
+  // Text is of use only if it repeats.
+  void fitText(size_t column, const Guess& guess) {
+    const Categories categories(table_, column, {});
+    if (!CategoryCounts(categories, rows_).rarelyRepeat())
+      return fitCategories(column, categories, guess.hasNumbers ? "numbers mixed with text" : "text");
+    if (!guess.hasNumbers) return leaveOut(column, "names or free text: most values occur only once", true);
+    const std::string mixed = "numbers mixed with text (such as " + inQuotes(firstText(column)) +
+                              "); correct those cells, or have " + setting("numeric") +
+                              " take them as missing";
+    if (!guess.hasFractions) return leaveOut(column, mixed, true);  // such as the numbers of tickets
+    throw badFile(table_.source, table_.label(column) + " holds " + mixed + ". " + setting("categorical") +
+                                     " makes a category of each value, and " + setting("ignore") +
+                                     " leaves the column out");
   }
 
-  // An image has one range for all its pixels.
-  void keepRanges(const std::vector<Summary>& summaries) {
-    const bool image =
-        fitted_.scale == Scale::kPixels || (fitted_.scale == Scale::kNone && request_.scale == Scale::kAuto);
-    Summary all;
-    for (size_t column = 0; column < rules_.size(); ++column) {
-      if (!rules_[column].isNumeric() || summaries[column].present == 0) continue;
-      all.add(summaries[column].low);
-      all.add(summaries[column].high);
-    }
-    for (size_t column = 0; column < rules_.size(); ++column) {
-      const Summary& range = image ? all : summaries[column];
-      const bool known = range.present > 0 && (image || rules_[column].isNumeric());
-      fitted_.lows.push_back(known ? range.low : 0);
-      fitted_.highs.push_back(known ? range.high : 0);
-    }
+  // In a column that the user calls categories, only an empty cell is missing.
+  void fitDeclaredCategories(size_t column, const std::string& why) {
+    convertToWords(table_, column);
+    fitCategories(column, Categories(table_, column, table_.columns[column].words), why);
   }
 
-  // `found` is what the column was seen to hold, or null if --categorical names it.
-  void fitCategories(size_t column, const char* found) {
-    const std::vector<std::string> none;
-    const Categories categories(table_, column, found == nullptr ? table_.columns[column].words : none);
-    std::vector<size_t> counts(categories.keys.size());
-    std::vector<int> seen;  // in the order of the training rows
-    size_t present = 0;
-    for (const size_t row : rows_) {
-      const int category = categories.ofRow[row];
-      if (counts[category]++ == 0) seen.push_back(category);
-      present += size_t(!categories.keys[category].empty());
-    }
-    const size_t distinct = seen.size() - size_t(present < rows_.size());
-    constexpr size_t kFewCategories = 32;
-    if (seen.size() == 1) return leaveOut(column, present == 0 ? "empty" : "constant");
-    if (found == nullptr && distinct == present && distinct > kFewCategories)
-      return leaveOut(column, "no value occurs twice");
-    const bool rarelyRepeats =
-        (distinct == present && present > 3) || (distinct > kFewCategories / 2 && 2 * distinct > present);
-    if (found != nullptr && rarelyRepeats) return leaveOut(column, whyUseless(column));
-    if (distinct > kFewCategories) {
-      std::stable_sort(seen.begin(), seen.end(), [&](int a, int b) { return counts[a] > counts[b]; });
-      while (seen.size() > limits::kCategories || counts[seen.back()] == 1) seen.pop_back();
-    }
+  void fitCategories(size_t column, const Categories& categories, const std::string& why) {
+    const CategoryCounts counts(categories, rows_);
+    if (counts.seen.size() == 1) return leaveOut(column, counts.present == 0 ? "empty" : "constant");
+    const std::vector<int> kept = counts.worthAFeature();
+    if (kept.empty()) return leaveOut(column, "no value occurs twice", true);
     ColumnRule& rule = rules_[column];
     rule.role = ColumnRule::kCategory;
-    for (const int category : seen) {
+    for (const int category : kept) {
       const std::string text = table_.text(categories.firstRows[category], column);
       rule.categories.push_back(hasLeadingZero(text) ? text : categories.keys[category]);
     }
     std::vector<std::string> names = rule.categories;
     std::replace(names.begin(), names.end(), std::string(), std::string("missing"));
-    report(
-        column,
-        format("%s, one-hot encoded as %scategories (%zu: %s)", found != nullptr ? found : "in --categorical",
-               seen.size() < distinct ? "its commonest " : "", seen.size(), listed(names, 5).c_str()));
-    if (const std::string alike = describeLookalikes(rule.categories); !alike.empty()) report(column, alike);
+    report(column, format("%s, one-hot encoded as %scategories (%zu: %s)", why.c_str(),
+                          kept.size() < counts.distinct ? "its commonest " : "", kept.size(),
+                          listed(names, 5).c_str()));
+    if (const std::string alike = describeLookalikes(rule.categories); !alike.empty()) warn(column, alike);
   }
 
-  // Standardising an image would blow up its nearly blank corners. An image is an array of matrices,
-  // or many columns of which a good share span most of 0 to 255, or of 0 to 1.
-  Scale chooseScale(const std::vector<Summary>& summaries) const {
-    std::vector<Summary> used;
-    Summary all;
-    for (size_t column = 0; column < rules_.size(); ++column) {
-      if (rules_[column].role == ColumnRule::kDate || rules_[column].role == ColumnRule::kCategory)
-        return Scale::kStandard;
-      if (rules_[column].role != ColumnRule::kNumber) continue;
-      used.push_back(summaries[column]);
-      all.add(used.back().low);
-      all.add(used.back().high);
-    }
-    const auto spanning = [&](double top) {
-      const auto wide = [&](const Summary& summary) { return summary.high - summary.low > top / 2; };
-      const auto count = size_t(std::count_if(used.begin(), used.end(), wide));
-      return all.high <= top &&
-             (table_.shape.size() > 2 ? count > 0 : used.size() >= kFewestPixels && 4 * count >= used.size());
-    };
-    if (all.low >= 0 && spanning(255)) return Scale::kPixels;
-    return all.low >= -1 && spanning(1) ? Scale::kNone : Scale::kStandard;
+  // A wild cell counts as one a little outside the range of the rest. `summary` follows.
+  void boundWildCells(size_t column, Summary& summary) {
+    constexpr double kGap = 8;
+    const auto valueAt = [&](size_t row) { return table_.at(row, column); };
+    const std::optional<WildCells> wild = findWildCells(rows_, valueAt, summary, kGap);
+    if (!wild) return;
+    ColumnRule& rule = rules_[column];
+    const double margin = (wild->high - wild->low) / 2;
+    if (summary.low < wild->low) rule.least = wild->low - margin;
+    if (summary.high > wild->high) rule.most = wild->high + margin;
+    summary = {};
+    for (const size_t row : rows_) summary.add(rule.bounded(valueAt(row)));
+    warn(column, "wild values are brought near the range of the rest, unless " + setting("as-is") +
+                     " is given (" + counted(wild->count, "cell") + ", such as " +
+                     inQuotes(table_.spelling(wild->firstRow, column)) + " in " +
+                     table_.place(wild->firstRow) + ")");
   }
 
   void fitNumbers(size_t column, const Summary& summary) {
@@ -202,27 +200,59 @@ class ColumnFitter {
                           rule.marksMissing ? ", and a feature marks them" : "", missing, rows_.size()));
   }
 
+  // The count of days stops at the first and last dates of training, since a network runs away beyond what it
+  // has seen. A cycle is used if the dates go round it more than once, and move within it.
+  void fitCalendar(size_t column, const Summary& summary) {
+    if (summary.present == 0) return;
+    ColumnRule& rule = rules_[column];
+    rule.least = summary.low;
+    rule.most = summary.high;
+    // Monthly dates fall on the same day of each month, or near its end. Their days of the week mean nothing.
+    const auto movesWithin = [&](Cycle cycle) {
+      constexpr double kLeastShare = 0.11;  // more than the 3 days by which the ends of months differ
+      Summary phases;
+      for (size_t i = 0; i < rows_.size() && !(phases.high - phases.low > kLeastShare); ++i) {
+        if (const double days = table_.at(rows_[i], column); !std::isnan(days))
+          phases.add(phaseOf(days, cycle));
+      }
+      return phases.high - phases.low > kLeastShare;
+    };
+    std::vector<std::string> names;
+    for (const Cycle cycle : {Cycle::kYear, Cycle::kMonth, Cycle::kWeek, Cycle::kDay}) {
+      if (summary.high - summary.low < 1.5 * kDaysInCycle[int(cycle)] || !movesWithin(cycle) ||
+          (cycle == Cycle::kWeek && !movesWithin(Cycle::kMonth)))
+        continue;
+      rule.cycles.push_back(cycle);
+      names.emplace_back(stored::kCycles[int(cycle)]);
+    }
+    if (!names.empty()) report(column, "calendar features for the cycles of the " + listed(names));
+  }
+
+  // An image has one range for all its pixels.
+  void keepRanges(const std::vector<Summary>& summaries) {
+    const bool image =
+        fitted_.scale == Scale::kPixels || (fitted_.scale == Scale::kNone && request_.scale == Scale::kAuto);
+    Summary all;
+    for (size_t column = 0; column < rules_.size(); ++column) {
+      if (!rules_[column].isNumeric() || summaries[column].present == 0) continue;
+      all.add(summaries[column].low);
+      all.add(summaries[column].high);
+    }
+    for (size_t column = 0; column < rules_.size(); ++column) {
+      const Summary& range = image ? all : summaries[column];
+      const bool known = range.present > 0 && (image || rules_[column].isNumeric());
+      fitted_.lows.push_back(known ? range.low : 0);
+      fitted_.highs.push_back(known ? range.high : 0);
+    }
+  }
+
   Table& table_;
   const Rows& rows_;
   const DataRequest& request_;
   Preprocessing& fitted_;
   std::vector<ColumnRule>& rules_;
   bool keepAll_ = false;
-  std::vector<std::pair<std::string, std::vector<std::string>>> outcomes_;
+  std::vector<Outcome> outcomes_;
 };
-
-// A file's own image shape is used if it has one; a flat row must be a square.
-inline void fitTranspose(const Table& table, Preprocessing& fitted) {
-  const size_t features = featureCount(fitted.columns);
-  const bool shaped = table.shape.size() > 2 && features == table.width();
-  const auto side = size_t(std::sqrt(double(features)));
-  if (!shaped && side * side != features) {
-    throw badFile(table.source,
-                  format("--transpose needs images, but %zu features make no square", features));
-  }
-  const size_t first = table.shape.size() == 4 && table.shape[1] == 1 ? 2 : 1;  // after a channel axis of one
-  fitted.transposeRows = int(shaped ? table.shape[first] : side);
-  fitted.transposeColumns = int(shaped ? table.shape[first + 1] : side);
-}
 
 }  // namespace mlp

@@ -3,6 +3,8 @@
 #pragma once
 
 #include <map>
+#include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -17,23 +19,58 @@ struct Match {
   std::vector<size_t> targets;    // empty if the table lacks any of them
 };
 
-// Columns of one name pair off in order.
+// The rules and the columns whose names differ at most in letter case, accents' form and the spaces around
+// them.
+struct Namesakes {
+  std::vector<size_t> rules;
+  std::vector<size_t> columns;
+};
+
+// Each rule takes the column that is spelt just as it is, or else the only one that is left. Rules of the
+// very same name pair off with their columns in order. Returns whether that took a guess.
+inline bool pairOff(const Table& table, const std::vector<ColumnRule>& rules, const Namesakes& group,
+                    std::vector<size_t>& positions) {
+  std::multimap<std::string, size_t> free;
+  std::set<std::string> spellings;
+  for (const size_t rule : group.rules) spellings.insert(rules[rule].name);
+  const bool alike = group.rules.size() > 1 && spellings.size() == 1;
+  const auto key = [&](const std::string& name) { return alike ? "" : name; };
+  for (const size_t column : group.columns) free.emplace(key(table.columns[column].name), column);
+  std::vector<size_t> left;
+  for (const size_t rule : group.rules) {
+    const auto found = free.lower_bound(key(rules[rule].name));
+    if (found == free.end() || found->first != key(rules[rule].name)) {
+      left.push_back(rule);
+      continue;
+    }
+    positions[rule] = found->second;
+    free.erase(found);
+  }
+  if (left.size() == 1 && free.size() == 1) positions[left[0]] = free.begin()->second;
+  const auto inDoubt = [&](size_t rule) {
+    const bool hasTwin = alike || free.count(rules[rule].name) > 0;
+    return rules[rule].features() > 0 && hasTwin;
+  };
+  return std::any_of(group.rules.begin(), group.rules.end(), inDoubt);
+}
+
 inline std::vector<size_t> matchByName(const Table& table, const std::vector<ColumnRule>& rules) {
+  std::map<std::string, Namesakes> groups;
+  for (size_t i = 0; i < rules.size(); ++i) groups[plainName(rules[i].name)].rules.push_back(i);
+  for (size_t i = 0; i < table.width(); ++i) groups[plainName(table.columns[i].name)].columns.push_back(i);
   std::vector<size_t> positions(rules.size(), kAbsent);
-  std::vector<bool> taken(table.width());
-  for (const bool anyCase : {false, true}) {
-    const auto spelled = [&](const std::string& name) { return anyCase ? plainName(name) : name; };
-    std::multimap<std::string, size_t> free;
-    for (size_t column = 0; column < table.width(); ++column) {
-      if (!taken[column]) free.emplace(spelled(table.columns[column].name), column);
-    }
-    for (size_t i = 0; i < rules.size(); ++i) {
-      const auto found = free.lower_bound(spelled(rules[i].name));
-      if (positions[i] != kAbsent || found == free.end() || found->first != spelled(rules[i].name)) continue;
-      positions[i] = found->second;
-      taken[found->second] = true;
-      free.erase(found);
-    }
+  std::optional<std::string> twice;
+  for (const auto& [name, group] : groups) {
+    if (pairOff(table, rules, group, positions)) twice = rules[group.rules[0]].name;
+  }
+  std::vector<size_t> order;
+  for (size_t i = 0; i < rules.size(); ++i) {
+    if (positions[i] != kAbsent && rules[i].features() > 0) order.push_back(positions[i]);
+  }
+  if (twice && !std::is_sorted(order.begin(), order.end())) {
+    throw badFile(table.source,
+                  "has several columns named " + inQuotes(*twice) +
+                      ", which only their order tells apart; put all columns in the order of training");
   }
   std::vector<std::string> missing;
   for (size_t i = 0; i < rules.size(); ++i) {
@@ -76,11 +113,11 @@ inline Match matchColumns(const Table& table, const Preprocessing& fitted, const
   } else {
     // What the table has beyond the model's columns may be an index, or the label of a model of images.
     std::vector<size_t> spare;
-    if (table.width() > rules.size()) spare = columnsListed(table, request.ignore, "--ignore");
+    if (table.width() > rules.size()) spare = columnsListed(table, request.ignore, setting("ignore"));
     if (table.width() > rules.size() + spare.size() && table.named && isIdentifier(table, 0))
       spare.push_back(0);
     if (table.width() > rules.size() + spare.size() && !labelsApart && fitted.targetColumns() == 0) {
-      match.targets = columnsListed(table, request.target, "--target");
+      match.targets = columnsListed(table, request.target, setting("target"));
       if (match.targets.empty() && !table.isArray() && table.width() == rules.size() + spare.size() + 1) {
         match.targets.assign(1, guessTarget(table, spare));
       }

@@ -9,7 +9,9 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "../column_type.h"
 #include "../dialect.h"
+#include "calendar.h"
 
 namespace mlp {
 
@@ -19,6 +21,7 @@ enum class Task : uint8_t { kAuto, kClassify, kRegress, kMultilabel };
 namespace stored {
 constexpr const char* kScales[] = {"auto", "none", "pixels", "standard"};
 constexpr const char* kTasks[] = {"auto", "classify", "regress", "multilabel"};
+constexpr const char* kClassTypes[] = {"text", "integer", "float", "boolean", "date"};
 }  // namespace stored
 
 // A number as several features: itself, standardised and softly clipped, and a ramp from 0 to 1 between each
@@ -48,24 +51,27 @@ struct Lookup {
 };
 
 // What becomes of one column of the training file.
-struct ColumnRule {
-  enum Role : uint8_t { kNumber, kDate, kCategory, kTarget, kIgnored };
+struct ColumnRule : Notation {
+  enum Role : uint8_t { kNumber, kDate, kCategory, kTarget, kIgnored, kBoolean };
 
   std::string name;  // empty where the file had no header
   Role role = kNumber;
-  double fill = 0;                // stands in for a missing number or date
-  bool marksMissing = false;      // a second feature is 1 where `fill` was used
-  bool textIsMissing = false;     // --numeric named it
-  bool otherDecimalMark = false;  // it has a comma where the rest of the file has a point, or the reverse
-  std::optional<bool> dayFirst;   // how a date like 01/02/2024 is read, if the training file showed it
+  double fill = 0;            // stands in for a missing number, boolean or date
+  bool marksMissing = false;  // a second feature is 1 where `fill` was used
+  double least = -HUGE_VAL;   // a value beyond one of these counts as it
+  double most = HUGE_VAL;
+  std::vector<Cycle> cycles;            // of a date: two features each
   std::vector<std::string> categories;  // a feature each, 1 where the cell is that text
   std::optional<Ramps> ramps;           // these two come from --recipe best
   Lookup lookup;
 
-  bool isNumeric() const { return role == kNumber || role == kDate; }
+  bool isNumeric() const { return role == kNumber || role == kDate || role == kBoolean; }
+  bool isBounded() const { return least > -HUGE_VAL || most < HUGE_VAL; }
+  double bounded(double value) const { return value < least ? least : value > most ? most : value; }
+
   size_t features() const {
-    return (isNumeric() ? 1 + size_t(marksMissing) + (ramps ? ramps->count() : 0) : categories.size()) +
-           lookup.width;
+    const size_t ofNumber = 1 + size_t(marksMissing) + (ramps ? ramps->count() : 0) + 2 * cycles.size();
+    return (isNumeric() ? ofNumber : categories.size()) + lookup.width;
   }
 };
 
@@ -90,6 +96,7 @@ struct Preprocessing {
   Scale scale = Scale::kNone;      // kAuto only from bare()
   std::optional<Dialect> dialect;  // of the training file, if it was text. Format version 1 has none
   std::vector<ColumnRule> columns;
+  bool hasUnits = false;     // a rule without a unit means none. Format versions 1 and 2 did not record them
   std::vector<double> lows;  // each column's range in the training rows. Format version 1 has none
   std::vector<double> highs;
   int transposeRows = 0;  // if not 0, the features are an image of this many rows, to be transposed
@@ -99,6 +106,9 @@ struct Preprocessing {
 
   std::vector<std::string> targetNames;  // one to classify; one for each output to regress
   std::vector<std::string> classNames;   // one for each output to classify
+  std::string classType;  // of a caller's classes, one of kClassTypes. Empty for a file's, which are as they
+                          // are spelt
+  std::vector<std::string> targetUnits;  // one for each output to regress, unless none has a unit
   Scaling targets;                       // one for each output to regress
 
   bool classifies() const { return task == Task::kClassify; }
@@ -126,7 +136,7 @@ struct Preprocessing {
 
 inline Preprocessing Preprocessing::bare(int features, int outputs, Task task, Scale scale) {
   if (scale == Scale::kStandard)
-    throw badUsage("--scale standard needs training rows, which this model lacks");
+    throw badUsage(setting("scale", "standard") + " needs training rows, which this model lacks");
   Preprocessing plain;
   plain.task = task != Task::kAuto ? task : outputs == 1 ? Task::kRegress : Task::kClassify;
   plain.scale = scale;

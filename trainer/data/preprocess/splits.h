@@ -96,6 +96,7 @@ inline TargetColumns startFitting(Source& source, const DataRequest& request, Pr
                       setting("delimiter") + " names");
   }
   markKinds(source, request, targets, fitted);
+  targets.asIs = request.asIs;
   if (!table.lines.empty()) fitted.dialect = table.dialect;
   fitTargets(targets, request.task, fitted, notes);
   return targets;

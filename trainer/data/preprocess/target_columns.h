@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "../column_names.h"
-#include "columns.h"
+#include "identifiers.h"
 #include "../request.h"
 #include "../formats/source.h"
 
@@ -20,6 +20,7 @@ struct TargetColumns {
   bool guessed = false;
   bool categorical = false;  // --categorical names it
   bool numeric = false;      // --numeric does
+  bool asIs = false;
 };
 
 // Pixel tables without a header put the label first; their last column is a corner, nearly always blank.
@@ -82,7 +83,7 @@ inline void reduceToClasses(Table& labels, Notes& notes) {
 // In a file of labels: the columns listed, or else all but an index.
 inline TargetColumns targetsInLabels(Table& labels, const std::string& list, Task task, Notes& notes) {
   if (list.empty() && (task == Task::kAuto || task == Task::kClassify)) reduceToClasses(labels, notes);
-  TargetColumns targets{&labels, columnsListed(labels, list, "--target")};
+  TargetColumns targets{&labels, columnsListed(labels, list, setting("target"))};
   for (size_t column = 0; list.empty() && column < labels.width(); ++column) {
     if (column > 0 || labels.width() == 1 || labels.lines.empty() || !isIdentifier(labels, column))
       targets.columns.push_back(column);
@@ -91,11 +92,11 @@ inline TargetColumns targetsInLabels(Table& labels, const std::string& list, Tas
 }
 
 inline Error noLabels(const Table& table) {
-  return badFile(
-      table.source,
-      "holds " + shapeText(table.shape) +
-          " values, and no labels were found beside it; "
-          "give their file with --labels (--test-labels for --test), or their column with --target");
+  return badFile(table.source, "holds " + shapeText(table.shape) +
+                                   " values, and no labels were found beside it; "
+                                   "give their file with " +
+                                   setting("labels") + " (" + setting("test-labels") + " for " +
+                                   setting("test") + "), or their column with " + setting("target"));
 }
 
 inline TargetColumns chooseTargets(Source& source, const DataRequest& request,
@@ -104,7 +105,7 @@ inline TargetColumns chooseTargets(Source& source, const DataRequest& request,
   const Table& table = source.table;
   if (request.target.empty() && table.isArray()) throw noLabels(table);
   if (request.target.empty()) return {&table, {guessTarget(table, ignored)}, true};
-  TargetColumns targets{&table, columnsListed(table, request.target, "--target")};
+  TargetColumns targets{&table, columnsListed(table, request.target, setting("target"))};
   std::sort(targets.columns.begin(), targets.columns.end());
   return targets;
 }

@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "classes.h"
+#include "guess.h"
+#include "wild.h"
 
 namespace mlp {
 
@@ -41,32 +43,69 @@ inline bool looksContinuous(std::vector<double> values, bool calledLabels) {
   return !codes || !repeats || (rare >= 2 && most >= 50);
 }
 
+inline Guess guessTargetType(const TargetColumns& targets, size_t column) {
+  Guess guess = guessType(*targets.table, column, targets.numeric);
+  if (targets.asIs) guess.units = Conversion::kAny;
+  return guess;
+}
+
 inline Task chooseTask(const TargetColumns& targets, Task asked) {
   const Table& table = *targets.table;
   if (asked == Task::kMultilabel) return asked;
   if (targets.categorical && (asked == Task::kRegress || targets.columns.size() > 1)) {
-    throw badFile(table.source,
-                  "--categorical makes the target classes, but --loss mse and several targets need numbers");
+    throw badFile(table.source, setting("categorical") + " makes the target classes, but " +
+                                    setting("loss", "mse") + " and several targets need numbers");
   }
   if (targets.columns.size() > 1 && asked == Task::kClassify) {
-    throw badFile(table.source,
-                  format("has %zu targets, but a classifier has one; choose it with --target, or use "
-                         "--loss bce for yes-or-no labels or --loss mse for numbers",
-                         targets.columns.size()));
+    throw badFile(table.source, format("has %zu targets, but a classifier has one; choose it with ",
+                                       targets.columns.size()) +
+                                    setting("target") + ", or use " + setting("loss", "bce") +
+                                    " for yes-or-no labels or " + setting("loss", "mse") + " for numbers");
   }
   if (targets.columns.size() > 1 || asked == Task::kRegress || (targets.numeric && asked == Task::kAuto))
     return Task::kRegress;
   const size_t column = targets.columns[0];
-  if (targets.categorical || contentOf(table, column) != Content::kNumbers) return Task::kClassify;
-  const std::vector<double> values = valuesOf(table, column, asNumbers(table, column));
+  if (targets.categorical) return Task::kClassify;
+  const Guess guess = guessTargetType(targets, column);
+  if (guess.type != ColumnType::kNumber) return Task::kClassify;
+  const std::vector<double> values = Converter(table, column, guess).values();
   const bool calledLabels =
       isOneOf(plainName(table.columns[column].name), {"label", "labels", "class"}) ||
       (table.isArray() && lowercase(fileNameOf(table.source)).find("label") != std::string::npos);
   return asked == Task::kAuto && looksContinuous(values, calledLabels) ? Task::kRegress : Task::kClassify;
 }
 
+// One wild target would outweigh all the others in a squared error, and no value can be put in its place.
+inline void refuseWildTargets(const Table& table, size_t column, const std::vector<double>& values) {
+  constexpr double kGap = 30;
+  Summary all;
+  for (const double value : values) all.add(value);
+  if (std::max(-all.low, all.high) > limits::kLargestValue) return;  // encoding refuses that
+  const auto wild = findWildCells(
+      allRows(table), [&](size_t row) { return values[row]; }, all, kGap);
+  if (!wild) return;
+  throw table.errorAt(
+      wild->firstRow, column,
+      format("the target %g is far from the others, which run from %g to %g, and would spoil the "
+             "fit; correct or remove the %s like it, or give %s if that is right",
+             values[wild->firstRow], wild->low, wild->high, counted(wild->count, "row").c_str(),
+             setting("as-is").c_str()));
+}
+
+inline void fitNumericTargets(const TargetColumns& targets, Preprocessing& fitted) {
+  std::vector<std::string> units;
+  for (const size_t column : targets.columns) {
+    const Guess guess = guessTargetType(targets, column);
+    units.push_back(guess.notation.unit);
+    if (guess.type == ColumnType::kNumber && !targets.asIs)
+      refuseWildTargets(*targets.table, column, Converter(*targets.table, column, guess).values());
+  }
+  if (!joined(units, "").empty()) fitted.targetUnits = units;
+}
+
 inline void fitTargets(const TargetColumns& targets, Task asked, Preprocessing& fitted, Notes& notes) {
   fitted.task = chooseTask(targets, asked);
+  fitted.hasUnits = true;
   for (const size_t column : targets.columns) {
     const std::string& name = targets.table->columns[column].name;
     const std::string numbered = format("target%zu", fitted.targetNames.size() + 1);
@@ -76,6 +115,7 @@ inline void fitTargets(const TargetColumns& targets, Task asked, Preprocessing& 
                                                                : numbered);
   }
   if (fitted.classifies()) fitted.classNames = ClassFinder(targets).find(notes);
+  if (fitted.regresses()) fitNumericTargets(targets, fitted);
 }
 
 // The targets of all rows, unscaled, and which rows have them.
@@ -124,25 +164,43 @@ inline std::vector<double> yesOrNo(const Table& table, size_t column) {
       throw table.errorAt(row, column,
                           inQuotes(table.text(row, column)) +
                               " is not 0 or 1, no or yes, or false or true, "
-                              "which --loss bce needs; for classes, leave --loss out");
+                              "which " +
+                              setting("loss", "bce") + " needs; for classes, leave " + setting("loss") +
+                              " out");
     }
     values.push_back(key.empty() ? NAN : double(isOneOf(key, {"1", "yes", "true"})));
   }
   return values;
 }
 
-inline EncodedTargets encodeValues(const Table& table, const std::vector<size_t>& columns, bool labels) {
+// The values of target `index`, NaN where missing. A percentage must be one both here and in the model. Any
+// other unit may be left out, but not changed.
+inline std::vector<double> numericTargets(const TargetColumns& targets, size_t index,
+                                          const Preprocessing& fitted) {
+  const Table& table = *targets.table;
+  const size_t column = targets.columns[index];
+  Guess to = guessTargetType(targets, column);
+  if (to.type == ColumnType::kCategory && !to.hasNumbers && table.rows > 2) {
+    throw badFile(table.source, "the target " + table.label(column) +
+                                    " holds text, but regression needs numbers; to classify, give one " +
+                                    setting("target") + " and no " + setting("loss", "mse"));
+  }
+  if (to.type != ColumnType::kBoolean) to.type = ColumnType::kNumber;
+  to.notation.unit = fitted.targetUnits.empty() ? "" : fitted.targetUnits[index];
+  to.notation.unitIsOptional = to.notation.unit != "%";
+  if (!fitted.hasUnits && !targets.asIs) to.units = Conversion::kAnySign;
+  return Converter(table, column, to).values();
+}
+
+inline EncodedTargets encodeValues(const TargetColumns& targets, const Preprocessing& fitted) {
+  const Table& table = *targets.table;
+  const std::vector<size_t>& columns = targets.columns;
   EncodedTargets encoded;
   encoded.values.resize(table.rows * columns.size());
   std::vector<bool> missing(table.rows);
   for (size_t i = 0; i < columns.size(); ++i) {
-    if (!labels && contentOf(table, columns[i]) == Content::kText && table.rows > 2) {
-      throw badFile(table.source, "the target " + table.label(columns[i]) +
-                                      " holds text, but regression needs numbers; "
-                                      "to classify, give one --target and no --loss mse");
-    }
     const std::vector<double> values =
-        labels ? yesOrNo(table, columns[i]) : valuesOf(table, columns[i], asNumbers(table, columns[i]));
+        fitted.isMultilabel() ? yesOrNo(table, columns[i]) : numericTargets(targets, i, fitted);
     for (size_t row = 0; row < table.rows; ++row) {
       if (std::isnan(values[row])) missing[row] = true;
       if (!std::isnan(values[row])) checkRange(table, row, columns[i], values[row]);
@@ -164,10 +222,11 @@ inline EncodedTargets encodeTargets(const TargetColumns& targets, const Preproce
   }
   EncodedTargets encoded = fitted.classifies()
                                ? encodeClasses(table, targets.columns[0], fitted.classNames, notes)
-                               : encodeValues(table, targets.columns, fitted.isMultilabel());
+                               : encodeValues(targets, fitted);
   if (encoded.usable.size() < table.rows) {
-    notes.push_back(fileNameOf(table.source) + ": left out " +
-                    counted(table.rows - encoded.usable.size(), "row") + " with no usable target");
+    notes.push_back(warningAbout(
+        table.source,
+        "left out " + counted(table.rows - encoded.usable.size(), "row") + " with no usable target"));
   }
   return encoded;
 }

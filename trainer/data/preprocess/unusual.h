@@ -1,6 +1,8 @@
-// Warns of values that a model has not been trained for, and whose answers are therefore not to be trusted.
+// Values that a model has not been trained for. A few get a warning, since their answers are not to be
+// trusted. A change of scale, such as grams for kilograms, spoils every answer, and is refused.
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -9,55 +11,138 @@
 
 namespace mlp {
 
-// `positions` holds the table's column for each rule, and those of numeric rules hold numbers by now.
-inline void warnOfUnusualValues(const Table& table, const Rows& rows, const std::vector<size_t>& positions,
-                                const Preprocessing& fitted, Notes& notes) {
-  constexpr size_t kMostLines = 10;
-  const std::vector<Summary> summaries = summarize(table, rows);
-  Notes lines;
-  Summary all;
-  for (size_t i = 0; i < fitted.columns.size(); ++i) {
-    if (!fitted.columns[i].isNumeric()) continue;
-    const Summary& summary = summaries[positions[i]];
-    if (summary.present < rows.size() && !fitted.columns[i].marksMissing) {
-      lines.push_back(format("%s has %s, which the model knows nothing of; it takes them as %g",
-                             table.label(positions[i]).c_str(),
-                             counted(rows.size() - summary.present, "missing value").c_str(),
-                             fitted.columns[i].fill));
+class UnusualValues {
+ public:
+  // `positions` holds the table's column for each rule, and those of numeric rules hold numbers by now.
+  UnusualValues(const Table& table, const Rows& rows, const std::vector<size_t>& positions,
+                const Preprocessing& fitted)
+      : table_(table),
+        rows_(rows),
+        positions_(positions),
+        fitted_(fitted),
+        summaries_(summarize(table, rows)) {}
+
+  void check(bool asIs, Notes& notes) const {
+    constexpr size_t kMostLines = 10;
+    std::string change = changeOfPixels();
+    Notes lines;
+    for (size_t i = 0; i < fitted_.columns.size() && change.empty(); ++i) {
+      const ColumnRule& rule = fitted_.columns[i];
+      if (!rule.isNumeric()) continue;
+      const size_t missing = rows_.size() - summaryOf(i).present;
+      if (missing > 0 && !rule.marksMissing) {
+        lines.push_back(format("%s has %s, which the model knows nothing of; it takes them as %g",
+                               table_.label(positions_[i]).c_str(), counted(missing, "missing value").c_str(),
+                               rule.fill));
+      }
+      if (fitted_.lows.empty() || missing == rows_.size()) continue;
+      const size_t far = countFar(i);
+      if (far > 0) lines.push_back(describeFar(i, far));
+      if (!hasOtherScale(i, far)) continue;
+      const std::string cause =
+          format("%s runs from %g to %g, but from %g to %g in training; give it in the same unit and scale",
+                 table_.label(positions_[i]).c_str(), summaryOf(i).low, summaryOf(i).high, fitted_.lows[i],
+                 fitted_.highs[i]);
+      (asIs ? lines.emplace_back() : change) = cause;
     }
-    if (summary.present == 0) continue;
-    all.add(summary.low);
-    all.add(summary.high);
-    if (fitted.lows.empty()) continue;
-    const double margin = (fitted.highs[i] - fitted.lows[i]) / 2;
-    const auto isFar = [&](double value) {
-      return value < fitted.lows[i] - margin || value > fitted.highs[i] + margin;
-    };
-    if (!isFar(summary.low) && !isFar(summary.high)) continue;
-    size_t count = 0;
-    for (const size_t row : rows) count += size_t(isFar(table.at(row, positions[i])));
-    const std::string figures = format(" of %g to %g, such as %g", fitted.lows[i], fitted.highs[i],
-                                       isFar(summary.high) ? summary.high : summary.low);
-    lines.push_back(format("%s has %s far outside the training range%s", table.label(positions[i]).c_str(),
-                           counted(count, "value").c_str(),
-                           fitted.columns[i].role == ColumnRule::kDate ? "" : figures.c_str()));
+    if (!change.empty() && !asIs)
+      throw badFile(table_.source, change + ", or give " + setting("as-is") + " if the values are right");
+    if (!change.empty()) lines = {change};
+    if (lines.size() > kMostLines) {
+      lines[kMostLines] = format("and %zu more like these", lines.size() - kMostLines);
+      lines.resize(kMostLines + 1);
+    }
+    for (const std::string& line : lines) notes.push_back(warningAbout(table_.source, line));
   }
-  const bool unitPixels = fitted.scale == Scale::kNone && fitted.columns.size() >= kFewestPixels &&
-                          !fitted.highs.empty() &&
-                          *std::max_element(fitted.highs.begin(), fitted.highs.end()) <= 1;
-  if (fitted.scale == Scale::kPixels && all.high > 0 && all.high <= 1 &&
-      (fitted.highs.empty() || fitted.highs[0] > 1))
-    lines = {
-        "its pixels are all between 0 and 1, but the model takes 0 to 255 and divides by 255 itself; "
-        "multiply them by 255"};
-  if (unitPixels && all.high > 32 && all.high <= 255)
-    lines = {format("its pixels go up to %g, but the model was trained on pixels up to 1; divide them by 255",
-                    all.high)};
-  if (lines.size() > kMostLines) {
-    lines[kMostLines] = format("and %zu more like these", lines.size() - kMostLines);
-    lines.resize(kMostLines + 1);
+
+ private:
+  static constexpr size_t kManyRows = 20;
+
+  const Summary& summaryOf(size_t rule) const { return summaries_[positions_[rule]]; }
+
+  template <class Test>
+  size_t countRows(size_t rule, const Test& test) const {
+    const auto passes = [&](size_t row) { return test(table_.at(row, positions_[rule])); };
+    return size_t(std::count_if(rows_.begin(), rows_.end(), passes));
   }
-  for (const std::string& line : lines) notes.push_back("warning: " + fileNameOf(table.source) + ": " + line);
-}
+
+  bool hasFractions(size_t rule) const {
+    return countRows(rule, [](double value) { return value > std::floor(value); }) > 0;
+  }
+
+  // Beyond the training range by more than half its width.
+  bool isFar(size_t rule, double value) const {
+    const double margin = (fitted_.highs[rule] - fitted_.lows[rule]) / 2;
+    return value < fitted_.lows[rule] - margin || value > fitted_.highs[rule] + margin;
+  }
+
+  size_t countFar(size_t rule) const {
+    if (!isFar(rule, summaryOf(rule).low) && !isFar(rule, summaryOf(rule).high)) return 0;
+    return countRows(rule, [&](double value) { return isFar(rule, value); });
+  }
+
+  std::string describeFar(size_t rule, size_t count) const {
+    const std::string line = table_.label(positions_[rule]) + " has " + counted(count, "value") +
+                             " far outside the training range";
+    if (fitted_.columns[rule].role == ColumnRule::kDate) return line;
+    const Summary& summary = summaryOf(rule);
+    return line + format(" of %g to %g, such as %g", fitted_.lows[rule], fitted_.highs[rule],
+                         isFar(rule, summary.high) ? summary.high : summary.low);
+  }
+
+  // A counter that has moved on keeps its spread, and a wild cell leaves the other rows alone. Another scale
+  // changes the size and the spread of nearly all values. The largest of a skewed column may be absent by
+  // chance, so that is never said to have shrunk.
+  bool hasOtherScale(size_t rule, size_t far) const {
+    const Summary& now = summaryOf(rule);
+    const double low = fitted_.lows[rule];
+    const double high = fitted_.highs[rule];
+    if (fitted_.columns[rule].role != ColumnRule::kNumber || now.present < kManyRows || low == high ||
+        now.low == now.high)
+      return false;
+    if (far >= kManyRows / 2 && now.high - now.low > 5 * (high - low))
+      return 2 * far > countRows(rule, [](double value) { return std::fabs(value) > 0; });
+    const double mean = std::fabs(fitted_.columns[rule].fill);
+    const double largest = std::max(-now.low, now.high);
+    const bool allBelow = low > 0 && 2 * now.high < low;
+    const bool skewed = 10 * mean < std::max(-low, high);
+    return (allBelow && 5 * (now.high - now.low) < high - low && 5 * largest < mean) ||
+           (!skewed && 20 * largest < mean && hasFractions(rule));
+  }
+
+  // Pixels from 0 to 1 for a model of 0 to 255, or the reverse. Empty if that is not so.
+  std::string changeOfPixels() const {
+    std::vector<size_t> pixels;
+    Summary all;
+    for (size_t i = 0; i < fitted_.columns.size(); ++i) {
+      if (!fitted_.columns[i].isNumeric() || summaryOf(i).present == 0) continue;
+      pixels.push_back(i);
+      all.add(std::max(-summaryOf(i).low, summaryOf(i).high));
+    }
+    const double top =
+        fitted_.highs.empty() ? 255 : *std::max_element(fitted_.highs.begin(), fitted_.highs.end());
+    // Standardised pixels go a little past 1. One image of whole numbers may just be dark.
+    if (fitted_.scale == Scale::kPixels && top > 32 && all.high > 0 && all.high <= 4 &&
+        ((all.high == 1 && rows_.size() >= kManyRows) ||
+         std::any_of(pixels.begin(), pixels.end(), [&](size_t i) { return hasFractions(i); }))) {
+      return format(
+          "its pixels go up to only %g, but the model takes 0 to 255 and divides by 255 itself; "
+          "if they run from 0 to 1, multiply them by 255",
+          all.high);
+    }
+    const auto bright = [&](size_t i) { return summaryOf(i).high > 32; };
+    if (fitted_.scale == Scale::kNone && top <= 1 && fitted_.columns.size() >= kFewestPixels &&
+        20 * size_t(std::count_if(pixels.begin(), pixels.end(), bright)) > pixels.size())
+      return format("its pixels go up to %g, but the model was trained on pixels up to 1; divide them by 255",
+                    all.high);
+    return "";
+  }
+
+  const Table& table_;
+  const Rows& rows_;
+  const std::vector<size_t>& positions_;
+  const Preprocessing& fitted_;
+  std::vector<Summary> summaries_;
+};
 
 }  // namespace mlp
