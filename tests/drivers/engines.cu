@@ -111,13 +111,13 @@ std::string layoutOf(const persistent::generic::Plan& plan, const Job& job) {
   add(strategy.inShared, "in-shared");
   add(strategy.parts > 1, "parts");
   add(strategy.overlaps, "overlaps");
-  add(strategy.ownedCols > 0, strategy.twoBatches ? "owners-of-two-batches" : "owners-of-one-batch");
-  add(strategy.apart, "apart");
+  add(strategy.isStationary(), strategy.doubleBuffered ? "stationary double-buffered" : "stationary");
+  add(strategy.specialized, "specialized");
   add(plan.modelsAtOnce < job.models(), "turns");
   for (const auto& stage : plan.stages) {
     add(stage.chunks() > 1, "chunks");
-    add(stage.thrift.keepsSums, "keeps-sums");
-    add(stage.thrift.inPlace, "in-place");
+    add(stage.memoryUse.accumulatesGradient, "accumulates");
+    add(stage.memoryUse.deltasInPlace, "in-place");
   }
   return words;
 }

@@ -20,15 +20,19 @@ CHOICES = [
     ("tiled=1", "widths=300-64-5 rows=150 batch=90 sms=16 shared_kb=48"),
     ("tiled=3", "widths=90-200-150-70 rows=60 batch=40 sms=7 shared_kb=48"),
     ("tiled=3 overlaps", "widths=40-130-130-130-3 rows=150 batch=100 sms=24 shared_kb=100"),
-    ("tiled=1 owners-of-one-batch", "widths=300-40-5 rows=100 batch=60 sms=8 shared_kb=60"),
-    ("tiled=1 owners-of-two-batches apart", "widths=700-60-20-10 rows=50 batch=30 sms=12"),
-    ("tiled=1 owners-of-two-batches apart", "widths=1300-8-3 rows=30 batch=17 sms=30"),  # twelve K splits
+    ("tiled=1 stationary", "widths=300-40-5 rows=100 batch=60 sms=8 shared_kb=60"),
+    ("tiled=1 stationary double-buffered specialized", "widths=700-60-20-10 rows=50 batch=30 sms=12"),
+    # Twelve K splits.
+    ("tiled=1 stationary double-buffered specialized", "widths=1300-8-3 rows=30 batch=17 sms=30"),
     # A task of one row takes the most room.
     ("tiled=0", "widths=20-32-64-5 rows=50 batch=32 sms=50"),
-    ("tiled=2 overlaps owners-of-two-batches apart", "widths=300-130-130-3 rows=70 batch=40 sms=16"),
+    (
+        "tiled=2 overlaps stationary double-buffered specialized",
+        "widths=300-130-130-3 rows=70 batch=40 sms=16",
+    ),
     ("tiled=2 parts", "widths=10-32-32-3 rows=1800 batch=1030 sms=12 shared_kb=40"),
     ("tiled=1 parts chunks", "widths=10-64-64-3 rows=4500 batch=4200 sms=66 shared_kb=50"),
-    # Its short batch has more blocks to its sum than a whole one.
+    # Its short batch has more segments to its sum than a whole one.
     ("tiled=1 parts", "widths=30-40-5 rows=550 batch=300 sms=12 shared_kb=24"),
     ("tiled=0 local parts", "widths=16-48-48-3 rows=1800 batch=1030 sms=10"),
 ]
@@ -87,7 +91,7 @@ def test_random_networks_have_the_bits_of_simd(seed, device):
 
 @pytest.mark.parametrize("precision", ["f32", "f16"])
 def test_every_task_fits_the_room_that_its_stage_was_given(precision):
-    """The planner drafts one task of each stage. The engine drafts all, and refuses one that does not fit."""
+    """The planner emits one task of each stage. The engine emits all, and refuses one that does not fit."""
     draw = random.Random(1)
     for seed in range(40):
         card = f"sms={draw.choice([24, 40, 132])} shared_kb={draw.choice([64, 99, 227])}"
@@ -112,12 +116,12 @@ def test_float16_has_the_same_bits_however_it_is_laid_out(seed, device):
 
 
 @pytest.mark.parametrize("recipe", ["", "dropout=0.2"])
-@pytest.mark.parametrize(("thrift", "shared_kb"), [("in-place", 48), ("keeps-sums", 64)])
-def test_float16_has_the_same_bits_however_it_spends_shared_memory(thrift, shared_kb, recipe, device):
+@pytest.mark.parametrize(("use", "shared_kb"), [("in-place", 48), ("accumulates", 64)])
+def test_float16_has_the_same_bits_however_it_spends_shared_memory(use, shared_kb, recipe, device):
     settings = "widths=10-32-32-3 rows=18000 batch=17000 sms=107 steps=3 lr=0.01 precision=f16"
-    thrifty, roomy = f"{settings} shared_kb={shared_kb}", f"{settings} shared_kb=100"
-    assert (layout(thrifty), layout(roomy)) == (f"tiled=0 local parts chunks {thrift}", "tiled=0 local parts")
-    assert_same_bits(*(state("resident", f"{words} {recipe}", device) for words in (thrifty, roomy)))
+    tight, roomy = f"{settings} shared_kb={shared_kb}", f"{settings} shared_kb=100"
+    assert (layout(tight), layout(roomy)) == (f"tiled=0 local parts chunks {use}", "tiled=0 local parts")
+    assert_same_bits(*(state("resident", f"{words} {recipe}", device) for words in (tight, roomy)))
 
 
 @pytest.mark.parametrize("precision", ["f32", "f16"])

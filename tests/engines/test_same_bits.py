@@ -21,7 +21,7 @@ SHALLOW = [
     f"{SMALL} widths=9-40-7 loss=brier dropout=0.3",
     f"{SMALL} widths=9-24-33 smoothing=0.1",  # more outputs than a warp has lanes
     f"{SMALL} widths=9-24-70",  # more than the graph engine's head takes
-    f"{SMALL} widths=1000-18-4 lr=0.01",  # more than eight blocks to a sum
+    f"{SMALL} widths=1000-18-4 lr=0.01",  # more than eight segments to a sum
     f"{SMALL} widths=7-300-4",  # a wider head than the constant shape
     f"{SMALL} widths=13-17-3 models=3 dropout=0.2 reshuffle=1",
     f"{SMALL} widths=9-24-5 loss=bce",

@@ -29,7 +29,7 @@ __device__ __forceinline__ float addProducts(const float* a, const float* b, flo
   return Terms<kCount>(a).addTo(sum, Terms<kCount>(b));
 }
 
-// One block of a sum of products: whole 16-wide tiles.
+// One segment of a sum of products: whole 16-wide tiles.
 __device__ __forceinline__ float chainOfProducts(const float* a, const float* b, int terms) {
   float sum = 0;
   MLP_NO_UNROLL
@@ -45,42 +45,44 @@ struct Head {
   __device__ float* weights(int output) const { return shared + output * shape.pitch; }
   __device__ float* hidden(int row) const { return shared + shape.hiddenAt + row * shape.pitch; }
   __device__ float* deltas(int row) const { return shared + shape.deltasAt + row * shape.outputPitch; }
-  __device__ float* blockSums(int row, int block) const {
-    return shared + shape.blockSumsAt + (row * shape.blocks + block) * shape.outputPitch;
+  __device__ float* segmentSums(int row, int segment) const {
+    return shared + shape.segmentSumsAt + (row * shape.segments + segment) * shape.outputPitch;
   }
 
-  // Sixteen neighbouring threads own one block of one row's sum over units, and take an output each.
+  // Sixteen neighbouring threads own one segment of one row's sum over units, and take an output each.
   template <int kThreads>
-  __device__ __forceinline__ void blockMultiply(int thread, int rows) const {
+  __device__ __forceinline__ void multiplySegments(int thread, int rows) const {
     MLP_NO_UNROLL
-    for (unsigned task = thread / 16; task < unsigned(rows * shape.blocks); task += kThreads / 16) {
-      const int row = task / shape.blocks;
-      const int block = knownBelow(task % shape.blocks, shape.blocks);
-      const int first = block * shape.blockTerms;
-      const int terms = shape.units % shape.blockTerms == 0 ? shape.blockTerms
-                                                            : lesser(shape.blockTerms, shape.units - first);
+    for (unsigned task = thread / 16; task < unsigned(rows * shape.segments); task += kThreads / 16) {
+      const int row = task / shape.segments;
+      const int segment = knownBelow(task % shape.segments, shape.segments);
+      const int first = segment * shape.segmentTerms;
+      const int terms = shape.units % shape.segmentTerms == 0
+                            ? shape.segmentTerms
+                            : lesser(shape.segmentTerms, shape.units - first);
       MLP_NO_UNROLL
       for (int output = thread % 16; output < shape.outputPitch; output += 16) {
-        blockSums(row, block)[output] = chainOfProducts(hidden(row) + first, weights(output) + first, terms);
+        segmentSums(row, segment)[output] =
+            chainOfProducts(hidden(row) + first, weights(output) + first, terms);
       }
     }
   }
 
-  // blockMultiply for the fixed shape. 128 threads share a row, and a thread's weights serve all its rows.
-  struct FixedBlock {
-    static constexpr int kBlocks = kFixedUnits / 32, kRowThreads = kBlocks * kFixedOutputs;
+  // multiplySegments for the fixed shape. 128 threads share a row, and a thread's weights serve all its rows.
+  struct FixedSegment {
+    static constexpr int kSegments = kFixedUnits / 32, kRowThreads = kSegments * kFixedOutputs;
     const Head& head;
-    int output, block;
+    int output, segment;
     Terms<32> weights;
 
-    __device__ __forceinline__ FixedBlock(const Head& whole, unsigned thread)
+    __device__ __forceinline__ FixedSegment(const Head& whole, unsigned thread)
         : head(whole),
           output(thread % kFixedOutputs),
-          block(thread / kFixedOutputs % kBlocks),
-          weights(whole.weights(output) + 32 * block) {}
+          segment(thread / kFixedOutputs % kSegments),
+          weights(whole.weights(output) + 32 * segment) {}
 
     __device__ __forceinline__ void multiply(int row) const {
-      head.blockSums(row, block)[output] = weights.addTo(0, Terms<32>(head.hidden(row) + 32 * block));
+      head.segmentSums(row, segment)[output] = weights.addTo(0, Terms<32>(head.hidden(row) + 32 * segment));
     }
   };
 
@@ -110,7 +112,7 @@ struct Head {
     const int count = knownBelow(outputs, shape.outputPitch + 1);
     const LaneValue output{finishOutput(row, lesser(team.lane, shape.outputPitch - 1))};
     if (loss == Loss::kCrossEntropy && step.smoothing == 0 && target.values == nullptr) {
-      // Apart, so that it compiles without a branch.
+      // A copy of its own, so that it compiles without a branch.
       return rowLoss(team, Loss::kCrossEntropy, 0.0F, step.perRow, RowTarget<float>{target.label, nullptr},
                      count, output, delta);
     }
@@ -119,14 +121,14 @@ struct Head {
 
   // The gradient at kCount neighbouring hidden units, before their dropout and activation.
   template <int kCount>
-  __device__ __forceinline__ Packed<float, kCount> threadSendBack(int row, int unit) const {
+  __device__ __forceinline__ Packed<float, kCount> threadBackward(int row, int unit) const {
     Packed<float, kCount> total{};
-    const int block = sumBlock(shape.outputPitch);
+    const int segment = sumBlock(shape.outputPitch);
     MLP_NO_UNROLL
-    for (int first = 0; first < shape.outputPitch; first += block) {
+    for (int first = 0; first < shape.outputPitch; first += segment) {
       Packed<float, kCount> sums{};
       MLP_NO_UNROLL
-      for (int tile = first; tile < lesser(first + block, shape.outputPitch); tile += 16) {
+      for (int tile = first; tile < lesser(first + segment, shape.outputPitch); tile += 16) {
         MLP_UNROLL
         for (int quad = 0; quad < 4; ++quad) {
           if (tile + 4 * quad < shape.outputPitch) addFourOutputs(sums, row, unit, tile + 4 * quad);
@@ -154,11 +156,11 @@ struct Head {
   __device__ __forceinline__ float finishOutput(int row, int output) const {
     float sum = 0;
     MLP_NO_UNROLL
-    for (int first = 0; first < shape.blocks; first += 8) {
+    for (int first = 0; first < shape.segments; first += 8) {
       float parts[8];
       MLP_UNROLL
       for (int i = 0; i < 8; ++i)
-        parts[i] = first + i < shape.blocks ? blockSums(row, first + i)[output] : 0.0F;
+        parts[i] = first + i < shape.segments ? segmentSums(row, first + i)[output] : 0.0F;
       MLP_UNROLL
       for (int i = 0; i < 8; ++i) sum += parts[i];
     }

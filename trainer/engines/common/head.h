@@ -1,4 +1,4 @@
-// The head of a network: its last layer, the loss, and the way back to the last hidden layer.
+// The head of a network: its last layer, the loss, and the backward pass to the last hidden layer.
 //
 // With few outputs all of that is too little work for three launches, so the tuned engines give a
 // block of threads the layer's weights and a few rows, in shared memory, and let it do the lot.
@@ -14,27 +14,27 @@ namespace mlp {
 // then its bias.
 //
 // Padding is zeros, which change no sum. So one shape serves every head that fits in it and has the same
-// sum block; and where that shape is a constant, most of the index arithmetic and loops compile away.
+// segment; and where that shape is a constant, most of the index arithmetic and loops compile away.
 struct HeadShape {
-  int units = 0;        // the hidden layer, in whole 16-wide tiles
-  int pitch = 0;        // of weights and hidden
-  int outputPitch = 0;  // the outputs, in whole quads
-  int blockTerms = 0;   // the sum over units: see sumBlock
-  int blocks = 0;
+  int units = 0;         // the hidden layer, in whole 16-wide tiles
+  int pitch = 0;         // of weights and hidden
+  int outputPitch = 0;   // the outputs, in whole quads
+  int segmentTerms = 0;  // the sum over units: see sumBlock
+  int segments = 0;
   int rows = 0;
-  int hiddenAt = 0, blockSumsAt = 0, outputsAt = 0, deltasAt = 0, floats = 0;
+  int hiddenAt = 0, segmentSumsAt = 0, outputsAt = 0, deltasAt = 0, floats = 0;
 
   HeadShape() = default;
   MLP_HOST_DEVICE constexpr HeadShape(int hidden, int outputs, int rowCount)
       : units(roundUp(hidden, 16)),
         pitch(units + 4),
         outputPitch(roundUp(outputs, 4)),
-        blockTerms(sumBlock(hidden)),
-        blocks(ceilDiv(hidden, blockTerms)),
+        segmentTerms(sumBlock(hidden)),
+        segments(ceilDiv(hidden, segmentTerms)),
         rows(rowCount),
         hiddenAt(outputPitch * pitch),
-        blockSumsAt(hiddenAt + rows * pitch),
-        outputsAt(blockSumsAt + rows * blocks * outputPitch),
+        segmentSumsAt(hiddenAt + rows * pitch),
+        outputsAt(segmentSumsAt + rows * segments * outputPitch),
         deltasAt(outputsAt + rows * outputPitch),
         floats(deltasAt + rows * outputPitch) {}
 };

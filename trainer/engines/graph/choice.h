@@ -38,8 +38,8 @@ Tiling tilingFor(const LargeProducts<kRole>& products, const GpuInfo& gpu) {
     wide += share * double(tileCount<Wide>(apart));
     aligned = aligned && product.b.wholeCols > 0;
   }
-  const int depth = products.list[0].depth, block = sumBlock(depth);
-  const int rounds = ceilDiv(depth, Narrow::kWarps * block);
+  const int depth = products.list[0].depth, segment = sumBlock(depth);
+  const int rounds = ceilDiv(depth, Narrow::kWarps * segment);
   if (!kGradient && entries <= Small::kRows * Small::kCols)
     return rounds > 1 ? Tiling::kSmallDeep : Tiling::kSmall;
   if (medium < 0.7) return Tiling::kNarrow;  // larger tiles would leave much of the chip idle
@@ -47,7 +47,7 @@ Tiling tilingFor(const LargeProducts<kRole>& products, const GpuInfo& gpu) {
   // An update waits for memory, which four medium blocks hide better than two wide ones.
   constexpr TileCost kNarrowCost{110, 110, 1000}, kMediumCost{48, 62, 1000};
   constexpr TileCost kWideCost{87, 103, kGradient ? 12000 : 2500};
-  const double narrowCycles = kNarrowCost.ofTiles(narrow, rounds * block);
+  const double narrowCycles = kNarrowCost.ofTiles(narrow, rounds * segment);
   const double mediumCycles = kMediumCost.ofTiles(medium, depth);
   if (aligned && kWideCost.ofTiles(wide, depth) < lesser(narrowCycles, mediumCycles)) return Tiling::kWide;
   return mediumCycles < narrowCycles ? Tiling::kMedium : Tiling::kNarrow;
@@ -91,13 +91,13 @@ inline int splitsFor(const std::vector<Product>& gradients, const Job& job, cons
   constexpr int kLeastHalfTerms = 512;  // fewer take less time than their partial sums
   if (halves) return greater(lesser(int(2 / tilesEach), job.batch() / kLeastHalfTerms), 1);
 
-  // In float32 it is a split for each block of the sum, or none. Up to eight, narrow tiles split it already.
+  // In float32, a split for each segment of the sum, or none. Up to eight, narrow tiles split it already.
   constexpr int kMostSplits = 65535;  // a grid's z
-  const int blocks = ceilDiv(job.batch(), sumBlock(job.batch()));
-  if (job.common().precision != Precision::kF32 || blocks <= Narrow::kWarps || tilesEach >= 1.5) return 1;
+  const int segments = ceilDiv(job.batch(), sumBlock(job.batch()));
+  if (job.common().precision != Precision::kF32 || segments <= Narrow::kWarps || tilesEach >= 1.5) return 1;
   const bool fits =
-      blocks <= kMostSplits && blocks * bytesPerSplit <= double(job.data.device().freeBytes()) / 8;
-  return fits ? blocks : 1;
+      segments <= kMostSplits && segments * bytesPerSplit <= double(job.data.device().freeBytes()) / 8;
+  return fits ? segments : 1;
 }
 
 // Empty unless the gradient suits strips, and has a tile for each warp of the GPU.

@@ -156,7 +156,7 @@ struct Epilogue {
   __device__ __forceinline__ void applyRelu(const Quads& quads) const {
     constexpr bool kForward = kRole == Role::kForward;
     const Quad bias = kForward ? load(quads.top, quads.col).value : Quad{};
-    Quad outputs[kCount];  // of the forward pass, on the way back
+    Quad outputs[kCount];  // the forward pass's, which the backward pass reads
     MLP_UNROLL
     for (int i = 0; i < kCount && !kForward; ++i) {
       outputs[i] = kHalves ? loadQuad(quads.in(mask, i)) : loadQuad(quads.in(Rows(product.sums, model), i));

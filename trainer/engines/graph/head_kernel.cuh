@@ -62,12 +62,12 @@ __global__ void __launch_bounds__(kHeadThreads) finishRows(MLP_GRID_CONSTANT Hea
   });
   __syncthreads();
   if constexpr (kFixedShape) {
-    const Head::FixedBlock block(head, threadIdx.x);
+    const Head::FixedSegment segment(head, threadIdx.x);
     MLP_NO_UNROLL
-    for (int row = threadIdx.x / block.kRowThreads; row < rows; row += kHeadThreads / block.kRowThreads)
-      block.multiply(row);
+    for (int row = threadIdx.x / segment.kRowThreads; row < rows; row += kHeadThreads / segment.kRowThreads)
+      segment.multiply(row);
   } else {
-    head.blockMultiply<kHeadThreads>(threadIdx.x, greater(rows, 0));
+    head.multiplySegments<kHeadThreads>(threadIdx.x, greater(rows, 0));
   }
   __syncthreads();
   const LossTerms<float> loss =
@@ -80,7 +80,7 @@ __global__ void __launch_bounds__(kHeadThreads) finishRows(MLP_GRID_CONSTANT Hea
                                                         : Rows(all.sums, model).at(firstRow + row, unit));
     const Units units{all.activation, step.dropout, all.layer, firstRow + row, unit};
     Rows(all.hiddenDeltas, model)
-        .store(firstRow + row, unit, units.backward(sums, head.threadSendBack<4>(row, unit)));
+        .store(firstRow + row, unit, units.backward(sums, head.threadBackward<4>(row, unit)));
   });
   if (warp >= rows) return;
   for (int output = threadIdx.x % 32; output < head.outputs; output += 32) {

@@ -1,4 +1,4 @@
-// A small product, by split-K within a block. The warps take a block of the sum each, and then each thread
+// A small product, by split-K within a block. The warps take a segment of the sum each, and then each thread
 // adds up one quad of their tiles in order. In float16 the operands are rounded on their way to shared
 // memory.
 #pragma once
@@ -27,18 +27,18 @@ struct NarrowTile {
     const int row = top + threadIdx.x / 8;
     const int col = left + threadIdx.x % 8 * 4;
     const bool inside = threadIdx.x / 8 < Tiles::kRows && row < rows && col < cols;
-    const int block = sumBlock(depth);
-    const int mine = threadIdx.x / 32 * block;
+    const int segment = sumBlock(depth);
+    const int mine = threadIdx.x / 32 * segment;
     fetch(mine);
     const auto loaded = inside ? epilogue.load(row, col) : typename Epilogue<kRole>::Loaded{};
     Quad total{};
     MLP_NO_UNROLL
-    for (int round = 0; round < depth; round += Tiles::kWarps * block) {
+    for (int round = 0; round < depth; round += Tiles::kWarps * segment) {
       if (round > 0) __syncthreads();
       if (round + mine < depth) {
         WarpGemm gemm;
-        multiply(gemm, round + mine, lesser(round + mine + block, depth),
-                 round + mine + Tiles::kWarps * block);
+        multiply(gemm, round + mine, lesser(round + mine + segment, depth),
+                 round + mine + Tiles::kWarps * segment);
         WarpGemm::spill(gemm.sums, shared());
       }
       __syncthreads();
@@ -46,7 +46,7 @@ struct NarrowTile {
       MLP_UNROLL
       for (int warp = 0; warp < Tiles::kWarps; ++warp) {
         add(total,
-            inside && round + warp * block < depth ? loadQuad(part + warp * Tiles::kWarpFloats) : Quad{});
+            inside && round + warp * segment < depth ? loadQuad(part + warp * Tiles::kWarpFloats) : Quad{});
       }
     }
     if (inside) epilogue.store(row, col, total, loaded);

@@ -47,7 +47,7 @@ struct Panels {
 struct HalfViews {
   Panels a, b;
   Panels out;   // has no rows if the result stays float32. Weights have no row for the bias
-  Panels mask;  // ReLU's outputs, on the way back
+  Panels mask;  // ReLU's outputs, in the backward pass
 };
 
 }  // namespace mlp::graph

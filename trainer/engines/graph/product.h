@@ -79,7 +79,7 @@ struct LargeProducts : Products<kRole> {
   // Which matrix of a product's `out` a block writes.
   MLP_HOST_DEVICE int outputOf(int model, int split) const { return model * splits + split; }
 
-  // In float32, one block of the sum. In float16, an even share in whole stages.
+  // In float32, one segment of the sum. In float16, an even share in whole stages.
   MLP_HOST_DEVICE int termsPerSplit(int depth) const {
     const bool float32 = halves[0].a.data == nullptr;
     return float32 ? sumBlock(depth) : roundUp(ceilDiv(depth, splits), Panels::kPadTo);

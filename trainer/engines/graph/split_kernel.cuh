@@ -1,7 +1,7 @@
 // Split-K over the chip, for gradients that have few tiles and a long batch.
 //
 // Each K split of a tile is a block of its own, which stores its sums in global memory. The kernel here then
-// adds them in ascending order, and applies the update. In float32 a split is exactly one block of the sum
+// adds them in ascending order, and applies the update. In float32 a split is exactly one segment of the sum
 // (base/rounding.h), so the bits are those of an engine that splits nothing.
 #pragma once
 

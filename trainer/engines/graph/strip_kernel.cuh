@@ -76,12 +76,12 @@ struct StripWalker {
 
   __device__ __forceinline__ void multiply(Quad (&totals)[16], int top, bool leads) const {
     MLP_NO_UNROLL
-    for (int block = 0; block < 4; ++block) {
-      prefetchState(top + 4 * block);
-      if (leads && block == 3) namedBarrierArrive(1, Strips::kThreads);
-      if (32 * block >= terms) continue;
+    for (int segment = 0; segment < 4; ++segment) {
+      prefetchState(top + 4 * segment);
+      if (leads && segment == 3) namedBarrierArrive(1, Strips::kThreads);
+      if (32 * segment >= terms) continue;
       StripWarpGemm gemm;
-      gemm.multiply<32, kRows, kCols>(own(32 * block), shared.deltas[32 * block]);
+      gemm.multiply<32, kRows, kCols>(own(32 * segment), shared.deltas[32 * segment]);
       gemm.addTo(totals);
     }
   }

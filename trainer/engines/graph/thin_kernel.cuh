@@ -1,6 +1,6 @@
 // A gradient and its update for a layer with few outputs, of which a tile would be mostly padding.
 //
-// A block owns 32 inputs, a lane one of them, and a warp one block of the sum over the batch. The inputs'
+// A block owns 32 inputs, a lane one of them, and a warp one segment of the sum over the batch. The inputs'
 // weights lie in one run, so the threads then share that out.
 #pragma once
 
@@ -15,7 +15,7 @@ __global__ void __launch_bounds__(Thin::kThreads) updateThin(MLP_GRID_CONSTANT U
   const int model = blockIdx.y;
   const Step<float> step = all.step.settings(model);
   const Rows inputs(product.a, model), deltas(product.b, model), weights(product.out, model);
-  const int block = threadIdx.x / 32, lane = threadIdx.x % 32;
+  const int segment = threadIdx.x / 32, lane = threadIdx.x % 32;
   const int input = blockIdx.x * 32 + lane;
   const int row = all.inputRow(model, threadIdx.x, step.rows);
 
@@ -39,10 +39,10 @@ __global__ void __launch_bounds__(Thin::kThreads) updateThin(MLP_GRID_CONSTANT U
   MLP_UNROLL
   for (int k = 0; k < 32; ++k)
     addOuterProduct<1, Thin::kQuads>(
-        sums, [&](int) { return values[k]; }, shared.deltas[32 * block + k]);
+        sums, [&](int) { return values[k]; }, shared.deltas[32 * segment + k]);
   MLP_UNROLL
   for (int n = 0; n < 4 * Thin::kQuads; ++n) {
-    if (n < weights.cols) shared.sums[block][lane * weights.cols + n] = sums[n / 4][n % 4];
+    if (n < weights.cols) shared.sums[segment][lane * weights.cols + n] = sums[n / 4][n % 4];
   }
   __syncthreads();
 
@@ -50,7 +50,7 @@ __global__ void __launch_bounds__(Thin::kThreads) updateThin(MLP_GRID_CONSTANT U
   for (int i = threadIdx.x; i < count; i += Thin::kThreads) {
     float gradient = 0;
     MLP_UNROLL
-    for (const auto& ofBlock : shared.sums) gradient += ofBlock[i];
+    for (const auto& ofSegment : shared.sums) gradient += ofSegment[i];
     float* at = weights.at(blockIdx.x * 32, i);
     float weight = *at, first = *all.moment(0, at);
     if (kAdam) {

@@ -1,6 +1,6 @@
-// A large float32 product. A thread owns 8 x 8 or 4 x 8 of the tile, and goes through every block of the sum.
+// A large float32 product. A thread owns 8 x 8 or 4 x 8 of the tile, and takes every segment of the sum.
 //
-// It keeps two sets of accumulators, for the block and for the total, so few warps fit on a multiprocessor
+// It keeps two sets of accumulators, for the segment and for the total, so few warps fit on a multiprocessor
 // and each must hide its own latencies. The main loop is therefore pipelined twice over: while it multiplies
 // one term, the next is on its way from shared memory to registers, and later stages of 16 terms from global
 // memory to a ring of three in shared memory.
@@ -37,18 +37,18 @@ struct WideTile {
   bool sumsColumn;  // thread i then also adds up column i of B, which is the bias's gradient
   int row = readyNow(ownRow()), col = readyNow(ownCol());
 
-  // Leaves the sum of `terms`, taken in blocks of `block`, in shared memory. Column sums follow the last row.
-  __device__ __forceinline__ void multiply(TermRange terms, int block) {
+  // Leaves the sum of `terms`, `segment` at a time, in shared memory. Column sums follow the last row.
+  __device__ __forceinline__ void multiply(TermRange terms, int segment) {
     Ring ring;
     fillFirstStage(ring);
     Factors factors = loadFactors(ring.now(), 0);
     Quad totals[kQuads] = {};
     float columnTotal = 0;
     MLP_NO_UNROLL
-    for (int first = terms.first; first < terms.end; first += block) {
+    for (int first = terms.first; first < terms.end; first += segment) {
       Quad sums[kQuads] = {};
       float columnSum = 0;
-      int left = lesser(block, terms.end - first);
+      int left = lesser(segment, terms.end - first);
       MLP_NO_UNROLL
       for (; left >= kWideStageTerms; left -= kWideStageTerms) {
         if (sumsColumn) columnSum = addColumn(columnSum, ring.now());

@@ -58,7 +58,7 @@ struct Product {
   int depth;
 };
 
-// Adds one block of terms to kRows rows of `out`, two vectors wide. The sums stay in registers.
+// Adds one segment of terms to kRows rows of `out`, two vectors wide. The sums stay in registers.
 template <class V, int kRows, class T>
 MLP_INLINE void microKernel(const Product<T>& p, const T* a, const T* b, int terms, bool fresh, T* out,
                             ptrdiff_t outPitch) {
@@ -82,12 +82,12 @@ MLP_INLINE void microKernel(const Product<T>& p, const T* a, const T* b, int ter
   }
 }
 
-// One block of terms at a time, so that its strip of b stays in the first-level cache for all the rows.
+// One segment of terms at a time, so that its strip of b stays in the first-level cache for all the rows.
 template <class V, class T>
 MLP_INLINE void multiplyWith(const Product<T> p, T* out, ptrdiff_t outPitch) {
-  const int block = sumBlock(p.depth);
-  for (int first = 0; first < p.depth; first += block) {
-    const int terms = std::min(block, p.depth - first);
+  const int segment = sumBlock(p.depth);
+  for (int first = 0; first < p.depth; first += segment) {
+    const int terms = std::min(segment, p.depth - first);
     const T* a = p.a + first * p.depthStride;
     for (int col = 0; col < p.cols; col += 2 * V::kWidth) {
       const T* b = p.b + first * p.bPitch + col;

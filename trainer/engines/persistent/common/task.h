@@ -25,7 +25,7 @@ enum Milestone : uint8_t {
 // What the kernels for one hidden layer need to know of the model itself.
 struct Model {
   LayerPlace first, last;
-  int splitDepth, splits;  // the sum blocks of the first layer
+  int splitDepth, splits;  // the segments of the first layer
   Activation activation;
   Loss loss;
   Optimizer optimizer;

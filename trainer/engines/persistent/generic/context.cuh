@@ -64,7 +64,7 @@ struct BlockContext {
   int programAt = all.programAt;
   int index = 0;  // of the step, within the launch
   int batchRows = 0;
-  int blockRows = 0;                                   // of a block of a sum over the batch
+  int segmentRows = 0;                                 // in a segment of a sum over the batch
   const int* order = nullptr;                          // the dataset's row for each of the batch's
   char *exchange = nullptr, *otherExchange = nullptr;  // the workspace, for this step's version and the other
 

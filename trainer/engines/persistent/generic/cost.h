@@ -8,8 +8,8 @@
 
 namespace mlp::persistent::generic {
 
-constexpr double kCyclesPerMicrosecond =
-    2100;  // more than the clock makes, since a block's tasks overlap a little
+// More than the clock makes, since a block's tasks overlap a little.
+constexpr double kCyclesPerMicrosecond = 2100;
 
 struct CostModel {
   static constexpr double kBarrier = 2400;        // from the last arrival until all have seen it
@@ -37,15 +37,15 @@ struct CostModel {
   }
 
   // A float32 product is bound by its instructions, by shared memory, or by one warp's wait for its loads.
-  static double floatProduct(Form form, int threadRows, int items, int splits, int terms, int blockTerms) {
+  static double floatProduct(Form form, int threadRows, int items, int splits, int terms, int segmentTerms) {
     const int warps = ceilDiv(items, 32), rounds = ceilDiv(warps, kWarps), loads = threadRows + 4;
-    const int blocks = ceilDiv(ceilDiv(terms, blockTerms), splits);
-    const int turns = blocks * lesser(blockTerms, terms) / 4;
+    const int segments = ceilDiv(ceilDiv(terms, segmentTerms), splits);
+    const int turns = segments * lesser(segmentTerms, terms) / 4;
     const double instructions = 16 * threadRows + 2 * loads;
     const double turn = std::max(
         {instructions * 1.3 * ceilDiv(warps, 4), 2.7 * warps * loads, rounds * (instructions * 1.55 + 20)});
     const double bias = form == Form::kGradient && warps >= kWarps ? 200 + 30 * turns : 0;
-    return 150 + rounds * (150 + blocks * (100 + 25 * threadRows)) + turns * turn + bias;
+    return 150 + rounds * (150 + segments * (100 + 25 * threadRows)) + turns * turn + bias;
   }
 
   static double thinProduct(int items, int terms) {

@@ -1,11 +1,18 @@
 // How blocks pass activations and deltas to each other, through an exchange buffer in global memory.
 //
 // A large one is read after a grid barrier. A small one is polled, which takes half as long: its readers load
-// each word until it is no longer the sentinel. It then has two versions, and whoever publishes a word in one
-// resets it in the other. Nobody is reading that one: the grid barrier that ends each step lies between the
-// reset and both its last readers and its next. Owners (owner_tasks.h) read their deltas after that barrier,
-// and publish before the next. That is safe too: each side resets only once it has received all that the
-// other made of those words.
+// each word until it is no longer the sentinel. It then has two versions, for even and odd steps. Whoever
+// publishes a word in step s also resets that word of the other version to the sentinel.
+//
+// That reset must come after step s - 1's loads of the word, and before step s + 1's. The grid barriers that
+// end steps s - 1 and s give both orders, with one exception. A weight-stationary block does not wait at the
+// first of them: it arrives, loads dH1, updates its tile of W1, and publishes step s's partial sums of X·W1.
+// Here data dependence orders the loads before the reset:
+//
+//   partial sums  The block resets them only once it has polled step s - 1's dH1 for every row. A row's dH1
+//                 is computed from all of that row's partial sums, so their readers' loads are over.
+//   dH1           A row's is reset by a block whose inputs were computed from that row's partial sums of
+//                 step s. Each weight-stationary block published those after it loaded step s - 1's dH1.
 #pragma once
 
 #include "../../../device/ptx/mma.cuh"

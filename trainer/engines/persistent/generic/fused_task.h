@@ -7,18 +7,18 @@
 
 namespace mlp::persistent::generic {
 
-// The ways in which a local float16 task of several chunks may spend its shared memory.
-struct Thrift {
-  bool keepsSums = false;  // its gradient's sums wait there from one chunk to the next
-  bool inPlace = false;    // ReLU's deltas overwrite its values, once the layer's gradient has been taken
+// How a local float16 task of several chunks uses its shared memory. The first takes more, the second less.
+struct SharedMemoryUse {
+  bool accumulatesGradient = false;  // there from one chunk to the next, and not in L2
+  bool deltasInPlace = false;        // ReLU's dH overwrites H, once the layer's gradient has been taken
 };
 
 class FusedTask : public TaskWriter {
  public:
   // The task is number `part` of its stage, and `repeats` if it has several chunks. A local one takes the
   // gradient too.
-  FusedTask(const StepShape& step, int part, int rows, bool repeats, Thrift thrift)
-      : TaskWriter(step, rows), part_(part), thrift_(thrift) {
+  FusedTask(const StepShape& step, int part, int rows, bool repeats, SharedMemoryUse memoryUse)
+      : TaskWriter(step, rows), part_(part), memoryUse_(memoryUse) {
     if (step.strategy.inShared) fetchFusedWeights();
     gatherRows(repeats);
     if (!step.strategy.inShared) addOnce([&] { fetchFusedWeights(); });
@@ -29,36 +29,36 @@ class FusedTask : public TaskWriter {
     addLoss();
     const size_t afterLoss = operations.size();
     for (int l = end_ - 1; l >= greater(first_, 1); --l) {
-      if (thrift.inPlace) addLayerGradient(l, kAlone);
+      if (memoryUse.deltasInPlace) addLayerGradient(l, kUngrouped);
       const Place result = l > first_ ? deltas_[l] : kNowhere;
       addBackward(l, allOf(l), {deltas_[l + 1], weights_[l], 0, result, step.relu ? values_[l] : deltas_[l]});
     }
-    if (step.strategy.local) addLayerGradient(0, thrift.inPlace ? kAlone : kFirstOfSeveral);
+    if (step.strategy.local) addLayerGradient(0, memoryUse.deltasInPlace ? kUngrouped : kFirstInGroup);
     // In float32, the warps that report have often just been left idle by an update.
     const bool reportsEarly = step.strategy.local && !isHalf();
     if (reportsEarly) reportLosses();
-    for (int l = 1; l < end_ && step.strategy.local && !thrift.inPlace; ++l)
-      addLayerGradient(l, kBesideTheLast);
+    for (int l = 1; l < end_ && step.strategy.local && !memoryUse.deltasInPlace; ++l)
+      addLayerGradient(l, kNextInGroup);
     if (operations.size() == afterLoss) add(Kind::kBlockBarrier, CostModel::kOperation);
     if (!reportsEarly) reportLosses();
   }
 
  private:
-  // Then the loss finishes the last layer's sums itself, in registers.
+  // With few outputs, the loss adds up the last layer's K splits and its bias itself, in registers.
   bool hasFewOutputs() const { return step_.job.network.outputs() <= 32 && first_ < end_; }
 
   LayerTiles forwardTiles(int l) const {
     return {values_[l], weights_[l], biasesAt_[l], values_[l + 1], deltas_[l + 1]};
   }
 
-  void addLayerGradient(int l, Company company) {
-    addGradient({l, part_, allOf(l), allOf(l + 1), runningSums_[l]}, values_[l], deltas_[l + 1], company);
+  void addLayerGradient(int l, Grouping grouping) {
+    addGradient({l, part_, allOf(l), allOf(l + 1), runningSums_[l]}, values_[l], deltas_[l + 1], grouping);
   }
 
   void reportLosses() { add(Kind::kReportLosses, CostModel::kOperation).report = {loss_.termsAt}; }
 
-  // They are one run of bytes. A workspace in shared memory is the task's first tile, and they are used in
-  // place.
+  // The fused layers' weights are one run of bytes, which one copy brings in. A workspace in shared memory
+  // needs no copy: it is the task's first tile.
   void fetchFusedWeights() {
     if (first_ == end_) return;
     const bool inPlace = step_.strategy.inShared;
@@ -75,7 +75,7 @@ class FusedTask : public TaskWriter {
     }
   }
 
-  // From the dataset.
+  // The chunk's X and targets, from the dataset.
   void gatherRows(bool prefetches) {
     if (first_ == 0) values_[0] = fetchInputs(0, allOf(0));
     const int bytes = 4 * (step_.job.data.host().labels.empty() ? step_.job.network.outputs() : 1);
@@ -86,9 +86,10 @@ class FusedTask : public TaskWriter {
   void takeTiles() {
     for (int l = first_ + 1; l < end_; ++l) values_[l] = takeOperand(chunkRows(), space_.width(l));
     for (int l = lesser(first_ + 1, end_); l <= end_; ++l)
-      deltas_[l] = thrift_.inPlace && l < end_ ? values_[l] : takeOperand(chunkRows(), space_.width(l));
-    for (int l = 0; l < end_ && thrift_.keepsSums;
-         ++l)  // with this pitch, a half-warp's four rows share no bank
+      deltas_[l] =
+          memoryUse_.deltasInPlace && l < end_ ? values_[l] : takeOperand(chunkRows(), space_.width(l));
+    // With this pitch, a half-warp's four rows share no bank.
+    for (int l = 0; l < end_ && memoryUse_.accumulatesGradient; ++l)
       runningSums_[l] = take(space_.width(l) + 1, 4 * space_.width(l + 1) + kSectorBytes);
     loss_.termsAt = take(chunkRows(), sizeof(LossTerms<float>)).at;
     if (hasFewOutputs()) return;
@@ -96,7 +97,7 @@ class FusedTask : public TaskWriter {
     loss_.gradients = take(chunkRows(), 4 * space_.width(end_));
   }
 
-  // From the last layer that is not fused.
+  // The chunk's H, from the last layer that is not fused.
   void receiveRows(int top) {
     if (first_ == end_) {
       receive(space_.result(end_ - 1), 4 * space_.width(end_), values_[end_]);
@@ -112,7 +113,7 @@ class FusedTask : public TaskWriter {
     values_[first_] = fetchInputs(first_, allOf(first_));
   }
 
-  // With the last layer's product, if that is fused.
+  // The loss, after the last layer's product if that layer is fused.
   void addLoss() {
     const int last = end_ - 1;
     loss_.outputs = step_.job.network.outputs();
@@ -136,9 +137,9 @@ class FusedTask : public TaskWriter {
   }
 
   const int part_;
-  const Thrift thrift_;
+  const SharedMemoryUse memoryUse_;
   const int first_ = step_.strategy.firstFused, end_ = space_.layerCount();
-  // Numbered as by allOf. On the way forward, a tile of deltas holds the slopes.
+  // Entry l is for the inputs of layer l. Until the backward pass, a tile of deltas holds the slopes.
   std::vector<Place> values_ = std::vector<Place>(end_ + 1, kNowhere), deltas_ = values_, weights_ = values_,
                      runningSums_ = values_;
   std::vector<int> biasesAt_ = std::vector<int>(end_);

@@ -158,9 +158,9 @@ struct HalfGemm {
     square.eachPair([&](int down, int across, Pair& pair) MLP_INLINE_LAMBDA {
       if constexpr (kIsBackward) {
         pair[0] = exact::bitCast<float>(packHalves(pair[0], pair[1]) &
-                                        nonzeroHalves(halvesIn(op.extra, down, across)));
+                                        nonzeroHalves(halvesIn(op.epilogueInput, down, across)));
       } else {
-        const Pair bias = loadPacked<2>(sharedAt<float>(op.extra.at) + square.col + across);
+        const Pair bias = loadPacked<2>(sharedAt<float>(op.epilogueInput.at) + square.col + across);
         pair[0] = exact::bitCast<float>(packRectified(pair[0] + bias[0], pair[1] + bias[1]));
       }
     });

@@ -1,7 +1,7 @@
 // A block's float32 product, from shared memory to shared memory, in the order that base/rounding.h fixes.
 //
 // A thread owns kRows x 4 sums. A small tile has too few of those to keep the block busy, so it is split
-// along K as well: each block of the sum then has threads of its own, and addSplits puts them together.
+// along K as well: each segment of the sum then has threads of its own, and addSplits puts them together.
 // thin_layer.cuh serves the smallest.
 //
 // With H the inputs, W the weights and D the deltas, the operands lie as
@@ -21,7 +21,7 @@ struct FloatGemm {
   const BlockContext<float>& ctx;
   const FloatProduct op;
   const int terms = kIsGradient ? ctx.rows : op.terms;
-  const int blockTerms = kIsGradient ? ctx.blockRows : op.blockTerms;
+  const int segmentTerms = kIsGradient ? ctx.segmentRows : op.segmentTerms;
 
   __device__ __forceinline__ void run() const {
     Item item = itemAt(threadIdx.x);
@@ -75,7 +75,7 @@ struct FloatGemm {
     const int line = op.quadPairs.quotient(index / 4), split = op.rowPairs.quotient(line);
     const int across = 2 * op.quadPairs.remainder(index / 4) + int(index % 2);
     const int down = 2 * op.rowPairs.remainder(line) + int(index / 2 % 2);
-    const int row = rowOf(down, 0), col = colOf(across, 0), first = split * blockTerms;
+    const int row = rowOf(down, 0), col = colOf(across, 0), first = split * segmentTerms;
     const int a = kIsGradient ? op.a.offset(first, 4 * row) : op.a.offset(row, 4 * first);
     return {index < unsigned(op.items) && across < op.quads && down < op.rowTiles, first,
             readyNow(a + ctx.version() * op.versionBytes),
@@ -83,7 +83,7 @@ struct FloatGemm {
             readyNow(op.sums.first.offset(row, 4 * col + split * op.sums.splitBytes))};
   }
 
-  // Without a split, the thread takes every block of the sum. A split that a short batch leaves empty gives
+  // Without a split, the thread takes every segment of the sum. A split that a short batch leaves empty gives
   // zeros.
   __device__ __forceinline__ void runItem(const Item& item) const {
     const auto at = [&](int i, int j) MLP_INLINE_LAMBDA {
@@ -93,7 +93,7 @@ struct FloatGemm {
     MLP_NO_UNROLL
     do {
       Quad sums[kRows] = {};
-      addBlock(sums, item, termsOn, lesser(blockTerms, terms - item.firstTerm - termsOn));
+      addSegment(sums, item, termsOn, lesser(segmentTerms, terms - item.firstTerm - termsOn));
       if (kForm == Form::kForward && op.publishes) return publish(sums, item);
       if (termsOn > 0) {
         MLP_UNROLL
@@ -109,7 +109,7 @@ struct FloatGemm {
         if (kIsBackward) *at(n / 4, n % 4) = sums[n / 4][n % 4];
         if (!kIsBackward && n % 4 == 0) storePacked(at(n / 4, 0), sums[n / 4]);
       }
-      termsOn += op.sums.splits * blockTerms;
+      termsOn += op.sums.splits * segmentTerms;
     } while (termsOn < terms);
   }
 
@@ -124,16 +124,16 @@ struct FloatGemm {
     for (int i = 0; i < kRows; ++i) out.publish(rowOf(0, i), op.sums.splitBytes, toWords<float>(bias));
   }
 
-  __device__ __forceinline__ void addBlock(Quad (&sums)[kRows], const Item& item, int termsOn,
-                                           int count) const {
+  __device__ __forceinline__ void addSegment(Quad (&sums)[kRows], const Item& item, int termsOn,
+                                             int count) const {
     Walk a[kWalksOfA];
     MLP_UNROLL
     for (int w = 0; w < kWalksOfA; ++w)
       a[w] = kIsGradient ? downColumns(op.a, item.a + 4 * rowOf(0, 4 * w), termsOn)
                          : alongRows(op.a, item.a, op.rowTiles, termsOn);
     Walk b = kIsBackward ? alongRows(op.b, item.b, op.quads, termsOn) : downColumns(op.b, item.b, termsOn);
-    constexpr int kTurns =
-        kRows == 8 ? 2 : 4;  // of four terms each, whose loads the compiler can start early
+    // A turn is four terms. With several unrolled, the compiler can start their loads early.
+    constexpr int kTurns = kRows == 8 ? 2 : 4;
     MLP_NO_UNROLL
     for (; count >= 4 * kTurns; count -= 4 * kTurns) addTerms<kTurns>(sums, a, b);
     MLP_NO_UNROLL
@@ -171,9 +171,9 @@ struct FloatGemm {
       const int split = op.biasCols.quotient(item), byte = 4 * op.biasCols.remainder(item);
       float total = 0;
       MLP_NO_UNROLL
-      for (int first = split * blockTerms; first < terms; first += op.sums.splits * blockTerms) {
+      for (int first = split * segmentTerms; first < terms; first += op.sums.splits * segmentTerms) {
         const char* at = sharedAt<char>(op.b.offset(first, byte));
-        int count = lesser(blockTerms, terms - first);
+        int count = lesser(segmentTerms, terms - first);
         float sum = 0;
         MLP_NO_UNROLL
         for (; count >= 16; count -= 16) addDown<16>(sum, at);

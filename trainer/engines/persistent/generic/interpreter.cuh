@@ -36,7 +36,7 @@ struct Cursor {
 
 template <class T>
 __device__ __forceinline__ void beginTask(BlockContext<T>& ctx, const BeginTask op, Cursor& next) {
-  const int length = op.length > 0 ? op.length : ctx.blockRows;
+  const int length = op.length > 0 ? op.length : ctx.segmentRows;
   ctx.top = ctx.taskTop = op.number * length;
   ctx.taskEnd = lesser(ctx.top + length,
                        greater(int(roundUp(unsigned(ctx.batchRows), paddingOf(kIsHalf<T>))), op.leastEnd));
@@ -134,8 +134,8 @@ __device__ __forceinline__ void runStep(BlockContext<T>& ctx) {
       MLP_OPERATION(kRelu, UnitPass<T>{ctx, fieldsAt<Units>(at)}.rectify());
       MLP_OPERATION(kActivate, UnitPass<T>{ctx, fieldsAt<Units>(at)}.activate());
       MLP_OPERATION(kLogits, UnitPass<T>{ctx, fieldsAt<Units>(at)}.passLogits());
-      MLP_OPERATION(kSendBack, UnitPass<T>{ctx, fieldsAt<Units>(at)}.sendBack());
-      MLP_OPERATION(kSendBackQuads, UnitPass<T>{ctx, fieldsAt<Units>(at)}.sendBackQuads());
+      MLP_OPERATION(kActivateBackward, UnitPass<T>{ctx, fieldsAt<Units>(at)}.activateBackward());
+      MLP_OPERATION(kNarrowBackward, UnitPass<T>{ctx, fieldsAt<Units>(at)}.narrowBackward());
 
       MLP_OPERATION(kLossByThread, LossPass<T>{ctx, fieldsAt<TakeLoss>(at)}.byThread());
       MLP_OPERATION(kLossByLanes, LossPass<T>{ctx, fieldsAt<TakeLoss>(at)}.byLanes());

@@ -1,14 +1,19 @@
 // The generic persistent kernel: a network of any depth, as stages (stage.h) that plan.h fits to the GPU.
-// H are the activations, D the deltas, and each | an exchange between blocks. A step of three layers:
 //
-//   wide layers     X·W1, tiles | H1·W2, tiles | W3, loss, D2 | D2·W2ᵀ, tiles | Hᵀ·D, update, tiles |
-//   a wide first    X·W1, tiles | W2, W3, loss, D2, D1, a few rows a block    | Hᵀ·D, update, tiles |
-//   narrow layers   W1, W2, W3, loss, D2, D1, Hᵀ·D, for the block's rows      | add the parts, update |
-//   a block each    W1, W2, W3, loss, D2, D1, Hᵀ·D, update
+// The last layers are fused: their weights lie whole in shared memory, and a block takes its rows forward
+// through them and backward without leaving the SM. Layers too wide for that are cut into tiles, a stage
+// each. X is the batch, H the activations, dH the gradients at them, and each | an exchange between blocks
+// (exchange.cuh). A step of three layers, in each layout:
 //
-// The last layers are fused: their weights lie whole in shared memory, and a block takes its rows through
-// them and back without leaving the SM. Layers too wide for that are cut into tiles, a stage each. The first
-// layer's tiles may stay with their blocks from step to step: see owner_tasks.h.
+//   wide layers    | X·W1, tiles | H1·W2, tiles | W3, loss, dH2 | dH2·W2ᵀ, tiles | Hᵀ·dH, update, tiles |
+//   a wide first   | X·W1, tiles | W2, W3, loss, dH2, dH1: a few rows a block    | Hᵀ·dH, update, tiles |
+//   narrow layers  | W1, W2, W3, loss, dH2, dH1, Hᵀ·dH: the block's rows         | add partials, update |
+//   a block each   | W1, W2, W3, loss, dH2, dH1, Hᵀ·dH, update                                          |
+//
+// In float32 a wide first layer may be weight-stationary (stationary_tasks.h). With specialised blocks:
+//
+//   weight-stationary | X·W1 (one K split) | gather the next X              | Xᵀ·dH1, update W1         |
+//   the others        | fetch W2, W3       | sum, W2, W3, loss, dH2, dH1    | Hᵀ·dH, update W2 and W3   |
 #pragma once
 
 #include "interpreter.cuh"
@@ -56,14 +61,14 @@ __global__ void __launch_bounds__(kThreads, 1) trainGeneric(MLP_GRID_CONSTANT Ar
   MLP_NO_UNROLL
   for (; ctx.index < all.steps; ++ctx.index) {
     ctx.batchRows = ctx.step().rows;
-    ctx.blockRows = sumBlock(ctx.batchRows);
+    ctx.segmentRows = sumBlock(ctx.batchRows);
     ctx.order = ctx.orderOf(ctx.index);
     ctx.exchange = ctx.workspace + ctx.version() * all.regions.exchangeVersionBytes;
     ctx.otherExchange = ctx.workspace + (1 - ctx.version()) * all.regions.exchangeVersionBytes;
     runStep(ctx);
   }
   ctx.barrier.wait();
-  ctx.barrier.arrive();  // owners store their tiles after their arrival in the last step
+  ctx.barrier.arrive();  // weight-stationary blocks write W1 back after the last step's barrier
   ctx.barrier.wait();
   transferState<true>(ctx);
 }

@@ -13,14 +13,14 @@ struct LossPass {
   const Publisher out{ctx, op.published, 0, 0};
   const float smoothing = ctx.step().smoothing, perRow = ctx.step().perRow;
 
-  // Up to four outputs, which one thread finishes and keeps in its registers. Mean squared error is compiled
-  // apart, with few branches.
+  // Up to four outputs, which one thread finishes and keeps in its registers. Mean squared error gets a copy
+  // of its own, with few branches.
   __device__ __forceinline__ void byThread() const {
     ctx.all.loss == Loss::kMse ? eachThread(Loss::kMse) : eachThread(ctx.all.loss);
   }
 
-  // Up to 32: a lane finishes one, and keeps it in a register. Plain cross-entropy is compiled apart, with
-  // few branches.
+  // Up to 32: a lane finishes one, and keeps it in a register. Plain cross-entropy gets a copy of its own,
+  // with few branches.
   __device__ __forceinline__ void byLanes() const {
     if (ctx.all.loss == Loss::kCrossEntropy && smoothing == 0 && ctx.all.targets.values == nullptr) {
       eachTeam([&](const NarrowTeam& team, int row, LaneValue logit, LaneValue& gradient) MLP_INLINE_LAMBDA {

@@ -30,14 +30,14 @@ class Planner {
         sharedBytes_(int(gpu.sharedBytesPerBlock)),
         model_(CostModel::on(gpu, models * blocks, models * job.network.parameterCount())) {}
 
-  // A block's program shares its memory with the tiles. Its length follows from theirs, so this leaves it
-  // ever more room, for as long as a plan that was the quickest has too little.
+  // A block's program and its tiles both lie in shared memory, and the program's length depends on the tiles.
+  // So this sets some room aside for the program, and doubles it until the quickest plan's program fits.
   Plan best() && {
     const int most = sharedBytes_ / 2;
     for (programRoom_ = lesser((layers_ + 1) << 10, most); programRoom_ <= most; programRoom_ *= 2) {
       quickestCycles_ = HUGE_VAL;
       considerAll();
-      considerOwners();
+      considerStationary();
       if (best_.demand.cycles <= quickestCycles_) break;
     }
     return std::move(best_);
@@ -62,8 +62,8 @@ class Planner {
     }
   }
 
-  // Tries the three finest cuts of the first layer that give no block two tiles.
-  void considerOwners() {
+  // Tries a weight-stationary first layer, in the three narrowest tiles that give no block two of them.
+  void considerStationary() {
     Strategy strategy = waysToCutTheBatch().front();
     const Workspace space(job_, strategy);
     if (space.isHalf() || clips() || layers_ == 1 || space.batch() > kMostChunkRows || blocks_ == 1) return;
@@ -71,24 +71,24 @@ class Planner {
     while (!sides.empty() && space.splitCount() * ceilDiv(space.width(1), sides.back()) > blocks_)
       sides.pop_back();
     for (int tried = 0; tried < 3 && !sides.empty(); ++tried, sides.pop_back()) {
-      strategy.ownedCols = sides.back();
-      strategy.twoBatches = true;
-      if (!considerOwners(strategy)) {
-        strategy.twoBatches = false;
-        considerOwners(strategy);
+      strategy.stationaryCols = sides.back();
+      strategy.doubleBuffered = true;
+      if (!considerStationary(strategy)) {
+        strategy.doubleBuffered = false;
+        considerStationary(strategy);
       }
     }
   }
 
   // Returns whether any such plan fits.
-  bool considerOwners(Strategy strategy) {
+  bool considerStationary(Strategy strategy) {
     const StepShape step = shapeOf(strategy);
-    if (!step.space.polled() || step.space.kept().bytes > step.sharedLimit) return false;
+    if (!step.space.polled() || step.space.stationaryTiles().bytes > step.sharedLimit) return false;
     TiledLayers layers = tiledFor(strategy);
     bool fits = false;
     for (strategy.firstFused = layers_; strategy.firstFused > 0; --strategy.firstFused)
       fits |= consider(strategy, layers);
-    strategy.apart = true;
+    strategy.specialized = true;
     for (strategy.firstFused = layers_; strategy.firstFused > 0; --strategy.firstFused) {
       if (strategy.receivesSplits())
         layers.gradients = Tiler(shapeOf(strategy), blocks_, sharedBytes_).gradients();
@@ -103,7 +103,7 @@ class Planner {
     return {job_, strategy, model_, sharedBytes_ - programRoom_};
   }
 
-  // Float32 may give each block of the sum over the batch to a task, for the same bits. In float16 the cut
+  // Float32 may give each segment of the sum over the batch to a task, for the same bits. In float16 the cut
   // changes the bits, so it depends on the model alone: one has the same bits by itself, in a sweep, and on
   // fewer SMs.
   std::vector<Strategy> waysToCutTheBatch() const {
@@ -112,7 +112,7 @@ class Planner {
     const int polled = blocks_ > 1 ? kMostPolledBytes / models_ : 0;
     const Strategy whole{layers_, false, 1, batch, polled};
     if (batch <= (half ? 256 : 32)) return {whole};
-    if (!half) return {whole, {layers_, false, mostSumBlocks(job_.batch()), 0, polled}};
+    if (!half) return {whole, {layers_, false, mostSegments(job_.batch()), 0, polled}};
 
     // Up to 128 parts. Each writes a sum for every parameter, so a larger model has fewer.
     const size_t parameters = job_.network.parameterCount();
@@ -159,8 +159,7 @@ inline Plan fitModels(const Job& job, const GpuInfo& gpu) {
     return {};
 
   const int models = job.models();
-  const bool small =
-      job.network.parameterCount() < 1 << 16;  // and so perhaps quicker on one block than on many
+  const bool small = job.network.parameterCount() < 1 << 16;  // so perhaps quicker on one block
   Plan best;
   for (int launches = ceilDiv(models, gpu.multiprocessors);; launches = lesser(2 * launches, models)) {
     const int atOnce = ceilDiv(models, launches), most = gpu.multiprocessors / atOnce;

@@ -1,7 +1,7 @@
 // Adds a product to a task, in whichever of the kernel's variants is quickest for its shape.
 #pragma once
 
-#include "draft.h"
+#include "task_code.h"
 
 namespace mlp::persistent::generic {
 
@@ -12,11 +12,11 @@ struct Product {
   Place a, b;
 };
 
-class ProductWriter : public Draft {
+class ProductWriter : public TaskCode {
  public:
-  using Draft::Draft;
+  using TaskCode::TaskCode;
 
-  // Adds a float32 product in its quickest variant. `mostSplits` is how many blocks its sums may have. A
+  // Adds a float32 product in its quickest variant. `mostSplits` is how many segments its sums may have. A
   // gradient takes room for the bias's row even without it, so that no tile of a stage needs more than the
   // first.
   Sums multiplyFloats(const Product& product, int mostSplits, bool withBias = false) {
@@ -38,8 +38,8 @@ class ProductWriter : public Draft {
     return op.sums;
   }
 
-  // The same for terms that are one block of a longer sum. The caller says where its sums go.
-  FloatProduct& multiplyBlock(const Product& product) {
+  // The same for terms that are one segment of a longer sum. The caller says where its sums go.
+  FloatProduct& multiplySegment(const Product& product) {
     return addFloatProduct(product, quickestShares(product, 1, product.terms));
   }
 
@@ -48,7 +48,7 @@ class ProductWriter : public Draft {
     return (last == Kind::kThinForward || last == Kind::kThinBackward) && !operations.back().thin.rectifies;
   }
 
-  // They join a thin product, if that made the sums.
+  // Adds a plain ReLU. If a thin product made the sums, it becomes that operation's epilogue.
   ThinLayer& addThinUnits(Kind kind, const Sums& sums, int cols, double cycles) {
     if (!endsInThinProduct()) add(kind, CostModel::kOperation).thin = {};
     cycles_ += cycles;
@@ -59,14 +59,15 @@ class ProductWriter : public Draft {
     return op;
   }
 
-  // Float16 products may share the warps. Each but the first then starts at the first warp that the last one
-  // left idle, with no barrier between them.
-  enum Company : uint8_t { kAlone, kFirstOfSeveral, kBesideTheLast };
+  // Independent float16 products may run as a grouped GEMM: with no barrier between them, each starting at
+  // the first warp that the one before it left idle.
+  enum Grouping : uint8_t { kUngrouped, kFirstInGroup, kNextInGroup };
 
   // Adds a float16 product. The caller says what becomes of the sums.
-  HalfProduct& multiplyHalves(const Product& product, HalfProduct::Finish finish, Company company = kAlone) {
+  HalfProduct& multiplyHalves(const Product& product, HalfProduct::Finish finish,
+                              Grouping grouping = kUngrouped) {
     const auto itemsOf = [&](int side) { return product.rows / side * (product.cols / side); };
-    const int sharers = company == kAlone ? 1 : kWarps;
+    const int sharers = grouping == kUngrouped ? 1 : kWarps;
     const auto costOf = [&](int side) {
       return CostModel::halfProduct(side, sharers * itemsOf(side), product.terms) / sharers;
     };
@@ -75,7 +76,7 @@ class ProductWriter : public Draft {
         int(product.rows % large == 0 && product.cols % large == 0 && costOf(large) < costOf(warpSideOf(0)));
     const int side = warpSideOf(variant), items = itemsOf(side);
     possible_ = possible_ && Divisor::isExact(items, product.cols / side);
-    const HalfProduct* last = company == kBesideTheLast ? &operations.back().halves : nullptr;
+    const HalfProduct* last = grouping == kNextInGroup ? &operations.back().halves : nullptr;
     const int firstWarp = last != nullptr ? (greater(last->firstWarp, 0) + last->items) % kWarps : -1;
     const Kind kind = productKind(product.form, variant);
     const int across = product.cols / side;
@@ -91,7 +92,7 @@ class ProductWriter : public Draft {
  private:
   // How a float32 product is shared among the threads.
   struct FloatShares {
-    int variant, blockTerms, splits, items;
+    int variant, segmentTerms, splits, items;
     double cycles;
   };
 
@@ -111,7 +112,7 @@ class ProductWriter : public Draft {
     op.cols = Divisor::of(product.cols);
     op.terms = uint16_t(product.terms);
     op.items = uint16_t(product.rows * product.cols * splits);
-    op.blockTerms = uint8_t(sumBlock(product.terms));
+    op.segmentTerms = uint8_t(sumBlock(product.terms));
     while (1 << op.rowShift < product.rows) ++op.rowShift;
     return op.sums = takeSums(product.rows, product.cols, splits);
   }
@@ -122,7 +123,7 @@ class ProductWriter : public Draft {
     op.a = product.a;
     op.b = product.b;
     op.terms = uint16_t(product.terms);
-    op.blockTerms = uint8_t(shares.blockTerms);
+    op.segmentTerms = uint8_t(shares.segmentTerms);
     op.items = shares.items;
     op.rowTiles = ceilDiv(product.rows, threadRowsOf(shares.variant));
     op.quads = product.cols / 4;
@@ -131,9 +132,9 @@ class ProductWriter : public Draft {
     return op;
   }
 
-  FloatShares quickestShares(const Product& product, int mostSplits, int blockTerms) {
+  FloatShares quickestShares(const Product& product, int mostSplits, int segmentTerms) {
     const ThreadGrid grid = quadGrid(product.cols);
-    FloatShares best{0, blockTerms, 1, 0, HUGE_VAL};
+    FloatShares best{0, segmentTerms, 1, 0, HUGE_VAL};
     double least = HUGE_VAL;
     for (int variant = product.form == Form::kGradient ? 1 : 0; variant < 3; ++variant) {
       const int threadRows = threadRowsOf(variant), rowPairs = ceilDiv(product.rows, 2 * threadRows);
@@ -142,10 +143,10 @@ class ProductWriter : public Draft {
         const int64_t items = int64_t(4) * rowPairs * ceilDiv(product.cols, 8) * splits;
         if (items > int64_t(splits > 1 ? 2 : 32) * kThreads)
           continue;  // too many to gain by, or for a Divisor
-        const double cycles =
-            CostModel::floatProduct(product.form, threadRows, int(items), splits, product.terms, blockTerms);
+        const double cycles = CostModel::floatProduct(product.form, threadRows, int(items), splits,
+                                                      product.terms, segmentTerms);
         const double withPass = cycles + CostModel::pass(grid, product.rows, splits, 0);
-        if (withPass < least) best = {variant, blockTerms, splits, int(items), cycles};
+        if (withPass < least) best = {variant, segmentTerms, splits, int(items), cycles};
         least = lesser(least, withPass);
       }
     }

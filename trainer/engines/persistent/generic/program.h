@@ -61,12 +61,12 @@ struct OwnRows {
   int firstRow, rows;
 };
 
-// Starts a task on `length` rows of the batch, from number x length on. Operations see a chunk at a time.
+// Starts a task on `length` rows of the batch, from row number * length. Operations see a chunk at a time.
 struct BeginTask {
   int number;
-  int length;  // 0 for a sum block of the step's rows
+  int length;  // 0 for a segment of the step's rows
   int chunkRows;
-  int leastEnd;    // it goes on to this row even if the batch is shorter
+  int leastEnd;    // the task covers the rows up to this one, even if the batch is shorter
   int operations;  // that follow, and are skipped if it has no rows
   int syncs;       // 0 if a block barrier has come since the last task read its tiles
 };
@@ -95,15 +95,15 @@ struct Sums {
 struct FloatProduct {
   Place a, b;
   Sums sums;
-  int versionBytes;    // from one version of `a` to the other, if it has two
-  uint16_t terms;      // a sum over the batch takes the chunk's rows instead
-  uint8_t blockTerms;  // and its own blocks
-  bool publishes;      // then `sums` lie in the exchange buffer
+  int versionBytes;      // from one version of `a` to the other, if it has two
+  uint16_t terms;        // in the whole sum. A gradient has the chunk's rows instead
+  uint8_t segmentTerms;  // in one segment. A gradient has BlockContext::segmentRows instead
+  bool publishes;        // then `sums` lie in the exchange buffer
   int items;
   int rowTiles, quads;          // how many shares lie down and across the result
   Divisor rowPairs, quadPairs;  // the same, halved
-  // Unless there are none, a gradient has the column sums of `b` as one more row, and a product that
-  // publishes has the bias as one more split.
+  // The columns of the bias, or 0 for none. A gradient then writes the column sums of `b` as one more row of
+  // its result, and a product that publishes sends the bias as one more K split.
   Divisor biasCols;
 };
 
@@ -112,11 +112,11 @@ struct ThinLayer {
   Place a, b;
   Sums sums;
   Divisor cols;
-  uint16_t terms, items;         // an item is one block of one sum; with none, the sums are there already
-  uint8_t blockTerms, rowShift;  // the product has 2^rowShift rows
+  uint16_t terms, items;           // an item is one segment of one sum. With none, only the ReLU runs
+  uint8_t segmentTerms, rowShift;  // the product has 2^rowShift rows
   bool rectifies;
   Place result, published;
-  Place extra;  // the bias forward, and the units' values backward
+  Place epilogueInput;  // the bias forward, and H backward
 };
 
 // A float16 product. A work item is a warp's square.
@@ -132,17 +132,24 @@ struct HalfProduct {
   Divisor across;
   int firstWarp;  // that takes item 0, with no barrier before; or negative, for warp 0 after a barrier
   Place result, published;
-  Place extra;  // for kRelu: the bias forward, and the units' values backward
-  int biasRow;  // of a gradient: if not 0, this row of the result takes the column sums of `b`
-  // If not 0, the last product left `a` in the same bands of rows, so only the warps of a band need meet.
+  Place epilogueInput;  // for kRelu: the bias forward, and H backward
+  int biasRow;          // of a gradient: if not 0, this row of the result takes the column sums of `b`
+  // If not 0, the warps that read a band of a's rows are those that wrote it in the last product. They then
+  // meet at a named barrier of their own, and not at the block's.
   int bandsStay;
 };
 
 // Takes a tile of sums through its units, forward or backward, for the chunk's rows.
 struct Units {
   ThreadGrid grid;
-  Sums sums;
-  int biasAt;
+  union {
+    Sums sums;
+    Place outputDeltas;  // for kNarrowBackward, which works out its own sums: a quad for each row
+  };
+  union {
+    int biasAt;
+    int weightsAt;  // for kNarrowBackward: a quad for each unit
+  };
   Place result, published;
   Place slopes;  // each unit's derivative: written forward unless the activation is ReLU, and read backward
   int publishedSlopesAt;
@@ -176,7 +183,7 @@ struct Update {
   int firstOn, secondOn;  // from a weight to its moments
   int halvesAt;           // the first version of the rounded weights, whose pitch is half as long
   int clipFactorAt;       // negative if it does not clip
-  int isOwned;            // if not 0, `to` lies in shared memory
+  int isStationary;       // if not 0, `to` lies in the block's shared memory
 };
 
 // Adds up the partial sums, a row each, into their first row.
@@ -221,8 +228,8 @@ enum class Kind : int {
   kRelu,
   kActivate,
   kLogits,
-  kSendBack,
-  kSendBackQuads,
+  kActivateBackward,
+  kNarrowBackward,
 
   kLossByThread,  // which takes a row: see loss.cuh
   kLossByLanes,

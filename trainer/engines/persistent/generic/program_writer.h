@@ -29,7 +29,7 @@ class ProgramWriter {
 
   // The most that a stage adds to a block's program: its tasks, each begun and perhaps repeated, the two
   // halves of a barrier, and a milestone. The step adds the operations that write() names.
-  static int64_t mostBytes(const Stage& stage, const Draft& task, int blocks) {
+  static int64_t mostBytes(const Stage& stage, const TaskCode& task, int blocks) {
     const auto each = int64_t(task.operations.size()) + (stage.chunks() > 1 ? 3 : 1);
     return (ceilDiv(stage.tasks(), blocks) * each + 3) * int64_t(sizeof(Operation));
   }
@@ -37,17 +37,19 @@ class ProgramWriter {
 
   std::vector<Operation> write(const std::vector<Stage>& stages, int block) && {
     auto stage = stages.begin();
-    if (stage->work == Stage::kOwnerFill) {
+    if (stage->work == Stage::kStationaryFill) {
       addStage(*stage++, block);
       add(Kind::kLaunchBegun);
       mustWait_ = true;
     }
     reach(kStepBegun);
-    synced_ = true;  // by the last step's arrival, or else the next task is an owner's, which fetches nothing
-    // The next step's settings are fetched where a block has time: in the wait for the grid barrier, or for
-    // owners in that for the next exchange. A lone block has only the wait for its rows.
-    if (stage->work == Stage::kOwnerForward) addStage(*stage++, block);
-    while (step_.strategy.apart && stage[-1].work != Stage::kFused) addStage(*stage++, block);
+    // The first task needs no block barrier: the last step's arrival had one, and a weight-stationary block's
+    // X·W1 fetches nothing.
+    synced_ = true;
+    // The next step's settings are fetched where the block would wait anyway: for the grid barrier; with a
+    // weight-stationary layer, for the next exchange; and in a model of one block, for its rows.
+    if (stage->work == Stage::kStationaryForward) addStage(*stage++, block);
+    while (step_.strategy.specialized && stage[-1].work != Stage::kFused) addStage(*stage++, block);
     const int fetchAt = int(program_.size());
     add(Kind::kFetchStep);
     while (stage != stages.end()) addStage(*stage++, block);
@@ -79,7 +81,7 @@ class ProgramWriter {
   }
 
   void addStage(const Stage& stage, int block) {
-    if (stage.work == Stage::kOwnerDrain) add(Kind::kStepEnd);
+    if (stage.work == Stage::kStationaryDrain) add(Kind::kStepEnd);
     for (int task = (block + blocks_ - stage.firstBlock) % blocks_; task < stage.tasks(); task += blocks_)
       addTask(stage, task);
     if (stage.endsInBarrier) {
@@ -92,13 +94,13 @@ class ProgramWriter {
   }
 
   void addTask(const Stage& stage, int task) {
-    const Draft draft = stage.draft(step_, task);
-    if (!draft.fits()) throw deviceError("a task does not fit the room that was planned for its stage");
+    const TaskCode code = stage.emit(step_, task);
+    if (!code.fits()) throw deviceError("a task does not fit the room that was planned for its stage");
     // A polled buffer must be published whole in every step, or the next would find old words in it.
     const int leastEnd = step_.space.polled() && stage.work != Stage::kGradient ? step_.space.batch() : 0;
     const int begin = int(program_.size());
-    if (stage.work == Stage::kOwnerForward) {  // it goes on with the rows of the owner's last task
-      program_.insert(program_.end(), draft.operations.begin(), draft.operations.end());
+    if (stage.work == Stage::kStationaryForward) {  // no kTask: the block's last task had the same rows
+      program_.insert(program_.end(), code.operations.begin(), code.operations.end());
       synced_ = false;
       return;
     }
@@ -109,11 +111,11 @@ class ProgramWriter {
                              0,
                              int(!std::exchange(synced_, false))};
     const bool repeats = stage.chunks() > 1;
-    for (int i = 0; i < int(draft.operations.size()); ++i) {
-      if (i == draft.firstDependent && repeats && i < draft.endOfOnce)
-        add(Kind::kFirstChunkOnly).jump = {draft.endOfOnce - i + int(mustWait_)};
-      if (i == draft.firstDependent) wait();
-      program_.push_back(draft.operations[i]);
+    for (int i = 0; i < int(code.operations.size()); ++i) {
+      if (i == code.firstDependent && repeats && i < code.endOfOnce)
+        add(Kind::kFirstChunkOnly).jump = {code.endOfOnce - i + int(mustWait_)};
+      if (i == code.firstDependent) wait();
+      program_.push_back(code.operations[i]);
     }
     const int repeated = int(program_.size()) - begin - 1;
     if (repeats) add(Kind::kNextChunk).jump = {repeated};

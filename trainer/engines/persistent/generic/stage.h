@@ -4,7 +4,7 @@
 #pragma once
 
 #include "fused_task.h"
-#include "owner_tasks.h"
+#include "stationary_tasks.h"
 #include "tasks.h"
 
 namespace mlp::persistent::generic {
@@ -22,7 +22,7 @@ struct Cut {
 // The same for the batch. A task takes its rows through shared memory a chunk at a time.
 struct BatchCut {
   int tiles;
-  int taskRows;  // 0 for a sum block of the step's rows
+  int taskRows;  // 0 for a segment of the step's rows
   int chunkRows;
 };
 
@@ -35,17 +35,17 @@ struct Stage {
     kAddParts,
     kSumSquares,
     kClipAndApply,
-    kOwnerFill,
-    kOwnerForward,
-    kOwnerGather,
-    kOwnerUpdate,
-    kOwnerDrain,
+    kStationaryFill,
+    kStationaryForward,
+    kStationaryGather,
+    kStationaryUpdate,
+    kStationaryDrain,
     kAddSplits
   } work;
   int layer;
   BatchCut batch;
   Cut inputs, outputs;
-  Thrift thrift{};
+  SharedMemoryUse memoryUse{};
   int firstBlock = 0;  // that takes task 0
   bool endsInBarrier = false;
   Milestone milestone = kNoMilestone;  // that its end is
@@ -55,14 +55,14 @@ struct Stage {
   int batchTileOf(int task) const { return task / outputs.tiles() / inputs.tiles(); }
   int chunks() const { return greater(ceilDiv(batch.taskRows, batch.chunkRows), 1); }
 
-  Draft draft(const StepShape& step, int task) const {
+  TaskCode emit(const StepShape& step, int task) const {
     const Range down = inputs.tile(task / outputs.tiles() % inputs.tiles());
     const Range across = outputs.tile(task % outputs.tiles());
     switch (work) {
       case kForward:
         return forwardTask(step, layer, batch.chunkRows, across);
       case kFused:
-        return FusedTask(step, batchTileOf(task), batch.chunkRows, chunks() > 1, thrift).finish();
+        return FusedTask(step, batchTileOf(task), batch.chunkRows, chunks() > 1, memoryUse).finish();
       case kBackward:
         return backwardTask(step, layer, batch.chunkRows, down);
       case kGradient:
@@ -71,16 +71,16 @@ struct Stage {
         return addPartsTask(step, across);
       case kSumSquares:
         return sumSquaresTask(step, task);
-      case kOwnerFill:
-        return OwnerTask(step, down, across).fill();
-      case kOwnerForward:
-        return OwnerTask(step, down, across).forward();
-      case kOwnerGather:
-        return OwnerTask(step, down, across).gatherEarly();
-      case kOwnerUpdate:
-        return OwnerTask(step, down, across).update();
-      case kOwnerDrain:
-        return OwnerTask(step, down, across).drain();
+      case kStationaryFill:
+        return StationaryTask(step, down, across).fill();
+      case kStationaryForward:
+        return StationaryTask(step, down, across).forward();
+      case kStationaryGather:
+        return StationaryTask(step, down, across).gatherEarly();
+      case kStationaryUpdate:
+        return StationaryTask(step, down, across).update();
+      case kStationaryDrain:
+        return StationaryTask(step, down, across).drain();
       case kAddSplits:
         return addSplitsTask(step, batch.chunkRows, batchTileOf(task) * batch.taskRows, across);
       default:

@@ -46,36 +46,34 @@ class StepPlanner {
 
   // Its cycles are infinite if it does not fit.
   StepPlan plan(const TiledLayers& layers) && {
-    if (!step_.space.fits() || (owned() && !step_.space.polled())) return {};
+    if (!step_.space.fits() || (strategy_.isStationary() && !step_.space.polled())) return {};
     const Stages fused = tiler_.fused();
     if (fused.empty()) return {};
     plan_ = {{step_.model.publish(step_.space, blocks_), 0, ProgramWriter::kBytesPerStep}, strategy_, {}, 0};
 
     const int tiled = strategy_.firstFused;
     const bool barriers = !step_.space.polled();
-    if (owned()) append({tiler_.owners(Stage::kOwnerForward)}, false, kForwardDone);
-    const Milestone inputsDone = owned() ? kGathered : kForwardDone;
+    if (strategy_.isStationary()) append({tiler_.stationary(Stage::kStationaryForward)}, false, kForwardDone);
+    const Milestone inputsDone = strategy_.isStationary() ? kGathered : kForwardDone;
     for (int l = int(strategy_.receivesSplits()); l < tiled; ++l)
       append(layers.forward[l], barriers, l + 1 == tiled ? inputsDone : kNoMilestone);
-    if (strategy_.apart) nextBlock_ = int(plan_.stages.front().tasks());
+    if (strategy_.specialized) nextBlock_ = int(plan_.stages.front().tasks());
     append(fused, barriers, kRowsDone);
     for (int l = tiled - 1; l > 0; --l) {
       const Milestone done = l == 1 ? kLastDeltas : l + 1 == tiled ? kFirstDeltas : kNoMilestone;
-      if (strategy_.overlaps) nextBlock_ = 0;  // so the way back stays on the same blocks
+      if (strategy_.overlaps) nextBlock_ = 0;  // so the backward pass stays on the same blocks
       append((strategy_.overlaps ? layers.backwardBesideGradient : layers.backward)[l], barriers, done);
     }
     const Stages gradients = strategy_.overlaps ? tiler_.gradients(tiled) : layers.gradients;
-    if (!strategy_.local) append(gradients, !owned());
+    if (!strategy_.local) append(gradients, !strategy_.isStationary());
     if (plan_.demand.cycles == HUGE_VAL) return {};
 
-    owned() ? seatOwners(fused[0], int(gradients.size())) : appendUpdate();
+    strategy_.isStationary() ? placeStationaryBlocks(fused[0], int(gradients.size())) : appendUpdate();
     if (blocks_ == 1) plan_.demand.cycles *= CostModel::kWithoutOverlap;
     return std::move(plan_);
   }
 
  private:
-  bool owned() const { return strategy_.ownedCols > 0; }
-
   // A stage's tasks start at the first block that the stage before it left idle, which has fetched its
   // weights by the time that stage ends.
   void append(const Stages& stages, bool barrier = true, Milestone milestone = kNoMilestone) {
@@ -107,9 +105,10 @@ class StepPlanner {
     plan_.stages.back().milestone = kStepDone;
   }
 
-  // Owners are the first blocks, and the other layers' gradients go to the last. The barrier is for those
-  // alone, so owners arrive at it before their update.
-  void seatOwners(const Stage& fused, int lastStages) {
+  // The weight-stationary blocks are the first, and the other layers' gradients go to the last. The step's
+  // grid barrier guards only those layers' weights, so a weight-stationary block arrives at it before its
+  // update.
+  void placeStationaryBlocks(const Stage& fused, int lastStages) {
     Stages& stages = plan_.stages;
     const Stage forward = stages.front();
     int64_t otherTasks = 0;
@@ -119,26 +118,27 @@ class StepPlanner {
     }
     stages.end()[-2].endsInBarrier = true;
     stages.back().milestone = kStepDone;
-    const Stages chores{tiler_.owners(Stage::kOwnerFill), tiler_.owners(Stage::kOwnerGather),
-                        tiler_.owners(Stage::kOwnerDrain)};
-    plan_.demand.programBytes += tiler_.demandOf(chores).programBytes;
+    const Stages transfers{tiler_.stationary(Stage::kStationaryFill),
+                           tiler_.stationary(Stage::kStationaryGather),
+                           tiler_.stationary(Stage::kStationaryDrain)};
+    plan_.demand.programBytes += tiler_.demandOf(transfers).programBytes;
     const auto isFused = [](const Stage& stage) { return stage.work == Stage::kFused; };
     if (strategy_.gathersEarly())
-      stages.insert(std::find_if(stages.begin(), stages.end(), isFused) + 1, chores[1]);
-    stages.insert(stages.begin(), chores[0]);
-    stages.push_back(chores[2]);
+      stages.insert(std::find_if(stages.begin(), stages.end(), isFused) + 1, transfers[1]);
+    stages.insert(stages.begin(), transfers[0]);
+    stages.push_back(transfers[2]);
     plan_.blocks = blocks_;
-    // Owners still wait and arrive, and wait longer if they have other gradients to take first.
+    // Those blocks still pay half of the barrier, or all of it if they have other gradients to take first.
     plan_.demand.cycles +=
         forward.tasks() + otherTasks > blocks_ ? CostModel::kBarrier : CostModel::kBarrier / 2;
-    if (!strategy_.apart) return;
+    if (!strategy_.specialized) return;
 
-    // The other blocks then fetch their weights while the owners work.
-    const double fetching = fused.draft(step_, 0).cyclesBeforePolls();
+    // The other blocks then fetch their weights while the weight-stationary ones work.
+    const double fetching = fused.emit(step_, 0).cyclesBeforePolls();
     if (!strategy_.receivesSplits()) {
       plan_.demand.cycles -= fetching;
     } else if (forward.tasks() + otherTasks <= blocks_) {
-      plan_.demand.cycles -= lesser(fetching, forward.draft(step_, 0).cyclesFor(1) - CostModel::kBarrier / 2);
+      plan_.demand.cycles -= lesser(fetching, forward.emit(step_, 0).cyclesFor(1) - CostModel::kBarrier / 2);
     }
   }
 

@@ -8,8 +8,8 @@
 
 namespace mlp::persistent::generic {
 
-// The most blocks that a sum over the batch has. A short batch may have more than a whole one.
-inline int mostSumBlocks(int batch) {
+// The most segments that a sum over the batch has. A short batch may have more than a whole one.
+inline int mostSegments(int batch) {
   return greater(lesser(ceilDiv(batch, 32), 8), ceilDiv(batch, kLongestSumBlock));
 }
 
@@ -55,7 +55,7 @@ class TaskWriter : public ProductWriter {
         step_(step),
         space_(step.space),
         bytes_(space_.operandBytes()) {
-    take(1, space_.kept().bytes);
+    take(1, space_.stationaryTiles().bytes);
   }
 
   bool isHalf() const { return space_.isHalf(); }
@@ -123,7 +123,7 @@ class TaskWriter : public ProductWriter {
     addLayer(kind, forwardProduct(l, outputs, tiles), tiles, forwardUnits(l, outputs));
   }
 
-  // Finishes the first layer from what its owners have published, for the rows from `top` on.
+  // Finishes the first layer from the weight-stationary blocks' K splits, for the rows from `top` on.
   void receiveSplits(int top, Range outputs, Place result, Place slopes) {
     const int splits = space_.splitCount(), perRow = splits + 1, rowBytes = 4 * outputs.size;
     const Place all =
@@ -139,13 +139,18 @@ class TaskWriter : public ProductWriter {
     units.published = space_.deltas(l - 1).from(0, bytes_ * inputs.first);
     const Product product{Form::kBackward,     chunkRows(), inputs.size,
                           space_.width(l + 1), tiles.rows,  tiles.weights};
-    if (product.terms > 4) return addLayer(Kind::kSendBack, product, tiles, units);
-    addUnits(Kind::kSendBackQuads, {tiles.rows, 1, 0}, inputs.size,
-             {kNowhere, kNowhere, tiles.weights.at, tiles.result, tiles.slopes}, units);
+    if (product.terms > 4) return addLayer(Kind::kActivateBackward, product, tiles, units);
+    units.grid = quadGrid(inputs.size);
+    units.outputDeltas = tiles.rows;
+    units.weightsAt = tiles.weights.at;
+    units.result = tiles.result;
+    units.slopes = tiles.slopes;
+    add(Kind::kNarrowBackward, CostModel::pass(units.grid, chunkRows(), 1, Kind::kNarrowBackward)).units =
+        units;
   }
 
   // The bias's row follows the last of the weights', and goes with their tile.
-  void addGradient(const GradientTile& tile, Place values, Place deltas, Company company = kAlone) {
+  void addGradient(const GradientTile& tile, Place values, Place deltas, Grouping grouping = kUngrouped) {
     const bool applies = step_.appliesAtOnce(chunkRows());
     const bool withBias = step_.job.network.bias && tile.inputs.end() == space_.width(tile.layer);
     const int rows = tile.inputs.size + int(withBias), cols = tile.outputs.size;
@@ -153,13 +158,13 @@ class TaskWriter : public ProductWriter {
     const Place to = space_.layer(tile.layer).from(tile.inputs.first, firstByte);
     const Product product{Form::kGradient, tile.inputs.size, cols, chunkRows(), values, deltas};
     if (!isHalf()) {
-      const int mostSplits = step_.strategy.parts == 1 ? mostSumBlocks(step_.job.batch()) : 1;
+      const int mostSplits = step_.strategy.parts == 1 ? mostSegments(step_.job.batch()) : 1;
       addUpdate(applies, multiplyFloats(product, mostSplits, withBias), rows, cols, to);
       return;
     }
     const Sums sums = applies ? takeSums(tile.inputs.size + 1, cols, 1) : Sums{};
     HalfProduct& op = multiplyHalves(product, applies ? HalfProduct::kSums : HalfProduct::kPartialSum,
-                                     applies ? kAlone : company);
+                                     applies ? kUngrouped : grouping);
     op.result = applies ? sums.first : tile.runningSums;
     op.published = to;
     op.biasRow = withBias ? tile.inputs.size : 0;
@@ -172,7 +177,7 @@ class TaskWriter : public ProductWriter {
   Update& addUpdate(bool applies, const Sums& sums, int rows, int cols, Place to) {
     const ThreadGrid grid = quadGrid(cols);
     const bool adam = step_.job.common().optimizer == Optimizer::kAdamW;
-    const bool inShared = step_.strategy.inShared || isOwner_;
+    const bool inShared = step_.strategy.inShared || isStationary_;
     const double cost = applies ? step_.model.update(grid, rows, sums.splits, adam, inShared)
                                 : CostModel::pass(grid, rows, sums.splits, Kind::kStoreTile);
     const Regions& regions = space_.regions();
@@ -191,10 +196,15 @@ class TaskWriter : public ProductWriter {
   const StepShape& step_;
   const Workspace& space_;
   const int bytes_;  // of an operand
-  bool isOwner_ = false;
+  bool isStationary_ = false;
 
  private:
   Kind hiddenKind() const { return step_.plainRelu ? Kind::kRelu : Kind::kActivate; }
+
+  // What a plain ReLU reads besides the sums: forward the bias, the same for every row, and backward H.
+  static Place epilogueInput(bool forward, const LayerTiles& tiles) {
+    return forward ? Place{tiles.biasAt, 0} : tiles.slopes;
+  }
 
   Units forwardUnits(int l, Range outputs) const {
     Units units{};
@@ -212,7 +222,7 @@ class TaskWriter : public ProductWriter {
       HalfProduct& op = multiplyHalves(product, HalfProduct::kRelu);
       op.result = tiles.result;
       op.published = units.published;
-      op.extra = product.form == Form::kForward ? Place{tiles.biasAt, 0} : tiles.slopes;
+      op.epilogueInput = epilogueInput(product.form == Form::kForward, tiles);
       return;
     }
     addUnits(kind, multiply(product), product.cols, tiles, units);
@@ -222,14 +232,15 @@ class TaskWriter : public ProductWriter {
     units.grid = quadGrid(cols);
     const double cycles = CostModel::pass(units.grid, chunkRows(), sums.splits, kind, !step_.relu);
     const double thinCycles = CostModel::thinUnits(chunkRows() * cols, sums.splits);
-    const bool isPlain = !isHalf() && step_.plainRelu && (kind == Kind::kRelu || kind == Kind::kSendBack);
+    const bool isPlain =
+        !isHalf() && step_.plainRelu && (kind == Kind::kRelu || kind == Kind::kActivateBackward);
     if (isPlain && thinCycles + (endsInThinProduct() ? 0 : CostModel::kOperation) < cycles &&
         Divisor::isExact(chunkRows() * cols, cols)) {
       ThinLayer& op = addThinUnits(kind == Kind::kRelu ? Kind::kThinForward : Kind::kThinBackward, sums, cols,
                                    thinCycles);
       op.result = tiles.result;
       op.published = units.published;
-      op.extra = kind == Kind::kRelu ? Place{tiles.biasAt, 0} : tiles.slopes;
+      op.epilogueInput = epilogueInput(kind == Kind::kRelu, tiles);
       return;
     }
     units.sums = sums;

@@ -6,7 +6,7 @@
 namespace mlp::persistent::generic {
 
 // A tile of one layer's outputs.
-inline Draft forwardTask(const StepShape& step, int l, int rows, Range outputs) {
+inline TaskCode forwardTask(const StepShape& step, int l, int rows, Range outputs) {
   TaskWriter task(step, rows);
   const int terms = step.space.width(l);
   const Place features = l == 0 ? task.fetchInputs(0, task.allOf(0)) : kNowhere;
@@ -21,7 +21,7 @@ inline Draft forwardTask(const StepShape& step, int l, int rows, Range outputs) 
 }
 
 // A tile of the deltas at one layer's inputs.
-inline Draft backwardTask(const StepShape& step, int l, int rows, Range inputs) {
+inline TaskCode backwardTask(const StepShape& step, int l, int rows, Range inputs) {
   TaskWriter task(step, rows);
   const Range outputs = task.allOf(l + 1);
   const Place weights = task.fetchWeights(l, inputs, outputs, task.takeOperand(inputs.size, outputs.size));
@@ -32,7 +32,7 @@ inline Draft backwardTask(const StepShape& step, int l, int rows, Range inputs) 
 }
 
 // A tile of one layer's gradient, over one part of the batch.
-inline Draft gradientTask(const StepShape& step, int rows, const GradientTile& tile) {
+inline TaskCode gradientTask(const StepShape& step, int rows, const GradientTile& tile) {
   TaskWriter task(step, rows);
   const Place values = task.fetchInputs(tile.layer, tile.inputs);
   const Place deltas = task.receive(step.space.deltas(tile.layer), tile.outputs);
@@ -42,7 +42,7 @@ inline Draft gradientTask(const StepShape& step, int rows, const GradientTile& t
 
 // Adds up the partial sums for a run of the padded parameters. The total is applied; or if it is yet to be
 // clipped, it replaces the first partial sum.
-inline Draft addPartsTask(const StepShape& step, Range run) {
+inline TaskCode addPartsTask(const StepShape& step, Range run) {
   TaskWriter task(step, step.space.padding());
   const bool applies = step.job.common().clipNorm == 0;
   const Sums sums = task.fetchPartialSums(run, step.strategy.parts);
@@ -52,7 +52,7 @@ inline Draft addPartsTask(const StepShape& step, Range run) {
   return task.finish();
 }
 
-inline Draft sumSquaresTask(const StepShape& step, int chunk) {
+inline TaskCode sumSquaresTask(const StepShape& step, int chunk) {
   TaskWriter task(step, step.space.padding());
   const int left = int(step.job.network.parameterCount()) - chunk * tensor::kChunk;
   task.awaitOthers();
@@ -61,7 +61,7 @@ inline Draft sumSquaresTask(const StepShape& step, int chunk) {
   return task.finish();
 }
 
-inline Draft clipAndApplyTask(const StepShape& step, Range run) {
+inline TaskCode clipAndApplyTask(const StepShape& step, Range run) {
   TaskWriter task(step, step.space.padding());
   const Place scratch = task.take(2, sizeof(Quad));
   const Sums sums = task.fetchPartialSums(run, 1);

@@ -1,5 +1,5 @@
-// A float32 layer for a few rows, where latency is all that counts: a thread takes one block of one sum, and
-// then one unit. The operands lie as in gemm_f32.cuh.
+// A float32 layer for a few rows, where latency is all that counts: a thread takes one segment of one sum,
+// and then one unit. The operands lie as in gemm_f32.cuh.
 #pragma once
 
 #include "exchange.cuh"
@@ -17,7 +17,7 @@ struct ThinPass {
     awaitOperands();
     MLP_NO_UNROLL
     for (int item = threadIdx.x; item < op.items; item += kThreads)
-      sharedAt<float>(op.sums.first.at)[item] = blockSum(item);
+      sharedAt<float>(op.sums.first.at)[item] = segmentSum(item);
     if (!op.rectifies) return;
     if (op.items > 0 && op.sums.splits > 1) __syncthreads();  // else a thread reads back its own sums
     MLP_NO_UNROLL
@@ -27,12 +27,12 @@ struct ThinPass {
 
  private:
   // Items run over the columns first, then the rows, then the K splits.
-  __device__ __forceinline__ float blockSum(int item) const {
+  __device__ __forceinline__ float segmentSum(int item) const {
     const int line = op.cols.quotient(item), col = op.cols.remainder(item);
-    const int row = line & ((1 << op.rowShift) - 1), first = (line >> op.rowShift) * op.blockTerms;
+    const int row = line & ((1 << op.rowShift) - 1), first = (line >> op.rowShift) * op.segmentTerms;
     int a = op.a.offset(row, 4 * first);
     int b = kIsBackward ? op.b.offset(col, 4 * first) : op.b.offset(first, 4 * col);
-    int count = lesser<int>(op.blockTerms, op.terms - first);
+    int count = lesser<int>(op.segmentTerms, op.terms - first);
     float sum = 0;
     MLP_NO_UNROLL
     for (; count >= 32; count -= 32) addTerms<32>(sum, a, b);
@@ -57,9 +57,9 @@ struct ThinPass {
   }
 
   __device__ __forceinline__ void rectify(int row, int byte) const {
-    const float extra = *sharedAt<float>(op.extra.offset(row, byte));
+    const float input = *sharedAt<float>(op.epilogueInput.offset(row, byte));
     const float sum = addSplits<1>(op.sums, op.sums.first.offset(row, byte))[0];
-    const Packed<float, 1> result{{kIsBackward ? (extra == 0 ? 0.0F : sum) : relu(sum + extra)}};
+    const Packed<float, 1> result{{kIsBackward ? (input == 0 ? 0.0F : sum) : relu(sum + input)}};
     Publisher(ctx, op.published, row, byte).publish(0, 0, toWords<float>(result));
     if (op.result.exists()) storePacked(sharedAt<float>(op.result.offset(row, byte)), result);
   }

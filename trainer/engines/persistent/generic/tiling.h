@@ -38,20 +38,20 @@ class Tiler {
   Tiler(const StepShape& step, int blocks, int sharedBytes)
       : step_(step), space_(step.space), blocks_(blocks), sharedBytes_(sharedBytes) {}
 
-  // Task 0 has a whole tile, and stands for all of a stage's. An edge's may split K where that one does not,
-  // but only within the tileBytes found here.
+  // Task 0 has a whole tile, so it stands for all of a stage's tasks. A smaller tile at an edge may choose
+  // split-K where task 0 does not, but only within the tileBytes found here.
   Demand demandOf(const Stages& stages) const {
     Demand demand{stages.empty() ? HUGE_VAL : 0};
     std::vector<double> busy(blocks_);
     int64_t tasksBefore = 0;
     for (const Stage& stage : stages) {
-      const Draft draft = stage.draft(step_, 0);
-      const int64_t programBytes = ProgramWriter::mostBytes(stage, draft, blocks_);
-      if (!draft.fits() || draft.sharedBytes() + programBytes > sharedBytes_) return {HUGE_VAL};
-      demand.tileBytes = greater(demand.tileBytes, int(draft.sharedBytes()));
+      const TaskCode code = stage.emit(step_, 0);
+      const int64_t programBytes = ProgramWriter::mostBytes(stage, code, blocks_);
+      if (!code.fits() || code.sharedBytes() + programBytes > sharedBytes_) return {HUGE_VAL};
+      demand.tileBytes = greater(demand.tileBytes, int(code.sharedBytes()));
       demand.programBytes += int(programBytes);
 
-      const double each = draft.cyclesFor(stage.chunks());
+      const double each = code.cyclesFor(stage.chunks());
       const int tasks = int(stage.tasks()), first = int(tasksBefore % blocks_);
       for (int turn = 0; turn < lesser(tasks, blocks_); ++turn) {
         double& block = busy[first + turn < blocks_ ? first + turn : first + turn - blocks_];
@@ -65,9 +65,9 @@ class Tiler {
 
   int layerCount() const { return space_.layerCount(); }
 
-  // Of a layer that has owners, only the finishing of its sums is left.
+  // For a weight-stationary layer, all that is left is to add up its K splits and activate them.
   Stages forward(int l) const {
-    if (l == 0 && step_.strategy.ownedCols > 0) return addSplits();
+    if (l == 0 && step_.strategy.isStationary()) return addSplits();
     const int outputs = space_.width(l + 1);
     return quickest(sides(space_.batch()), sides(outputs), [&](int rows, int side) {
       return Stages{{Stage::kForward, l, overRows(rows, rows), {}, {outputs, side}}};
@@ -92,32 +92,41 @@ class Tiler {
     if (!half && !local) heights.insert(heights.end(), {2, 1});
     if (step_.strategy.receivesSplits())
       heights = {share, roundUp(share, 2), roundUp(share, 4)};  // one chunk
-    const std::vector<int> thrifts = local && half ? std::vector{0, 1, 2, 3} : std::vector{0};
-    return quickest(heights, thrifts, [&](int rows, int bits) {
-      const Thrift thrift{(bits & 1) != 0 && rows < share,
-                          (bits & 2) != 0 && step_.relu && !step_.strategy.inShared};
-      return Stages{
-          {Stage::kFused, 0, local ? overParts(rows) : overRows(roundUp(share, rows), rows), {}, {}, thrift}};
+    const std::vector<int> memoryUses = local && half ? std::vector{0, 1, 2, 3} : std::vector{0};
+    return quickest(heights, memoryUses, [&](int rows, int bits) {
+      const SharedMemoryUse memoryUse{(bits & 1) != 0 && rows < share,
+                                      (bits & 2) != 0 && step_.relu && !step_.strategy.inShared};
+      return Stages{{Stage::kFused,
+                     0,
+                     local ? overParts(rows) : overRows(roundUp(share, rows), rows),
+                     {},
+                     {},
+                     memoryUse}};
     });
   }
 
-  Stage owners(Stage::Work work) const {
+  Stage stationary(Stage::Work work) const {
     const BatchCut whole = overRows(space_.batch(), space_.batch());
-    return {
-        work, 0, whole, {space_.width(0), space_.splitTerms()}, {space_.width(1), step_.strategy.ownedCols}};
+    return {work,
+            0,
+            whole,
+            {space_.width(0), space_.splitTerms()},
+            {space_.width(1), step_.strategy.stationaryCols}};
   }
 
-  // Those of the first layer, and of all from `lowest` on.
+  // The gradients of the first layer, and of all from `lowest` on.
   Stages gradients(int lowest = 1) const {
     std::vector<int> layers;
     for (int l = space_.layerCount() - 1; l >= lowest; --l) layers.push_back(l);
-    if (step_.strategy.ownedCols == 0) layers.push_back(0);
-    const Stages owned = step_.strategy.ownedCols > 0 ? Stages{owners(Stage::kOwnerUpdate)} : Stages();
-    const Stages whole = gradients(layers, step_.partRows(), owned);
-    return whole.empty() && space_.isHalf() && lowest == 1 ? gradients(layers, 64, owned) : whole;
+    if (!step_.strategy.isStationary()) layers.push_back(0);
+    const Stages update =
+        step_.strategy.isStationary() ? Stages{stationary(Stage::kStationaryUpdate)} : Stages();
+    const Stages whole = gradients(layers, step_.partRows(), update);
+    return whole.empty() && space_.isHalf() && lowest == 1 ? gradients(layers, 64, update) : whole;
   }
 
-  // Both need only the layer's deltas. Small tasks are bound by latency, so each may do with half the blocks.
+  // A layer's dH·Wᵀ and Hᵀ·dH side by side, since both need only its dH. Small tasks are bound by latency, so
+  // each may do with about half of the blocks.
   Stages backwardBesideGradient(int l) const {
     return quickest({3, 4, 5}, {0}, [&](int eighths, int /*unused*/) {
       Stages both = Tiler(step_, greater(blocks_ * eighths / 8, 1), sharedBytes_).backward(l);
@@ -161,14 +170,14 @@ class Tiler {
     });
   }
 
-  // The blocks that are not owners, if those are to be left alone.
+  // The blocks that may take the later layers: with specialised blocks, those that are not weight-stationary.
   int freeBlocks() const {
-    return step_.strategy.apart ? blocks_ - int(owners(Stage::kOwnerUpdate).tasks()) : blocks_;
+    return step_.strategy.specialized ? blocks_ - int(stationary(Stage::kStationaryUpdate).tasks()) : blocks_;
   }
 
-  bool leavesOwnersAlone(const Stages& stages) const {
+  bool fitsFreeBlocks(const Stages& stages) const {
     int64_t tasks = 0;
-    for (const Stage& stage : stages) tasks += stage.work == Stage::kOwnerUpdate ? 0 : stage.tasks();
+    for (const Stage& stage : stages) tasks += stage.work == Stage::kStationaryUpdate ? 0 : stage.tasks();
     return tasks <= freeBlocks();
   }
 
@@ -180,7 +189,7 @@ class Tiler {
     for (const int first : firsts) {
       for (const int second : seconds) {
         Stages stages = make(first, second);
-        if (step_.strategy.apart && !leavesOwnersAlone(stages)) continue;
+        if (step_.strategy.specialized && !fitsFreeBlocks(stages)) continue;
         const double cycles = demandOf(stages).cycles;
         if (cycles >= least) continue;
         least = cycles;

@@ -57,24 +57,27 @@ struct UnitPass {
     });
   }
 
-  __device__ __forceinline__ void sendBack() const {
+  // Takes the sums of dY·Wᵀ back through the dropout and the activation.
+  __device__ __forceinline__ void activateBackward() const {
     awaitOperands();
     backward([&](int row) MLP_INLINE_LAMBDA { return sumsOf(row); });
   }
 
-  // From a float32 layer of four outputs, whose product is too short to be an operation of its own. The
-  // deltas stand in for the sums, and the weights for the bias.
-  __device__ __forceinline__ void sendBackQuads() const {
+  // The same from a float32 layer of up to four outputs. Its dY·Wᵀ is too short to be an operation of its
+  // own, so a thread holds its four units' weights in registers, and multiplies here.
+  __device__ __forceinline__ void narrowBackward() const {
     awaitOperands();
     Quad weights[4];
     MLP_UNROLL
-    for (int i = 0; i < 4; ++i) weights[i] = sharedAt<Quad>(op.biasAt)[col + i];
+    for (int i = 0; i < 4; ++i) weights[i] = sharedAt<Quad>(op.weightsAt)[col + i];
     backward([&](int row) MLP_INLINE_LAMBDA {
-      const Quad deltas = *sharedAt<Quad>(op.sums.first.offset(row, 0));
+      const Quad deltas = *sharedAt<Quad>(op.outputDeltas.offset(row, 0));
       Quad sums{};
       MLP_UNROLL
-      for (int n = 0; n < 16; ++n)
-        sums[n % 4] = exact::fma(deltas[n / 4], weights[n % 4][n / 4], sums[n % 4]);
+      for (int n = 0; n < 16; ++n) {
+        const int output = n / 4, unit = n % 4;
+        sums[unit] = exact::fma(deltas[output], weights[unit][output], sums[unit]);
+      }
       return sums;
     });
   }

@@ -16,7 +16,7 @@ template <class T>
 struct TileUpdater {
   const BlockContext<T>& ctx;
   const Update op;
-  char* const memory = op.isOwned != 0 ? sharedAt<char>(0) : ctx.workspace;
+  char* const memory = op.isStationary != 0 ? sharedAt<char>(0) : ctx.workspace;
   QuadState states[2] = {};  // the next that the thread is to update
 
   __device__ __forceinline__ void store() const {
@@ -93,7 +93,7 @@ struct TileUpdater {
 // In ascending order. A thread takes one column, so that a short run still has many threads.
 template <class T>
 __device__ __forceinline__ void addParts(const BlockContext<T>& ctx, const AddParts op) {
-  const int parts = ceilDiv(ctx.batchRows, ctx.all.partRows > 0 ? ctx.all.partRows : ctx.blockRows);
+  const int parts = ceilDiv(ctx.batchRows, ctx.all.partRows > 0 ? ctx.all.partRows : ctx.segmentRows);
   awaitOperands();
   MLP_NO_UNROLL
   for (int col = threadIdx.x; col < op.cols; col += kThreads) {

@@ -14,25 +14,28 @@ constexpr int kSectorBytes = 32;                  // what L2 moves at a time
 // The choices that shape a step. plan.h makes them.
 struct Strategy {
   int firstFused;  // the layers from this one on lie whole in a block's shared memory
-  bool local;    // all are fused, and a block takes the gradient of its own rows, so no activation leaves it
-  int parts;     // runs of the batch's rows, each with a partial sum of the gradient
-  int partRows;  // 0 for a sum block of the step's rows
+  bool local;      // all are fused, and a block takes its own rows' gradient, so no activation leaves it
+  int parts;       // split-K over the batch: runs of its rows, each with a partial sum of the gradient
+  int partRows;    // 0 for a segment of the step's rows
   int mostPolledBytes;
   bool inShared = false;  // a local model of one block keeps its workspace in shared memory
-  bool overlaps = false;  // a tiled layer's gradient runs beside its way back, and not at the end of the step
-  int ownedCols = 0;      // unless 0, the first layer has owners (owner_tasks.h), each of so many outputs
-  bool twoBatches = false;  // whether they have room for the next step's features too
-  bool apart = false;       // whether the fused layers go to other blocks
+  bool overlaps = false;  // a tiled layer's Hᵀ·dH runs beside its dH·Wᵀ, and not at the end of the step
 
-  // Whether the fused layers follow the owners' at once.
-  bool receivesSplits() const { return ownedCols > 0 && firstFused == 1; }
-  bool gathersEarly() const { return apart && twoBatches; }
+  // For a weight-stationary first layer: see stationary_tasks.h.
+  int stationaryCols = 0;       // the units in a block's tile of W1, or 0 if the layer is not stationary
+  bool doubleBuffered = false;  // whether such a block has room for the next step's X too
+  bool specialized = false;     // whether it does nothing else, and leaves the later layers to other blocks
+
+  bool isStationary() const { return stationaryCols > 0; }
+  // Whether the fused layers come next, and so add up the first layer's K splits themselves.
+  bool receivesSplits() const { return isStationary() && firstFused == 1; }
+  bool gathersEarly() const { return specialized && doubleBuffered; }
 };
 
-// What an owner keeps in shared memory from step to step. The tiles of every task follow it.
-struct KeptTiles {
+// What a weight-stationary block keeps in shared memory from step to step. The tiles of every task follow it.
+struct StationaryTiles {
   Place features, weights;
-  int states, stateBytes;  // the weights and their one or two moments lie so far apart
+  int states, stateBytes;  // how many of weights and moments there are, and the distance between them
   int versionBytes;        // from one step's features to the next's, or 0
   int bytes;
 };
@@ -73,7 +76,7 @@ class Workspace {
       slopes_.push_back(exchanged(smooth && tiled && !isOutput, l, operandBytes_));
       deltas_.push_back(exchanged(!strategy.local, l, operandBytes_));
     }
-    if (strategy.ownedCols > 0) placeOwnedLayer(strategy);
+    if (strategy.isStationary()) placeStationaryLayer(strategy);
     exchangeBytes_ = take(0) - regions_.exchange;
     regions_.exchangeVersionBytes = exchangeBytes_ <= strategy.mostPolledBytes ? exchangeBytes_ : 0;
     take(regions_.exchangeVersionBytes);
@@ -112,12 +115,12 @@ class Workspace {
   Place slopes(int layer) const { return slopes_[layer]; }
   Place deltas(int layer) const { return deltas_[layer]; }
 
-  // Owners cut the first layer's sums into K splits, a block of the sum each. For each row of the batch they
+  // Weight-stationary blocks cut X·W1 into K splits, a segment each. For each row of the batch they
   // publish a row for each split, and then one for the bias.
   int splitTerms() const { return sumBlock(width(0)); }
   int splitCount() const { return ceilDiv(width(0), splitTerms()); }
   Place splits() const { return splits_; }
-  const KeptTiles& kept() const { return kept_; }
+  const StationaryTiles& stationaryTiles() const { return stationary_; }
 
   // Where each of the network's parameters lies among the padded ones.
   std::vector<int> paddedIndices() const {
@@ -150,16 +153,17 @@ class Workspace {
     return wanted ? Place{take(int64_t(pitch) * roundUp(batch_, warpSideOf(1))), pitch} : kNowhere;
   }
 
-  void placeOwnedLayer(const Strategy& strategy) {
+  void placeStationaryLayer(const Strategy& strategy) {
     const int pitch = roundUp(4 * width(1), kSectorBytes), featurePitch = bankedPitch(4 * splitTerms());
     splits_ = {take(int64_t(pitch) * batch_ * (splitCount() + 1)), pitch};
-    const int featureBytes = batch_ * featurePitch, weightBytes = 4 * (splitTerms() + 1) * strategy.ownedCols;
-    kept_.weights = {sizeof(SharedHeader), 4 * strategy.ownedCols};
-    kept_.states = regions_.second == regions_.first ? 2 : 3;
-    kept_.stateBytes = weightBytes;
-    kept_.features = {kept_.weights.at + kept_.states * weightBytes, featurePitch};
-    kept_.versionBytes = strategy.twoBatches ? featureBytes : 0;
-    kept_.bytes = kept_.states * weightBytes + featureBytes + kept_.versionBytes;
+    const int featureBytes = batch_ * featurePitch,
+              weightBytes = 4 * (splitTerms() + 1) * strategy.stationaryCols;
+    stationary_.weights = {sizeof(SharedHeader), 4 * strategy.stationaryCols};
+    stationary_.states = regions_.second == regions_.first ? 2 : 3;
+    stationary_.stateBytes = weightBytes;
+    stationary_.features = {stationary_.weights.at + stationary_.states * weightBytes, featurePitch};
+    stationary_.versionBytes = strategy.doubleBuffered ? featureBytes : 0;
+    stationary_.bytes = stationary_.states * weightBytes + featureBytes + stationary_.versionBytes;
   }
 
   Network network_;
@@ -170,7 +174,7 @@ class Workspace {
   int64_t bytes_ = 0;
   Regions regions_{};
   Place splits_ = kNowhere;
-  KeptTiles kept_{};
+  StationaryTiles stationary_{};
   std::vector<Place> layers_, results_, slopes_, deltas_;
 };
 

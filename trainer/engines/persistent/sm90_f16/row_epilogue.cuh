@@ -136,7 +136,7 @@ struct RowEpilogue {
     const Pair halves{{packHalves(gradients[0], gradients[1]), packHalves(gradients[2], gradients[3])}};
     MLP_UNROLL
     for (int c = 0; c < kChains; ++c) {
-      const Fragment deltas = sendBack(halves, weights[c], passed[c]);
+      const Fragment deltas = hiddenDeltas(halves, weights[c], passed[c]);
       routes.sendToAll(deltas, c * sizeof(ctx.shared.deltas[0]));
       *ctx.partOf(ctx.shared.deltas[c]) = deltas;
     }
@@ -219,8 +219,8 @@ struct RowEpilogue {
     }
   }
 
-  __device__ __forceinline__ static Fragment sendBack(const Pair& gradients, const Pair (&weights)[4],
-                                                      const Quad (&shares)[2]) {
+  __device__ __forceinline__ static Fragment hiddenDeltas(const Pair& gradients, const Pair (&weights)[4],
+                                                          const Quad (&shares)[2]) {
     Fragment deltas;
     MLP_UNROLL
     for (int j = 0; j < 4; ++j) {

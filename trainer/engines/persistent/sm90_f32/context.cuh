@@ -26,8 +26,8 @@ struct BlockContext {
   Shared& shared;
   Exchange& exchange;
   int split, tile;
-  int depth;      // of the K split, in whole 16-wide tiles; not above zero if the block has no tile
-  int sumBlocks;  // of 32 rows in the batch: two or four
+  int depth;     // of the K split, in whole 16-wide tiles; not above zero if the block has no tile
+  int segments;  // of 32 rows in the batch: two or four
 
   __device__ __forceinline__ explicit BlockContext(const Arguments& given)
       : task(given),
@@ -37,10 +37,10 @@ struct BlockContext {
         split(blockIdx.x / kTiles),
         tile(blockIdx.x % kTiles),
         depth(lesser(model.splitDepth, given.features.cols - split * model.splitDepth)),
-        sumBlocks(given.schedule.batch > kRows / 2 ? 4 : 2) {}
+        segments(given.schedule.batch > kRows / 2 ? 4 : 2) {}
 
   __device__ bool hasTile() const { return depth > 0; }
-  __device__ bool hasRow() const { return int(blockIdx.x) < 32 * sumBlocks; }
+  __device__ bool hasRow() const { return int(blockIdx.x) < 32 * segments; }
   __device__ bool optimizesHead() const { return blockIdx.x >= kFirstOptimizer; }
   __device__ bool adam() const { return model.optimizer == Optimizer::kAdamW; }
   __device__ HeadVersion& version(unsigned index) const { return exchange.versions[index % 4]; }

@@ -21,8 +21,8 @@ namespace mlp::persistent::sm90_f32 {
 // take much of L2's bandwidth. The deltas' is just longer than their trip on an H200, so that one poll is
 // enough.
 constexpr uint32_t kCyclesToSums = 400, kCyclesToHistory = 800;
-template <int kSumBlocks>
-constexpr uint32_t kCyclesToDeltas = kSumBlocks == 4 ? 2900 : 2300;
+template <int kSegments>
+constexpr uint32_t kCyclesToDeltas = kSegments == 4 ? 2900 : 2300;
 
 constexpr uint32_t kSentinel = ~0U;
 

@@ -12,23 +12,23 @@
 
 namespace mlp::persistent::sm90_f32 {
 
-// The batch has up to kSumBlocks blocks of 32 rows: two or four.
-template <int kSumBlocks>
+// The batch has up to kSegments segments of 32 rows: two or four.
+template <int kSegments>
 struct GemmWarps {
-  // Going forward, a thread has one row of each block, by four units. Going backward, it has one block of the
-  // rows, for kInputs inputs by kSumBlocks units. It owns one of those, and the lanes with the other blocks
-  // the rest.
+  // Going forward, a thread has one row of each segment, by four units. Going backward, it has one segment of
+  // the rows, for kInputs inputs by kSegments units. It owns one of those, and the lanes with the other
+  // segments the rest.
   static constexpr int kInputs = 7;
 
   const BlockContext& ctx;
   const bool leads;
   const LaneGrid lane{int(groupThread() % 32)};
-  const int block = groupThread() / 16 % 2 + (kSumBlocks == 4 ? groupThread() / 8 % 2 * 2 : 0);
+  const int segment = groupThread() / 16 % 2 + (kSegments == 4 ? groupThread() / 8 % 2 * 2 : 0);
   const int firstUnit =
-      8 * leads + (groupThread() / 2 % 2 + (kSumBlocks == 2 ? groupThread() / 8 % 2 * 2 : 0)) * kSumBlocks;
+      8 * leads + (groupThread() / 2 % 2 + (kSegments == 2 ? groupThread() / 8 % 2 * 2 : 0)) * kSegments;
   Parameters<kInputs> own{};
-  Slots<2> sumsBuffers[kSumBlocks]{};
-  Slots<4> deltasBuffers[kSumBlocks]{};  // a step behind, until they are needed
+  Slots<2> sumsBuffers[kSegments]{};
+  Slots<4> deltasBuffers[kSegments]{};  // a step behind, until they are needed
   StepClock clock{ctx.task.cycles != nullptr};
 
   __device__ __forceinline__ void run() {
@@ -77,7 +77,7 @@ struct GemmWarps {
 
  private:
   __device__ int firstRow() const { return groupThread() / 32 * 8 + lane.down; }
-  __device__ int ownUnit() const { return firstUnit + block; }
+  __device__ int ownUnit() const { return firstUnit + segment; }
 
   // A quad of the K split's first 64 inputs, a pair of the next 32, and one of the last 16.
   __device__ static int inputOf(int i) {
@@ -89,7 +89,7 @@ struct GemmWarps {
     const ExchangeBuffers buffers{ctx.task.pages};
     const int unit = ctx.tile * kTileUnits;
     MLP_UNROLL
-    for (int i = 0; i < kSumBlocks; ++i) {
+    for (int i = 0; i < kSegments; ++i) {
       const int row = 32 * i + firstRow();
       sumsBuffers[i] = buffers.sums(ctx.shared.partitions[row], row, ctx.split, unit + 4 * lane.across);
       deltasBuffers[i] = {
@@ -121,19 +121,19 @@ struct GemmWarps {
     const float* x = features + firstRow() * kFeaturePitch;
     const float* w = ctx.shared.weights[0] + 4 * lane.across;
 
-    Quad inputs[2][kSumBlocks], factors[2][4];
+    Quad inputs[2][kSegments], factors[2][4];
     const auto load = [&](int group) MLP_INLINE_LAMBDA {
       factors[group % 2][0] = loadVolatile<4>(w + group * kGroupPitch);
       MLP_UNROLL
-      for (int i = 0; i < kSumBlocks; ++i)
-        inputs[group % 2][i] = loadVolatile<4>(x + i * kBlockPitch + 4 * group);
+      for (int i = 0; i < kSegments; ++i)
+        inputs[group % 2][i] = loadVolatile<4>(x + i * kSegmentPitch + 4 * group);
       MLP_UNROLL
       for (int k = 1; k < 4; ++k)
         factors[group % 2][k] = loadVolatile<4>(w + group * kGroupPitch + k * kTileUnits);
     };
     load(0);
 
-    Quad sums[kSumBlocks] = {};
+    Quad sums[kSegments] = {};
     int left = ctx.depth;
     MLP_NO_UNROLL
     do {
@@ -142,7 +142,7 @@ struct GemmWarps {
         load(group + 1);
         MLP_UNROLL
         for (int k = 0; k < 4; ++k) {
-          addOuterProduct<kSumBlocks, 1>(
+          addOuterProduct<kSegments, 1>(
               sums, [&](int i) { return inputs[group % 2][i][k]; }, &factors[group % 2][k]);
         }
       }
@@ -152,26 +152,26 @@ struct GemmWarps {
 
     // Neighbours change places. A sum then lies in another bank of the registers than its weights.
     MLP_UNROLL
-    for (int i = 0; i < kSumBlocks; ++i)
+    for (int i = 0; i < kSegments; ++i)
       publish(sumsBuffers[i].now, Quad{{sums[i][1], sums[i][0], sums[i][3], sums[i][2]}});
     if (ctx.hasRow()) namedBarrierArrive(kSumsDue, 2 * kWarpgroup);
     namedBarrierArrive(kDeltasDue, 2 * kWarpgroup);
     MLP_UNROLL
-    for (int i = 0; i < kSumBlocks; ++i) sumsBuffers[i].advance();
+    for (int i = 0; i < kSegments; ++i) sumsBuffers[i].advance();
   }
 
-  // Four threads share a row of each block. Unit u goes to place u ^ block, so that every thread finds its
-  // own unit first.
+  // Four threads share a row of each segment. Unit u goes to place u ^ segment, so that every thread finds
+  // its own unit first.
   __device__ __forceinline__ void pollDeltas() {
     MLP_UNROLL
-    for (int i = 0; i < kSumBlocks; ++i) deltasBuffers[i].advance();
+    for (int i = 0; i < kSegments; ++i) deltasBuffers[i].advance();
     namedBarrierSync(kDeltasDue, 2 * kWarpgroup);
-    pauseSince(cycleCount(), kCyclesToDeltas<kSumBlocks>);
-    poll<kSumBlocks, 4>(
+    pauseSince(cycleCount(), kCyclesToDeltas<kSegments>);
+    poll<kSegments, 4>(
         [&](int i) { return deltasBuffers[i].now; },
-        [&](const Quad(&got)[kSumBlocks]) MLP_INLINE_LAMBDA {
+        [&](const Quad(&got)[kSegments]) MLP_INLINE_LAMBDA {
           MLP_UNROLL
-          for (int i = 0; i < kSumBlocks; ++i) {
+          for (int i = 0; i < kSegments; ++i) {
             const Quad& q = got[i];
             storePacked(ctx.shared.deltas[i] + 4 * groupThread(), Quad{{q[i], q[1 ^ i], q[2 ^ i], q[3 ^ i]}});
           }
@@ -184,14 +184,14 @@ struct GemmWarps {
   __device__ __forceinline__ void backward(const float* features, float (&gradient)[kInputs]) const {
     static_assert(sumBlock(kRows) == 32);
     constexpr int kRowsAtOnce = 8;
-    const float* x = features + block * kBlockPitch;
-    const float* d = ctx.shared.deltas[block] + firstUnit;
+    const float* x = features + segment * kSegmentPitch;
+    const float* d = ctx.shared.deltas[segment] + firstUnit;
     Quad fours[2];
     Packed<float, 2> twos[2] = {};
     Packed<float, 1> ones[2] = {};
-    Packed<float, kSumBlocks> factors[2], sums[kUsed] = {};
+    Packed<float, kSegments> factors[2], sums[kUsed] = {};
     const auto load = [&](int row) MLP_INLINE_LAMBDA {
-      factors[row % 2] = loadVolatile<kSumBlocks>(d + row * kTileUnits);
+      factors[row % 2] = loadVolatile<kSegments>(d + row * kTileUnits);
       fours[row % 2] = loadVolatile<4>(x + row * kFeaturePitch + inputOf(0));
       if constexpr (kUsed == 4) return;
       twos[row % 2] = loadVolatile<2>(x + row * kFeaturePitch + inputOf(4));
@@ -212,19 +212,19 @@ struct GemmWarps {
       }
     }
     MLP_UNROLL
-    for (int i = 0; i < kUsed; ++i) gradient[i] = addBlocks(sums[i]);
+    for (int i = 0; i < kUsed; ++i) gradient[i] = addSegments(sums[i]);
   }
 
-  // The own unit's sum over the blocks, in ascending order. The first two may change places.
-  __device__ __forceinline__ float addBlocks(const Packed<float, kSumBlocks>& sums) const {
+  // The own unit's sum over the segments, in ascending order. The first two may change places.
+  __device__ __forceinline__ float addSegments(const Packed<float, kSegments>& sums) const {
     const float mine = sums[0], next = __shfl_xor_sync(~0U, sums[1], 16);
-    if constexpr (kSumBlocks == 2) {
+    if constexpr (kSegments == 2) {
       return mine + next;
     } else {
       const float across = __shfl_xor_sync(~0U, sums[2], 8), last = __shfl_xor_sync(~0U, sums[3], 24);
-      const float early = block < 2 ? mine + next : across + last;
-      const float a = block < 2 ? across : mine, b = block < 2 ? last : next;
-      return early + (block % 2 == 0 ? a : b) + (block % 2 == 0 ? b : a);
+      const float early = segment < 2 ? mine + next : across + last;
+      const float a = segment < 2 ? across : mine, b = segment < 2 ? last : next;
+      return early + (segment % 2 == 0 ? a : b) + (segment % 2 == 0 ? b : a);
     }
   }
 };

@@ -27,13 +27,13 @@ struct HeadOptimizer {
   __device__ __forceinline__ void update(int index) {
     const UpdateRates<float> rates = ctx.step(index).rates;
     pollHistory(index);
-    multiplyBlock();
+    multiplySegment();
     namedBarrierSync(kAmongEpilogue, kWarpgroup);
     float gradient[3] = {};
     MLP_UNROLL
-    for (int block = 0; block < kRows / 32; ++block) {
-      const Shared::History& history = ctx.shared.history[block];
-      if (block >= ctx.sumBlocks) break;
+    for (int segment = 0; segment < kRows / 32; ++segment) {
+      const Shared::History& history = ctx.shared.history[segment];
+      if (segment >= ctx.segments) break;
       gradient[0] += history.weightSums[output][local];
       gradient[1] += history.weightSums[output + 1][local];
       gradient[2] += history.biasSums[groupThread() % 32];
@@ -66,7 +66,7 @@ struct HeadOptimizer {
     if (ownsBias) visit(output == 0 ? version.hiddenBias + unit : version.outputBias + local, 2);
   }
 
-  // A warp polls for one block of 32 rows, and four lanes share a row. A short batch has its blocks twice.
+  // A warp polls for one segment of 32 rows, and four lanes share a row. A short batch is polled twice.
   __device__ __forceinline__ void pollHistory(int index) const {
     const uint32_t publishedAt = cycleCount();
     const ExchangeBuffers buffers{ctx.task.pages};
@@ -74,7 +74,7 @@ struct HeadOptimizer {
     const uint32_t* from[4][3];
     MLP_UNROLL
     for (int i = 0; i < 4; ++i) {
-      const int row = (groupThread() / 32 & (ctx.sumBlocks - 1)) * 32 + 8 * i + groupThread() % 32 / 4;
+      const int row = (groupThread() / 32 & (ctx.segments - 1)) * 32 + 8 * i + groupThread() % 32 / 4;
       from[i][0] = buffers.hidden(row, firstUnit).after(index);
       from[i][1] = buffers.deltas(ctx.partition(), row, firstUnit).after(index);
       from[i][2] = buffers.outputDeltas(row, first).after(index);
@@ -91,8 +91,8 @@ struct HeadOptimizer {
     __syncwarp();
   }
 
-  // The warp's block of the sums. A lane takes four units by two outputs, and one bias.
-  __device__ __forceinline__ void multiplyBlock() const {
+  // The warp's segment of the sums. A lane takes four units by two outputs, and one bias.
+  __device__ __forceinline__ void multiplySegment() const {
     Shared::History& history = ctx.shared.history[groupThread() / 32];
     const LaneGrid lane(groupThread() % 32);
     const float* hidden = history.rows[0][0] + 4 * lane.across;

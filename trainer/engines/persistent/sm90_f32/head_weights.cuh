@@ -35,7 +35,7 @@ struct HeadWeights {
     }
   }
 
-  // From unit `n` of the thread's block to its output.
+  // From unit `n` of the thread's segment to its output.
   __device__ float forward(int n) const { return exact::bitCast<float>(quads[n / 4][n % 4]); }
   // From the thread's unit `i` to any output.
   __device__ float backward(int i, int output) const {

@@ -97,7 +97,7 @@ __global__ void __launch_bounds__(kThreads, 1) trainSm90F32(MLP_GRID_CONSTANT Gi
     if (warpgroup == 0) return runEpilogue<kSmooth>(ctx);
     namedBarrierSync(0, kThreads);
     if (!ctx.hasTile() || arguments.steps == 0) return;
-    if (ctx.sumBlocks == 2) {
+    if (ctx.segments == 2) {
       GemmWarps<2>{ctx, warpgroup == 2}.run();
     } else {
       GemmWarps<4>{ctx, warpgroup == 2}.run();

@@ -3,7 +3,7 @@
 // The layout is constant, with room for any network up to 896-256-16 at batches up to 128. A smaller model is
 // padded with zeros, which change no sum. Each of 128 blocks has three warpgroups, in up to three roles:
 //
-//   GEMM warps      two warpgroups keep one tile of W1, a K split (a sum block of inputs) by 16 units, and
+//   GEMM warps      two warpgroups keep one tile of W1, a K split (a segment of inputs) by 16 units, and
 //                   multiply the batch by it, forward and backward
 //   row epilogue    the third takes one row of the batch: it sums the K splits, and runs the head
 //   head optimiser  in the last 16 blocks, that warpgroup also keeps the head's parameters for 16 units
@@ -27,10 +27,10 @@ constexpr int kTileUnits = 16;
 constexpr int kTiles = kFixedUnits / kTileUnits;  // in a K split
 constexpr int kFirstOptimizer = kBlocks - kTiles;
 
-constexpr int kBatches = 3;                          // in shared memory: see producer.cuh
-constexpr int kFeaturePitch = kLongestSumBlock + 4;  // eight rows then fall in different banks
-constexpr int kBlockPitch = 32 * kFeaturePitch + 8;  // and so do the blocks of 32
-constexpr int kGroupPitch = 4 * kTileUnits + 8;      // four inputs' weights, and a gap for the banks
+constexpr int kBatches = 3;                            // in shared memory: see producer.cuh
+constexpr int kFeaturePitch = kLongestSumBlock + 4;    // eight rows then fall in different banks
+constexpr int kSegmentPitch = 32 * kFeaturePitch + 8;  // and so do the segments of 32
+constexpr int kGroupPitch = 4 * kTileUnits + 8;        // four inputs' weights, and a gap for the banks
 
 // Each row has six pages on each L2 partition: see exchange.cuh.
 constexpr int kPagesPerPartition = 6 * kRows;
@@ -50,16 +50,16 @@ struct Exchange {
 };
 
 struct alignas(16) Shared {
-  float features[kBatches][kRows / 32][kBlockPitch];
+  float features[kBatches][kRows / 32][kSegmentPitch];
   // The products load a little past the end of their operands, and do not use it.
   float weights[kLongestSumBlock / 4 + 1][kGroupPitch];
   float deltas[kRows / 32][32 * kTileUnits + 8];
 
   float hidden[kFixedUnits];
-  float blockSums[kFixedOutputs][kFixedUnits / 32 + 4];
+  float segmentSums[kFixedOutputs][kFixedUnits / 32 + 4];
   float lanes[kWarpgroup / 32][2][32];  // where the lanes of an epilogue warp share their values
 
-  // A head optimiser's, for one block of 32 rows.
+  // A head optimiser's, for one segment of 32 rows.
   struct History {
     float rows[3][32 + 1][kTileUnits];  // hidden values, deltas and output deltas; and a gap for the banks
     float weightSums[kFixedOutputs][kTileUnits];

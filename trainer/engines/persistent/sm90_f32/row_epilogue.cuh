@@ -1,5 +1,5 @@
 // A warpgroup takes the block's row from the K splits' sums to the hidden deltas. A thread owns two units, so
-// a warp has two blocks of the outputs' sums; there, a lane owns one output of one block. Every warp then
+// a warp has two segments of the outputs' sums; there, a lane owns one output of one segment. Every warp then
 // takes the loss for itself.
 #pragma once
 
@@ -90,7 +90,7 @@ struct RowEpilogue {
   template <bool kPlain, bool kSmooth>
   __device__ __forceinline__ void finish(int index, const Step<float>& step, RowTarget<float> target,
                                          const HeadWeights& head) const {
-    const int block = groupThread() / kFixedOutputs;
+    const int segment = groupThread() / kFixedOutputs;
     const bool present = row < step.rows;
     Pair scale;  // dropout's, or zero for a unit that is dropped or is padding
     MLP_UNROLL
@@ -122,7 +122,7 @@ struct RowEpilogue {
       storePacked(ctx.shared.hidden + unit, hidden);
       __syncwarp();
       MLP_UNROLL
-      for (int i = 0; i < 8; ++i) terms[i] = loadVolatile<4>(ctx.shared.hidden + 32 * block + 4 * i);
+      for (int i = 0; i < 8; ++i) terms[i] = loadVolatile<4>(ctx.shared.hidden + 32 * segment + 4 * i);
     };
     poll<kSplits, 2>([&](int split) { return sumsBuffer(split); }, activate);
     clock.reach(kGathered);
@@ -130,12 +130,12 @@ struct RowEpilogue {
     float sum = 0;
     MLP_UNROLL
     for (int n = 0; n < 32; ++n) sum = exact::fma(terms[n / 4][n % 4], head.forward(n), sum);
-    ctx.shared.blockSums[output][block] = sum;
+    ctx.shared.segmentSums[output][segment] = sum;
     namedBarrierSync(kAmongEpilogue, kWarpgroup);
-    const Terms<8> blockSums(ctx.shared.blockSums[output]);
+    const Terms<8> segmentSums(ctx.shared.segmentSums[output]);
     sum = 0;
     MLP_UNROLL
-    for (int n = 0; n < 8; ++n) sum += blockSums.quads[n / 4][n % 4];
+    for (int n = 0; n < 8; ++n) sum += segmentSums.quads[n / 4][n % 4];
 
     LaneValue value{sum + head.outputBias()}, delta{0};
     LossTerms<float> loss;

@@ -1,4 +1,4 @@
-// A task as it is being written: its operations, the shared memory that they take, and their cost.
+// The code that the planner emits for one task: its operations, their shared memory, and their cost.
 #pragma once
 
 #include <utility>
@@ -15,7 +15,7 @@ struct Range {
   int end() const { return first + size; }
 };
 
-class Draft {
+class TaskCode {
  public:
   static constexpr int kChunk = 0;  // as a number of rows: those of the task's chunk
 
@@ -23,7 +23,7 @@ class Draft {
   int firstDependent = -1;  // the first operation that reads what other blocks have written
   int endOfOnce = 0;        // the operations from that one up to this serve all the chunks
 
-  Draft(const CostModel& model, int sharedLimit, int chunkRows)
+  TaskCode(const CostModel& model, int sharedLimit, int chunkRows)
       : model_(model), sharedLimit_(sharedLimit), chunkRows_(chunkRows) {}
 
   int chunkRows() const { return chunkRows_; }
@@ -33,11 +33,11 @@ class Draft {
     return onceCycles_ + chunks * (CostModel::kTask + cycles_ - onceCycles_);
   }
 
-  // Of the fetches that need nothing from this step.
+  // The cost of the fetches that need nothing from this step, which a block can make while it waits.
   double cyclesBeforePolls() const { return CostModel::kTask + cyclesBeforePolls_; }
 
   // Hands over what has been written, from whichever class wrote it.
-  Draft finish() { return std::move(*this); }
+  TaskCode finish() { return std::move(*this); }
 
   Operation& add(Kind kind, double cost) {
     cycles_ += cost;
