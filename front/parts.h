@@ -13,7 +13,7 @@
 #include "trainer/engines/choose.cpp"
 #include "trainer/engines/simd/engine.cpp"
 #include "trainer/engines/textbook/engine.cpp"
-#include "trainer/engines/common/kernels.cu"
+#include "trainer/engines/common/host.cpp"
 
 // What only the other commands need.
 #include "trainer/data/cell_loops.cpp"
@@ -25,8 +25,10 @@
 
 #ifdef __CUDACC__
 #include "base/device/runtime.cu"
-#include "trainer/engines/graph/engine.cu"
-#include "trainer/engines/persistent/generic/engine.cu"
+#include "trainer/engines/kernels.cu"
+#include "trainer/engines/graph/engine.cpp"
+#include "trainer/engines/persistent/generic/engine.cpp"
+#include "trainer/engines/persistent/generic/kernel.cu"
 #include "trainer/engines/persistent/sm90_f16/engine.cu"
 #include "trainer/engines/persistent/sm90_f32/engine.cu"
 #else

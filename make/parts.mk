@@ -60,7 +60,7 @@ build/objects/cpu/src/training/translated.cu.o: private PART_FLAGS += $(call tra
 build/objects/cuda/src/training/translated.cu.o: private PART_FLAGS += $(call translated,build/kernels) $(OWN_STREAM)
 
 # The generic kernel's interpreter is a tenth faster with a jump table, which nvcc makes only if it is asked.
-build/objects/cuda/trainer/engines/persistent/generic/engine.cu.o: private PART_FLAGS += \
+build/objects/cuda/trainer/engines/persistent/generic/kernel.cu.o: private PART_FLAGS += \
   $(shell $(RUN_NVCC) --help 2>/dev/null | grep -q jump-table-density && echo --jump-table-density=10)
 
 # For the tests' drivers, which take just the parts that they need.

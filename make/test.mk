@@ -29,7 +29,7 @@ $(VENV)/peers-ready: tests/peers/requirements.txt $(VENV)/ready
 # come from the C++ compiler, which compiles the tuned kernels for the emulator.
 .PRECIOUS: build/objects/cpu/%.o build/objects/cuda/%.o
 EMULATED_ENGINES := $(call cpu-objects,$(filter trainer/engines/%,$(CUDA_PARTS)))
-$(EMULATED_ENGINES): WARM_LEVEL = -O2
+$(filter %.cu.o,$(EMULATED_ENGINES)): WARM_LEVEL = -O2
 $(EMULATED_ENGINES) $(call cpu-objects,tests/drivers/ops.cu): private WARNINGS += -Wno-unknown-pragmas
 build/drivers/engines build/drivers/persistent_losses: $(EMULATED_ENGINES)
 

@@ -11,10 +11,9 @@ pytestmark = pytest.mark.slow
 
 TABLE = "trainer/engines/capabilities.h"
 REFERENCE = next(ROOT.glob("*/reference/model.h")).relative_to(ROOT).as_posix()
-SMOOTH_UNIT = "trainer/engines/persistent/common/smooth_unit.cuh"
 VECTOR_UNITS = "trainer/engines/simd/units.h"
 STEP = "trainer/engines/common/step.h"
-STEP_OPS = "trainer/engines/common/step_ops.h"
+STEP_WORK = "trainer/engines/common/step_work.h"
 
 
 def files_that_object(header="", pattern="", replacement=""):
@@ -25,7 +24,7 @@ def files_that_object(header="", pattern="", replacement=""):
         text, edits = re.subn(pattern, replacement, path.read_text(), count=1)
         assert edits == 1
         path.write_text(text)
-    headers = [TABLE, REFERENCE, SMOOTH_UNIT, VECTOR_UNITS, STEP_OPS]
+    headers = [TABLE, REFERENCE, VECTOR_UNITS, STEP_WORK]
     Path("all.cpp").write_text("".join(f'#include "{name}"\n' for name in headers))
     made = run("g++", "-std=c++17", "-fsyntax-only", "-w", "-I.", f"-I{ROOT}", "all.cpp", code=None)
     failed = {Path(name).resolve() for name in re.findall(r"^(\S+?):\d+:\d+: error", made.stderr, re.M)}
@@ -50,10 +49,10 @@ def test_a_new_field_must_be_declared(header, struct):
         (
             "choices.h",
             "Activation",
-            {TABLE, REFERENCE, SMOOTH_UNIT, VECTOR_UNITS, "trainer/ops/activation.h"},
+            {TABLE, REFERENCE, VECTOR_UNITS, "trainer/ops/activation.h"},
         ),
         ("choices.h", "Loss", {TABLE, REFERENCE, "trainer/ops/loss.h"}),
-        ("choices.h", "Optimizer", {TABLE, STEP, STEP_OPS}),
+        ("choices.h", "Optimizer", {TABLE, STEP, STEP_WORK}),
         ("recipe.h", "Precision", {TABLE}),
         ("recipe.h", "Schedule", {STEP}),
         ("recipe.h", "Shuffle", {STEP}),

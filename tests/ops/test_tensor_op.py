@@ -117,7 +117,7 @@ def test_the_flat_path(ops_on, path, dtype, name, count, beta):
 
 
 def ordered_sum(terms):
-    """The order that tensor_op_plan.h documents."""
+    """The order that long_sum.h documents."""
     padded = np.pad(terms, (0, -len(terms) % 4096)).reshape(-1, 32, 128)
     lanes = np.zeros_like(padded[:, 0])
     for row in range(32):

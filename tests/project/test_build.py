@@ -80,7 +80,7 @@ def test_the_architectures_follow_the_cards(make, known, cards, built, note):
 def test_the_generic_kernel_gets_a_jump_table_where_nvcc_can_make_one(make, options):
     nvcc(options=options)
     asked = [line for line in make().stdout.splitlines() if "--jump-table-density" in line]
-    assert ["generic/engine.cu" in line for line in asked] == ([True] if options else [])
+    assert ["generic/kernel.cu" in line for line in asked] == ([True] if options else [])
 
 
 def test_arch_overrides_and_rebuilds(make):

@@ -1,7 +1,6 @@
 // A sequence of launches that is recorded once and then replayed as a whole.
 #pragma once
 
-#include "base/device/device.h"
 #include "base/device/launch.h"
 
 namespace mlp {
@@ -19,8 +18,7 @@ class LaunchGraph {
 
   // `launches` must do the same on every call, and must not allocate, copy or wait.
   template <class Launches>
-  void run(const Device& device, const Launches& launches) {
-    if (!device.isGpu()) return launches();
+  void run(const Launches& launches) {
     if (graph_ == nullptr) record(launches);
     checkCuda(cudaGraphLaunch(graph_, gpuStream()), "launching a graph");
   }
@@ -45,7 +43,7 @@ class LaunchGraph {
   cudaGraphExec_t graph_ = nullptr;
 #else
   template <class Launches>
-  void run(const Device& /*device*/, const Launches& launches) {
+  void run(const Launches& launches) {
     launches();
   }
 #endif

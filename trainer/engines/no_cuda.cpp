@@ -1,5 +1,9 @@
 // What stands for the tuned engines in a build without nvcc. It opens no GPU, so none of this is reached.
 
+// NOLINTBEGIN(bugprone-suspicious-include)
+#include "../device/kernel_times.cu"
+#include "common/launchers.cu"
+// NOLINTEND(bugprone-suspicious-include)
 #include "engines.h"
 
 namespace mlp {

@@ -81,6 +81,22 @@ MLP_HOST_DEVICE T activateBackward(Activation activation, T z, T gradient) {
   return exact::mul(gradient, slopeFromValue(activation, y));
 }
 
+template <class T>
+struct Activated {
+  T value;
+  T slope;  // the activation's derivative
+};
+
+// Both at once, which is cheaper. For any activation but ReLU, whose value serves as its slope.
+template <class T>
+MLP_HOST_DEVICE Activated<T> activateWithSlope(Activation activation, T z) {
+  static_assert(areAll(Activation::kRelu, Activation::kTanh, Activation::kSigmoid, Activation::kGelu));
+  if (activation == Activation::kGelu)
+    return {activate(Activation::kGelu, z), activateBackward(Activation::kGelu, z, T(1))};
+  const T value = activation == Activation::kTanh ? hyperbolicTangent(z) : sigmoid(z);
+  return {value, slopeFromValue(activation, value)};
+}
+
 // One step's dropout. Any thread can draw the mask again, so it need not be stored.
 template <class T>
 struct Dropout {

@@ -1,4 +1,5 @@
-// The kernels behind for_each.h. `name` is what errors and `bench` call the launch.
+// Kernels that run a piece of work on every row, or every entry, of a matrix. `name` is what errors and
+// `bench` call the launch.
 #pragma once
 
 #include "team.cuh"

@@ -1,4 +1,4 @@
-// Runs one piece of work on every row or entry of a matrix: as a kernel on a GPU, and as plain loops on the
+// Runs one piece of work on every row of a matrix: as a kernel on a GPU, and as plain loops on the
 // CPU. The work is an object whose operator() is MLP_HOST_DEVICE. Only code that nvcc compiles reaches a GPU.
 #pragma once
 
@@ -35,18 +35,6 @@ void forEachRow(Device& device, const char* name, int rows, int cols, const Work
 #endif
   countHostLaunch(device, name);
   forEachRowOnHost(device.threads(), rows, cols, [&](int row) MLP_INLINE_LAMBDA { work(SerialTeam(), row); });
-}
-
-// Calls work(row, col).
-template <class Work>
-void forEachEntry(Device& device, const char* name, int rows, int cols, const Work& work) {
-#ifdef __CUDACC__
-  if (device.isGpu()) return launchEntries(name, rows, cols, work);
-#endif
-  countHostLaunch(device, name);
-  forEachRowOnHost(device.threads(), rows, cols, [&](int row) MLP_INLINE_LAMBDA {
-    for (int col = 0; col < cols; ++col) work(row, col);
-  });
 }
 
 }  // namespace mlp

@@ -1,4 +1,4 @@
-// The kernels of the tensor operation. The order of a reduction is set out in tensor_op_plan.h.
+// The kernels of the tensor operation. The order of a reduction is set out in long_sum.h.
 #pragma once
 
 #include "../device/kernel_code.h"

@@ -1,4 +1,4 @@
-// The tensor operation as plain loops on the CPU, in the order of tensor_op_plan.h.
+// The tensor operation as plain loops on the CPU, in the order of long_sum.h.
 #pragma once
 
 #include <algorithm>
@@ -49,17 +49,6 @@ void map(ThreadPool* threads, const Loops& loops, Function function, const Outpu
   forEachRun(threads, loops, kMapRun, [&](const Nest<kKept>& first, int count, int64_t) MLP_INLINE_LAMBDA {
     mapRun(count, function, out, &out[first], in.of(first)...);
   });
-}
-
-// Combines the first `used` lanes, which lie `stride` apart. The rest would change nothing.
-template <class Reduction, class T>
-MLP_INLINE T foldLanes(Reduction reduction, T* lanes, int used, ptrdiff_t stride) {
-  for (int distance = 1; distance < used; distance *= 2) {
-    for (int lane = 0; lane + distance < used; lane += 2 * distance) {
-      lanes[lane * stride] = reduction(lanes[lane * stride], lanes[(lane + distance) * stride]);
-    }
-  }
-  return lanes[0];
 }
 
 // One chunk of one output whose terms lie along a single loop.

@@ -1,13 +1,11 @@
 // Turns the shapes of a tensor operation into loops, and fixes the order of its reductions.
 //
-// The terms of one output are numbered in row-major order and cut into chunks of 4,096. Within a chunk,
-// lane l of 128 takes terms l, l + 128, ... in ascending order. Then neighbouring lanes are combined,
-// then neighbouring pairs, and so on. If there are several chunks, their results are the terms of
-// another reduction of the same kind. So the order depends on the number of terms alone.
+// The terms of one output are numbered in row-major order, and reduced as long_sum.h says.
 #pragma once
 
 #include <initializer_list>
 
+#include "long_sum.h"
 #include "tensor.h"
 #include "tensor_op_functions.h"
 
@@ -35,8 +33,6 @@ namespace tensor {
 
 constexpr int kKept = 4;
 constexpr int kReduced = 2;
-constexpr int kLanes = 128;
-constexpr int kChunk = 4096;
 
 // A nest of loops, the innermost first: their lengths, a place in them, or an operand's strides.
 template <int kDepth>

@@ -2,6 +2,7 @@
 // The emulator's twins come second.
 #pragma once
 
+#include "../kernel_code.h"
 #include "packed.h"
 
 namespace mlp {

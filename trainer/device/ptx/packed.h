@@ -4,7 +4,6 @@
 #include <cstdint>
 
 #include "base/half.h"
-#include "../kernel_code.h"
 
 namespace mlp {
 
@@ -59,13 +58,6 @@ MLP_HOST_DEVICE void addOuterProduct(Packed<float, kWidth>* sums, Left left,
     float& sum = sums[i * kPacks + j / kWidth][j % kWidth];
     sum = exact::fma(left(i), right[j / kWidth][j % kWidth], sum);
   }
-}
-
-// A power of two that lifts gradients, which carry a factor of 1 / batch, clear of float16's underflow.
-MLP_HOST_DEVICE float lossScaleFor(int batch) {
-  float scale = 1;
-  while (scale < float(batch)) scale += scale;
-  return scale;
 }
 
 }  // namespace mlp

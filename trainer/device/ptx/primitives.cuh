@@ -1,6 +1,7 @@
 // Named barriers, cp.async, the clock and programmatic dependent launch. The emulator's twins come second.
 #pragma once
 
+#include "../kernel_code.h"
 #include "packed.h"
 
 namespace mlp {

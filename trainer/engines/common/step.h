@@ -19,6 +19,13 @@ struct alignas(16) Step {  // so that TMA can move it
   Dropout<T> dropout;
 };
 
+// A power of two that lifts gradients, which carry a factor of 1 / batch, clear of float16's underflow.
+MLP_HOST_DEVICE float lossScaleFor(int batch) {
+  float scale = 1;
+  while (scale < float(batch)) scale += scale;
+  return scale;
+}
+
 // Where a step falls in the run.
 struct StepPlace {
   int epoch;

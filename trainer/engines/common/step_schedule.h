@@ -23,6 +23,40 @@ struct StepSchedule {
   MLP_HOST_DEVICE T* rowLosses(int model, int step) const { return losses + slot(model, step) * batch; }
 };
 
+// The parameter buffers of all models, a row each. `second` has no data unless the optimiser is AdamW.
+template <class T>
+struct DeviceState {
+  Matrix<T> weights;
+  Matrix<T> first;
+  Matrix<T> second;
+};
+
+// One matrix for each model, evenly spaced.
+template <class T>
+struct PerModel {
+  Matrix<T> first;
+  size_t stride = 0;
+
+  MLP_HOST_DEVICE Matrix<T> operator[](int model) const {
+    return {first.data + model * stride, first.rows, first.cols};
+  }
+};
+
+// One step of a schedule, for models firstModel .. firstModel + models - 1.
+template <class T>
+struct ScheduledStep {
+  StepSchedule<T> schedule;
+  int index;
+  int firstModel;
+  int models;
+
+  MLP_HOST_DEVICE const Step<T>& settings(int model) const {
+    return schedule.step(firstModel + model, index);
+  }
+  MLP_HOST_DEVICE const int* rows(int model) const { return schedule.rows(firstModel + model, index); }
+  MLP_HOST_DEVICE T* losses(int model) const { return schedule.rowLosses(firstModel + model, index); }
+};
+
 // What a schedule is planned from.
 struct RecipeTable {
   const Recipe* recipes;

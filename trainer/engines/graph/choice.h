@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "../engine.h"
 #include "tiles.h"
 
 namespace mlp::graph {
@@ -18,8 +19,6 @@ struct TileCost {
     return std::ceil(tiles) * ((tiles <= 1 ? perTermAlone : perTerm) * terms + besides);
   }
 };
-
-enum class Tiling : uint8_t { kSmall, kSmallDeep, kNarrow, kMedium, kWide };
 
 // The float32 tiles that would finish a launch first.
 template <Role kRole>
@@ -68,12 +67,6 @@ inline bool suitsHalfCopies(const Job& job, const GpuInfo& gpu) {
 inline bool suitsNarrowHalves(Tiling inFloat32, int depth) {
   const bool manyTiles = inFloat32 == Tiling::kMedium || inFloat32 == Tiling::kWide;
   return !manyTiles || depth > Narrow::kWarps / 2 * sumBlock(depth);
-}
-
-// Three stages let two blocks share a multiprocessor. A fourth keeps them apart, where there are so few.
-inline int tmaStagesFor(int64_t blocks, const GpuInfo& gpu) {
-  if (gpu.clustersOf8 == 0) return 0;  // the code is not for sm_90a
-  return blocks > gpu.multiprocessors ? 3 : 4;
 }
 
 // Into how many K splits to cut a step's gradients: see split_kernel.cuh.

@@ -28,7 +28,7 @@ struct Epilogue {
     if (updates())
       return {out.load(row, col), first().load(row, col), adam() ? second().load(row, col) : Quad{}};
     if (kRole == Role::kDelta && kHalves && product.sums.data == nullptr)
-      return {mask.load(row, col), {}, {}};
+      return {loadQuad(mask.at(row, col)), {}, {}};
     if (kRole == Role::kDelta) return {Rows(product.sums, model).load(row, col), {}, {}};
     if (kRole == Role::kForward && product.bias)
       return {Rows(product.b, model).load(product.depth, col), {}, {}};
@@ -58,7 +58,7 @@ struct Epilogue {
       sums = loaded.value;
     }
     if (!kHalves || out.data != nullptr) out.store(row, col, sums);
-    if (kHalves && row < halfOut.rows) halfOut.store(row, col, sums);
+    if (kHalves && row < halfOut.rows) storeHalves(halfOut, row, col, sums);
   }
 
   // Starts a tile's weights and first moments on their way to L2.

@@ -3,8 +3,8 @@
 
 #include "../../device/ptx/packed.h"
 #include "../common/head.h"
-#include "../common/step_ops.h"
-#include "panels.cuh"
+#include "../common/step_schedule.h"
+#include "panels.h"
 
 namespace mlp::graph {
 
@@ -92,6 +92,16 @@ struct LargeProducts : Products<kRole> {
   }
 };
 
+// The first launch of split-K: the same products, stored as partial sums.
+inline LargeProducts<Role::kGradient> intoPartialSums(LargeProducts<Role::kGradient> products) {
+  for (int i = 0; i < products.count; ++i) {
+    products.list[i].out = products.partialSums[i];
+    products.list[i].raw = true;
+    products.halves[i].out = {};
+  }
+  return products;
+}
+
 // One float32 gradient with its update, in a launch of its own.
 struct Update {
   static constexpr int kMostTerms = 128;
@@ -134,6 +144,17 @@ struct Thin {
     Quad deltas[Update::kMostTerms][kQuads];
     float sums[Update::kMostTerms / 32][32 * 4 * kQuads];
   };
+};
+
+// See rounding_kernel.cuh.
+struct Rounding {
+  static constexpr int kRows = 32, kThreads = kRows * Panels::kCols / 4;
+
+  ScheduledStep<float> step;
+  View from;
+  Panels to;
+  float scale;
+  bool ofBatch;  // rows past a short batch's end then become zeros, and so add nothing to a gradient
 };
 
 // The last layer and the loss as one launch: see head.h.

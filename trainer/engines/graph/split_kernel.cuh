@@ -10,16 +10,6 @@
 
 namespace mlp::graph {
 
-// The launch that goes first: the same products, stored as partial sums.
-inline LargeProducts<Role::kGradient> intoPartialSums(LargeProducts<Role::kGradient> products) {
-  for (int i = 0; i < products.count; ++i) {
-    products.list[i].out = products.partialSums[i];
-    products.list[i].raw = true;
-    products.halves[i].out = {};
-  }
-  return products;
-}
-
 // A thread owns one quad of a gradient. Blocks are small, so that a small gradient still spreads.
 struct SplitTiles {
   static constexpr int kRows = 8, kCols = 32, kThreads = kRows * kCols / 4;
@@ -56,11 +46,6 @@ __global__ void __launch_bounds__(Tiles::kThreads)
     for (int n = 0; n < 4 * Tiles::kLoadsInFlight; ++n) total[n % 4] += parts[n / 4][n % 4];
   }
   epilogue.store(row, col, total, loaded);
-}
-
-inline void launchAddSplits(LargeProducts<Role::kGradient> products, bool overlap) {
-  const dim3 grid(numberTiles<SplitTiles>(products), products.step.models);
-  launchDependent<addSplits<SplitTiles>>("addSplits", overlap, grid, SplitTiles::kThreads, 0, products);
 }
 
 }  // namespace mlp::graph

@@ -1,10 +1,10 @@
-// A large float16 product in tiles of 128 x 128, from halves in memory (half_copies.cuh).
+// A large float16 product in tiles of 128 x 128, from halves in memory (half_copies.h).
 //
 // A main loop leaves the tile's sums in shared memory, and the epilogue takes them from there. Two blocks fit
 // on a multiprocessor of a large GPU, so the epilogue of one can overlap the main loop of the other.
 #pragma once
 
-#include "choice.h"
+#include "base/device/backend.h"
 #include "epilogue.cuh"
 #include "mma_pipeline.cuh"
 #include "wgmma_pipeline.cuh"
@@ -47,6 +47,12 @@ __global__ void __launch_bounds__(TensorTiles::kThreads, kCodeCapability >= 80 ?
   }
   __syncthreads();
   epilogue.template finishTile<TensorTiles>(tile.top, tile.left, dynamicShared<float>());
+}
+
+// Three stages let two blocks share a multiprocessor. A fourth keeps them apart, where there are so few.
+inline int tmaStagesFor(int64_t blocks, const GpuInfo& gpu) {
+  if (gpu.clustersOf8 == 0) return 0;  // the code is not for sm_90a
+  return blocks > gpu.multiprocessors ? 3 : 4;
 }
 
 template <Role kRole>

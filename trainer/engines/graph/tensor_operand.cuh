@@ -1,7 +1,7 @@
 // One operand of a tensor-core tile, a stage at a time: 64 terms for each of the tile's 128 lines, which are
 // its rows for A and its columns for B.
 //
-// A stage holds that part of the source as panels (panels.cuh). It is copied in four boxes, each 64 rows of a
+// A stage holds that part of the source as panels (panels.h). It is copied in four boxes, each 64 rows of a
 // panel, and so contiguous at both ends. A box beyond the source is not copied: whatever the stage holds
 // there reaches only results that are never stored.
 #pragma once

@@ -58,6 +58,9 @@ struct TensorTiles {
   }
 };
 
+// The kernel and the tiles that take a product. The last two are for float16.
+enum class Tiling : uint8_t { kSmall, kSmallDeep, kNarrow, kMedium, kWide, kNarrowHalves, kTensor };
+
 template <class Tiles>
 int64_t tileCount(const Product& product) {
   return int64_t(ceilDiv(product.rows, Tiles::kRows)) * ceilDiv(product.out.cols, Tiles::kCols);

@@ -1,6 +1,7 @@
 // Reads and writes four neighbouring entries of a View: as one 16-byte access where that is allowed.
 #pragma once
 
+#include "../../device/ptx/mma.cuh"
 #include "../../device/ptx/primitives.cuh"
 #include "product.h"
 
@@ -45,6 +46,16 @@ struct Rows {
     }
   }
 };
+
+// Four neighbouring entries of Panels. It leaves the padding as it is.
+__device__ __forceinline__ void storeHalves(const Panels& to, int row, int col, const Quad& quad) {
+  const Packed<Half, 4> halves = toHalves(quad);
+  if (col + 4 <= to.cols) return storePacked(to.at(row, col), halves);
+  MLP_UNROLL
+  for (int i = 0; i < 3; ++i) {
+    if (col + i < to.cols) to.at(row, col)[i] = halves[i];
+  }
+}
 
 // Replaces each entry by change(i, entry) in a loop that is not unrolled, because `change` is long and rare.
 // The entries take turns in front: an index that is not constant would move them out of registers.

@@ -1,5 +1,6 @@
 // The `simd` engine: the CPU's threads and vector instructions.
 
+#include <memory>
 #include <vector>
 
 #include "../engines.h"
@@ -10,12 +11,11 @@ namespace mlp {
 template <class T>
 class SimdEngine : public Engine {
  public:
-  explicit SimdEngine(const Job& job)
+  MLP_SETUP explicit SimdEngine(const Job& job)
       : threads_(job.data.device().threads()),
         worthSharing_(job.network.parameterCount() * job.batch() >= kLeastSharedWork) {
-    learners_.reserve(job.models());
     for (int model = 0; model < job.models(); ++model) {
-      learners_.emplace_back(job, model);
+      learners_.push_back(std::make_unique<simd::Learner<T>>(job, model));
       active_.push_back(model);
     }
   }
@@ -23,10 +23,10 @@ class SimdEngine : public Engine {
   EngineKind kind() const override { return EngineKind::kSimd; }
   const char* variant() const override { return isaName(bestIsa()); }
   void load(int model, const TrainingState& state) override {
-    learners_[model].load(state);
+    learners_[model]->load(state);
     if (std::count(active_.begin(), active_.end(), model) == 0) active_.push_back(model);
   }
-  TrainingState save(int model) override { return learners_[model].save(); }
+  TrainingState save(int model) override { return learners_[model]->save(); }
 
   void retire(int model) override { active_.erase(std::find(active_.begin(), active_.end(), model)); }
 
@@ -36,7 +36,7 @@ class SimdEngine : public Engine {
     std::vector<double> losses(learners_.size() * count);
     const auto train = [&](int model, ThreadPool& threads) {
       for (int i = 0; i < count; ++i)
-        losses[size_t(model) * count + i] = learners_[model].step(first + i, threads);
+        losses[size_t(model) * count + i] = learners_[model]->step(first + i, threads);
     };
     if (worthSharing_ && 2 * models <= threads_.size()) {
       for (const int model : active_) train(model, threads_);
@@ -55,7 +55,7 @@ class SimdEngine : public Engine {
 
   ThreadPool& threads_;
   bool worthSharing_;
-  std::vector<simd::Learner<T>> learners_;
+  std::vector<std::unique_ptr<simd::Learner<T>>> learners_;
   std::vector<int> active_;  // the models that have not been retired
 };
 

@@ -152,4 +152,20 @@ void withLanes(const Work& work) {
   work(LanesTag<Lanes<T, Isa::kScalar>>{});
 }
 
+template <class Work>
+__attribute__((cold, noinline)) void runWithLibraryFma(const Work& work) {
+  work();
+}
+
+// runWithFma for work that is mostly exp and log. Where each fma is a library call, unrolling and vectorising
+// would gain it nothing, so that copy is compiled for size.
+template <class Work>
+void runSeries(const Work& work) {
+#if defined(MLP_X86_VECTORS)
+  bestIsa() >= Isa::kAvx2 ? runWithAvx2(work) : runWithLibraryFma(work);
+#else
+  work();
+#endif
+}
+
 }  // namespace mlp::simd

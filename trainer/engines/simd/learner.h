@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "../../ops/tensor_op_host.h"
+#include "../../ops/sum_of_squares.h"
 #include "../engine.h"
 #include "../common/step_schedule.h"
 #include "model.h"
@@ -16,7 +16,7 @@ namespace mlp::simd {
 template <class T>
 class Learner {
  public:
-  Learner(const Job& job, int model)
+  MLP_SETUP Learner(const Job& job, int model)
       : data_(job.data.host()),
         rows_(job.rows()),
         network_(job.network),
@@ -39,6 +39,8 @@ class Learner {
         strips_.push_back({layer, {row, std::min(row + kStripRows, rows)}});
     }
   }
+
+  MLP_SETUP ~Learner() = default;
 
   void load(const TrainingState& state) {
     weights_.load(state.weights);
@@ -93,7 +95,7 @@ class Learner {
 
     const int outputs = network_.outputs();
     std::vector<T> values(data_.classWeights.begin(), data_.classWeights.end());
-    runWithFma([&]() MLP_INLINE_LAMBDA {
+    runSeries([&]() MLP_INLINE_LAMBDA {
       for (int row = rows.first; row < rows.end; ++row) {
         const size_t at = dataRows[row - rows.first];
         if (data_.labels.empty())
@@ -149,10 +151,7 @@ class Learner {
                gradient.pitch());
     });
     const std::vector<T> flat = gradients_.template flat<T>();
-    T squares = 0;
-    HostTensorOps(threads).sum(Tensor(&squares, {1}), op::Square(),
-                               Tensor(flat.data(), {int64_t(flat.size())}));
-    const T factor = clipFactor(squares, step.clipNorm);
+    const T factor = clipFactor(sumOfSquares(threads, flat.data(), flat.size()), step.clipNorm);
     threads.forEach(int(strips_.size()), [&](int task) {
       const Strip& strip = strips_[task];
       PaddedMatrix<T>& gradient = gradients_[strip.layer];

@@ -28,7 +28,7 @@ class Parameters {
  public:
   Parameters() = default;
 
-  explicit Parameters(const Network& network) : network_(network) {
+  MLP_SETUP explicit Parameters(const Network& network) : network_(network) {
     for (int layer = 0; layer < network.layerCount(); ++layer) {
       layers_.emplace_back(network.widths[layer] + 1, network.widths[layer + 1]);
     }
@@ -39,14 +39,14 @@ class Parameters {
   const PaddedMatrix<T>& operator[](int layer) const { return layers_[layer]; }
 
   // From and to the layout of Network. No values stand for zeros.
-  void load(const std::vector<double>& flat) {
+  __attribute__((noinline)) void load(const std::vector<double>& flat) {
     eachRow([&](T* row, size_t at, int count) {
       for (int i = 0; i < count; ++i) row[i] = flat.empty() ? T(0) : T(flat[at + i]);
     });
   }
 
   template <class To>
-  std::vector<To> flat() {
+  __attribute__((noinline)) std::vector<To> flat() {
     std::vector<To> values(empty() ? 0 : network_.parameterCount());
     eachRow([&](const T* row, size_t at, int count) { std::copy_n(row, count, values.data() + at); });
     return values;
@@ -71,7 +71,7 @@ class Parameters {
 template <class T>
 class ForwardPass {
  public:
-  ForwardPass(const Network& network, int batch, bool withDropout = false) : network_(network) {
+  MLP_SETUP ForwardPass(const Network& network, int batch, bool withDropout = false) : network_(network) {
     for (int layer = 0; layer < network.layerCount(); ++layer) {
       inputs_.emplace_back(batch, network.widths[layer] + 1);
       sums_.emplace_back(batch, network.widths[layer + 1]);

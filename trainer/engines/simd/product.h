@@ -8,6 +8,9 @@
 
 #include "lanes.h"
 
+// For code that only takes or frees memory. The compiler then spends little on it, and never copies it.
+#define MLP_SETUP __attribute__((cold, noinline))
+
 namespace mlp::simd {
 
 constexpr int kCacheLine = 64;
@@ -32,7 +35,7 @@ template <class T>
 class PaddedMatrix {
  public:
   PaddedMatrix() = default;
-  PaddedMatrix(int rows, int cols)
+  MLP_SETUP PaddedMatrix(int rows, int cols)
       : pitch_(roundUp(cols, 2 * kPerLine) + kPerLine), values_(size_t(rows) * pitch_) {}
 
   T* row(int index) { return values_.data() + index * pitch_; }

@@ -11,12 +11,6 @@
 
 namespace mlp::simd {
 
-template <class V>
-struct Activated {
-  V value;
-  V slope;
-};
-
 // 1/1! + r/2! + ...
 template <class V>
 MLP_INLINE V expSeries(const V& r) {
@@ -74,10 +68,11 @@ MLP_INLINE Activated<V> geluOf(const V& z) {
 template <class T>
 __attribute__((noinline)) void activateOneByOne(Activation activation, const T* sums, int count, T* values,
                                                 T* slopes) {
-  runWithFma([&]() MLP_INLINE_LAMBDA {
+  runSeries([&]() MLP_INLINE_LAMBDA {
     for (int i = 0; i < count; ++i) {
-      values[i] = activate(activation, sums[i]);
-      slopes[i] = activateBackward(activation, sums[i], T(1));
+      const Activated<T> unit = activateWithSlope(activation, sums[i]);
+      values[i] = unit.value;
+      slopes[i] = unit.slope;
     }
   });
 }

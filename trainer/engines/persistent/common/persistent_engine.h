@@ -60,7 +60,7 @@ class PersistentEngine : public DeviceEngine<float> {
 
   template <class Feature>
   Task<Feature> beginTask(int firstModel) {
-    return {beginLaunch<Feature>(firstModel), Model(job())};
+    return {beginLaunch<Feature>(firstModel), Model(job().network, job().common(), job().batch())};
   }
 
  private:

@@ -1,9 +1,9 @@
 // What one launch of a persistent kernel is to do, however it spreads the model over the chip.
 #pragma once
 
-#include "../../../device/ptx/packed.h"
+#include "base/half.h"
 #include "../../common/head.h"
-#include "../../common/step_ops.h"
+#include "../../common/step_schedule.h"
 
 namespace mlp::persistent {
 
@@ -31,15 +31,15 @@ struct Model {
   Optimizer optimizer;
   float lossScale, lossUnscale;
 
-  explicit Model(const Job& job)
-      : first(job.network, 0),
-        last(job.network, 1),
+  Model(const Network& network, const Recipe& recipe, int batch)
+      : first(network, 0),
+        last(network, 1),
         splitDepth(sumBlock(first.inputs)),
         splits(ceilDiv(first.inputs, splitDepth)),
-        activation(job.network.activation),
-        loss(job.common().loss),
-        optimizer(job.common().optimizer),
-        lossScale(lossScaleFor(job.batch())),
+        activation(network.activation),
+        loss(recipe.loss),
+        optimizer(recipe.optimizer),
+        lossScale(lossScaleFor(batch)),
         lossUnscale(1 / lossScale) {}
 };
 

@@ -30,8 +30,6 @@ __device__ __forceinline__ int threadFromLastWarp() { return int(threadIdx.x) ^ 
 
 // A barrier for the blocks of one model, in two halves: a block can fetch its next rows in between.
 struct GridBarrier {
-  static constexpr int kWordsPerModel = 32;  // a line of the cache
-
   uint32_t* arrivals;
   int warp;
   uint32_t expected = 0;
@@ -58,7 +56,7 @@ struct BlockContext {
       readyNow(all.regions.versionBytes == 0 ? sharedAt<char>(sizeof(SharedHeader))
                                              : all.workspaces + size_t(blockIdx.y) * all.regions.end);
   int warp = warpIndex();
-  GridBarrier barrier{static_cast<uint32_t*>(all.exchange) + blockIdx.y * GridBarrier::kWordsPerModel, warp};
+  GridBarrier barrier{static_cast<uint32_t*>(all.exchange) + blockIdx.y * kBarrierWords, warp};
 
   OwnRows own = all.ownRows[blockIdx.x];
   int programAt = all.programAt;

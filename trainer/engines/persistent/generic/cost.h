@@ -79,7 +79,7 @@ struct CostModel {
 
   // Each weight and moment is read and written, through L2 unless the workspace is in shared memory.
   double update(const ThreadGrid& grid, int rows, int splits, bool adam, bool inShared) const {
-    const double bytes = 2.0 * (adam ? 3 : 2) * sizeof(Quad) * rows * grid.cols.value;
+    const double bytes = 2.0 * (adam ? 3 : 2) * kPacketBytes * rows * grid.cols.value;
     return std::max(pass(grid, rows, splits, adam ? 480 : 270), inShared ? 0 : bytes / bytesPerCycle);
   }
 

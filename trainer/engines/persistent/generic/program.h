@@ -13,7 +13,8 @@ constexpr int kThreads = 256;
 constexpr int kWarps = kThreads / 32;
 constexpr int kMostChunkRows = 1 << 12;
 constexpr int kMostOrderRows = 2 * kThreads;
-constexpr int kPacketBytes = 16;  // what one thread loads at a time
+constexpr int kPacketBytes = 16;   // what one thread loads at a time
+constexpr int kBarrierWords = 32;  // for each model's grid barrier: a line of the cache
 
 // Every width, and the batch, is padded with zeros to a multiple of this: a tile of mma, or a quad.
 MLP_HOST_DEVICE constexpr int paddingOf(bool half) { return half ? 16 : 4; }
@@ -192,7 +193,7 @@ struct AddParts {
   int cols;
 };
 
-// The squares of one chunk of the gradient (ops/tensor_op_plan.h).
+// The squares of one chunk of the gradient (ops/long_sum.h).
 struct SumSquares {
   int chunk, count;
   int scratchAt;  // a quad for the warps' sums, and then the clipping factor
@@ -318,5 +319,9 @@ struct Arguments : Launch<T> {
   int partRows;  // as BeginTask::length
   int firstModel, steps;
 };
+
+// On `blocks` blocks for each of `models` models. T is float or Half.
+template <class T>
+void launchKernel(const Arguments<T>& arguments, int blocks, int models);
 
 }  // namespace mlp::persistent::generic

@@ -57,13 +57,13 @@ inline TaskCode sumSquaresTask(const StepShape& step, int chunk) {
   const int left = int(step.job.network.parameterCount()) - chunk * tensor::kChunk;
   task.awaitOthers();
   task.add(Kind::kSumSquares, CostModel::kSumSquares).squares = {chunk, lesser(left, tensor::kChunk),
-                                                                 task.take(1, sizeof(Quad)).at};
+                                                                 task.take(1, kPacketBytes).at};
   return task.finish();
 }
 
 inline TaskCode clipAndApplyTask(const StepShape& step, Range run) {
   TaskWriter task(step, step.space.padding());
-  const Place scratch = task.take(2, sizeof(Quad));
+  const Place scratch = task.take(2, kPacketBytes);
   const Sums sums = task.fetchPartialSums(run, 1);
   task.add(Kind::kClipFactor, CostModel::kClipFactor).squares = {0, step.space.chunks(), scratch.at};
   task.addUpdate(true, sums, 1, run.size, {4 * run.first, 0}).clipFactorAt = scratch.offset(1, 0);

@@ -45,7 +45,7 @@ struct UnitPass {
         Quad slopes;
         MLP_UNROLL
         for (int i = 0; i < 4; ++i) {
-          const SmoothUnit result = smoothUnit(ctx.all.activation, values[i]);
+          const Activated<float> result = smoothUnit(ctx.all.activation, values[i]);
           if (unit + i >= op.units) scales[i] = 0;  // padding must stay zero
           values[i] = result.value;
           slopes[i] = scales[i] == 0 ? 0.0F : result.slope;

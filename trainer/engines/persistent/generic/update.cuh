@@ -1,7 +1,7 @@
 // From a tile of the gradient to new weights: partial sums, clipping, and the optimiser.
 #pragma once
 
-#include "../../../ops/tensor_op_plan.h"
+#include "../../../ops/long_sum.h"
 #include "../common/adam.cuh"
 #include "exchange.cuh"
 
@@ -104,7 +104,7 @@ __device__ __forceinline__ void addParts(const BlockContext<T>& ctx, const AddPa
   }
 }
 
-// term(0) + ... + term(count - 1), for up to a chunk of terms, in the order of ops/tensor_op_plan.h.
+// term(0) + ... + term(count - 1), for up to a chunk of terms, in the order of ops/long_sum.h.
 template <class Term>
 __device__ __forceinline__ float blockSumChunk(const SumSquares& op, Term term) {
   const int count = op.count;
@@ -132,8 +132,10 @@ template <class T>
 __device__ __forceinline__ void sumSquares(const BlockContext<T>& ctx, const SumSquares op) {
   const float* gradient = ctx.template at<float>(ctx.all.regions.partialSums);
   const int* places = ctx.all.paddedIndex + op.chunk * tensor::kChunk;
-  const float sum = blockSumChunk(
-      op, [&](int i) MLP_INLINE_LAMBDA { return op::Square()(gradient[places[i]] * ctx.lossUnscale()); });
+  const float sum = blockSumChunk(op, [&](int i) MLP_INLINE_LAMBDA {
+    const float value = gradient[places[i]] * ctx.lossUnscale();
+    return exact::mul(value, value);
+  });
   if (threadIdx.x == 0) ctx.template at<float>(ctx.all.regions.squares)[op.chunk] = sum;
 }
 

@@ -3,7 +3,8 @@
 
 #include <vector>
 
-#include "../../../ops/tensor_op_plan.h"
+#include "../../../ops/long_sum.h"
+#include "../../engine.h"
 #include "program.h"
 
 namespace mlp::persistent::generic {

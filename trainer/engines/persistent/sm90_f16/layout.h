@@ -15,6 +15,8 @@
 
 #include "../../../device/ptx/wgmma.cuh"
 #include "../common/l2_pages.cuh"
+#include "../../../device/kernel_code.h"
+#include "../../../device/ptx/packed.h"
 #include "../common/task.h"
 
 namespace mlp::persistent::sm90_f16 {

@@ -14,6 +14,8 @@
 
 #include "../../../device/ptx/tma.cuh"
 #include "../common/l2_pages.cuh"
+#include "../../../device/kernel_code.h"
+#include "../../../device/ptx/packed.h"
 #include "../common/task.h"
 
 namespace mlp::persistent::sm90_f32 {

@@ -113,8 +113,8 @@ struct RowEpilogue {
         MLP_UNROLL
         for (int split = 0; split < kSplits; ++split) sum += shares[split][i ^ 1];  // see GemmWarps::forward
         sum += head.hiddenBias(i);  // a NaN until every share has come
-        const SmoothUnit result =
-            kSmooth && sum == sum ? smoothUnit(ctx.model.activation, sum) : SmoothUnit{relu(sum), sum};
+        const Activated<float> result =
+            kSmooth && sum == sum ? smoothUnit(ctx.model.activation, sum) : Activated<float>{relu(sum), sum};
         slopes[i] = result.slope;
         const float scaled = readyNow(exact::mul(result.value, scale[i]));
         hidden[i] = scale[i] == 0 ? 0.0F : scaled;

@@ -1,7 +1,6 @@
-// Launches the generic persistent kernel, which serves any network that fits (plan.h), on any GPU.
+// The host's side of the generic persistent kernel, which serves any network that fits (plan.h), on any GPU.
 
 #include "../common/persistent_engine.h"
-#include "kernel.cuh"
 #include "plan.h"
 
 namespace mlp::persistent::generic {
@@ -10,7 +9,7 @@ class GenericEngine final : public PersistentEngine {
  public:
   GenericEngine(const Job& job, const Plan& plan)
       : PersistentEngine(job, longestLaunch(plan),
-                         size_t(plan.modelsAtOnce) * GridBarrier::kWordsPerModel * sizeof(uint32_t)),
+                         size_t(plan.modelsAtOnce) * kBarrierWords * sizeof(uint32_t)),
         plan_(plan) {
     const StepShape step{job, plan.strategy, plan.model, plan.demand.tileBytes};
     regions_ = step.space.regions();
@@ -81,9 +80,7 @@ class GenericEngine final : public PersistentEngine {
                                  plan_.strategy.partRows,
                                  firstModel,
                                  steps};
-    launchCooperative<trainGeneric<T>>(
-        "trainGeneric", dim3(plan_.blocks, lesser(plan_.modelsAtOnce, job().models() - firstModel)), kThreads,
-        plan_.demand.tileBytes + programs().cols * sizeof(Operation), arguments);
+    launchKernel(arguments, plan_.blocks, lesser(plan_.modelsAtOnce, job().models() - firstModel));
   }
 
   Plan plan_;

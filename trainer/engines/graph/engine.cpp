@@ -1,14 +1,14 @@
 // The `graph` engine: a few fused kernels a step, and many steps in one CUDA graph. It serves any network,
 // on any GPU from sm_75.
 
+#include <functional>
 #include <numeric>
 #include <utility>
 #include <vector>
 
-#include "../../device/launch_graph.h"
 #include "../common/device_engine.h"
 #include "../engines.h"
-#include "pass.cuh"
+#include "pass.h"
 
 namespace mlp {
 
@@ -36,19 +36,16 @@ class GraphEngine : public DeviceEngine<float> {
   // over at the end of a call are launched one by one.
   void runSchedule(int64_t /*first*/, int count) override {
     pass_.prepare({schedule(), 0, 0, job().models()});
-    const auto launches = [&] {
-      for (int index = 0; index < count; ++index)
-        pass_.step({schedule(), index, 0, job().models()}, index > 0);
-    };
-    if (count == schedule().capacity) {
-      graph_.run(device(), launches);
-    } else {
-      launches();
-    }
+    count == schedule().capacity ? replayWholeSchedule_() : launchSteps(count);
+  }
+
+  void launchSteps(int count) {
+    for (int index = 0; index < count; ++index) pass_.step({schedule(), index, 0, job().models()}, index > 0);
   }
 
   graph::Pass pass_;
-  LaunchGraph graph_;
+  std::function<void()> replayWholeSchedule_ =
+      graph::asCudaGraph([this] { launchSteps(schedule().capacity); });
 };
 
 std::unique_ptr<Engine> makeGraphEngine(const Job& job, const GpuInfo& gpu) {

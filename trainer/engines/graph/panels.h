@@ -5,7 +5,7 @@
 // ldmatrix can both transpose, so one copy of a matrix serves every product that reads it.
 #pragma once
 
-#include "../../device/ptx/mma.cuh"
+#include "base/half.h"
 
 namespace mlp::graph {
 
@@ -28,18 +28,6 @@ struct Panels {
   // The models' matrices follow each other.
   MLP_HOST_DEVICE Panels ofModel(int model) const {
     return {data + model * size(), rows, cols, paddedRows, paddedCols};
-  }
-
-  __device__ __forceinline__ Quad load(int row, int col) const { return loadQuad(at(row, col)); }
-
-  // Leaves the padding as it is.
-  __device__ __forceinline__ void store(int row, int col, const Quad& quad) const {
-    const Packed<Half, 4> halves = toHalves(quad);
-    if (col + 4 <= cols) return storePacked(at(row, col), halves);
-    MLP_UNROLL
-    for (int i = 0; i < 3; ++i) {
-      if (col + i < cols) at(row, col)[i] = halves[i];
-    }
   }
 };
 

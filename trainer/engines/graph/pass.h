@@ -7,7 +7,7 @@
 //
 // That is three launches for the capstone. choice.h says which kernel takes a product.
 //
-// A large float16 step keeps its matrices as halves (half_copies.cuh). Its last layer is a product like any
+// A large float16 step keeps its matrices as halves (half_copies.h). Its last layer is a product like any
 // other, and not a head.
 #pragma once
 
@@ -16,15 +16,10 @@
 #include <utility>
 #include <vector>
 
+#include "../common/step_ops.h"
 #include "choice.h"
-#include "half_copies.cuh"
-#include "head_kernel.cuh"
-#include "narrow_kernel.cuh"
-#include "split_kernel.cuh"
-#include "strip_kernel.cuh"
-#include "tensor_kernel.cuh"
-#include "thin_kernel.cuh"
-#include "wide_kernel.cuh"
+#include "half_copies.h"
+#include "launchers.h"
 
 namespace mlp::graph {
 
@@ -178,25 +173,22 @@ class Pass {
     std::vector<Product> tiled;
     for (int layer = last(); layer >= 0; --layer) {
       const Product product = gradient(layer);
-      if (!(job_.common().optimizer == Optimizer::kAdamW ? launchAlone<true>(product)
-                                                         : launchAlone<false>(product)))
-        tiled.push_back(product);
+      if (!launchAlone(product)) tiled.push_back(product);
       if (!tiled.empty() && (layer == 0 || tiled.size() == Products<Role::kGradient>::kMost))
         launchProducts<Role::kGradient>(std::exchange(tiled, {}));
     }
   }
 
-  template <bool kAdam>
   bool launchAlone(const Product& product) {
     if (job_.common().precision != Precision::kF32 || product.raw || product.depth > Update::kMostTerms)
       return false;
     const Update update{step_, product, {bytesTo(state_.first), bytesTo(state_.second)}};
     if (suitsThin(update, gpu_)) {
-      launchThin<kAdam>(update, nextOverlaps());
+      launchThin(update, job_.common().optimizer, nextOverlaps());
       return true;
     }
     const std::optional<Strips> strips = inStrips(update, gpu_);
-    if (strips) launchStrips<kAdam>(*strips, nextOverlaps());
+    if (strips) launchStrips(*strips, job_.common().optimizer, nextOverlaps());
     return strips.has_value();
   }
 
@@ -224,27 +216,20 @@ class Pass {
     const LargeProducts<kRole> products = describe<kRole>(list);
     if constexpr (kRole == Role::kGradient) {
       if (products.splits > 1) {
-        launchTiles(intoPartialSums(products));
+        launchInTiles(intoPartialSums(products));
         return launchAddSplits(products, nextOverlaps());
       }
     }
-    launchTiles(products);
+    launchInTiles(products);
   }
 
   template <Role kRole>
-  void launchTiles(const LargeProducts<kRole>& products) {
-    const bool overlap = nextOverlaps();
-    if (halves_) return launchTensorTiles(products, gpu_, overlap);
-    const Tiling tiling = tilingFor(products, gpu_);
-    if (job_.common().precision == Precision::kF16 && suitsNarrowHalves(tiling, products.list[0].depth))
-      return launchNarrowTiles<Narrow, true>(products, overlap);
-    if (tiling == Tiling::kWide) return launchWideTiles<Wide>(products, gpu_, overlap);
-    if (tiling == Tiling::kMedium) return launchWideTiles<Medium>(products, gpu_, overlap);
-    if constexpr (kRole != Role::kGradient) {
-      if (tiling == Tiling::kSmall) return launchNarrowTiles<Small, false>(products, overlap);
-      if (tiling == Tiling::kSmallDeep) return launchNarrowTiles<SmallDeep, false>(products, overlap);
-    }
-    launchNarrowTiles<Narrow, false>(products, overlap);
+  void launchInTiles(const LargeProducts<kRole>& products) {
+    Tiling tiling = halves_ ? Tiling::kTensor : tilingFor(products, gpu_);
+    if (!halves_ && job_.common().precision == Precision::kF16 &&
+        suitsNarrowHalves(tiling, products.list[0].depth))
+      tiling = Tiling::kNarrowHalves;
+    launchTiles(products, tiling, gpu_, nextOverlaps());
   }
 
   // Returns false if the last layer does not suit the head.
@@ -272,11 +257,7 @@ class Pass {
                           targets_,
                           network.activation,
                           job_.common().loss};
-    if (fixed) {
-      launchHead<true>(head, nextOverlaps());
-    } else {
-      launchHead<false>(head, nextOverlaps());
-    }
+    launchHead(head, fixed, nextOverlaps());
     return true;
   }
 

@@ -1,11 +1,29 @@
-// The work of step_ops.h, each piece written once for the GPU and the CPU.
+// The work behind step_ops.h and device_data.h, each piece written once for the GPU and the CPU. A piece
+// takes a row with a team, or one entry: see run_work.h.
+#pragma once
 
-#include "step_ops.h"
-
-#include "../../ops/for_each.h"
-#include "../../ops/tensor_op.h"
+#include "base/half.h"
+#include "../../model/dataset.h"
+#include "../../ops/loss.h"
+#include "step_schedule.h"
 
 namespace mlp {
+
+// The padding of `scaled` is left as it is.
+template <class Stored, class T>
+struct ScaleCells {
+  Matrix<Stored> cells;
+  const double *offsets, *divisors;
+  Matrix<T> scaled;
+
+  MLP_HOST_DEVICE void operator()(int row, int col) const {
+    if constexpr (kIsHalf<T>) {
+      scaled(row, col) = toHalf(scaledCell<float>(cells(row, col), offsets[col], divisors[col]));
+    } else {
+      scaled(row, col) = scaledCell<T>(cells(row, col), offsets[col], divisors[col]);
+    }
+  }
+};
 
 // A task is up to kRowsPerTask rows of the batch of one step of one model.
 template <class T>
@@ -41,13 +59,6 @@ struct FillSchedule {
 };
 
 template <class T>
-void StepOps<T>::fillSchedule(Device& device, RecipeTable table, int64_t first, int count,
-                              StepSchedule<T> schedule) {
-  const FillSchedule<T> work{table, first, count, schedule};
-  forEachRow(device, "fillScheduleKernel", table.models * count * work.parts(), work.kRowsPerTask, work);
-}
-
-template <class T>
 struct MeanLosses {
   StepSchedule<T> schedule;
   int count;
@@ -63,13 +74,6 @@ struct MeanLosses {
     team.each(1, [&](int) MLP_INLINE_LAMBDA { means(model, first + step) = mean; });
   }
 };
-
-template <class T>
-void StepOps<T>::meanLosses(Device& device, StepSchedule<T> schedule, int count, Matrix<double> means,
-                            int first) {
-  forEachRow(device, "meanLossesKernel", means.rows * count, schedule.batch,
-             MeanLosses<T>{schedule, count, means, first});
-}
 
 template <class T>
 struct GatherRows {
@@ -88,29 +92,24 @@ struct GatherRows {
 };
 
 template <class T>
-void StepOps<T>::gatherRows(Device& device, Matrix<const T> features, const int* labels, const int* order,
-                            Matrix<T> batch, int* batchLabels) {
-  forEachRow(device, "gatherRowsKernel", batch.rows, batch.cols,
-             GatherRows<T>{features, labels, order, batch, batchLabels});
-}
+struct ActivateUnits {
+  Activation activation;
+  Matrix<T> sums, outputs;
+
+  MLP_HOST_DEVICE void operator()(int row, int unit) const {
+    outputs(row, unit) = activate(activation, sums(row, unit));
+  }
+};
 
 template <class T>
-Tensor<T> flattened(Matrix<T> matrix) {
-  return Tensor(matrix.data, {int64_t(matrix.size())});
-}
+struct ActivateUnitsBackward {
+  Activation activation;
+  Matrix<T> sums, deltas;
 
-template <class T>
-void StepOps<T>::activate(Device& device, Activation activation, Matrix<T> preactivations,
-                          Matrix<T> outputs) {
-  TensorOps(device).map(flattened(outputs), op::Activate{activation}, flattened(preactivations));
-}
-
-template <class T>
-void StepOps<T>::activateBackward(Device& device, Activation activation, Matrix<T> preactivations,
-                                  Matrix<T> deltas) {
-  TensorOps(device).map(flattened(deltas), op::ActivateBackward{activation}, flattened(preactivations),
-                        flattened(deltas));
-}
+  MLP_HOST_DEVICE void operator()(int row, int unit) const {
+    deltas(row, unit) = activateBackward(activation, sums(row, unit), deltas(row, unit));
+  }
+};
 
 template <class T>
 struct DropUnits {
@@ -122,11 +121,6 @@ struct DropUnits {
     values(row, unit) = dropout.apply(values(row, unit), layer, row, unit);
   }
 };
-
-template <class T>
-void StepOps<T>::dropUnits(Device& device, Dropout<T> dropout, int layer, Matrix<T> values) {
-  forEachEntry(device, "dropUnitsKernel", values.rows, values.cols, DropUnits<T>{dropout, layer, values});
-}
 
 template <class T>
 struct TakeLoss {
@@ -150,11 +144,17 @@ struct TakeLoss {
   }
 };
 
+MLP_EITHER_SIDE
 template <class T>
-void StepOps<T>::takeLoss(Device& device, ScheduledStep<T> step, Loss loss, Targets<T> targets, int count,
-                          PerModel<T> outputs, PerModel<T> deltas) {
-  forEachRow(device, "takeLossKernel", step.models * outputs.first.rows, count,
-             TakeLoss<T>{step, loss, targets, count, outputs, deltas});
+MLP_HOST_DEVICE void updateParameter(Optimizer optimizer, const UpdateRates<T>& rates, T gradient,
+                                     const DeviceState<T>& state, int model, int index) {
+  static_assert(areAll(Optimizer::kSgd, Optimizer::kAdamW));
+  if (optimizer == Optimizer::kSgd) {
+    sgdUpdate(rates, gradient, state.weights(model, index), state.first(model, index));
+  } else {
+    adamUpdate(rates, gradient, state.weights(model, index), state.first(model, index),
+               state.second(model, index));
+  }
 }
 
 template <class T>
@@ -168,36 +168,19 @@ struct ApplyGradients {
   MLP_HOST_DEVICE void operator()(int model, int index) const {
     const Step<T>& settings = step.settings(model);
     T gradient = gradients(model, index);
-    if (squares != nullptr) gradient = op::Clip()(gradient, squares[model], settings.clipNorm);
+    if (squares != nullptr) gradient = exact::mul(gradient, clipFactor(squares[model], settings.clipNorm));
     updateParameter(optimizer, settings.rates, gradient, state, step.firstModel + model, index);
   }
 };
 
-template <class T>
-GradientApplier<T>::GradientApplier(const Job& job, int modelsAtOnce)
-    : device_(job.data.device()),
-      ops_(std::make_shared<TensorOps>(device_)),
-      optimizer_(job.common().optimizer),
-      parameters_(int(job.network.parameterCount())),
-      squares_(device_, job.common().clipNorm > 0 ? modelsAtOnce : 0) {
-  if (squares_.size() > 0) ops_->reserve(modelsAtOnce, parameters_);
-}
+// The launches on a GPU. launchers.cu has one for each piece above.
+template <class Work>
+void launchRowWork(const char* name, int rows, const Work& work);
+template <class Work>
+void launchEntryWork(const char* name, int rows, int cols, const Work& work);
 
+// sums[row] = the sum of that row's squares. `scratch` takes the sums of its chunks (ops/long_sum.h).
 template <class T>
-void GradientApplier<T>::apply(const ScheduledStep<T>& step, const T* gradients,
-                               const DeviceState<T>& state) {
-  if (squares_.size() > 0) {
-    ops_->sum(Tensor(squares_.data(), {step.models, 1}), op::Square(),
-              Tensor(gradients, {step.models, parameters_}));
-  }
-  forEachEntry(
-      device_, "applyGradientsKernel", step.models, parameters_,
-      ApplyGradients<T>{step, optimizer_, {gradients, step.models, parameters_}, squares_.data(), state});
-}
-
-template struct StepOps<float>;
-template struct StepOps<double>;
-template class GradientApplier<float>;
-template class GradientApplier<double>;
+void launchSumsOfSquares(Matrix<const T> values, T* scratch, T* sums);
 
 }  // namespace mlp

@@ -4,25 +4,9 @@
 
 #include <variant>
 
-#include "../../ops/for_each.h"
+#include "run_work.h"
 
 namespace mlp {
-
-// The padding of `scaled` is left as it is.
-template <class Stored, class T>
-struct ScaleCells {
-  Matrix<Stored> cells;
-  const double *offsets, *divisors;
-  Matrix<T> scaled;
-
-  MLP_HOST_DEVICE void operator()(int row, int col) const {
-    if constexpr (std::is_same_v<T, Half>) {
-      scaled(row, col) = toHalf(scaledCell<float>(cells(row, col), offsets[col], divisors[col]));
-    } else {
-      scaled(row, col) = scaledCell<T>(cells(row, col), offsets[col], divisors[col]);
-    }
-  }
-};
 
 template <class T>
 Matrix<const T> DeviceData::features() {
@@ -35,7 +19,7 @@ Matrix<const T> DeviceData::features() {
   const auto upload = [&](const auto& cells) {
     using Stored = typename std::decay_t<decltype(cells)>::value_type;
     const Buffer<Stored> stored(device_, cells);
-    forEachEntry(device_, "scaleCellsKernel", host_.rows, host_.features,
+    runOnEntries(device_, "scaleCellsKernel", host_.rows, host_.features,
                  ScaleCells<Stored, T>{stored.matrix(host_.rows, host_.features), offsets.data(),
                                        divisors.data(), scaled.matrix(host_.rows, pitch())});
     device_.synchronize();

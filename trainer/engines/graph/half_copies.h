@@ -1,48 +1,15 @@
 // The halves that a large float16 step works on: each layer's inputs, weights and deltas, as Panels.
 //
-// A product's epilogue writes most of them. What is left to round here is the batch, the loss's deltas, and
-// weights that something else has changed.
+// A product's epilogue writes most of them. What is left to rounding_kernel.cuh is the batch, the loss's
+// deltas, and weights that something else has changed.
 #pragma once
 
 #include <vector>
 
-#include "views.cuh"
+#include "../engine.h"
+#include "product.h"
 
 namespace mlp::graph {
-
-struct Rounding {
-  static constexpr int kRows = 32, kThreads = kRows * Panels::kCols / 4;
-
-  ScheduledStep<float> step;
-  View from;
-  Panels to;
-  float scale;
-  bool ofBatch;  // rows past a short batch's end then become zeros, and so add nothing to a gradient
-};
-
-// to = scale * from. A block owns 32 rows of one panel (x) of one model (y), and a thread one quad.
-template <class Work>
-__global__ void __launch_bounds__(Work::kThreads) roundToHalves(MLP_GRID_CONSTANT Work work) {
-  const int model = blockIdx.y;
-  const Panels to = work.to.ofModel(model);
-  const int panels = ceilDiv(to.cols, Panels::kCols);
-  const int row = blockIdx.x / panels * Work::kRows + threadIdx.x / 8;
-  const int col = blockIdx.x % panels * Panels::kCols + threadIdx.x % 8 * 4;
-  const int rows = work.ofBatch ? work.step.settings(model).rows : to.rows;
-  const int source = work.from.gathered && row < rows ? work.step.rows(model)[row] : row;
-  gridDependencyWait();
-  if (row >= to.rows || col >= to.cols) return;
-  Quad values = row < rows ? Rows(work.from, model).load(source, col) : Quad{};
-  MLP_UNROLL
-  for (int i = 0; i < 4; ++i) values[i] *= work.scale;
-  to.store(row, col, values);
-}
-
-inline void launchRounding(const Rounding& work, bool overlap) {
-  const int blocks = ceilDiv(work.to.rows, Rounding::kRows) * ceilDiv(work.to.cols, Panels::kCols);
-  launchDependent<roundToHalves<Rounding>>("roundToHalves", overlap, dim3(blocks, work.step.models),
-                                           Rounding::kThreads, 0, work);
-}
 
 class HalfCopies {
  public:
