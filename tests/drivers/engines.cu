@@ -3,8 +3,9 @@
 //
 //   engines OUT engine=graph widths=13-17-3 steps=5 [name=value ...]
 //
-// With layout=1 it gives the generic kernel's layout, as text, and trains nothing. With no arguments it
-// answers requests instead (requests.h), each with one setting to a line.
+// With layout=1 it gives the generic kernel's layout, as text, and trains nothing. With predict=1 it gives
+// the initial network's outputs. With no arguments it answers requests instead (requests.h), each with one
+// setting to a line.
 
 #include <fstream>
 #include <map>
@@ -13,6 +14,7 @@
 #include "base/spelling.h"
 #include "trainer/data/load.h"
 #include "trainer/engines/choose.h"
+#include "trainer/engines/engines.h"
 #include "trainer/engines/persistent/generic/plan.h"
 #include "requests.h"
 
@@ -93,6 +95,29 @@ Dataset randomRows(int rows, const Network& network, const Recipe& recipe) {
   return data;
 }
 
+// Makes two runs of features one-hot: from the second feature on, and the last ones. With `dense`, they
+// remain cells.
+void addCategories(Dataset& data, int count, bool dense) {
+  const std::vector<OneHot> runs{{1, count}, {data.features - count, count}};
+  std::vector<float>& cells = std::get<1>(data.cells);
+  std::vector<int> categories;
+  for (int row = 0; row < data.rows; ++row) {
+    for (const OneHot& run : runs) {
+      categories.push_back(int(randomBits(5, categories.size()) % (count + 1)) - 1);
+      for (int i = 0; i < count; ++i)
+        cells[row * data.features + run.first + i] = float(i == categories.back());
+    }
+  }
+  if (dense) return;
+  data.oneHots = runs;
+  data.categories = categories;
+  std::vector<float> rest;
+  for (int row = 0; row < data.rows; ++row) {
+    for (const int feature : data.featuresOfCells()) rest.push_back(cells[row * data.features + feature]);
+  }
+  cells = rest;
+}
+
 GpuInfo gpuOf(const Settings& settings, Device& device) {
   GpuInfo gpu = device.isGpu() ? device.gpu() : GpuInfo{"emulated", 90, 90, 132, 227 << 10, true, 15, 7};
   gpu.multiprocessors = settings.whole("sms", gpu.multiprocessors);
@@ -128,6 +153,10 @@ Dataset imagesIn(const std::string& folder) {
   return loadTrainingData(request).train;
 }
 
+std::string bytesOf(const std::vector<double>& values) {
+  return {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(double)};
+}
+
 std::string trainedState(const Settings& settings) {
   Device device({settings.choice<DeviceRequest::Kind>("device", {"auto", "cpu", "gpu"}), 0,
                  settings.whole("threads", 0)});
@@ -139,10 +168,18 @@ std::string trainedState(const Settings& settings) {
   // A model that touches a row which it should hold out ends as NaN.
   for (int i = 0; recipes.size() == 1 && i < recipes[0].heldOutRows * dataset.features; ++i)
     std::get<1>(dataset.cells)[recipes[0].heldOutAt * dataset.features + i] = NAN;
-  DeviceData data(device, dataset);
+  if (const int count = settings.whole("categories", 0); count > 0)
+    addCategories(dataset, count, settings.whole("dense", 0) != 0);
+  DeviceData data(device, dataset, settings.choice<Expansion>("expansion", {"auto", "whole", "window"}));
   const Job job{data, network, recipes};
   const GpuInfo gpu = gpuOf(settings, device);
   if (settings.whole("layout", 0) != 0) return layoutOf(persistent::generic::fitModels(job, gpu), job);
+  if (settings.whole("predict", 0) != 0) {
+    const std::vector<double> weights = initialWeights(network, kCapstoneSeed);
+    return bytesOf(settings.text("engine", "") == "graph"
+                       ? graphOutputs(data, network, weights, gpu)
+                       : simdOutputs(device.threads(), dataset, network, weights, false));
+  }
   const auto kind =
       settings.choice<EngineKind>("engine", {"auto", "unfused", "fused", "graph", "resident", "simd"});
   const std::unique_ptr<Engine> engine = makeEngine(kind, job, gpu, printMessage);
@@ -159,14 +196,12 @@ std::string trainedState(const Settings& settings) {
       printMessage(format("%s, variant %s: %.3f us a step and model", engineName(engine->kind()),
                           engine->variant(), 1e6 * clock.seconds() / steps / job.models()));
     std::string bytes;
-    const auto append = [&](const std::vector<double>& values) {
-      bytes.append(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(double));
-    };
     for (int model = 0; model < job.models(); ++model) {
       const TrainingState state = engine->save(model);
-      for (const auto* values : {&state.weights, &state.firstMoment, &state.secondMoment}) append(*values);
+      for (const auto* values : {&state.weights, &state.firstMoment, &state.secondMoment})
+        bytes += bytesOf(*values);
     }
-    append(losses);
+    bytes += bytesOf(losses);
     if (repeat > 0 && bytes != previous) throw Error(Fault::kFailed, format("repeat %d differs", repeat));
     previous = std::move(bytes);
   }

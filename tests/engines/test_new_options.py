@@ -38,9 +38,13 @@ def test_nothing_objects_to_the_options_that_there_are():
     assert files_that_object() == set()
 
 
-@pytest.mark.parametrize(("header", "struct"), [("recipe.h", "Recipe"), ("network.h", "Network")])
+@pytest.mark.parametrize(
+    ("header", "struct"), [("recipe.h", "Recipe"), ("network.h", "Network"), ("dataset.h", "Dataset")]
+)
 def test_a_new_field_must_be_declared(header, struct):
-    assert files_that_object(header, rf"(?s)(struct {struct} {{.*?)\n}};", r"\1\nint novel = 0;};") == {TABLE}
+    assert files_that_object(
+        header, rf"(?s)(struct {struct} {{.*?)\n}};", r"\1\npublic: int novel = 0;};"
+    ) == {TABLE}
 
 
 @pytest.mark.parametrize(

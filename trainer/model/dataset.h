@@ -1,6 +1,7 @@
 // Rows of numbers, ready to train on: what every reader produces and every engine consumes.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <type_traits>
 #include <variant>
@@ -21,11 +22,18 @@ MLP_HOST_DEVICE T scaledCell(Stored cell, double offset, double divisor) {
   }
 }
 
+// The features of one column of categories: in each row one of them is 1, or none is.
+struct OneHot {
+  int first;
+  int count;
+};
+
 struct Dataset {
   int rows = 0;
   int features = 0;
 
-  // rows x features, row-major, finite and unscaled. Byte images stay bytes.
+  // rows x cellsPerRow(), row-major, finite and unscaled. Byte images stay bytes. One-hot features have no
+  // cells, so this is narrower than `features` wherever a table has categories.
   std::variant<std::vector<uint8_t>, std::vector<float>, std::vector<double>> cells;
   std::vector<double> offsets;   // one for each feature
   std::vector<double> divisors;  // one for each feature
@@ -35,12 +43,45 @@ struct Dataset {
   std::vector<double> targets;         // rows x outputs, already scaled
   std::vector<double> classWeights{};  // of each class's rows in the loss; empty if all count alike
 
+  // Categories stay indices until a row is read.
+  std::vector<OneHot> oneHots{};  // in ascending order
+  std::vector<int> categories{};  // rows x oneHots: which of its features is 1, from 0; or -1 for none
+
+  // How many cells of a row come before a feature. So that is its cell, unless it is one-hot.
+  int cellOf(int feature) const {
+    int cell = feature;
+    for (const OneHot& run : oneHots) cell -= std::clamp(feature - run.first, 0, run.count);
+    return cell;
+  }
+
+  int cellsPerRow() const { return cellOf(features); }
+
+  // The feature that each cell of a row holds.
+  std::vector<int> featuresOfCells() const {
+    std::vector<int> held;
+    auto run = oneHots.begin();
+    for (int feature = 0; feature < features;) {
+      if (run != oneHots.end() && run->first == feature) {
+        feature += (run++)->count;
+      } else {
+        held.push_back(feature++);
+      }
+    }
+    return held;
+  }
+
+  // All the features of a row, unscaled. `stored` is `cells`. The result lasts until the thread's next call.
+  template <class Stored>
+  MLP_INLINE const Stored* unscaledRow(const std::vector<Stored>& stored, int row) const {
+    return oneHots.empty() ? stored.data() + size_t(row) * features : expandedRow(stored, row);
+  }
+
   // Writes one row's scaled features.
   template <class T>
   MLP_INLINE void readRow(int row, T* out) const {
-    if (const auto* bytes = std::get_if<0>(&cells)) return scaleRow(bytes->data(), row, out);
-    if (const auto* floats = std::get_if<1>(&cells)) return scaleRow(floats->data(), row, out);
-    scaleRow(std::get_if<2>(&cells)->data(), row, out);
+    if (const auto* bytes = std::get_if<0>(&cells)) return scaleRow(unscaledRow(*bytes, row), out);
+    if (const auto* floats = std::get_if<1>(&cells)) return scaleRow(unscaledRow(*floats, row), out);
+    scaleRow(unscaledRow(*std::get_if<2>(&cells), row), out);
   }
 
   // A copy of the given rows, in the given order.
@@ -53,16 +94,47 @@ struct Dataset {
         to.insert(to.end(), from.data() + row * width, from.data() + (row + 1) * width);
       return to;
     };
-    Dataset part{int(chosen.size()), features,      {},          offsets, divisors,
-                 pick(labels),       pick(targets), classWeights};
+    Dataset part{int(chosen.size()), features,      {},           offsets, divisors,
+                 pick(labels),       pick(targets), classWeights, oneHots, pick(categories)};
     std::visit([&](const auto& stored) { part.cells = pick(stored); }, cells);
     return part;
   }
 
+  // Reverses the order of the rows in features first .. end - 1, which must not cut through a OneHot.
+  void reverseRowsIn(int first, int end) {
+    const auto reverse = [&](auto& matrix, size_t width, size_t from, size_t to) {
+      for (size_t row = 0; row < size_t(rows) / 2; ++row) {
+        auto* own = matrix.data() + row * width;
+        std::swap_ranges(own + from, own + to, matrix.data() + (rows - 1 - row) * width + from);
+      }
+    };
+    std::visit([&](auto& stored) { reverse(stored, cellsPerRow(), cellOf(first), cellOf(end)); }, cells);
+    for (size_t i = 0; i < oneHots.size(); ++i) {
+      if (oneHots[i].first >= first && oneHots[i].first < end) reverse(categories, oneHots.size(), i, i + 1);
+    }
+  }
+
  private:
+  template <class Stored>
+  __attribute__((noinline)) const Stored* expandedRow(const std::vector<Stored>& stored, int row) const {
+    thread_local std::vector<Stored> expanded;
+    expanded.resize(features);
+    Stored* out = expanded.data();
+    const Stored* cell = stored.data() + row * (stored.size() / rows);
+    const int* category = &categories[row * oneHots.size()];
+    std::fill_n(out, features, Stored(0));
+    int feature = 0;
+    for (const OneHot& run : oneHots) {
+      while (feature < run.first) out[feature++] = *cell++;
+      if (const int hot = *category++; hot >= 0) out[feature + hot] = 1;
+      feature += run.count;
+    }
+    std::copy_n(cell, features - feature, out + feature);
+    return out;
+  }
+
   template <class Stored, class T>
-  MLP_INLINE void scaleRow(const Stored* __restrict__ all, int row, T* __restrict__ out) const {
-    const Stored* in = all + size_t(row) * features;
+  MLP_INLINE void scaleRow(const Stored* __restrict__ in, T* __restrict__ out) const {
     const double* offset = offsets.data();
     const double* divisor = divisors.data();
     for (int i = 0, count = features; i < count; ++i) out[i] = scaledCell<T>(in[i], offset[i], divisor[i]);

@@ -1,35 +1,135 @@
-// Uploads a dataset's stored cells, and scales them on the device.
+// Uploads a dataset as it is stored, and expands and scales it on the device.
 
 #include "device_data.h"
 
 #include <variant>
+#include <vector>
 
 #include "run_work.h"
+#include "step_ops.h"
 
 namespace mlp {
+
+struct DeviceData::StoredRows {
+  Buffer<char> cells;
+  Buffer<int> categories;
+  Buffer<FeatureSource> sources;
+  Buffer<double> offsets, divisors;
+
+  StoredRows(Device& device, const Dataset& data)
+      : categories(device, data.categories),
+        sources(device, sourcesOf(data)),
+        offsets(device, data.offsets),
+        divisors(device, data.divisors) {
+    const auto upload = [&](const auto& stored) {
+      cells = Buffer<char>(device, stored.size() * sizeof stored[0]);
+      device.copy(cells.data(), stored.data(), cells.size());
+    };
+    std::visit(upload, data.cells);
+  }
+
+  static std::vector<FeatureSource> sourcesOf(const Dataset& data) {
+    std::vector<FeatureSource> sources(data.features);
+    int column = 0;
+    for (const int feature : data.featuresOfCells()) sources[feature] = {column++, -1};
+    for (column = 0; column < int(data.oneHots.size()); ++column) {
+      const OneHot run = data.oneHots[column];
+      for (int category = 0; category < run.count; ++category)
+        sources[run.first + category] = {column, category};
+    }
+    return sources;
+  }
+};
+
+template <class T>
+void DeviceData::scale(const StoredRows& stored, const int* order, int count) {
+  const auto& scaled = std::get<Buffer<T>>(features_);
+  if (scaled.size() == 0) return;
+  const auto run = [&](const auto& cells) {
+    using Stored = typename std::decay_t<decltype(cells)>::value_type;
+    const ScaleCells<Stored, T> work{
+        {reinterpret_cast<const Stored*>(stored.cells.data()), host_.rows, host_.cellsPerRow()},
+        stored.categories.matrix(host_.rows, int(host_.oneHots.size())),
+        stored.sources.data(),
+        stored.offsets.data(),
+        stored.divisors.data(),
+        order,
+        scaled.matrix(count, pitch())};
+    runOnEntries(device_, "scaleCellsKernel", count, host_.features, work);
+  };
+  std::visit(run, host_.cells);
+}
 
 template <class T>
 Matrix<const T> DeviceData::features() {
   auto& scaled = std::get<Buffer<T>>(features_);
-  if (scaled.size() > 0) return scaled.matrix(host_.rows, pitch());
+  if (scaled.size() == 0) {
+    scaled = Buffer<T>(device_, size_t(rows()) * pitch());
+    if (whole_ == nullptr) {
+      const StoredRows stored(device_, host_);
+      scale<T>(stored, nullptr, rows());
+      device_.synchronize();
+    }
+  }
+  return scaled.matrix(rows(), pitch());
+}
 
-  scaled = Buffer<T>(device_, size_t(host_.rows) * pitch());
-  const Buffer<double> offsets(device_, host_.offsets);
-  const Buffer<double> divisors(device_, host_.divisors);
-  const auto upload = [&](const auto& cells) {
-    using Stored = typename std::decay_t<decltype(cells)>::value_type;
-    const Buffer<Stored> stored(device_, cells);
-    runOnEntries(device_, "scaleCellsKernel", host_.rows, host_.features,
-                 ScaleCells<Stored, T>{stored.matrix(host_.rows, host_.features), offsets.data(),
-                                       divisors.data(), scaled.matrix(host_.rows, pitch())});
-    device_.synchronize();
-  };
-  std::visit(upload, host_.cells);
-  return scaled.matrix(host_.rows, pitch());
+template <class T>
+Targets<T> DeviceData::targets() {
+  auto& values = std::get<Buffer<T>>(targets_);
+  const bool labelled = !host_.labels.empty(), isWindow = whole_ != nullptr;
+  if (labelled && labels_.size() == 0)
+    labels_ = isWindow ? Buffer<int>(device_, rows()) : Buffer<int>(device_, host_.labels);
+  if (values.size() == 0) {
+    values = isWindow && !labelled
+                 ? Buffer<T>(device_, rows() * targetsPerRow())
+                 : Buffer<T>(device_, converted<T>(labelled ? host_.classWeights : host_.targets));
+  }
+  return {labels_.data(), values.data()};
+}
+
+int DeviceData::windowRows(size_t featureBytes) const {
+  if (host_.oneHots.empty() || expansion_ == Expansion::kWhole) return 0;
+  const size_t rowBytes = pitch() * featureBytes;
+  if (!device_.isGpu()) return int(ceilDiv(size_t(16) << 20, rowBytes));
+  const size_t free = device_.freeBytes();
+  const size_t held = featureBytes == sizeof(double) ? std::get<Buffer<double>>(features_).size()
+                                                     : std::get<Buffer<float>>(features_).size();
+  if (expansion_ == Expansion::kAuto && (held > 0 || host_.rows * rowBytes <= free / 4)) return 0;
+  return int(ceilDiv(std::clamp<size_t>(free / 8, 1, size_t(256) << 20), rowBytes));
+}
+
+std::unique_ptr<DeviceData> DeviceData::window(int rows) {
+  if (!stored_) stored_ = std::make_shared<StoredRows>(device_, host_);
+  auto part = std::make_unique<DeviceData>(device_, host_);
+  part->whole_ = this;
+  part->windowRows_ = rows;
+  return part;
+}
+
+template <class T>
+void DeviceData::gatherTargets(const int* order, int count) {
+  const Targets<T> all = whole_->targets<T>();
+  const int width = int(targetsPerRow());
+  StepOps<T>::gatherRows(device_, {all.values, host_.rows, width}, all.labels, order,
+                         std::get<Buffer<T>>(targets_).matrix(count, width), labels_.data());
+}
+
+void DeviceData::show(const int* order, int count) {
+  scale<Half>(*whole_->stored_, order, count);
+  scale<float>(*whole_->stored_, order, count);
+  scale<double>(*whole_->stored_, order, count);
+  if (std::get<Buffer<double>>(targets_).size() > 0) {
+    gatherTargets<double>(order, count);
+  } else if (std::get<Buffer<float>>(targets_).size() + labels_.size() > 0) {
+    gatherTargets<float>(order, count);
+  }
 }
 
 template Matrix<const Half> DeviceData::features<Half>();
 template Matrix<const float> DeviceData::features<float>();
 template Matrix<const double> DeviceData::features<double>();
+template Targets<float> DeviceData::targets<float>();
+template Targets<double> DeviceData::targets<double>();
 
 }  // namespace mlp

@@ -1,6 +1,11 @@
 // A dataset on a device. It is uploaded once, when first needed, however many engines use it.
+//
+// Kernels read dense rows of scaled features. Where one-hot features would make those too large to keep, an
+// engine works on a window instead: a DeviceData that holds only the rows of the steps that it is about to
+// run.
 #pragma once
 
+#include <memory>
 #include <tuple>
 
 #include "base/half.h"
@@ -10,9 +15,13 @@
 
 namespace mlp {
 
+// Whether rows with one-hot features are all expanded at once. kAuto does so where a GPU has ample room.
+enum class Expansion : uint8_t { kAuto, kWhole, kWindow };
+
 class DeviceData {
  public:
-  DeviceData(Device& device, const Dataset& dataset) : device_(device), host_(dataset) {}
+  DeviceData(Device& device, const Dataset& dataset, Expansion expansion = Expansion::kAuto)
+      : device_(device), host_(dataset), expansion_(expansion) {}
 
   Device& device() const { return device_; }
   const Dataset& host() const { return host_; }
@@ -20,26 +29,45 @@ class DeviceData {
   // Rows are padded with zeros to whole 16-wide tiles.
   int pitch() const { return roundUp(host_.features, 16); }
 
-  // The scaled features. They travel as they are stored, so images cross the bus as bytes.
-  // T is Half, float or double.
+  // The scaled features. They travel as they are stored, so images cross the bus as bytes, and categories as
+  // indices. T is Half, float or double.
   template <class T>
   Matrix<const T> features();
 
+  // T is float or double.
   template <class T>
-  Targets<T> targets() {
-    auto& values = std::get<Buffer<T>>(targets_);
-    if (labels_.size() == 0) labels_ = Buffer<int>(device_, host_.labels);
-    if (values.size() == 0)
-      values = Buffer<T>(device_, converted<T>(host_.labels.empty() ? host_.targets : host_.classWeights));
-    return {labels_.data(), values.data()};
-  }
+  Targets<T> targets();
+
+  // How many rows a window should hold, at that many bytes a feature; or 0 if none is needed.
+  int windowRows(size_t featureBytes) const;
+
+  // A window with room for that many rows. It must not outlive this.
+  std::unique_ptr<DeviceData> window(int rows);
+
+  // For a window: its row i becomes the dataset's row order[i], in each type that has been asked for. The
+  // addresses stay the same.
+  void show(const int* order, int count);
 
  private:
+  struct StoredRows;
+
+  int rows() const { return whole_ != nullptr ? windowRows_ : host_.rows; }
+  size_t targetsPerRow() const { return host_.targets.empty() ? 0 : host_.targets.size() / host_.rows; }
+
+  template <class T>
+  void scale(const StoredRows& stored, const int* order, int count);
+  template <class T>
+  void gatherTargets(const int* order, int count);
+
   Device& device_;
   const Dataset& host_;
+  Expansion expansion_;
   std::tuple<Buffer<Half>, Buffer<float>, Buffer<double>> features_;
   std::tuple<Buffer<float>, Buffer<double>> targets_;
   Buffer<int> labels_;
+  std::shared_ptr<StoredRows> stored_;  // kept only for windows
+  DeviceData* whole_ = nullptr;         // that this is a window on
+  int windowRows_ = 0;
 };
 
 }  // namespace mlp

@@ -3,16 +3,23 @@
 #include "device_engine.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace mlp {
 
-constexpr int64_t kScheduleRows = 1 << 23;  // over all the steps and models of a schedule
+// The steps in a schedule, which is at least one.
+inline int scheduleCapacity(const Job& job, int mostSteps, int windowRows) {
+  constexpr int kMostRows = 1 << 23;  // over all its steps and models
+  const int rows = windowRows > 0 ? std::min(windowRows, kMostRows) : kMostRows;
+  return std::clamp(rows / job.batch() / job.models(), 1, std::max(mostSteps, 1));
+}
 
 template <class T>
 DeviceEngine<T>::DeviceEngine(const Job& job, int mostSteps)
-    : job_(job),
-      capacity_(
-          int(std::clamp<int64_t>(kScheduleRows / job.batch() / job.models(), 1, std::max(mostSteps, 1)))),
+    : windowRows_(job.data.windowRows(sizeof(T))),
+      capacity_(scheduleCapacity(job, mostSteps, windowRows_)),
+      window_(windowRows_ > 0 ? job.data.window(job.models() * capacity_ * job.batch()) : nullptr),
+      job_{window_ ? *window_ : job.data, job.network, job.recipes},
       stride_(int(roundUp(job.network.parameterCount(), 64))),
       weights_(device(), size_t(job.models()) * stride_),
       first_(device(), weights_.size()),
@@ -20,8 +27,14 @@ DeviceEngine<T>::DeviceEngine(const Job& job, int mostSteps)
       recipes_(device(), job.recipes),
       steps_(device(), size_t(job.models()) * capacity_),
       order_(device(), steps_.size() * job.batch()),
+      windowOrder_(device(), window_ ? order_.size() : 0),
       losses_(device(), order_.size()),
       means_(device(), 1 << 16, Memory::kPinnedHost) {
+  if (window_) {
+    std::vector<int> inTurn(order_.size());
+    std::iota(inTurn.begin(), inTurn.end(), 0);
+    order_.write(inTurn);
+  }
   for (int model = 0; model < job.models(); ++model) {
     if (job.recipes[model].shuffle != Shuffle::kOnce) continue;
     if (fixedOrders_.size() == 0) fixedOrders_ = Buffer<int>(device(), size_t(job.models()) * job.rows());
@@ -48,7 +61,10 @@ std::vector<double> DeviceEngine<T>::run(int64_t first, int count) {
   const RecipeTable table{recipes_.data(), fixedOrders_.data(), job_.models(), job_.rows()};
   for (int done = 0; done < count; done += capacity_) {
     const int steps = std::min(capacity_, count - done);
-    StepOps<T>::fillSchedule(device(), table, first + done, steps, schedule());
+    StepSchedule<T> planned = schedule();
+    if (window_) planned.order = windowOrder_.data();
+    StepOps<T>::fillSchedule(device(), table, first + done, steps, planned);
+    if (window_) window_->show(planned.order, int(planned.slot(job_.models() - 1, steps)) * job_.batch());
     runSchedule(first + done, steps);
     StepOps<T>::meanLosses(device(), schedule(), steps, means_.matrix(job_.models(), count), done);
   }

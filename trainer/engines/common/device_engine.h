@@ -2,6 +2,7 @@
 // schedules.
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "../engine.h"
@@ -23,6 +24,7 @@ class DeviceEngine : public Engine {
   // Launches the steps that schedule() holds, the first of which is step `first` of the run.
   virtual void runSchedule(int64_t first, int count) = 0;
 
+  // Its `data` may be a window (device_data.h), so an engine takes its features and targets from here.
   const Job& job() const { return job_; }
   Device& device() const { return job_.data.device(); }
   StepSchedule<T> schedule() const {
@@ -39,13 +41,16 @@ class DeviceEngine : public Engine {
   void write(Buffer<T>& buffer, int model, const std::vector<double>& values);
   std::vector<double> read(const Buffer<T>& buffer, int model) const;
 
-  Job job_;
+  int windowRows_;  // 0 if the engine reads the whole dataset
   int capacity_;
+  std::unique_ptr<DeviceData> window_;
+  Job job_;
   int stride_;
   Buffer<T> weights_, first_, second_;
   Buffer<Recipe> recipes_;
   Buffer<Step<T>> steps_;
-  Buffer<int> order_;
+  Buffer<int> order_;        // with a window, its rows in turn
+  Buffer<int> windowOrder_;  // the dataset's row for each of those
   Buffer<T> losses_;
   Buffer<int> fixedOrders_;
   Buffer<double> means_;

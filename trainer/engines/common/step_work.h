@@ -9,18 +9,31 @@
 
 namespace mlp {
 
-// The padding of `scaled` is left as it is.
+// Where a feature is stored: in a column of a Dataset's cells, or if it is one-hot, of its categories.
+struct FeatureSource {
+  int column;
+  int category;  // for which it is 1; or -1 for a cell
+};
+
+// Writes rows as the network sees them. The padding of `scaled` is left as it is.
 template <class Stored, class T>
 struct ScaleCells {
-  Matrix<Stored> cells;
+  Matrix<const Stored> cells;
+  Matrix<const int> categories;
+  const FeatureSource* sources;
   const double *offsets, *divisors;
+  const int* order;  // the dataset's row for each of `scaled`; or null for all the rows in turn
   Matrix<T> scaled;
 
   MLP_HOST_DEVICE void operator()(int row, int col) const {
+    const int from = order != nullptr ? order[row] : row;
+    const FeatureSource source = sources[col];
+    const Stored cell = source.category < 0 ? cells(from, source.column)
+                                            : Stored(categories(from, source.column) == source.category);
     if constexpr (kIsHalf<T>) {
-      scaled(row, col) = toHalf(scaledCell<float>(cells(row, col), offsets[col], divisors[col]));
+      scaled(row, col) = toHalf(scaledCell<float>(cell, offsets[col], divisors[col]));
     } else {
-      scaled(row, col) = scaledCell<T>(cells(row, col), offsets[col], divisors[col]);
+      scaled(row, col) = scaledCell<T>(cell, offsets[col], divisors[col]);
     }
   }
 };

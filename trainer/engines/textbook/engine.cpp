@@ -94,8 +94,8 @@ class TextbookEngine : public DeviceEngine<T> {
   TextbookEngine(const Job& job, bool fused)
       : DeviceEngine<T>(job, int(kBatchBytes / sizeof(T) / job.batch() / job.network.inputs())),
         fused_(fused),
-        features_(job.data.features<T>()),
-        labels_(job.data.targets<T>().labels),
+        features_(this->job().data.template features<T>()),
+        labels_(this->job().data.template targets<T>().labels),
         batches_(job.data.device(), size_t(this->schedule().capacity) * job.batch() * job.network.inputs()),
         batchLabels_(job.data.device(), size_t(this->schedule().capacity) * job.batch()),
         applier_(job, 1) {
