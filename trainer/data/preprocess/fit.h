@@ -210,12 +210,14 @@ class ColumnFitter {
     // Monthly dates fall on the same day of each month, or near its end. Their days of the week mean nothing.
     const auto movesWithin = [&](Cycle cycle) {
       constexpr double kLeastShare = 0.11;  // more than the 3 days by which the ends of months differ
-      Summary phases;
-      for (size_t i = 0; i < rows_.size() && !(phases.high - phases.low > kLeastShare); ++i) {
-        if (const double days = table_.at(rows_[i], column); !std::isnan(days))
-          phases.add(phaseOf(days, cycle));
-      }
-      return phases.high - phases.low > kLeastShare;
+      std::optional<double> first;
+      return std::any_of(rows_.begin(), rows_.end(), [&](size_t row) {
+        const double days = table_.at(row, column);
+        if (!(days >= rule.least && days <= rule.most)) return false;
+        const double phase = phaseOf(days, cycle);
+        first = first.value_or(phase);
+        return std::fabs(std::remainder(phase - *first, 1)) > kLeastShare;
+      });
     };
     std::vector<std::string> names;
     for (const Cycle cycle : {Cycle::kYear, Cycle::kMonth, Cycle::kWeek, Cycle::kDay}) {
