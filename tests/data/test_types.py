@@ -189,7 +189,7 @@ def test_only_a_change_of_scale_over_many_rows_is_refused():
         assert "--as-is" in refusal(values * factor)
         assert len(answers(values * factor, "--as-is").split()) == 1 + 60
         assert len(answers(values[:5] * factor).split()) == 1 + 5
-    for later in (values + 5000, [*values, 99999], values[:25], [0] * 60):
+    for later in (values + 5000, np.arange(98, 900), [*values, 99999], values[:25], [0] * 60):
         assert len(answers(later).split()) == 1 + len(later)
 
 

@@ -139,7 +139,8 @@ std::string modelBytes(const Model& model, const Checkpoint* checkpoint) {
     if (model.recipe.optimizer == Optimizer::kAdamW) store(prefix + kSecondMoment, run.state.secondMoment);
     if (run.bestEpoch > 0) store(prefix + kBest, run.bestWeights);
   }
-  for (const auto& [key, value] : file.metadata.members()) safetensors::checkValueCount(value.asString());
+  for (const auto& [key, value] : file.metadata.members())
+    safetensors::checkedMetadata(value);  // or it could not be read
   file.metadata.set("checksum", checksumOf(file));
   return safetensorsBytes(file, wide);
 }
@@ -166,7 +167,7 @@ ModelFile parseModelFile(std::string_view bytes) {
   }
   if (!ours) return model_file::readForeign(file);
   const auto section = [&](const char* key) {
-    return safetensors::parseJson(file.metadata.at(key).asString());
+    return Json::parse(safetensors::checkedMetadata(file.metadata.at(key)));
   };
   ModelFile read;
   read.version = version;

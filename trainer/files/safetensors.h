@@ -100,10 +100,12 @@ inline std::string_view headerOf(std::string_view file) {
   return file.substr(kLengthBytes, length);
 }
 
-// A parsed value takes 40 bytes, however short its text. So that memory stays in proportion to the file,
-// there may be a million values, and one more for each 8 bytes. The numbers that a model holds are longer
-// than that.
-inline void checkValueCount(std::string_view json) {
+// A parsed value takes 40 bytes, however short its text. So that memory stays in proportion to the file, the
+// header may hold a million values. JSON inside its metadata may hold one more for each 8 bytes, since a
+// model's own numbers are longer than that.
+constexpr size_t kMostValues = 1'000'000;
+
+inline void checkValueCount(std::string_view json, size_t limit) {
   size_t values = 0;
   bool inString = false;
   for (size_t at = 0; at < json.size(); ++at) {
@@ -111,13 +113,13 @@ inline void checkValueCount(std::string_view json) {
     values += size_t(!inString && (json[at] == ',' || json[at] == '[' || json[at] == '{'));
     at += size_t(json[at] == '\\');
   }
-  if (const size_t limit = 1'000'000 + json.size() / 8; values > limit)
-    throw badUsage(format("its header holds %zu values, past the limit of %zu for its size", values, limit));
+  if (values > limit)
+    throw badUsage(format("its header holds %zu values, past the limit of %zu", values, limit));
 }
 
-inline Json parseJson(std::string_view json) {
-  checkValueCount(json);
-  return Json::parse(json);
+inline const std::string& checkedMetadata(const Json& value) {
+  checkValueCount(value.asString(), kMostValues + value.asString().size() / 8);
+  return value.asString();
 }
 
 }  // namespace safetensors
@@ -126,7 +128,8 @@ inline Json parseJson(std::string_view json) {
 inline Safetensors parseSafetensors(std::string_view file) {
   const std::string_view text = safetensors::headerOf(file);
   const std::string_view data = file.substr(safetensors::kLengthBytes + text.size());
-  const Json header = safetensors::parseJson(text);
+  safetensors::checkValueCount(text, safetensors::kMostValues);
+  const Json header = Json::parse(text);
   Safetensors parsed;
   std::vector<std::pair<std::vector<size_t>, const Json::Member*>> spans;
   for (const Json::Member& member : header.members()) {

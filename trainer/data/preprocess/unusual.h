@@ -90,24 +90,28 @@ class UnusualValues {
                          isFar(rule, summary.high) ? summary.high : summary.low);
   }
 
-  // A counter that has moved on keeps its spread, and a wild cell leaves the other rows alone. Another scale
-  // changes the size and the spread of nearly all values. The largest of a skewed column may be absent by
-  // chance, so that is never said to have shrunk.
+  // Another scale changes both the size and the spread of nearly all values. A later year changes neither
+  // much, a wild cell leaves the other rows alone, and a counter goes on from where it was.
   bool hasOtherScale(size_t rule, size_t far) const {
+    constexpr double kFactor = 5;
     const Summary& now = summaryOf(rule);
     const double low = fitted_.lows[rule];
     const double high = fitted_.highs[rule];
     if (fitted_.columns[rule].role != ColumnRule::kNumber || now.present < kManyRows || low == high ||
         now.low == now.high)
       return false;
-    if (far >= kManyRows / 2 && now.high - now.low > 5 * (high - low))
-      return 2 * far > countRows(rule, [](double value) { return std::fabs(value) > 0; });
+    const double size = std::max(-now.low, now.high);
+    const double spread = (now.high - now.low) / (high - low);
+    if (spread > kFactor && size > kFactor * std::max(-low, high)) {
+      const bool goesOn = now.low >= high && !isFar(rule, now.low);
+      return !goesOn && far >= kManyRows / 2 &&
+             2 * far > countRows(rule, [](double value) { return std::fabs(value) > 0; });
+    }
+    // Small values within the training range may be chance, above all in a skewed column.
     const double mean = std::fabs(fitted_.columns[rule].fill);
-    const double largest = std::max(-now.low, now.high);
-    const bool allBelow = low > 0 && 2 * now.high < low;
+    if (low > 0 && 2 * now.high < low) return kFactor * spread < 1 && kFactor * size < mean;
     const bool skewed = 10 * mean < std::max(-low, high);
-    return (allBelow && 5 * (now.high - now.low) < high - low && 5 * largest < mean) ||
-           (!skewed && 20 * largest < mean && hasFractions(rule));
+    return !skewed && 20 * size < mean && hasFractions(rule);
   }
 
   // Pixels from 0 to 1 for a model of 0 to 255, or the reverse. Empty if that is not so.
