@@ -32,6 +32,7 @@ Self = TypeVar("Self", bound="_Network")
 
 class _Network(Parameters):
     _model: Model
+    as_is = False  # for an estimator that was pickled without it
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -49,14 +50,14 @@ class _Network(Parameters):
         if fitting:
             by_place = frame.is_numbered() and frame.labels == sorted(frame.labels)
         else:
-            by_place = frame.is_numbered() and self._names.isdisjoint(names)
+            by_place = frame.is_numbered() and self._model.names.isdisjoint(names)
         if by_place and frame.fits_a_matrix():
             return self._table_of_array(X[sorted(frame.labels)], fitting)
         if fitting:
             self.n_features_in_ = len(names)
             if all(isinstance(label, str) for label in frame.labels):
                 self.feature_names_in_ = np.array(names, dtype=object)
-        elif not by_place and not self._names:
+        elif not by_place and not self._model.names:
             _warn(
                 [f"X has column names, but {type(self).__name__} was fitted without, so they go by position"]
             )
@@ -65,7 +66,7 @@ class _Network(Parameters):
     def _table_of_array(self, X: Any, fitting: bool) -> Table:
         # scikit-learn's checks would take longer than predicting a row.
         plain = type(X) is np.ndarray and X.dtype.char in "fd" and X.ndim == 2 and len(X) > 0
-        if plain and not (fitting or self._names) and X.shape[1] == self.n_features_in_:
+        if plain and not (fitting or self._model.names) and X.shape[1] == self.n_features_in_:
             return Table.of_matrix(X)
         mask = np.ma.getmaskarray(X) if np.ma.is_masked(X) else None
         values = validate_data(self, _tables.densified(X), reset=fitting, dtype=None, ensure_all_finite=False)
@@ -109,8 +110,6 @@ class _Network(Parameters):
 
     def _take(self, model: Model) -> None:
         self._model = model
-        columns = _export.input_columns(model.about["preprocessing"])
-        self._names = {column["name"] for column in columns if "name" in column}
         self.report_ = {key: value for key, value in model.about.items() if key != "preprocessing"}
         self.n_outputs_ = model.about["network"]["widths"][-1]
         self.n_layers_ = len(model.about["network"]["widths"])
@@ -123,7 +122,8 @@ class _Network(Parameters):
     def _apply(self, X: Any, only_preprocess: bool = False) -> np.ndarray:
         model = self._fitted()
         flags = flags_of({key: getattr(self, key) for key in ("device", "n_jobs", "day_first", "as_is")})
-        table = self._table(X, _tables.Frame.of(X), fitting=False)
+        typed = "has_units" in model.about["preprocessing"]  # format versions 1 and 2 took periods as text
+        table = self._table(X, _tables.Frame.of(X, periods_as_dates=typed), fitting=False)
         result, notes = model.apply(table, Settings(flags) if flags else None, only_preprocess)
         _warn(notes)
         return result

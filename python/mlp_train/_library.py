@@ -162,6 +162,8 @@ class Model(_Handle):
     def __init__(self, make: Any, *arguments: Any) -> None:
         super().__init__(make, *arguments)
         self.about: dict[str, Any] = json.loads(_library.mlp_model_json(self))
+        rules = [rule for rule in self.about["preprocessing"]["columns"] if isinstance(rule, dict)]
+        self.names = {rule["name"] for rule in rules if "name" in rule and rule["role"] != "target"}  # of X
 
     @classmethod
     def train(cls, x: Table, y: Table, settings: Settings) -> Model:

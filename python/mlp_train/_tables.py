@@ -22,14 +22,12 @@ class Frame:
         self.labels, self.columns, self.rows = list(labels), list(columns), rows
 
     @classmethod
-    def of(cls, x: Any) -> Frame | None:
+    def of(cls, x: Any, periods_as_dates: bool = True) -> Frame | None:
         if isinstance(x, np.ndarray):
             return None
         if nw.dependencies.is_pandas_like_dataframe(x):  # its labels may repeat, and need not be strings
-            columns = [
-                nw.from_native(_without_periods(c.rename("c")), series_only=True) for _, c in x.items()
-            ]
-            return cls(x.columns, columns, len(x))
+            columns = [_period_as_date(c) if periods_as_dates else c for _, c in x.items()]
+            return cls(x.columns, [nw.from_native(c.rename("c"), series_only=True) for c in columns], len(x))
         frame = nw.from_native(x, pass_through=True)
         if isinstance(frame, nw.LazyFrame):
             frame = frame.collect()
@@ -73,8 +71,8 @@ class Frame:
         ]
 
 
-def _without_periods(column: Any) -> Any:
-    """Only pandas has them. Each becomes its first moment."""
+def _period_as_date(column: Any) -> Any:
+    """Only pandas has periods. Each becomes its first moment."""
     return column.dt.to_timestamp() if column.dtype.name.startswith("period") else column
 
 
