@@ -5,6 +5,7 @@ import datetime
 import gzip
 import io
 import json
+import resource
 import xml.etree.ElementTree as ET
 from pathlib import Path
 
@@ -258,6 +259,20 @@ FAULTS = {
 def test_a_fault_is_refused_with_its_place(fault):
     content, words = FAULTS[fault]
     assert_refused(write("t.csv", content), "t.csv", *words)
+
+
+def test_blank_lines_take_no_memory_of_their_own():
+    def limit():
+        resource.setrlimit(resource.RLIMIT_DATA, (100 << 20, 100 << 20))
+
+    assert (
+        loaded(write("t.csv", CLEAN + "\n" * 4_000_000), "--threads", 1, preexec_fn=limit)["train"]["rows"]
+        == 40
+    )
+    train(write("t.csv", CLEAN))
+    assert (
+        "limit of 1000000 empty rows" in predict(write("new.csv", CLEAN + ",\n" * 1_000_001), code=2).stderr
+    )
 
 
 def test_columns_go_by_name_or_else_by_number():

@@ -70,6 +70,12 @@ def test_the_guess(values, role):
     assert rule_of(values * 6)["role"] == role
 
 
+def test_numbers_cannot_stand_for_names():
+    train(column(["red", "blue"] * 10))
+    assert "holds numbers, but the model's categories are red, blue" in refusal([0, 1] * 10)
+    assert answers(["green", 7] * 10) == answers(["green"] * 20)
+
+
 def test_amounts_as_accountants_write_them():
     data = loaded(column(['"$ (3,395.00)"', '"$ 3,911.00"', "$ -", "-$5", "($7)", 12]), "--scale", "none")
     assert data["train"]["x"][:, 0].tolist() == [-3395, 3911, 0, -5, -7, 12]

@@ -1,6 +1,6 @@
 """The model file: what it holds, what is refused, and that every version stays readable.
 
-The files in tests/format1/ and tests/format2/ are samples of each version. They are never made again.
+The files in tests/format1/ to tests/format3/ are samples of each version. They are never made again.
 """
 
 import json
@@ -131,6 +131,8 @@ def network(*widths):
         (edited(lambda header: header["0.bias"].update(shape=[2**30] * 4)), "does not fit"),
         (edited(lambda header: header.update(twin=header["0.bias"])), "does not start where"),
         (edited(lambda header: header["__metadata__"].pop("recipe")), '"recipe" is missing'),
+        (edited(lambda header: header["0.bias"].update(shape=[1] * 10**6)), "past the limit of 1000000"),
+        (with_metadata(preprocessing="[" + "0," * 2 * 10**6 + "0]"), "past the limit"),
         (with_metadata(format_version="4"), "newer mlp_train"),
         (with_metadata(network=network(6, 10**6, 10**6, 3)), "out of range"),
         (with_metadata(network=network(1, 4, 3)), "does not fit its network"),
@@ -154,6 +156,34 @@ def test_version_2_predicts_resumes_and_is_taken_up():
     flags = "--hidden 2 --epochs 2 --batch 8 --lr 0.1,1e6 --validation 0.25 --out runs"
     assert "0 to train" in mlp_train("sweep", "--data", data, *flags.split()).stderr
     assert same_bytes("runs/results.csv", FORMAT2 / "sweep" / "results.csv")
+
+
+@pytest.mark.parametrize("sample", [FORMAT2 / "columns"], ids=["2"])
+def test_a_table_of_every_type_predicts_resumes_and_is_swept_as_its_version_had_it(sample):
+    """The sweep was stopped before its second model, whose weights are in second.safetensors."""
+    data = FORMAT2 / "columns" / "data.csv"
+    printed = mlp_train("predict", "--model", sample / "model.safetensors", "--data", data, "--probabilities")
+    assert printed.stdout == (sample / "predictions.csv").read_text()
+    train(["--resume", sample / "checkpoint.safetensors", "--epochs", 6], data=data)
+    np.testing.assert_equal(load_file("model.safetensors"), load_file(sample / "model.safetensors"))
+    assert (
+        metadata("model.safetensors")["preprocessing"]
+        == metadata(sample / "model.safetensors")["preprocessing"]
+    )
+    shutil.copytree(sample / "sweep", "runs")
+    flags = "--hidden 2 --epochs 2 --batch 8 --lr 0.1,0.01 --validation 0.25 --out runs"
+    assert "1 to train" in mlp_train("sweep", "--data", data, *flags.split()).stderr
+    np.testing.assert_equal(load_file("runs/models/2.safetensors"), load_file(sample / "second.safetensors"))
+
+
+def test_version_2_takes_1_and_0_for_its_booleans_and_any_sign():
+    sample = FORMAT2 / "columns"
+    text = (sample / "data.csv").read_text().replace("True", "1").replace("False", "0").replace("%", "")
+    Path("new.csv").write_text(text)
+    printed = mlp_train(
+        "predict", "--model", sample / "model.safetensors", "--data", "new.csv", "--probabilities"
+    )
+    assert printed.stdout == (sample / "predictions.csv").read_text()
 
 
 @pytest.mark.parametrize("name", ["model", "checkpoint"])

@@ -34,6 +34,9 @@ inline bool isByte(double cell) { return cell >= 0 && cell <= 255 && cell == int
 // A flat row of fewer values than 14 x 14 is not taken for an image.
 constexpr size_t kFewestPixels = 196;
 
+// What all of this many new rows show is a change in the data, and not chance.
+constexpr size_t kManyRows = 20;
+
 using Rows = std::vector<size_t>;
 
 struct Column {

@@ -47,30 +47,52 @@ inline Conversion conversionFor(const Preprocessing& fitted, size_t index, const
   return to;
 }
 
-// For the rule `index`, of categories. Codes of 16 digits or more are words, since a double would round them.
-inline void convertToCategories(const Preprocessing& fitted, size_t index, Table& table, size_t column) {
-  convertToWords(table, column);
-  const std::vector<std::string>& known = fitted.columns[index].categories;
+// Codes of 16 digits or more are words, since a double would round them.
+inline bool isLongCode(const std::string& text) {
+  return text.size() > 15 && std::all_of(text.begin(), text.end(), isDigit);
+}
+
+// Before format version 3, a data frame's long codes were rounded, and kept like 1.23456789012346e+18.
+inline void roundCodesAsBefore(const std::vector<std::string>& known, Column& column) {
   const auto isRounded = [](const std::string& key) {
     return key.find("e+") != std::string::npos && isNumber(key);
   };
-  const auto isLong = [](const std::string& key) {
-    return key.size() > 15 && std::all_of(key.begin(), key.end(), isDigit);
-  };
-  // Before format version 3, a data frame's codes were rounded.
-  if (!fitted.hasUnits && !fitted.dialect && std::any_of(known.begin(), known.end(), isRounded)) {
-    for (std::string& word : table.columns[column].words) {
-      if (isLong(word)) word = exactDecimal(readNumber(word, '.').value_or(0));
-    }
+  if (std::none_of(known.begin(), known.end(), isRounded)) return;
+  for (std::string& word : column.words) {
+    if (isLongCode(word)) word = exactDecimal(readNumber(word, '.').value_or(0));
+  }
+}
+
+// A new category is no fault. But numbers cannot stand for names, nor rounded numbers for long codes.
+inline void convertToCategories(const Preprocessing& fitted, size_t index, Table& table, size_t column) {
+  Column& stored = table.columns[column];
+  std::vector<std::string> known = fitted.columns[index].categories;
+  convertToWords(table, column);
+  if (!fitted.hasUnits) {
+    if (!fitted.dialect) roundCodesAsBefore(known, stored);
     return;
   }
-  if (!fitted.hasUnits || std::none_of(known.begin(), known.end(), isLong)) return;
-  for (size_t row = 0; row < table.rows; ++row) {
-    if (!(table.at(row, column) >= 0x1p53)) continue;
-    throw table.errorAt(row, column,
-                        table.text(row, column) +
-                            " is a code that has been rounded to floating point; give "
-                            "the codes as whole numbers or as text");
+  const std::vector<std::string>& keys = fitted.columns[index].lookup.keys;
+  known.insert(known.end(), keys.begin(), keys.end());
+  const bool longCodes = std::any_of(known.begin(), known.end(), isLongCode);
+  const auto isName = [](const std::string& key) { return !isNumber(key) && !readBoolean(key); };
+  // In a file, one cell that happens to be a number may be a new name.
+  const bool onlyNumbers =
+      stored.type == ColumnType::kNumber ||
+      (table.rows >= kManyRows && std::all_of(stored.words.begin(), stored.words.end(), meansMissing));
+  const bool namesAsNumbers = onlyNumbers && std::all_of(known.begin(), known.end(), isName);
+  for (size_t row = 0; row < table.rows && (longCodes || namesAsNumbers); ++row) {
+    const double value = table.at(row, column);
+    if (longCodes && value >= 0x1p53) {
+      throw table.errorAt(row, column,
+                          table.text(row, column) +
+                              " is a code that has been rounded to floating point; give "
+                              "the codes as whole numbers or as text");
+    }
+    if (namesAsNumbers && !std::isnan(value))
+      throw table.errorAt(
+          row, column,
+          "holds numbers, but the model's categories are " + listed(known, 5) + "; give them as in training");
   }
 }
 

@@ -56,8 +56,6 @@ class UnusualValues {
   }
 
  private:
-  static constexpr size_t kManyRows = 20;
-
   const Summary& summaryOf(size_t rule) const { return summaries_[positions_[rule]]; }
 
   template <class Test>
