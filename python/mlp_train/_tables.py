@@ -18,7 +18,9 @@ _LONG_CODE = 10**15
 class Frame:
     """A data frame of pandas, Polars, Arrow or any other library that narwhals reads."""
 
-    def __init__(self, labels: Sequence[Any], columns: Sequence[nw.Series[Any]], rows: int) -> None:
+    def __init__(
+        self, labels: Sequence[Any], columns: Sequence[np.ndarray | nw.Series[Any]], rows: int
+    ) -> None:
         self.labels, self.columns, self.rows = list(labels), list(columns), rows
 
     @classmethod
@@ -26,8 +28,7 @@ class Frame:
         if isinstance(x, np.ndarray):
             return None
         if nw.dependencies.is_pandas_like_dataframe(x):  # its labels may repeat, and need not be strings
-            columns = [_period_as_date(c) if periods_as_dates else c for _, c in x.items()]
-            return cls(x.columns, [nw.from_native(c.rename("c"), series_only=True) for c in columns], len(x))
+            return cls(x.columns, [_of_pandas(column, periods_as_dates) for _, column in x.items()], len(x))
         frame = nw.from_native(x, pass_through=True)
         if isinstance(frame, nw.LazyFrame):
             frame = frame.collect()
@@ -46,14 +47,18 @@ class Frame:
 
     def fits_a_matrix(self) -> bool:
         return all(
-            (column.dtype.is_numeric() or column.dtype == nw.Boolean) and not _has_long_codes(column)
+            isinstance(column, np.ndarray) and column.dtype.kind in "biuf" and not _has_long_codes(column)
             for column in self.columns
         )
 
     def table(self, named: bool) -> Table:
         table = Table.empty(self.rows)
         for label, column in zip(self.labels, self.columns, strict=True):
-            _add_series(table, str(label) if named else "", column)
+            name = str(label) if named else ""
+            if isinstance(column, np.ndarray):
+                _add_array(table, name, column)
+            else:
+                _add_series(table, name, column)
         return table
 
     def names_of(self, chosen: Any) -> Any:
@@ -71,9 +76,13 @@ class Frame:
         ]
 
 
-def _period_as_date(column: Any) -> Any:
-    """Only pandas has periods. Each becomes its first moment."""
-    return column.dt.to_timestamp() if column.dtype.name.startswith("period") else column
+def _of_pandas(column: Any, periods_as_dates: bool) -> np.ndarray | nw.Series[Any]:
+    """Most hold a NumPy array, which is much quicker to take as it is. A period becomes its first moment."""
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind != "O":
+        return column.to_numpy()
+    if periods_as_dates and column.dtype.name.startswith("period"):
+        return column.dt.to_timestamp().to_numpy()
+    return nw.from_native(column.rename("c"), series_only=True)
 
 
 def _has_long_codes(values: Any) -> bool:
@@ -112,7 +121,7 @@ def _seconds(durations: nw.Series[Any]) -> np.ndarray:
     return seconds
 
 
-def _add_array(table: Table, name: str, values: np.ndarray, missing: np.ndarray) -> None:
+def _add_array(table: Table, name: str, values: np.ndarray, missing: np.ndarray | bool = False) -> None:
     kind = values.dtype.kind
     if kind == "c":
         raise ValueError(f"Complex data not supported, as in the column {name!r}")
@@ -129,7 +138,7 @@ def _text_of(cell: object) -> str:
     return "" if cell is None else cell.decode() if isinstance(cell, bytes) else str(cell)
 
 
-def _add_words(table: Table, kind: str, name: str, cells: list[Any], missing: np.ndarray) -> None:
+def _add_words(table: Table, kind: str, name: str, cells: list[Any], missing: np.ndarray | bool) -> None:
     places = {cell: place for place, cell in enumerate(dict.fromkeys(cells))}
     codes = np.fromiter(map(places.__getitem__, cells), np.int32, len(cells))
     table.add_words(kind, name, np.where(missing, -1, codes), [_text_of(cell) for cell in places])
@@ -161,7 +170,7 @@ def table_of_array(values: np.ndarray, mask: np.ndarray | None = None) -> Table:
         return Table.of_matrix(values if mask is None else np.where(mask, np.nan, values))
     table = Table.empty(len(values))
     for place, column in enumerate(values.T):
-        _add_array(table, "", column, np.zeros(len(values), bool) if mask is None else mask[:, place])
+        _add_array(table, "", column, False if mask is None else mask[:, place])
     return table
 
 

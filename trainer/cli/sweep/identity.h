@@ -21,9 +21,11 @@ inline std::string fittedText(Preprocessing fitted) {
   fitted.dialect.reset();
   fitted.lows.clear();
   fitted.hasUnits = false;
+  fitted.targetUnits.clear();
   for (ColumnRule& rule : fitted.columns) {
     if (rule.dayFirst == false) rule.dayFirst.reset();
-    rule.otherDecimalMark = false;
+    rule.otherDecimalMark = rule.unitIsOptional = false;
+    rule.unit.clear();
   }
   return preprocessingJson(fitted).dump();
 }
