@@ -191,16 +191,10 @@ class Trials {
       for (size_t column = 0, first = 0; column < rises.size();
            first += preprocessing_.columns[column++].features()) {
         const size_t width = preprocessing_.columns[column].features();
-        const auto swapWithMirror = [&](auto& cells) {
-          for (size_t row = 0; row < size_t(rows.rows) / 2; ++row) {
-            auto* own = &cells[row * rows.features + first];
-            std::swap_ranges(own, own + width, &cells[(rows.rows - 1 - row) * rows.features + first]);
-          }
-        };
         if (width == 0) continue;
-        std::visit(swapWithMirror, rows.cells);
+        rows.reverseRowsIn(int(first), int(first + width));
         rises[column] += lossNow() - untouched;
-        std::visit(swapWithMirror, rows.cells);
+        rows.reverseRowsIn(int(first), int(first + width));
       }
     }
     return rises;

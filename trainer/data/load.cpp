@@ -146,7 +146,7 @@ bool agreesWith(const Preprocessing& saved, const DataRequest& request) {
 
 uint64_t fingerprint(const Dataset& data) {
   uint64_t hash = mix(uint64_t(data.rows) << 32 | uint64_t(data.features));
-  const auto add = [&](const auto& values) {
+  const auto addWords = [&](const auto& values) {
     const auto* bytes = reinterpret_cast<const char*>(values.data());
     const size_t size = values.size() * sizeof values[0];
     uint64_t word = 0;
@@ -155,9 +155,26 @@ uint64_t fingerprint(const Dataset& data) {
       std::memcpy(&word, bytes + at, sizeof word);
       hash = mix(hash ^ word);
     }
-    hash = mix(hash ^ decodeUnsigned(bytes + at, size - at, false)) + size;
+    return decodeUnsigned(bytes + at, size - at, false);
   };
-  std::visit(add, data.cells);
+  const auto add = [&](const auto& values) {
+    const uint64_t rest = addWords(values);
+    hash = mix(hash ^ rest) + values.size() * sizeof values[0];
+  };
+  // As one array of all the features, however they are stored. Eight rows are a whole number of words.
+  const auto addRows = [&](const auto& cells) {
+    uint64_t rest = 0;
+    std::decay_t<decltype(cells)> eight;
+    for (int row = 0; row < data.rows; eight.clear()) {
+      for (const int end = std::min(row + 8, data.rows); row < end; ++row) {
+        const auto* features = data.unscaledRow(cells, row);
+        eight.insert(eight.end(), features, features + data.features);
+      }
+      rest = addWords(eight);
+    }
+    hash = mix(hash ^ rest) + size_t(data.rows) * data.features * sizeof cells[0];
+  };
+  std::visit(addRows, data.cells);
   for (const auto* values : {&data.offsets, &data.divisors, &data.targets}) add(*values);
   add(data.labels);
   return hash;

@@ -76,10 +76,10 @@ class TargetEncoding {
     for (const Column& column : columns) {
       const std::vector<double> lines = table(column, from);
       std::vector<float>& cells = std::get<1>(data.cells);
+      const size_t width = data.cellsPerRow(), first = data.cellOf(int(column.firstFeature));
       for (size_t i = 0; i < rows.size(); ++i) {
         if (rows[i] < 0 || column.ofRow[rows[i]] < 0) continue;
-        std::copy_n(&lines[column.ofRow[rows[i]] * (means + 1)], means + 1,
-                    &cells[i * data.features + column.firstFeature]);
+        std::copy_n(&lines[column.ofRow[rows[i]] * (means + 1)], means + 1, &cells[i * width + first]);
       }
     }
   }

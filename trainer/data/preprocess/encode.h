@@ -23,6 +23,7 @@ class Encoder {
         places_(rules_.size()),
         lines_(rules_.size()),
         slots_(featureCount(fitted.columns)),
+        keepsIndices_(fitted.transposeRows == 0),
         threads_(request.threads) {
     for (size_t i = 0; i < rules_.size(); ++i) {
       const ColumnRule& rule = rules_[i];
@@ -60,12 +61,13 @@ class Encoder {
       data.cells = std::move(table_.dense);
       return data;
     }
-    if (rows.size() * slots_.size() > limits::kBytes / sizeof(double)) {
+    if (keepsIndices_) indexCategories(rows, data);
+    if (rows.size() * (data.cellsPerRow() + data.oneHots.size()) > limits::kBytes / sizeof(double)) {
       throw badFile(table_.source, format("%zu rows of %zu features are past the limit of %zu GB",
                                           rows.size(), slots_.size(), limits::kBytes >> 30));
     }
-    data.cells =
-        rich_ || table_.dense.index() == 1 ? Cells(encodeAs<float>(rows)) : Cells(encodeAs<double>(rows));
+    data.cells = rich_ || table_.dense.index() == 1 ? Cells(encodeAs<float>(rows, data))
+                                                    : Cells(encodeAs<double>(rows, data));
     if (!rich_) narrowToBytes(data.cells);
     return data;
   }
@@ -133,29 +135,49 @@ class Encoder {
     return cells;
   }
 
+  void indexCategories(const Rows& rows, Dataset& data) const {
+    std::vector<size_t> indexed;
+    for (size_t i = 0, feature = 0; i < rules_.size(); feature += rules_[i++].features()) {
+      if (rules_[i].role != ColumnRule::kCategory || rules_[i].categories.empty()) continue;
+      data.oneHots.push_back({int(feature), int(rules_[i].categories.size())});
+      indexed.push_back(i);
+    }
+    data.categories.reserve(rows.size() * indexed.size());
+    for (const size_t row : rows) {
+      for (const size_t i : indexed) data.categories.push_back(places_[i][row]);
+    }
+  }
+
   // A few rows at a time, so that both the columns read and the rows written stay in the cache.
   template <class Stored>
-  std::vector<Stored> encodeAs(const Rows& rows) const {
+  std::vector<Stored> encodeAs(const Rows& rows, const Dataset& data) const {
     constexpr size_t kBlockRows = 32;
-    std::vector<Stored> cells(rows.size() * slots_.size());
+    const size_t width = data.cellsPerRow();
+    std::vector<Stored> cells(rows.size() * width);
     forEachInOrder(threads_, ceilDiv(rows.size(), kBlockRows), [&](size_t block) {
       const size_t end = std::min(rows.size(), (block + 1) * kBlockRows);
-      for (size_t i = 0, feature = 0; i < rules_.size(); feature += rules_[i++].features()) {
+      for (size_t i = 0, cell = 0; i < rules_.size(); cell += cellsOf(rules_[i++])) {
         for (size_t at = block * kBlockRows; at < end; ++at)
-          encodeCell(i, rows[at], feature, &cells[at * slots_.size()]);
+          encodeCell(i, rows[at], cell, cells.data() + at * width);
       }
     });
     return cells;
   }
 
+  size_t cellsOf(const ColumnRule& rule) const {
+    return rule.features() -
+           (keepsIndices_ && rule.role == ColumnRule::kCategory ? rule.categories.size() : 0);
+  }
+
+  // `feature` is the rule's first, counted among those that have cells.
   template <class Stored>
   MLP_INLINE void encodeCell(size_t index, size_t row, size_t feature, Stored* out) const {
     const ColumnRule& rule = rules_[index];
-    if (rule.role == ColumnRule::kCategory && places_[index][row] >= 0)
+    if (!keepsIndices_ && rule.role == ColumnRule::kCategory && places_[index][row] >= 0)
       out[slots_[feature + places_[index][row]]] = 1;
     if (const size_t width = rule.lookup.width; width > 0 && lines_[index][row] >= 0)
       std::copy_n(&rule.lookup.values[lines_[index][row] * width], width,
-                  out + feature + rule.features() - width);
+                  out + feature + cellsOf(rule) - width);
     if (!rule.isNumeric()) return;
     const double value = table_.at(row, positions_[index]);
     const bool missing = std::isnan(value);
@@ -178,6 +200,7 @@ class Encoder {
   std::vector<std::vector<int>> places_;  // for a rule of categories, each row's, or -1
   std::vector<std::vector<int>> lines_;   // the same for a lookup
   std::vector<size_t> slots_;             // where each feature goes in a row
+  bool keepsIndices_;                     // of categories. Transposing would scatter their one-hot features
   int threads_;
   bool plain_ = true;  // every feature is a cell of the table's `dense`
   bool rich_ = false;  // some rule has ramps or a lookup

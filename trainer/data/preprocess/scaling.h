@@ -25,8 +25,13 @@ inline Scaling standardScaling(const Cells& cells, size_t columns, int threads) 
 inline void fitScaling(const Dataset& train, int threads, Preprocessing& fitted) {
   const auto features = size_t(train.features);
   fitted.inputs = Scaling::uniform(features, fitted.scale == Scale::kPixels ? 255 : 1);
-  if (fitted.scale == Scale::kStandard) {
-    fitted.inputs = standardScaling(train.cells, features, threads);
+  const std::vector<int> stored = train.featuresOfCells();
+  if (fitted.scale == Scale::kStandard && !stored.empty()) {
+    const Scaling standard = standardScaling(train.cells, stored.size(), threads);
+    for (size_t i = 0; i < stored.size(); ++i) {
+      fitted.inputs.offsets[stored[i]] = standard.offsets[i];
+      fitted.inputs.divisors[stored[i]] = standard.divisors[i];
+    }
   }
   size_t feature = 0;
   for (const ColumnRule& rule : fitted.columns) {
@@ -55,12 +60,16 @@ inline void applyScaling(const Preprocessing& fitted, Dataset& data) {
   } else if (bytes == nullptr && fitted.byteArithmetic) {
     std::vector<float> scaled = std::visit(
         [](const auto& cells) { return std::vector<float>(cells.begin(), cells.end()); }, data.cells);
+    const std::vector<int> stored = data.featuresOfCells();
     for (size_t i = 0; i < scaled.size(); ++i) {
-      scaled[i] = (scaled[i] - float(scaling.offsets[i % data.features])) /
-                  float(scaling.divisors[i % data.features]);
+      const int feature = stored[i % stored.size()];
+      scaled[i] = (scaled[i] - float(scaling.offsets[feature])) / float(scaling.divisors[feature]);
     }
     data.cells = std::move(scaled);
-    scaling = Scaling::uniform(data.features, 1);
+    for (const int feature : stored) {
+      scaling.offsets[feature] = 0;
+      scaling.divisors[feature] = 1;
+    }
   }
   data.offsets = std::move(scaling.offsets);
   data.divisors = std::move(scaling.divisors);
