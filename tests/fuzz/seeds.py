@@ -55,6 +55,15 @@ PREPROCESSING = {
     "targets": {"offsets": 0, "divisors": 1, "other": None},
 }
 ELEMENTS = [("|b1", 1), ("<i2", 2), (">f2", 2), ("<f8", 8), ("<f16", 16), ("<U2", 8), ("|S3", 3)]
+TYPED = (
+    "flag,cost,mass,day,name,y\n"
+    + "".join(
+        f'{"yn"[i % 2]},"₦ ({i},000.5)",{9999 if i == 3 else i} kg,202{i % 4}-0{1 + i % 9}-1{i % 7},é{i % 2},{i}.5%\n'
+        for i in range(14)
+    )
+    + '\fflag,cost,mass,day,name\nTrue,₦5,3KG,2031Q2,"e\u03010\n1"\n'
+)
+
 SEEDS = {
     "idx": [idx(code, size) for code, size in [(8, 1), (9, 1), (11, 2), (12, 4), (13, 4), (14, 8)]],
     "gzip": [gzip.compress(idx(8, 1)) * 2 + bytes(3), gzip.compress(gzip.compress(TABLE.encode()))],
@@ -63,6 +72,7 @@ SEEDS = {
         TABLE.encode("utf-16"),
         b"sep=;\r\n;a;b\r\n0;1,5;1.234,5\r\n1;2,5;7\r\n2;3;0,1\r\n\fb;a\r\n1;2\r\n",
         b"1 2.5 3\n4 5 6.5\n7 8 9\n\f1\t2\n",
+        TYPED.encode(),
         b"a|b\nx|u\ny|v\nx|v\n",
     ],
     "npy": [npy(descr, size, fortran) for descr, size in ELEMENTS for fortran in (False, True)],

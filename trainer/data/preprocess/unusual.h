@@ -80,8 +80,8 @@ class UnusualValues {
   }
 
   std::string describeFar(size_t rule, size_t count) const {
-    const std::string line = table_.label(positions_[rule]) + " has " + counted(count, "value") +
-                             " far outside the training range";
+    std::string line = table_.label(positions_[rule]) + " has " + counted(count, "value") +
+                       " far outside the training range";
     if (fitted_.columns[rule].role == ColumnRule::kDate) return line;
     const Summary& summary = summaryOf(rule);
     return line + format(" of %g to %g, such as %g", fitted_.lows[rule], fitted_.highs[rule],
