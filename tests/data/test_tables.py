@@ -229,6 +229,7 @@ FAULTS = {
     ),
     "mostly not detected": ("dose,y\n" + "0.6,u\n0.7,v\n0.9,u\n" + "ND,v\n" * 9, ["line 5", "--numeric"]),
     "two units": (with_prices(lambda p: f"{p} {'kg' if p < 2000 else 'lb'}"), ["line 30", '"kg"', '"lb"']),
+    "thousands and units": (with_prices(lambda p: f"{p / 1000}k" if p > 1000 else p), ["line 2", '"k"']),
     "two currencies": (with_prices(lambda p: f"{'$' if p < 2000 else '€'}{p}"), ["line 30", '"$"', '"€"']),
     "percent and fractions": (
         with_prices(lambda p: f"{p}%" if p < 2000 else p / 100),

@@ -63,6 +63,7 @@ def test_what_is_no_boolean_is_refused():
         (["<1", 1, 2, 3, ">3"], "category"),
         (["2024Q1", "2024Q2"], "date"),
         (["Jan 2024", "Feb 2024"], "date"),
+        (["01-4821", "02-7730"], "category"),
         (["01/2024", "02/2024"], "date"),
     ],
 )

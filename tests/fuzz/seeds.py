@@ -55,14 +55,11 @@ PREPROCESSING = {
     "targets": {"offsets": 0, "divisors": 1, "other": None},
 }
 ELEMENTS = [("|b1", 1), ("<i2", 2), (">f2", 2), ("<f8", 8), ("<f16", 16), ("<U2", 8), ("|S3", 3)]
-TYPED = (
-    "flag,cost,mass,day,name,y\n"
-    + "".join(
-        f'{"yn"[i % 2]},"₦ ({i},000.5)",{9999 if i == 3 else i} kg,202{i % 4}-0{1 + i % 9}-1{i % 7},é{i % 2},{i}.5%\n'
-        for i in range(14)
-    )
-    + '\fflag,cost,mass,day,name\nTrue,₦5,3KG,2031Q2,"e\u03010\n1"\n'
-)
+TYPED_ROWS = [
+    f'{"yn"[i % 2]},"₦ ({i},000.5)",{9999 if i == 3 else i} kg,202{i % 4}-0{1 + i % 9}-1{i % 7},é{i % 2},{i}%'
+    for i in range(14)
+]
+TYPED = "\n".join(["a,b,c,d,e,y", *TYPED_ROWS, "\fa,b,c,d,e", 'True,₦5,3KG,2031Q2,"e\u03010\n1"'])
 
 SEEDS = {
     "idx": [idx(code, size) for code, size in [(8, 1), (9, 1), (11, 2), (12, 4), (13, 4), (14, 8)]],

@@ -75,6 +75,7 @@ inline std::optional<int> readMonth(std::string_view text) {
   const Part year = first.digits == 4 ? first : second;
   const Part month = first.digits == 4 ? second : first;
   if (!text.empty() || year.digits != 4 || !(quarter || (parted && month.digits % 2 == 0))) return {};
+  if (first.digits != 4 && (year.value < 1000 || year.value > 2999)) return {};  // a code, like 01-4821
   return daysSince1970(year, quarter ? Part{3 * month.value - 2, 2} : month, {1, 2});
 }
 

@@ -59,21 +59,29 @@ inline Dataset encodeRows(Encoder& encoder, const EncodedTargets& targets, size_
   return data;
 }
 
+// A fitted model's targets in a file of labels: by name, if they all have one there.
+inline TargetColumns targetsFor(const Preprocessing& fitted, Table& labels, const DataRequest& request,
+                                Notes& notes) {
+  TargetColumns byName{&labels, {}};
+  const ColumnNames names(labels);
+  for (size_t i = 0; labels.named && i < fitted.targetNames.size(); ++i) {
+    const std::vector<size_t> found = names.find(fitted.targetNames[i]);
+    if (!found.empty()) byName.columns.push_back(found[0]);
+  }
+  if (byName.columns.size() == fitted.targetNames.size()) return byName;
+  return targetsInLabels(labels, request.target, fitted.task, notes);
+}
+
 // Where a file has the columns and targets of a fitted model. It may lack the targets.
 inline std::pair<Match, TargetColumns> locate(Source& source, const Preprocessing& fitted,
                                               const DataRequest& request, Notes& notes) {
   const Match match = matchColumns(source.table, fitted, request, source.labels.has_value());
   for (const size_t column : columnsListed(source.table, request.numeric, setting("numeric")))
     source.table.columns[column].notation.textIsMissing = true;
-  if (!source.labels) return {match, {&source.table, match.targets}};
-  TargetColumns byName{&*source.labels, {}};
-  const ColumnNames names(*source.labels);
-  for (size_t i = 0; source.labels->named && i < fitted.targetNames.size(); ++i) {
-    const std::vector<size_t> found = names.find(fitted.targetNames[i]);
-    if (!found.empty()) byName.columns.push_back(found[0]);
-  }
-  if (byName.columns.size() == fitted.targetNames.size()) return {match, byName};
-  return {match, targetsInLabels(*source.labels, request.target, fitted.task, notes)};
+  TargetColumns targets = source.labels ? targetsFor(fitted, *source.labels, request, notes)
+                                        : TargetColumns{&source.table, match.targets};
+  targets.asIs = request.asIs;
+  return {match, targets};
 }
 
 inline Error noTargets(const Table& table, const Preprocessing& fitted) {
@@ -87,8 +95,7 @@ enum class IfUnlabelled : uint8_t { kRefuse, kSkip, kUse };
 // Rows to score or to predict.
 inline Dataset applyTo(Source source, const Preprocessing& fitted, const DataRequest& request,
                        IfUnlabelled policy, Notes& notes) {
-  auto [match, columns] = locate(source, fitted, request, notes);
-  columns.asIs = request.asIs;
+  const auto [match, columns] = locate(source, fitted, request, notes);
   EncodedTargets targets;
   if (policy == IfUnlabelled::kUse) {
     targets.usable = allRows(source.table);

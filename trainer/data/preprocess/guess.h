@@ -197,7 +197,8 @@ inline Guess guessType(const Table& table, size_t column, bool numeric) {
   } else if (numeric || census.areNumbers() || census.numbers + census.others == 0) {
     guess.notation.otherDecimalMark = showsOtherDecimalMark(table, column);
     guess.notation.unit = census.unit();
-    guess.notation.unitIsOptional = census.bare > 0 && !isOneOf(guess.notation.unit, {"", "%"});
+    // Only a currency may be left out: 900 beside 1.5k, or 0.2 beside 30%, is of another size.
+    guess.notation.unitIsOptional = census.bare > 0 && currencySignLength(guess.notation.unit) > 0;
   } else {
     guess = {{ColumnType::kCategory}, census.numbers > census.others, census.anyFraction};
   }
