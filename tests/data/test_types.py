@@ -56,6 +56,8 @@ def test_what_is_no_boolean_is_refused():
         (["1 day", "2 days", "5 Days"], "number"),
         (["1 year", "2 years", "< 1 year", "10+ years"], "category"),
         (["1 room", "2 rooms"] * 9 + ["studio"], "category"),
+        ([1.6, 2.0, 2.5, "electric"], "category"),
+        ([2, "5more", "5more"], "category"),
         (["2WD", "4WD"], "category"),
         (["1st", "2nd", "3rd", *(f"{i}th" for i in range(4, 21))], "category"),
         ([f"{row}{seat}" for row in range(1, 16) for seat in "AB"], "category"),

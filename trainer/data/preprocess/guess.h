@@ -16,8 +16,10 @@ struct Guess : Conversion {
   bool hasFractions = false;  // and not all of those are whole
 };
 
-// Such as <0.60: a measurement that is only known to lie beyond a bound.
+// Such as <0.60 or ND, for not detected: a measurement that is only known to lie beyond a bound.
 inline bool isCensored(std::string_view word) {
+  if (isOneOf(lowercase(word), {"nd", "n.d.", "not detected", "bdl", "blq", "bql", "<lod", "<loq", "trace"}))
+    return true;
   if (!dropPrefix(word, "<") && !dropPrefix(word, ">") && !dropPrefix(word, "≤") && !dropPrefix(word, "≥"))
     return false;
   dropPrefix(word, "=");
@@ -93,8 +95,8 @@ class Census {
   bool areNumbers() const {
     constexpr size_t kFewWords = 3;
     if (isMeasured() && otherWords_ <= kFewWords) return true;
-    if (anyFraction && values_.size() > 2 && otherWords_ <= kFewWords && !anyRange_) return true;
-    if (numbers <= others || (anyWordForUnit_ && !isMeasured() && (others > 0 || units_.size() > 1)))
+    if (anyFraction && anyCensored_ && otherWords_ <= kFewWords && !anyRange_) return true;
+    if (numbers <= others || (anyWordForUnit_ && !isMeasured() && (others + bare > 0 || units_.size() > 1)))
       return false;
     const bool mayBeRanges = (anyRange_ || anyCensored_) && !isMeasured() && others > 2;
     return others == 1 || (mayBeRanges ? 100 : 10) * others <= numbers + others;
