@@ -12,20 +12,20 @@
 #include <string>
 #include <utility>
 
-#include "error.h"
+#include "spelling.h"
 
 namespace mlp {
 
-// Results go to stdout.
+// Results go to stdout. A file or a pipe gets every byte, and a terminal no control character.
 inline void printResult(const std::string& line) {
-  const std::string text = line + '\n';
+  const std::string text = (isatty(STDOUT_FILENO) != 0 ? printable(line) : line) + '\n';
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
     throw badFile("stdout", std::strerror(errno));
   }
 }
 
 // Everything else goes to stderr.
-inline void printMessage(const std::string& line) { std::fprintf(stderr, "%s\n", line.c_str()); }
+inline void printMessage(const std::string& line) { std::fprintf(stderr, "%s\n", printable(line).c_str()); }
 
 class Stopwatch {
  public:

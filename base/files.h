@@ -17,6 +17,7 @@
 #include <cstring>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <random>
 #include <string>
 #include <string_view>
@@ -82,10 +83,13 @@ inline std::string executablePath() {
 
 inline std::string executableFolder() { return folderOf(executablePath()); }
 
-// A file, and the flag that named it.
+struct OutputKind;
+
+// A file to write, and the flag that named it.
 struct NamedFile {
   std::string flag;
-  std::string path;  // empty if the flag was not given
+  std::string path;                  // empty if the flag was not given
+  const OutputKind* kind = nullptr;  // see output_kinds.h
 
   bool given() const { return !path.empty(); }
 };
@@ -144,6 +148,11 @@ class File {
   // Held until the file is closed or the process dies. False only if another has it.
   bool lock() const { return flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK; }
 
+  bool isDeleted() const {
+    struct stat status {};
+    return fstat(descriptor_, &status) == 0 && status.st_nlink == 0;
+  }
+
   // Makes this another handle on an open descriptor, sharing its position.
   void follow(int descriptor) const { check(dup2(descriptor, descriptor_) >= 0); }
 
@@ -189,13 +198,14 @@ inline bool isWrittenInPlace(const std::string& path) {
 // random, since processes on two machines may share a folder and a process id.
 class Replacement {
  public:
-  explicit Replacement(const std::string& path)
-      : name_(path),
-        target_(resolvedPath(path)),
-        temporary_(joinPath(folderOf(target_),
-                            format(".%.200s.%08x.tmp", fileNameOf(target_).c_str(), std::random_device()()))),
-        file_(temporary_, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, path) {
-    file_.lock();  // which tells it from a killed run's: see cli/leftovers.h
+  explicit Replacement(const std::string& path) : name_(path), target_(resolvedPath(path)) {
+    // The lock tells it from a killed run's: see trainer/cli/leftovers.h. No call both makes a file and locks
+    // it, so another run may clear it away in between, and then this takes a new one.
+    do {
+      temporary_ = joinPath(folderOf(target_),
+                            format(".%.200s.%08x.tmp", fileNameOf(target_).c_str(), std::random_device()()));
+      file_.emplace(temporary_, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, path);
+    } while (!file_->lock() || file_->isDeleted());
   }
   Replacement(const Replacement&) = delete;
   Replacement& operator=(const Replacement&) = delete;
@@ -204,8 +214,8 @@ class Replacement {
   void commit(const Pieces& pieces) const {
     struct stat earlier {};
     if (stat(target_.c_str(), &earlier) == 0) chmod(temporary_.c_str(), earlier.st_mode & 0777);
-    pieces([&](std::string_view piece) { file_.write(piece); });
-    file_.sync();
+    pieces([&](std::string_view piece) { file_->write(piece); });
+    file_->sync();
     if (rename(temporary_.c_str(), target_.c_str()) != 0) {
       throw badFile(name_, format("cannot write: %s", strerror(errno)));
     }
@@ -220,7 +230,7 @@ class Replacement {
   std::string name_;
   std::string target_;
   std::string temporary_;
-  File file_;
+  std::optional<File> file_;
 };
 
 inline void checkTarget(const std::string& path) {

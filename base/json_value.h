@@ -136,13 +136,16 @@ class Json {
 
   static void writeString(std::string& out, const std::string& text) {
     out += '"';
-    for (const char c : validUtf8(text)) {
-      if (c == '"' || c == '\\') out += '\\';
-      if (uint8_t(c) >= 0x20) {
-        out += c;
+    const std::string valid = validUtf8(text);
+    for (size_t at = 0; at < valid.size();) {
+      const std::string_view character = std::string_view(valid).substr(at, utf8Length(valid, at));
+      if (character == "\"" || character == "\\") out += '\\';
+      if (isControl(character)) {  // whose last byte is its code point
+        out += character == "\n" ? "\\n" : format("\\u%04x", unsigned(uint8_t(character.back())));
       } else {
-        out += c == '\n' ? "\\n" : format("\\u%04x", unsigned(c));
+        out += character;
       }
+      at += character.size();
     }
     out += '"';
   }

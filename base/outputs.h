@@ -5,8 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "files.h"
-#include "json_value.h"
+#include "output_kinds.h"
 
 namespace mlp {
 
@@ -17,15 +16,17 @@ inline std::string absolutePath(std::string path) {
 }
 
 // The output that a flag names. "-" is stdout, which that output then has to itself: results go to stderr.
-inline NamedFile outputFile(const std::string& flag, const std::string& path) {
-  if (path != "-") return {flag, path};
+inline NamedFile outputFile(const std::string& flag, const std::string& path,
+                            const OutputKind& kind = kJsonFile) {
+  if (path != "-") return {flag, path, &kind};
   static const int kept = dup(STDOUT_FILENO);
   dup2(STDERR_FILENO, STDOUT_FILENO);
-  return {flag, format("/dev/fd/%d", kept)};
+  return {flag, format("/dev/fd/%d", kept), &kind};
 }
 
-// Refuses, before any work, an output that cannot be written or that two flags name. From now on none of them
-// can be opened as an input, except that a run may replace `predecessor`, the file that it goes on from.
+// Refuses, before any work, an output that cannot be written, that two flags name, or that would replace a
+// file of another kind. From now on none of them can be opened as an input, except that a run may replace
+// `predecessor`, the file that it goes on from.
 inline void claimOutputs(const std::vector<NamedFile>& outputs, const NamedFile& predecessor = {}) {
   std::map<std::string, std::string> taken;
   for (const NamedFile& output : outputs) {
@@ -37,8 +38,9 @@ inline void claimOutputs(const std::vector<NamedFile>& outputs, const NamedFile&
       throw badFile(output.path, "is named by both " + earlier->second + " and " + output.flag + "; give " +
                                      output.flag + " another file");
     }
-    if (output.flag != predecessor.flag || !isSameFile(output.path, predecessor.path))
-      filesToReplace.push_back(output);
+    if (output.flag == predecessor.flag && isSameFile(output.path, predecessor.path)) continue;
+    checkReplaceable(output.path, *output.kind, output.flag);
+    filesToReplace.push_back(output);
   }
 }
 

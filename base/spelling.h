@@ -59,6 +59,23 @@ inline std::string validUtf8(std::string_view text) {
   return out;
 }
 
+// Whether a terminal would obey this UTF-8 character, rather than show it.
+inline bool isControl(std::string_view character) {
+  return character < " " || (character >= "\x7F" && character < "\xC2\xA0");
+}
+
+// Lines that a terminal shows as they are, whatever name of a file or column they hold.
+inline std::string printable(std::string_view text) {
+  std::string out;
+  for (size_t at = 0; at < text.size();) {
+    const size_t length = utf8Length(text, at);
+    const std::string_view character = text.substr(at, std::max<size_t>(length, 1));
+    out += length == 0 || (isControl(character) && character != "\n" && character != "\t") ? "?" : character;
+    at += character.size();
+  }
+  return out;
+}
+
 // Text that is safe in a line of a message or a label: valid, short, and free of control characters.
 inline std::string abridged(std::string_view text, size_t mostCharacters = 40) {
   std::string out;
@@ -66,8 +83,7 @@ inline std::string abridged(std::string_view text, size_t mostCharacters = 40) {
   for (size_t count = 0; at < text.size() && count < mostCharacters; ++count) {
     const size_t length = utf8Length(text, at);
     const std::string_view character = text.substr(at, std::max<size_t>(length, 1));
-    const bool control = character < " " || (character >= "\x7F" && character < "\xC2\xA0") ||
-                         character == "\xEF\xBF\xBE" || character == "\xEF\xBF\xBF";
+    const bool control = isControl(character) || character == "\xEF\xBF\xBE" || character == "\xEF\xBF\xBF";
     out += length == 0 || control ? "?" : character;
     at += character.size();
   }

@@ -24,7 +24,7 @@ int main(int argc, char** argv) {
     }
     const analysis::Card& card = analysis::cardNamed(flags.text("--card", "H100"));
     const NamedFile json = outputFile("JSON", flags.text("--json"));
-    const NamedFile picture = outputFile("SVG", flags.text("--svg"));
+    const NamedFile picture = outputFile("SVG", flags.text("--svg"), kSvgFile);
     claimOutputs({json, picture});
 
     const analysis::Step step = analysis::analyseStep(

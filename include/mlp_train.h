@@ -103,7 +103,8 @@ size_t mlp_model_inputs(const mlp_model* model);
 const char* mlp_model_output_name(const mlp_model* model, size_t output);
 const char* mlp_model_json(const mlp_model* model);
 
-/* The command's own safetensors files, on disk or in memory. The bytes last as long as the model. */
+/* The command's own safetensors files, on disk or in memory. The bytes last as long as the model.
+ * Saving replaces only an empty file or a model. */
 mlp_status mlp_model_save(const mlp_model* model, const char* path);
 mlp_status mlp_model_load(const char* path, mlp_model** model);
 mlp_status mlp_model_to_bytes(const mlp_model* model, const void** bytes, size_t* size);

@@ -193,10 +193,11 @@ class MLPClassifier(ClassifierMixin, _Network):
 
     def _name_classes(self, settings: Settings) -> None:
         given = self.class_weight if isinstance(self.class_weight, dict) else None
-        if given is not None and (self._labels or not set(given) <= set(self.classes_.tolist())):
-            raise ValueError(f"class_weight names {list(given)}, which are not all classes of y")
+        if given is not None and self._labels:
+            raise ValueError("class_weight is for classes, and y has several labels to a row")
         if not self._labels:
             classes = self.classes_.tolist()
+            _check_class_weight(given or {}, classes)
             weights = None if given is None else [given.get(name, 1.0) for name in classes]
             settings.set_classes([str(name) for name in self.classes_], _class_type(self.classes_), weights)
 
@@ -233,6 +234,15 @@ class MLPRegressor(RegressorMixin, _Network):
         return values[:, 0] if self.n_outputs_ == 1 else values
 
 
+def _check_class_weight(weights: dict[Any, float], classes: list[Any]) -> None:
+    """It may name a class that these rows lack, as happens in a fold."""
+    absent = [name for name in weights if name not in classes]
+    if any(isinstance(name, str) != isinstance(classes[0], str) for name in absent):
+        raise ValueError(f"class_weight names {absent}, but the classes of y are such as {classes[0]!r}")
+    if absent and any(name not in weights for name in classes):
+        _warn([f"class_weight names {absent}, which y lacks. The classes that it does not name weigh 1"])
+
+
 def _class_type(classes: np.ndarray) -> str:
     kind = np.array(classes.tolist()).dtype.kind if classes.dtype.kind == "O" else classes.dtype.kind
     return {"b": "boolean", "i": "integer", "u": "integer", "f": "float", "M": "date"}.get(kind, "text")
@@ -255,6 +265,7 @@ def _classes_of(fitted: dict[str, Any]) -> np.ndarray:
 def load(path: str | os.PathLike[str]) -> MLPClassifier | MLPRegressor:
     """Reads a model that `save` or the command wrote."""
     model = Model.load(path)
+    _warn(model.notes)
     fitted, network = model.about["preprocessing"], model.about["network"]
     estimator = MLPRegressor() if fitted["task"] == "regress" else MLPClassifier()
     estimator.set_params(

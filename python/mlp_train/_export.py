@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import warnings
@@ -212,6 +213,21 @@ class _Graph:
         )
 
 
+def _check_replaceable(path: str) -> None:
+    """An output replaces only an empty file, or one of its own kind."""
+    import onnx
+
+    if not os.path.isfile(path) or os.path.getsize(path) == 0:
+        return
+    with contextlib.suppress(Exception):  # each of ONNX's formats has errors of its own
+        if onnx.load(path, load_external_data=False).graph.node:
+            return
+    raise ValueError(
+        f"{path}: is not an ONNX model, and to_onnx would replace it; "
+        "give another file, or remove this one first"
+    )
+
+
 def to_onnx(model: Model, path: str | os.PathLike[str] | None, dtype: np.dtype[Any]) -> Any:
     import onnx
     from onnx import helper, numpy_helper
@@ -241,6 +257,7 @@ def to_onnx(model: Model, path: str | os.PathLike[str] | None, dtype: np.dtype[A
         whole, producer_name="mlp_train", opset_imports=[helper.make_opsetid("", 20)], ir_version=9
     )
     if path is not None:
+        _check_replaceable(os.fspath(path))
         onnx.save(result, os.fspath(path))
     return result
 

@@ -30,14 +30,17 @@ def train(x: Table, y: Table, settings: Settings, verbose: bool | None) -> Model
     bar = tqdm(
         total=1, bar_format=_BAR, disable=not shown, delay=0 if verbose else 1, leave=False, miniters=0
     )
-    with bar, ThreadPoolExecutor(1) as pool:
-        try:
-            job = pool.submit(Model.train, x, y, settings)
+    pool = ThreadPoolExecutor(1)
+    job = pool.submit(Model.train, x, y, settings)
+    try:
+        with bar:
             while not wait([job], timeout=0.1).done:
                 task, fraction, detail = latest
                 bar.set_description_str(task, refresh=False)
                 bar.set_postfix_str(detail, refresh=False)
                 bar.update(fraction - bar.n)
-        finally:
-            cancelled = True
+    finally:
+        # The library stops between steps. If that takes long, the caller goes on without waiting for it.
+        cancelled = True
+        pool.shutdown(wait=bool(wait([job], timeout=0.7).done))
     return job.result()

@@ -65,7 +65,7 @@ def test_a_step_is_taken_apart_without_counters():
         ("--models 0", 2, "--models takes"),
         ("--epochs 0", 2, "nothing to time"),
         ("--lr 1e6", 1, "diverged at step"),
-        ("--json data.csv", 2, "is an input"),
+        ("--json data.csv", 2, "--json would replace it"),
     ],
 )
 def test_what_cannot_be_timed_is_refused(flags, code, cause):

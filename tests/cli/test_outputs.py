@@ -1,6 +1,8 @@
 """No output replaces an input, none is lost to a closed pipe, and no temporary file stays."""
 
+import contextlib
 import fcntl
+import glob
 import json
 import os
 import pty
@@ -13,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from data_support import write
+from safetensors.numpy import save_file
 from support import ROOT, mlp_train, program, run
 from training_support import blobs, refusal, same_bytes, start, train, wait_for, write_table
 
@@ -54,8 +57,34 @@ def test_no_output_replaces_an_input(command):
     train("--epochs 0", out="a")
     shutil.copy("a", "b")
     before = {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
-    assert "is an input" in shell(f"mlp_train {command}", code=2).stderr
+    assert "would replace it" in shell(f"mlp_train {command}", code=2).stderr
     assert {path: path.read_bytes() for path in before} == before
+
+
+def test_an_input_of_the_outputs_own_kind_is_not_replaced():
+    blobs()
+    train("--epochs 0", out="a")
+    assert "a: is an input" in refusal("train --data data.csv --test a --out a")
+
+
+def test_an_output_replaces_only_an_empty_file_or_its_own_kind():
+    blobs()
+    own = {"--out": "model", "--checkpoint": "state", "--json": "scores", "--plot": "curves"}
+    others = {"table": "a,b\n1,2\n", "lines": '{"a": 1}\n{"a": 2}\n', "page": "<html><svg></svg></html>"}
+    for name, text in (dict.fromkeys(own.values(), "") | others).items():
+        write(name, text)
+    save_file({"0.weight": np.zeros((3, 5))}, "theirs")
+    command = "train --data data.csv --device cpu --epochs 1 --hidden 2 " + " ".join(
+        map(" ".join, own.items())
+    )
+    for _ in range(2):
+        mlp_train(*command.split())
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    for flag, own_file in own.items():
+        for name in {*own.values(), *others, "theirs"} - {own_file}:
+            message = refusal(f"train --data data.csv --out new {flag} {name}")
+            assert f"{name}: is not " in message and f"{flag} would replace it" in message
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
 @pytest.mark.parametrize("command", ["eval --model a", "predict --model a", "train --epochs 1 --out b"])
@@ -85,6 +114,27 @@ def test_a_terminal_gets_no_escape_sequence():
     subprocess.run([program(), *command.split()], stdout=terminal, stderr=terminal, check=True)
     shown = os.read(screen, 1 << 16).decode()
     assert "a?[2Jb" in shown and "\x1b" not in shown and "\x9b" not in shown
+
+
+def test_neither_a_files_name_nor_json_carries_an_escape():
+    name = "a\x1b[2J\x9b1m.csv"
+    blobs(name, rows=12, names=["c\x9b1md", "e\x7f", "f"])
+    done = mlp_train("train", "--data", name, "--out", f"{name}.model", "--epochs", 1, "--json", "-")
+    shown = done.stdout + done.stderr + refusal(["eval", "--model", f"no{name}"])
+    assert "a?[2J?1m.csv" in shown and not set(shown) & set("\x1b\x9b\x7f")
+    assert json.loads(done.stdout)["classes"] == ["c\x9b1md", "e\x7f", "f"]
+
+
+def test_a_write_survives_another_run_that_clears_leftovers():
+    """The other run may find a temporary file in the moment before it is locked."""
+    blobs(rows=20)
+    with start(f"{SWEEP} --seed 1..300", stdout=subprocess.DEVNULL) as sweep:
+        while sweep.poll() is None:
+            for name in glob.glob("runs/models/.*.tmp"):
+                with contextlib.suppress(OSError), open(name, "r+") as file:
+                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    os.unlink(name)
+    assert sweep.returncode == 0 and len(os.listdir("runs/models")) == 600
 
 
 def test_ctrl_c_leaves_no_temporary_file():

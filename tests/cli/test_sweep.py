@@ -137,7 +137,7 @@ def test_another_sweep_is_refused_and_nothing_is_overwritten(change):
     sweep(SMALL)
     before = contents("runs")
     message = refusal(f"sweep {SMALL} --out runs {change}")
-    assert ("belongs to the sweep" if "json" in change else "different sweep") in message
+    assert ("--json would replace it" if "json" in change else "different sweep") in message
     assert contents("runs") == before
 
 

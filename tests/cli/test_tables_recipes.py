@@ -3,15 +3,27 @@
 import json
 import os
 import shlex
+import signal
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from safetensors.numpy import load_file
+from safetensors.numpy import load_file, save_file
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from support import mlp_train
-from training_support import blobs, metadata, refusal, same_bytes, start, train, wait_for, write_table
+from training_support import (
+    blobs,
+    metadata,
+    predict,
+    refusal,
+    same_bytes,
+    start,
+    train,
+    wait_for,
+    write_table,
+)
 
 
 def noisy_tables(rows, signal, columns=30):
@@ -40,7 +52,9 @@ def test_a_weak_signal_among_useless_columns_is_found():
     assert train("--test test.csv")["test_loss"] < 0.92 * base
     columns = np.abs(load_file("model.safetensors")["0.weight"]).mean(0)
     assert columns[0] > 4 * np.median(columns[1:])
-    overfitted = mlp_train(*shlex.split("train --data data.csv --test test.csv --epochs 60 --out m"))
+    overfitted = mlp_train(
+        *shlex.split("train --data data.csv --test test.csv --optimizer adamw --epochs 60 --out m")
+    )
     assert "no better than the base rate" in overfitted.stderr
 
 
@@ -129,6 +143,32 @@ def test_best_resumes_after_a_kill(flags):
     mlp_train("predict", "--model", "c", "--data", "data.csv")
 
 
+def test_finished_trials_are_kept_and_an_unfinished_run_is_not_started_over():
+    shops(3000, signal=2)
+    flags = "--categorical shop --hidden 16 --dropout 0.1"
+    train(flags, out="whole")
+    command = f"train --data data.csv --device cpu --out m --checkpoint c {flags}"
+    with start(command) as process:
+        wait_for(Path("c").exists, process)
+        process.send_signal(signal.SIGINT)
+    stopped = Path("c").read_bytes()
+    assert (
+        process.returncode == 130 and "--resume c" in refusal(command) and Path("c").read_bytes() == stopped
+    )
+    train("--resume c")
+    assert same_bytes("model.safetensors", "whole")
+
+    # If the record is changed to say that the first trial was perfect, the run believes it.
+    saved = metadata("c")
+    position = json.loads(saved["checkpoint"])
+    position["trials"]["rounds"][0]["trials"][0] |= {"loss": 0, "shrinkage": 0.9, "faint": True}
+    position["trials"]["rounds"][1:] = []
+    save_file(load_file("c"), "c", saved | {"checkpoint": json.dumps(position), "checksum": ""})
+    train("--resume c --checkpoint c")
+    assert json.loads(metadata("c")["checkpoint"])["shrinkage"] == 0.9
+    mlp_train(*command.split(), "--epochs", 1)  # a finished one may be replaced
+
+
 def test_a_run_by_trials_resumes_with_its_gains():
     noisy_tables(2500, signal=1)
     train("--checkpoint c", out="whole")
@@ -138,7 +178,7 @@ def test_a_run_by_trials_resumes_with_its_gains():
 
 
 @pytest.mark.parametrize("hidden", ["none", "7", "7-5"])
-def test_folds_are_stratified_and_saved_as_one(hidden):
+def test_folds_are_stratified(hidden):
     features, _ = blobs()
     write_table("data.csv", features, (features[:, 0] > np.sort(features[:, 0])[-11]).astype(int))
     result = train(f"--folds 5 --hidden {hidden} --epochs 0")
@@ -151,24 +191,37 @@ def test_folds_are_stratified_and_saved_as_one(hidden):
         (np.mean(losses), np.std(losses, ddof=1))
     )
     assert result["test_auc"] > 0.98
-    assert result["network"]["widths"][1:-1] == [
-        5 * int(width) for width in hidden.split("-") if width != "none"
-    ]
 
 
-def test_the_saved_folds_answer_with_their_mean():
-    features, _ = blobs()
-    train("--folds 2 --hidden 7-5 --epochs 0 --seed 1 --scale none --precision f64")
+def test_more_epochs_do_no_harm():
+    random = np.random.default_rng(0)
+    x = random.uniform(-1, 1, (1500, 3))
+    for noise in (0, 1):
+        y = np.sin(3 * x[:, 0]) * np.cos(2 * x[:, 1]) + x[:, 2] ** 2 + noise * random.normal(size=1500)
+        write_table("data.csv", x[:400], y[:400])
+        write_table("test.csv", x[400:], y[400:])
+        usual, longer = (train(f"--hidden 32-32 --test test.csv {flag}") for flag in ("", "--epochs 500"))
+        assert longer["test_rmse"] < 1.02 * usual["test_rmse"]
+        changed = {key for key, value in usual["recipe"].items() if longer["recipe"][key] != value}
+        assert changed - {"lr"} == {"epochs"} and ("lr" in changed or not noise)
 
-    def logits(path):
-        weights, values = load_file(path), features
-        for layer in (0, 2, 4):
-            values = (np.maximum(values, 0) if layer else values) @ weights[f"{layer}.weight"].T
-        return values
 
-    for seed in (1, 1001):
-        train(f"--hidden 7-5 --epochs 0 --seed {seed} --scale none --precision f64", out=f"{seed}")
-    np.testing.assert_allclose(logits("model.safetensors"), (logits("1") + logits("1001")) / 2, atol=1e-12)
+@pytest.mark.parametrize("columns", [1, 400])
+def test_a_table_wider_than_it_is_long_keeps_up_with_logistic_regression(columns):
+    x = np.random.default_rng(0).normal(size=(1200, 400)).round(2)
+    y = (x[:, :columns].sum(1) > 0).astype(int)
+    write_table("data.csv", x[:200], y[:200])
+    write_table("test.csv", x[200:], y[200:])
+    ridge = LogisticRegression().fit(x[:200], y[:200]).score(x[200:], y[200:])
+    assert train("--hidden 32 --test test.csv")["test_accuracy"] > (0.85 if columns == 1 else ridge - 0.02)
+
+
+@pytest.mark.parametrize(("rows", "targets"), [(24, "a"), (100, "a"), (100, "a,b")])
+def test_a_constant_target_is_predicted_as_itself(rows, targets):
+    x = np.random.default_rng(0).normal(size=(rows, 2))
+    write_table("data.csv", x, np.column_stack([np.full(rows, 1e-6), x[:, 0]]), "ab")
+    train(f"--loss mse --target {targets} --hidden 16")
+    np.testing.assert_allclose(predict()[1][:, 0].astype(float), 1e-6, rtol=1e-12)
 
 
 @pytest.mark.parametrize(
@@ -178,6 +231,7 @@ def test_the_saved_folds_answer_with_their_mean():
         ("train --folds 3 --checkpoint c", "does not go with --checkpoint"),
         ("train --recipe best --scale none", "is for tables"),
         ("train --recipe best --validation 0.9", "needs 40 rows"),
+        ("train --recipe best --hidden 9000-9000", "4 members side by side make"),
         ("sweep --recipe best", "train alone"),
     ],
 )

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from safetensors.numpy import load_file
+from safetensors.numpy import load_file, save_file
 from sklearn import datasets
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.model_selection import train_test_split
@@ -58,7 +58,7 @@ def test_defaults_learn_four_rows():
 
 
 def test_naming_a_rate_turns_the_extras_off():
-    blobs()
+    blobs(rows=30)
     tuned, plain = train("--epochs 0")["recipe"], train("--epochs 0 --lr 0.1")["recipe"]
     assert tuned["optimizer"] == "adamw" and tuned["dropout"] > 0 and tuned["weight_decay"] > 0
     assert (plain["optimizer"], plain["dropout"], plain["weight_decay"], plain["clip_norm"]) == (
@@ -116,13 +116,18 @@ def test_the_run_reports_what_it_understood_and_did():
     assert len(curves) == 3
 
 
+def earlier_model(path="model.safetensors"):
+    mlp_train("train", "--data", "data.csv", "--hidden", 2, "--epochs", 0, "--device", "cpu", "--out", path)
+    return Path(path).read_bytes()
+
+
 @pytest.mark.parametrize(
     "flags",
     ["", "--activation tanh", "--loss brier", "--optimizer adamw", "--loss mse", "--batch full --epochs 1"],
 )
 def test_a_huge_rate_stops_the_run_and_saves_no_model(flags, device):
     blobs()
-    Path("model.safetensors").write_text("earlier")
+    earlier = earlier_model()
     command = (
         f"train --data data.csv --out model.safetensors --json run.json --device {device} --lr 1e6 {flags}"
     )
@@ -130,7 +135,7 @@ def test_a_huge_rate_stops_the_run_and_saves_no_model(flags, device):
     result = json.loads(Path("run.json").read_text())
     assert result["status"] == "diverged" and f"at step {result['diverged_at_step']}," in message
     assert result["diverged_at_step"] == 2 or "weight" in message
-    assert Path("model.safetensors").read_text() == "earlier"
+    assert Path("model.safetensors").read_bytes() == earlier
 
 
 def test_one_wild_row_is_not_divergence():
@@ -169,6 +174,24 @@ def test_init_keeps_the_scaling_that_its_weights_expect():
         assert metadata("model.safetensors")[key] == metadata("first.safetensors")[key]
 
 
+@pytest.mark.parametrize("flags", ["--ignore x0", "--categorical x1", "--scale none", "--target x2"])
+def test_init_refuses_other_columns_than_its_weights_expect(flags):
+    blobs()
+    earlier_model()
+    message = refusal(f"train --data data.csv --init model.safetensors --out m {flags}")
+    assert "model.safetensors: was trained with another" in message and flags.split()[0] in message
+
+
+def test_bare_weights_need_their_activation_and_scale():
+    blobs()
+    earlier_model()
+    save_file(load_file("model.safetensors"), "bare")
+    command = "train --data data.csv --init bare --out m --epochs 0"
+    assert "give --activation and --scale as" in refusal(command)
+    assert "give --scale as" in refusal(f"{command} --activation tanh")
+    assert train("--init bare --epochs 0 --activation tanh --scale none")["network"]["activation"] == "tanh"
+
+
 def checkpoint_step(path="run.ckpt"):
     return json.loads(metadata(path)["checkpoint"])["step"]
 
@@ -176,9 +199,9 @@ def checkpoint_step(path="run.ckpt"):
 @pytest.mark.parametrize(
     ("stop", "code", "flags"),
     [
-        (signal.SIGKILL, -signal.SIGKILL, "--dropout 0.1 --patience 1000"),
+        (signal.SIGKILL, -signal.SIGKILL, "--optimizer adamw --dropout 0.1 --patience 1000"),
         (signal.SIGINT, 130, "--lr 0.01"),
-        (signal.SIGTERM, 130, "--precision f64 --shuffle once"),
+        (signal.SIGTERM, 130, "--optimizer adamw --precision f64 --shuffle once"),
     ],
 )
 def test_a_stopped_run_resumes_to_the_same_bytes(stop, code, flags, device):
@@ -238,7 +261,7 @@ def test_resume_refuses_another_run(flags, cause):
         ("--out m --checkpoint missing/c", "does not exist"),
         ("--out m --plot missing/p.svg", "does not exist"),
         ("--out .", "is a folder"),
-        ("--out ./data.csv", "is an input, and --out would replace it"),
+        ("--out ./data.csv", "is not a model of mlp_train, and --out would replace it"),
         ("--out m --json ./m", "both --out and --json"),
     ],
 )
@@ -251,13 +274,13 @@ def test_a_bad_output_is_refused_before_training(flags, cause):
 
 def test_a_full_disk_leaves_the_earlier_model():
     blobs()
-    Path("model.safetensors").write_text("earlier")
+    earlier = earlier_model()
     command = ["train", "--data", "data.csv", "--epochs", "1", "--out", "model.safetensors"]
     done = mlp_train(
         *command, code=2, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (999, 999))
     )
     assert "model.safetensors: cannot write" in done.stderr
-    assert Path("model.safetensors").read_text() == "earlier"
+    assert Path("model.safetensors").read_bytes() == earlier
     assert sorted(path.name for path in Path().iterdir()) == ["data.csv", "model.safetensors"]
 
 
@@ -267,19 +290,19 @@ def test_a_kill_while_saving_leaves_a_whole_model():
     train(flags, out="whole.safetensors")
     Path("out").mkdir()
     model = Path("out/model.safetensors")
-    model.write_text("earlier")
+    earlier = earlier_model(model)
     process = start(f"train --data data.csv --out {model} --device cpu {flags}", stdout=None)
 
     def writing():
         try:
-            return any(path.stat().st_size > 100 for path in Path("out").iterdir())
+            return any(path.stat().st_size > len(earlier) for path in Path("out").iterdir())
         except FileNotFoundError:
             return False
 
     wait_for(writing, process)
     process.kill()
     process.wait()
-    assert model.read_bytes() == b"earlier" or same_bytes(model, "whole.safetensors")
+    assert model.read_bytes() == earlier or same_bytes(model, "whole.safetensors")
 
 
 def test_what_the_cpu_cannot_do_exits_3():

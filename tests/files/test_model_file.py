@@ -81,7 +81,7 @@ def test_any_weights_and_class_names_survive_a_round_trip(seed):
     save_file(weights, "start.safetensors")
 
     flags = f"--epochs 0 --precision f64 --lr {random.random()!r} --seed {2**64 - 1 - seed}"
-    train(f"--init start.safetensors {flags}", out="first.safetensors")
+    train(f"--init start.safetensors --activation relu --scale standard {flags}", out="first.safetensors")
     np.testing.assert_equal(load_file("first.safetensors"), weights)
     saved = metadata("first.safetensors")
     assert json.loads(saved["preprocessing"])["classes"] == names

@@ -182,7 +182,9 @@ def test_dropout_has_pytorchs_distribution():
     model = sequential([5, 16, 3])
     model[2].weight.data *= 8
     save_file(model.state_dict(), "start.safetensors")
-    epochs = train("--init start.safetensors --scale none --lr 0 --dropout 0.3 --epochs 400")["epochs"]
+    epochs = train(
+        "--init start.safetensors --activation relu --scale none --lr 0 --dropout 0.3 --epochs 400"
+    )["epochs"]
     got = np.array([epoch["train_loss"] for epoch in epochs])
 
     dropping = nn.Sequential(model[0], model[1], nn.Dropout(0.3), model[2])
@@ -216,7 +218,7 @@ def test_init_takes_any_ascending_names(names, dtype):
     state = sequential([3, 3, 3, 3], dtype=dtype).state_dict()
     state["0.weight"][0, 0] = 1e-6  # subnormal in half precision
     save_file({names[int(key[0]) // 2] + key[1:]: value for key, value in state.items()}, "start.safetensors")
-    train("--init start.safetensors --epochs 0")
+    train("--init start.safetensors --activation relu --scale none --epochs 0")
     want = {key: value.float() for key, value in state.items()}
     torch.testing.assert_close(load_file("model.safetensors"), want, rtol=0, atol=0)
 

@@ -181,7 +181,7 @@ print((peak() - before) / x.nbytes)
         ({"solver": "lbfgs"}, "solver takes one of"),
         ({"learning_rate_init": 1e9}, "diverged"),
         ({"ignore": ["age"]}, 'no column "age"'),
-        ({"class_weight": {7: 2}}, "not all classes"),
+        ({"class_weight": {"1": 2}}, "the classes of y are such as 0"),
         ({"loss": "mse"}, "not for classes"),
     ],
 )

@@ -4,8 +4,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "../model/dataset.h"
-#include "../data/preprocess/preprocessing.h"
+#include "../data/load.h"
 #include "../model/recipe.h"
 
 namespace mlp {
@@ -16,13 +15,15 @@ constexpr int kFewestRowsToTry = 40;  // fewer cannot spare any to judge by
 
 class DefaultRecipes {
  public:
-  DefaultRecipes(const Dataset& train, const Preprocessing& preprocessing)
-      : rows_(train.rows),
-        classifies_(preprocessing.classifies()),
-        multilabel_(preprocessing.isMultilabel()),
-        energy_(meanSquaredLength(train)),
+  explicit DefaultRecipes(const TrainingData& data)
+      : groups_(data.groups),
+        rows_(groups_.count()),
+        classifies_(data.preprocessing.classifies()),
+        multilabel_(data.preprocessing.isMultilabel()),
+        energy_(meanSquaredLength(data.train)),
         // SGD makes no headway on a few images, or on very dim ones.
-        images_(preprocessing.scale == Scale::kPixels && classifies_ && rows_ >= 4096 && energy_ >= 20) {}
+        images_(data.preprocessing.scale == Scale::kPixels && classifies_ && rows_ >= 4096 && energy_ >= 20) {
+  }
 
   // For a user who names the optimiser or its rates: the length of the run is chosen, and nothing is added.
   Recipe plain(Optimizer optimizer) const {
@@ -30,8 +31,8 @@ class DefaultRecipes {
     recipe.loss = classifies_ ? Loss::kCrossEntropy : multilabel_ ? Loss::kBce : Loss::kMse;
     recipe.batch = few() ? 32 : 128;
     const int perEpoch = recipe.stepsPerEpoch(rows_);
-    recipe.epochs =
-        images_ ? 30 : std::clamp(kMostSteps / perEpoch, 10, std::max(60, kFewestSteps / perEpoch));
+    recipe.epochs = groups_.epochsFor(
+        images_ ? 30 : std::clamp(kMostSteps / perEpoch, 10, std::max(60, kFewestSteps / perEpoch)));
     recipe.optimizer = optimizer;
     recipe.learningRate = optimizer == Optimizer::kSgd ? sgdRate() : few() || images_ ? 0.002 : 0.005;
     return recipe;
@@ -51,7 +52,7 @@ class DefaultRecipes {
     const double affordable = kBudget / (double(network.parameterCount()) * rows_);
     Recipe recipe = plain(Optimizer::kAdamW);
     recipe.members = affordable >= 8 * 30 ? 8 : 4;
-    recipe.epochs = int(std::clamp(affordable / recipe.members, 15.0, 100.0));
+    recipe.epochs = groups_.epochsFor(int(std::clamp(affordable / recipe.members, 15.0, 100.0)));
     recipe.patience = recipe.epochs;
     recipe.learningRate = 0.01;
     recipe.weightDecay = 0.1;
@@ -84,7 +85,8 @@ class DefaultRecipes {
     return sum / count;
   }
 
-  int rows_;
+  const RowGroups& groups_;
+  int rows_;  // without copies, which add nothing to learn from
   bool classifies_;
   bool multilabel_;
   double energy_;

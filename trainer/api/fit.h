@@ -14,7 +14,6 @@ namespace mlp {
 
 struct FitRequest {
   TrainingSetup& setup;
-  DeviceData& rows;
   const Plan& plan;
   EngineKind engine;
   std::string task = "training";       // for the progress bar
@@ -27,8 +26,7 @@ class Fit {
   Fit(FitRequest request, const TrainCallbacks& callbacks)
       : request_(std::move(request)),
         callbacks_(callbacks),
-        settled_(request_.rows, request_.setup.data().preprocessing, request_.plan, callbacks,
-                 request_.resume != nullptr ? request_.resume->file.checkpoint->adjustments : Adjustments()),
+        settled_(request_.setup, request_.plan, callbacks, earlier().adjustments, journal()),
         model_{request_.plan.network, settled_.recipe, request_.setup.data().preprocessing, {}} {}
 
   // Leaves the result without scores, and without weights if any member diverged.
@@ -39,7 +37,7 @@ class Fit {
     TrainResult result;
     result.engine = engineUsed(*engine);
     result.device = job.data.device().name();
-    result.rows = request_.rows.host().rows;
+    result.rows = request_.setup.data().train.rows;
     if (callbacks_.onStart) callbacks_.onStart(model_, result.engine);
 
     Training training = train(*engine, job, std::move(runs), hooks());
@@ -61,19 +59,46 @@ class Fit {
   }
 
  private:
+  // The checkpoint that the run goes on from, or an empty one.
+  const Checkpoint& earlier() const {
+    static const Checkpoint kNone;
+    return request_.resume != nullptr ? *request_.resume->file.checkpoint : kNone;
+  }
+
+  Checkpoint checkpointOf(std::vector<Run> runs, const Adjustments& adjustments) const {
+    return {std::move(runs), adjustments, request_.heldOutShare, fingerprint_,
+            request_.setup.data().compared};
+  }
+
+  // A checkpoint from among the trials has the plan's recipe and the initial weights.
+  TrialJournal journal() const {
+    const auto save = [this](const Json& trials) {
+      const Plan& plan = request_.plan;
+      Checkpoint checkpoint = checkpointOf(std::vector(plan.recipe.members, startOf(plan)), {});
+      checkpoint.trials = trials;
+      callbacks_.onCheckpoint({plan.network, plan.recipe, request_.setup.data().preprocessing,
+                               checkpoint.runs.front().state.weights},
+                              checkpoint);
+    };
+    return {request_.plan.said, earlier().trials,
+            callbacks_.onCheckpoint ? save : std::function<void(const Json&)>()};
+  }
+
   Job makeJob() {
-    constexpr int kMostHeldOut = 3000;  // by each member
+    constexpr int kMostHeldOut = 3000;  // by each member, without their copies
     const Recipe& recipe = model_.recipe;
     if (recipe.members == 1) return {settled_.rows(), model_.network, {recipe}};
-    const Dataset& rows = request_.rows.host();
-    held_.emplace(request_.rows.device(), rows, recipe.members,
-                  std::min(rows.rows / std::max(recipe.members, 8), kMostHeldOut),
+    const TrainingData& data = request_.setup.data();
+    const double rows =
+        std::min<double>(data.train.rows / std::max(recipe.members, 8), kMostHeldOut * data.groups.repeats());
+    held_.emplace(request_.setup.device(), data, recipe.members, std::max(int(rows), 1),
                   settled_.adjustments.gains);
     return held_->job(model_.network, {recipe});
   }
 
   std::vector<Run> starts(const Job& job) const {
-    if (request_.resume != nullptr) return resuming::runs(*request_.resume, job, callbacks_);
+    if (request_.resume != nullptr && earlier().trials.isNull())
+      return resuming::runs(*request_.resume, job, callbacks_);
     return held_ ? std::vector<Run>() : std::vector{startOf(request_.plan)};
   }
 
@@ -89,11 +114,11 @@ class Fit {
       };
     }
     if (callbacks_.onCheckpoint) {
-      hooks.checkpoint = [this, fingerprint = request_.setup.fingerprint()](const std::vector<Run>& runs) {
+      hooks.checkpoint = [this](const std::vector<Run>& runs) {
         Model model = model_;
         model.weights = runs.front().state.weights;
         applyGains(settled_.adjustments.gains, model.preprocessing.inputs.divisors);
-        callbacks_.onCheckpoint(model, {runs, settled_.adjustments, request_.heldOutShare, fingerprint});
+        callbacks_.onCheckpoint(model, checkpointOf(runs, settled_.adjustments));
       };
     }
     return hooks;
@@ -101,61 +126,10 @@ class Fit {
 
   FitRequest request_;
   const TrainCallbacks& callbacks_;
+  std::string fingerprint_ = callbacks_.onCheckpoint ? request_.setup.fingerprint() : "";
   SettledPlan settled_;
   Model model_;  // one member's
   std::optional<HeldOutBlocks> held_;
 };
-
-// Each fold is scored by a model that was chosen and trained without it. The result is the mean of those
-// models.
-inline TrainResult crossValidate(const FitRequest& whole, int folds, const TrainCallbacks& callbacks) {
-  const TrainingData& data = whole.setup.data();
-  if (folds > data.train.rows)
-    throw badUsage(setting("folds", std::to_string(folds)) +
-                   format(" needs as many rows, and there are %d", data.train.rows));
-  widened(widened(whole.plan.network, whole.plan.recipe.members),
-          folds);  // refuses a result that would be too large
-  const std::vector<int> order = stratifiedOrder(data.train, 2);
-  TrainCallbacks quiet = callbacks;
-  quiet.onEpoch = nullptr;
-  quiet.onCheckpoint = nullptr;
-  quiet.onTrained = nullptr;
-  TrainResult result;
-  std::vector<Evaluation> scores;
-  std::vector<std::vector<double>> models;
-  for (int fold = 0; fold < folds; ++fold) {
-    const auto edge = [&](int index) { return order.begin() + int64_t(order.size()) * index / folds; };
-    std::vector<int> own(edge(fold), edge(fold + 1));
-    std::vector<int> others(order.begin(), edge(fold));
-    others.insert(others.end(), edge(fold + 1), order.end());
-    std::sort(others.begin(), others.end());
-    Dataset training = data.train.select(others);
-    Dataset scored = data.train.select(own);
-    scored.classWeights.clear();
-    data.targetEncoding.encodeForTraining(others, training);
-    data.targetEncoding.encode(others, own, scored);
-
-    DeviceData trainingRows(whole.setup.device(), training);
-    DeviceData scoredRows(whole.setup.device(), scored);
-    Plan plan = whole.plan;
-    plan.recipe.seed += 1000 * uint64_t(fold);  // a seed's layers take the streams after it
-    plan.byTrials = plan.byTrials && training.rows >= kFewestRowsToTry / 2;
-    quiet.onStart = fold == 0 ? callbacks.onStart : nullptr;
-    TrainResult part =
-        Fit({whole.setup, trainingRows, plan, whole.engine, format("fold %d of %d", fold + 1, folds)}, quiet)
-            .run();
-    if (part.run.divergence) return part;
-    scores.push_back(evaluate(part.model, scoredRows));
-    if (callbacks.onFold) callbacks.onFold(part.model, fold, scores.back());
-    models.push_back(part.model.weights);
-    if (fold == 0) result = std::move(part);
-  }
-  result.model.weights = merged(result.model.network, models);
-  result.model.network = widened(result.model.network, folds);
-  result.model.recipe.members *= folds;
-  result.rows = data.train.rows;
-  result.folds = std::move(scores);
-  return result;
-}
 
 }  // namespace mlp

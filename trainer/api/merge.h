@@ -2,6 +2,7 @@
 // one.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "../files/model_file.h"
@@ -21,8 +22,23 @@ inline std::vector<double> adjusted(std::vector<double> weights, const Network& 
   return weights;
 }
 
+// A target that never varies needs no network: its output becomes that value.
+inline void fixConstantOutputs(std::vector<double>& weights, const Network& network,
+                               const std::vector<std::optional<double>>& constants) {
+  const Layer last = network.layer(network.layerCount() - 1);
+  for (size_t at = last.weightsAt; at < last.end && !constants.empty(); ++at) {
+    if (const std::optional<double>& value = constants[(at - last.weightsAt) % last.outputs])
+      weights[at] = at < last.biasAt ? 0 : *value;
+  }
+}
+
 inline Network widened(Network network, size_t times) {
   for (int layer = 1; layer < network.layerCount(); ++layer) network.widths[layer] *= int(times);
+  if (times > 1 && network.parameterCount() > kMostParameters)
+    throw badUsage(
+        format("%zu members side by side make %zu parameters, and a model may have %zu; give a smaller ",
+               times, network.parameterCount(), kMostParameters) +
+        setting("hidden"));
   checkSize(network);
   return network;
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "defaults.h"
+#include "merge.h"
 #include "setup.h"
 
 namespace mlp {
@@ -68,12 +69,11 @@ inline bool namesOptimizer(const Settings& settings) {
   return settings.optimizer || settings.learningRate || settings.momentum;
 }
 
-// Trials serve a table whose owner has said nothing of the optimiser, or of how long to train.
+// Trials serve a table whose owner has said nothing of the optimiser.
 inline bool leftToTrials(const TrainingData& data, const Settings& settings) {
   return settings.isBest() ||
-         (settings.preset != Preset::kCapstone && !namesOptimizer(settings) && !settings.epochs &&
-          !settings.patience && !settings.init && data.preprocessing.scale == Scale::kStandard &&
-          data.train.rows >= kFewestRowsToTry);
+         (settings.preset != Preset::kCapstone && !namesOptimizer(settings) &&
+          data.preprocessing.scale == Scale::kStandard && data.groups.count() >= kFewestRowsToTry);
 }
 
 inline Recipe planRecipe(const TrainingData& data, const DefaultRecipes& defaults, const Network& network,
@@ -81,11 +81,8 @@ inline Recipe planRecipe(const TrainingData& data, const DefaultRecipes& default
   const bool byHand = namesOptimizer(settings);
   Recipe recipe = byHand ? defaults.plain(settings.optimizer.value_or(Optimizer::kSgd)) : defaults.tuned();
   if (settings.isBest()) {
-    if (data.train.rows < kFewestRowsToTry)
-      throw badUsage(
-          setting("recipe", "best") +
-          format(" needs %d rows or more, since its members each hold some out", kFewestRowsToTry));
     recipe = defaults.ensemble(network);
+    widened(network, recipe.members);  // refuses an ensemble that would be too large to save
   } else if (settings.preset == Preset::kCapstone) {
     const Loss loss = recipe.loss;
     recipe = capstoneRecipe();
@@ -104,7 +101,16 @@ inline Recipe planRecipe(const TrainingData& data, const DefaultRecipes& default
   return recipe;
 }
 
-inline Network planNetwork(const Preprocessing& preprocessing, const Settings& settings) {
+// In a single run, a metric alone keeps the best epoch without stopping early.
+inline void keepBestEpochIfAsked(Plan& plan, const TrainingData& data) {
+  if (plan.recipe.metric == Metric::kAuto || plan.recipe.patience > 0) return;
+  if (data.validation.rows == 0 || plan.said.patience == 0)
+    throw badUsage(setting("metric") + " picks the best epoch, which needs " + setting("validation") +
+                   " and " + setting("patience") + " above 0");
+  plan.recipe.patience = std::max(plan.recipe.epochs, 1);
+}
+
+inline Network planNetwork(const Preprocessing& preprocessing, const Settings& settings, bool scaleIsNamed) {
   const int features = preprocessing.features();
   const int outputs = preprocessing.outputs();
   if (settings.isBest())
@@ -121,6 +127,13 @@ inline Network planNetwork(const Preprocessing& preprocessing, const Settings& s
   if (network.widths != saved.widths)
     throw refusal(", which " + setting("hidden") + " contradicts; leave that out");
   if (network.bias != saved.bias) throw refusal(" with biases, which " + setting("no-bias") + " contradicts");
+  // Bare weights do not say how they were used, and a wrong guess would undo their training.
+  std::vector<std::string> unknown;
+  if (!settings.activation && saved.layerCount() > 1) unknown.push_back(setting("activation"));
+  if (!scaleIsNamed) unknown.push_back(setting("scale"));
+  if (settings.init->file.foreign && !unknown.empty())
+    throw badFile(settings.init->name,
+                  "holds only weights; give " + joined(unknown, " and ") + " as they were trained");
   return network;
 }
 

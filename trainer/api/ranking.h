@@ -31,7 +31,8 @@ inline std::vector<RocPoint> rocCurve(Chances chances) {
   return curve;
 }
 
-// Both as scikit-learn has them. The area is NaN unless there are both yeses and noes.
+// Both as scikit-learn has them. The area is NaN unless there are both yeses and noes, and
+// the precision unless there is a yes.
 inline std::pair<double, double> aucAndAveragePrecision(const Chances& chances) {
   const std::vector<RocPoint> curve = rocCurve(chances);
   double area = 0;
@@ -42,7 +43,7 @@ inline std::pair<double, double> aucAndAveragePrecision(const Chances& chances) 
     precision = exact::fma(yeses - curve[i - 1].yeses, yeses / (yeses + noes), precision);
   }
   const auto [noes, yeses] = curve.back();
-  return {noes * yeses > 0 ? area / (noes * yeses) : NAN, yeses > 0 ? precision / yeses : 0};
+  return {noes * yeses > 0 ? area / (noes * yeses) : NAN, yeses > 0 ? precision / yeses : NAN};
 }
 
 }  // namespace mlp

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "plan.h"
+#include "trial_journal.h"
 
 namespace mlp::resuming {
 
@@ -60,7 +61,11 @@ inline Plan plan(const SavedModel& saved, const TrainingSetup& setup, const Sett
                 recipeJson(setup.plan(settings).recipe)
                     .set("epochs", recipe.epochs)
                     .set("patience", recipe.patience));
-  return {network, recipe, nullptr};
+  const Json& trials = saved.file.checkpoint->trials;
+  if (trials.isNull()) return {network, recipe, nullptr, false, settings};
+  Settings said = TrialJournal::saidBefore(trials, recipe);
+  if (settings.epochs) said.epochs = settings.epochs;
+  return {network, recipe, nullptr, true, said};
 }
 
 // Where each of the job's models goes on. Only the job knows an epoch's length, since an ensemble's members
@@ -76,7 +81,7 @@ inline std::vector<Run> runs(const SavedModel& saved, const Job& job, const Call
   }
   callbacks.note("resuming after step " + std::to_string(held.front().step));
   if (recipe.epochs != saved.file.model.recipe.epochs && recipe.schedule == Schedule::kCosine)
-    callbacks.note(setting("epochs") + " has changed, so the rate jumps to the new run's cosine");
+    callbacks.note(warning(setting("epochs")) + " has changed, so the rate jumps to the new run's cosine");
   return held;
 }
 

@@ -81,9 +81,15 @@ double meanOf(ThreadPool& threads, const std::vector<double>& values) {
   return sum / double(values.size());
 }
 
+std::vector<int> trueClasses(const Dataset& data) {
+  std::vector<int> labels = data.labels;
+  for (const int row : data.ofUnknownClass) labels[row] = -1;
+  return labels;
+}
+
 void scoreClasses(const Model& model, DeviceData& data, Evaluation& result) {
   ThreadPool& threads = data.device().threads();
-  const std::vector<int>& labels = data.host().labels;
+  const std::vector<int> labels = trueClasses(data.host());
   const int classes = model.network.outputs();
   std::vector<double> losses(result.rows);
   result.predicted.resize(result.rows);
@@ -102,6 +108,12 @@ void scoreClasses(const Model& model, DeviceData& data, Evaluation& result) {
   });
   int right = 0;
   for (int row = 0; row < result.rows; ++row) right += int(result.predicted[row] == labels[row]);
+  size_t known = 0;
+  for (int row = 0; row < result.rows; ++row) {
+    if (labels[row] >= 0) losses[known++] = losses[row];
+  }
+  losses.resize(known);
+  result.unknownClassRows = result.rows - int(known);
   result.score = {meanOf(threads, losses), double(right) / result.rows};
   if (classes == 2)
     std::tie(result.score.auc, result.score.averagePrecision) = aucAndAveragePrecision(result.chances);
@@ -119,7 +131,8 @@ void scoreLabels(const Model& model, DeviceData& data, Evaluation& result) {
   });
   result.score = {meanOf(data.device().threads(), losses), 0, 0, 0};
   std::vector<bool> wrong(result.rows);
-  int ranked = 0;  // labels that have both answers
+  int ranked = 0;   // labels that have both answers
+  int present = 0;  // labels that have a yes
   for (int label = 0; label < count; ++label) {
     Chances chances;
     int right = 0;
@@ -132,8 +145,10 @@ void scoreLabels(const Model& model, DeviceData& data, Evaluation& result) {
     result.labels.push_back({NAN, double(right) / result.rows, auc, precision});
     ranked += int(!std::isnan(auc));
     result.score.auc += std::isnan(auc) ? 0 : auc;
-    result.score.averagePrecision += precision / count;
+    present += int(!std::isnan(precision));
+    result.score.averagePrecision += std::isnan(precision) ? 0 : precision;
   }
+  result.score.averagePrecision = present > 0 ? result.score.averagePrecision / present : NAN;
   result.score.auc = ranked > 0 ? result.score.auc / ranked : NAN;
   result.score.metric = double(std::count(wrong.begin(), wrong.end(), false)) / result.rows;
 }
@@ -162,6 +177,7 @@ void scoreTargets(const Model& model, DeviceData& data, Evaluation& result) {
     distances[at % count] += std::fabs(result.outputs[at] - data.host().targets[at]) / rows;
 
   double meanSquare = 0;
+  int varying = 0;
   result.score.mae = 0;
   for (int i = 0; i < count; ++i) {
     const double mae = exact::mul(distances[i], model.preprocessing.targets.divisors[i]);
@@ -169,12 +185,14 @@ void scoreTargets(const Model& model, DeviceData& data, Evaluation& result) {
     const double rmse = exact::mul(std::sqrt(errors[i]), model.preprocessing.targets.divisors[i]);
     // Of a constant target there is no variance to explain. Its mean may be off by a rounding.
     const bool constant = std::sqrt(variances[i]) <= 1e-14 * std::fabs(means[i]);
-    result.targets.push_back({rmse, constant ? double(errors[i] == 0) : 1 - errors[i] / variances[i], mae});
+    result.targets.push_back({rmse, constant ? NAN : 1 - errors[i] / variances[i], mae});
     result.score.loss += errors[i] / count;
-    result.r2 += result.targets.back().r2 / count;
+    varying += int(!constant);
+    result.r2 += constant ? 0 : result.targets.back().r2;
     meanSquare += exact::mul(rmse, rmse) / count;
   }
   result.score.metric = std::sqrt(meanSquare);
+  result.r2 = varying > 0 ? result.r2 / varying : NAN;
 }
 
 void classify(Device& device, const OutputPiece& piece, int classes, const PredictRequest& request,
@@ -224,7 +242,8 @@ std::vector<double> baseRateOutputs(const Dataset& data, Loss loss, int outputs)
   return sums;
 }
 
-Confusion confusionOf(const std::vector<int>& labels, const std::vector<int>& predicted) {
+Confusion confusionOf(const Dataset& data, const std::vector<int>& predicted) {
+  const std::vector<int> labels = trueClasses(data);
   Confusion confusion;
   for (size_t row = 0; row < labels.size(); ++row) ++confusion[{labels[row], predicted[row]}];
   return confusion;
@@ -235,7 +254,7 @@ std::vector<ClassFit> classFits(const Confusion& confusion, int classes) {
   std::vector<int> predicted(classes);
   std::vector<int> right(classes);
   for (const auto& [cell, count] : confusion) {
-    rows[cell.first] += count;
+    if (cell.first >= 0) rows[cell.first] += count;
     predicted[cell.second] += count;
     if (cell.first == cell.second) right[cell.first] = count;
   }

@@ -26,6 +26,7 @@ struct TargetFit {
 
 struct Evaluation {
   int rows = 0;
+  int unknownClassRows = 0;        // these count as wrong, and are not in the loss
   Score score;                     // its loss is the recipe's, without smoothing or dropout
   std::optional<int> overflowRow;  // the first with an output that is not finite
 
@@ -50,10 +51,10 @@ std::vector<double> rowLosses(ThreadPool& threads, Loss loss, const Dataset& dat
 // The outputs that fit these rows best without a look at their features.
 std::vector<double> baseRateOutputs(const Dataset& data, Loss loss, int outputs);
 
-// Rows by (true class, predicted class), without the zeros.
+// Rows by (true class, predicted class), without the zeros. A class that the model lacks is -1.
 using Confusion = std::map<std::pair<int, int>, int>;
 
-Confusion confusionOf(const std::vector<int>& labels, const std::vector<int>& predicted);
+Confusion confusionOf(const Dataset& data, const std::vector<int>& predicted);
 
 struct ClassFit {
   int rows;  // that truly are of the class

@@ -17,12 +17,14 @@ namespace mlp {
 class SettledPlan {
  public:
   // `known` comes from a checkpoint.
-  SettledPlan(DeviceData& rows, const Preprocessing& preprocessing, const Plan& plan,
-              const Callbacks& callbacks, Adjustments known = {})
-      : recipe(plan.recipe), adjustments(std::move(known)), network_(plan.network), given_(rows) {
-    if (plan.byTrials)
-      std::tie(recipe, adjustments) =
-          Trials(rows.device(), rows.host(), preprocessing, plan, callbacks).run();
+  SettledPlan(TrainingSetup& setup, const Plan& plan, const Callbacks& callbacks, Adjustments known = {},
+              TrialJournal journal = {})
+      : recipe(plan.recipe), adjustments(std::move(known)), network_(plan.network), given_(setup.train()) {
+    if (recipe.loss == Loss::kMse && recipe.epochs > 0) constants_ = constantTargets();
+    const bool varies =
+        constants_.empty() || std::count(constants_.begin(), constants_.end(), std::nullopt) > 0;
+    if (plan.byTrials && varies)
+      std::tie(recipe, adjustments) = Trials(setup, plan, callbacks, std::move(journal)).run();
     if (adjustments.shrinkage > 0) scorer();
   }
 
@@ -48,11 +50,23 @@ class SettledPlan {
 
   // From an engine's weights to a model's.
   std::vector<double> finished(std::vector<double> weights) const {
-    return adjusted(std::move(weights), network_, adjustments,
-                    scorer_ ? scorer_->baseRate() : std::vector<double>());
+    weights = adjusted(std::move(weights), network_, adjustments,
+                       scorer_ ? scorer_->baseRate() : std::vector<double>());
+    fixConstantOutputs(weights, network_, constants_);
+    return weights;
   }
 
  private:
+  // For each target, its value if all the training rows have the same.
+  std::vector<std::optional<double>> constantTargets() const {
+    const std::vector<double>& targets = given_.host().targets;
+    std::vector<std::optional<double>> constants(targets.begin(), targets.begin() + network_.outputs());
+    for (size_t at = 0; at < targets.size(); ++at) {
+      if (constants[at % constants.size()] != targets[at]) constants[at % constants.size()].reset();
+    }
+    return constants;
+  }
+
   // Made when first needed, since it goes through every row for the base rate.
   const ShrunkScorer& scorer() {
     if (!scorer_) scorer_.emplace(given_.host(), network_, recipe.loss);
@@ -61,6 +75,7 @@ class SettledPlan {
 
   Network network_;
   DeviceData& given_;
+  std::vector<std::optional<double>> constants_;  // empty unless it regresses
   Dataset gained_;
   std::unique_ptr<DeviceData> onDevice_;
   std::optional<ShrunkScorer> scorer_;

@@ -6,6 +6,8 @@
 
 #include <memory>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "../data/load.h"
 #include "defaults.h"
@@ -29,6 +31,9 @@ class TrainingSetup {
  public:
   explicit TrainingSetup(const TrainRequest& request);
 
+  // A fold's: these of the whole's training rows, in rising order, are its test rows.
+  TrainingSetup(TrainingSetup& whole, const std::vector<int>& heldOut, const Settings& settings);
+
   Device& device() { return *device_; }
   const TrainingData& data() const { return data_; }
   DeviceData& train() { return train_; }
@@ -44,7 +49,10 @@ class TrainingSetup {
   Plan plan(const Settings& settings) const;
 
  private:
-  std::unique_ptr<Device> device_;
+  TrainingSetup(std::pair<std::shared_ptr<Device>, TrainingData> loaded, bool scaleIsNamed);
+
+  std::shared_ptr<Device> device_;
+  bool scaleIsNamed_;
   TrainingData data_;
   DefaultRecipes defaults_;
   DeviceData train_;

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "fit.h"
+#include "folds.h"
 #include "resume.h"
 #include "timing.h"
 #include "waves.h"
@@ -44,6 +44,8 @@ TrainingData loadFor(const TrainRequest& request) {
   wanted.task = request.settings.task();
   wanted.rich = request.settings.isBest();
   wanted.validation = heldOutShare(request);
+  wanted.forFolds = request.folds > 0;
+  if (request.resume) wanted.compared = request.resume->file.checkpoint->compared;
   wanted.splitSeed =
       kCapstoneSeed;  // not the recipe's, so runs that differ in that are judged on the same rows
   const SavedModel* start = request.resume ? request.resume.get() : request.settings.init.get();
@@ -58,33 +60,37 @@ TrainingData loadFor(const TrainRequest& request) {
     const std::vector<double>& gains = start->file.checkpoint->adjustments.gains;
     for (size_t i = 0; i < gains.size(); ++i) saved.inputs.divisors[i] *= gains[i];
   }
-  const bool agrees = agreesWith(saved, wanted);
-  if (request.resume && !agrees) {
-    throw badFile(start->name, "was trained with another " + dataSettings() + "; leave those out");
+  if (!agreesWith(saved, wanted)) {
+    throw badFile(start->name,
+                  "was trained with another " + dataSettings() + "; leave those out" +
+                      (request.resume ? ""
+                                      : ", since its weights expect the same columns, or train without " +
+                                            setting("init")));
   }
-  TrainingData data = loadTrainingData(wanted, agrees ? &saved : nullptr);
-  data.notes.push_back(agrees ? "columns, scaling and classes are those of " + start->name
-                              : "the data flags differ from those of " + start->name +
-                                    ", so the preprocessing is fitted anew");
+  TrainingData data = loadTrainingData(wanted, &saved);
+  data.notes.push_back("columns, scaling and classes are those of " + start->name);
+  return data;
+}
+
+TrainingData withClassWeights(TrainingData data, ClassWeights kind, const std::vector<double>& given) {
+  if (kind == ClassWeights::kBalanced) balanceClasses(data);
+  if (kind == ClassWeights::kGiven) {
+    if (given.size() != data.preprocessing.classNames.size())
+      throw badUsage(setting("class-weight") + " needs one weight for each class");
+    data.train.classWeights = data.validation.classWeights = given;
+  }
   return data;
 }
 
 // Opening a GPU takes about as long as reading a file, so the two overlap.
-TrainingData loadWhileOpening(const TrainRequest& request, std::unique_ptr<Device>& device) {
+std::pair<std::shared_ptr<Device>, TrainingData> loadWhileOpening(const TrainRequest& request) {
   checkSettings(request.settings);
   const auto when = request.data.rows != nullptr ? std::launch::deferred : std::launch::async;
   std::future<TrainingData> loading = std::async(when, loadFor, std::cref(request));
-  device = std::make_unique<Device>(request.device);
-  TrainingData data = loading.get();
+  const auto device = std::make_shared<Device>(request.device);
   const ClassWeights weights = request.resume ? request.resume->file.model.recipe.classWeights
                                               : request.settings.classWeights.value_or(ClassWeights::kNone);
-  if (weights == ClassWeights::kBalanced) balanceClasses(data);
-  if (weights == ClassWeights::kGiven) {
-    if (request.settings.givenWeights.size() != data.preprocessing.classNames.size())
-      throw badUsage(setting("class-weight") + " needs one weight for each class");
-    data.train.classWeights = data.validation.classWeights = request.settings.givenWeights;
-  }
-  return data;
+  return {device, withClassWeights(loading.get(), weights, request.settings.givenWeights)};
 }
 
 void warnIfNoBetter(TrainingSetup& setup, const TrainResult& result, const Callbacks& callbacks) {
@@ -119,8 +125,19 @@ void checkSettings(const Settings& settings) {
 }
 
 TrainingSetup::TrainingSetup(const TrainRequest& request)
-    : data_(loadWhileOpening(request, device_)),
-      defaults_(data_.train, data_.preprocessing),
+    : TrainingSetup(loadWhileOpening(request), request.data.scale != Scale::kAuto) {}
+
+TrainingSetup::TrainingSetup(TrainingSetup& whole, const std::vector<int>& heldOut, const Settings& settings)
+    : TrainingSetup({whole.device_, withClassWeights(whole.data_.holdingOut(heldOut),
+                                                     settings.classWeights.value_or(ClassWeights::kNone),
+                                                     settings.givenWeights)},
+                    whole.scaleIsNamed_) {}
+
+TrainingSetup::TrainingSetup(std::pair<std::shared_ptr<Device>, TrainingData> loaded, bool scaleIsNamed)
+    : device_(std::move(loaded.first)),
+      scaleIsNamed_(scaleIsNamed),
+      data_(std::move(loaded.second)),
+      defaults_(data_),
       train_(*device_, data_.train),
       validation_(*device_, data_.validation),
       test_(*device_, data_.test) {}
@@ -135,7 +152,7 @@ std::string TrainingSetup::fingerprint() const {
 }
 
 Plan TrainingSetup::plan(const Settings& settings) const {
-  const Network network = planNetwork(data_.preprocessing, settings);
+  const Network network = planNetwork(data_.preprocessing, settings, scaleIsNamed_);
   return {network, planRecipe(data_, defaults_, network, settings), settings.init,
           leftToTrials(data_, settings), settings};
 }
@@ -146,18 +163,19 @@ TrainResult trainModel(const TrainRequest& request, const TrainCallbacks& callba
                    setting("checkpoint") + " or " + setting("resume"));
   TrainingSetup setup(request);
   setup.describe(callbacks);
+  if (request.settings.isBest() && setup.data().groups.count() < kFewestRowsToTry)
+    throw badUsage(setting("recipe", "best") +
+                   format(" needs %d rows or more, not counting copies, since its members each hold some out",
+                          kFewestRowsToTry));
   Plan plan = request.resume ? resuming::plan(*request.resume, setup, request.settings)
                              : setup.plan(request.settings);
-  if (plan.recipe.metric != Metric::kAuto && plan.recipe.patience == 0) {
-    if (setup.data().validation.rows == 0 || request.settings.patience == 0)
-      throw badUsage(setting("metric") + " picks the best epoch, which needs " + setting("validation") +
-                     " and " + setting("patience") + " above 0");
-    plan.recipe.patience = std::max(plan.recipe.epochs, 1);
-  }
+  keepBestEpochIfAsked(plan, setup.data());
   const FitRequest whole{
-      setup, setup.train(), plan, request.engine, "training", request.resume.get(), heldOutShare(request)};
-  TrainResult result =
-      request.folds > 0 ? crossValidate(whole, request.folds, callbacks) : Fit(whole, callbacks).run();
+      setup, plan, request.engine, "training", request.resume.get(), heldOutShare(request)};
+  TrainResult validated = request.folds > 0 ? crossValidate(whole, request.folds, callbacks) : TrainResult();
+  if (validated.run.divergence) return validated;
+  TrainResult result = Fit(whole, callbacks).run();
+  result.folds = std::move(validated.folds);
   if (result.run.divergence) return result;
 
   if (callbacks.onTrained) callbacks.onTrained(result.model);
@@ -167,11 +185,21 @@ TrainResult trainModel(const TrainRequest& request, const TrainCallbacks& callba
   return result;
 }
 
+bool isFinished(const ModelFile& checkpoint) {
+  const Recipe& recipe = checkpoint.model.recipe;
+  const std::vector<Run>& runs = checkpoint.checkpoint->runs;
+  return checkpoint.checkpoint->trials.isNull() && std::all_of(runs.begin(), runs.end(), [&](const Run& run) {
+           const int epochs = int(run.epochs.size());
+           return epochs >= recipe.epochs ||
+                  (recipe.patience > 0 && epochs - run.bestEpoch >= recipe.patience);
+         });
+}
+
 void trainModels(TrainingSetup& setup, const std::vector<Plan>& plans, EngineKind engine,
                  const SweepCallbacks& callbacks) {
   size_t trained = 0;
   for (const std::vector<int>& group : waves::groupsOf(plans)) {
-    SettledPlan settled(setup.train(), setup.data().preprocessing, plans[group.front()], callbacks);
+    SettledPlan settled(setup, plans[group.front()], callbacks);
     const size_t width = modelsPerWave(waves::jobOf(settled, plans, group));
     for (size_t first = 0; first < group.size(); first += width) {
       const std::vector<int> wave(group.data() + first, group.data() + std::min(first + width, group.size()));

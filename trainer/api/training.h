@@ -45,6 +45,9 @@ struct TrainResult {
 
 TrainResult trainModel(const TrainRequest& request, const TrainCallbacks& callbacks = {});
 
+// Whether a checkpoint's run has nothing left to do.
+bool isFinished(const ModelFile& checkpoint);
+
 // What became of one model among many.
 struct Outcome {
   int64_t divergedAt = 0;  // a step, or 0 if it did not

@@ -20,7 +20,9 @@ inline void clearLeftovers(const std::string& folder,
       continue;
     const std::string path = joinPath(folder, name);
     try {
-      if (File(path, O_WRONLY | O_NOFOLLOW | O_NONBLOCK, path).lock()) unlink(path.c_str());
+      const File file(path, O_WRONLY | O_NOFOLLOW | O_NONBLOCK, path);
+      if (file.lock())
+        unlink(path.c_str());  // under the lock, so that a writer who gets it next sees the loss
     } catch (const Error&) {
       continue;  // it has just been finished, or is another user's
     }

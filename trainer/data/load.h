@@ -2,10 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <vector>
 
 #include "../model/dataset.h"
 #include "request.h"
-#include "target_encoding.h"
+#include "row_groups.h"
 
 namespace mlp {
 
@@ -14,8 +16,13 @@ struct TrainingData {
   Dataset validation;  // has no rows unless it was asked for
   Dataset test;        // has no rows unless there is a test set
   Preprocessing preprocessing;
-  TargetEncoding targetEncoding;  // of `train`
+  RowGroups groups;           // of `train`
+  std::vector<int> compared;  // the preprocessing's columns in which copies of a row are equal
   Notes notes;
+
+  // With DataRequest::forFolds: the same data with these training rows as its test rows, and with its
+  // preprocessing fitted to the others alone.
+  std::function<TrainingData(const std::vector<int>& rows)> holdingOut;
 };
 
 enum class TargetUse : uint8_t { kNeeded, kUnused };

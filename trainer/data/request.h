@@ -24,6 +24,9 @@ struct DataRequest {
   std::optional<bool> dayFirst{};
   double validation = 0;
   uint64_t splitSeed = 0;
+  std::optional<std::vector<int>>
+      compared{};         // to use as TrainingData::compared, and so repeat a run's splits
+  bool forFolds = false;  // keep the table, for TrainingData::holdingOut
   Scale scale = Scale::kAuto;
   bool transpose = false;
   Task task = Task::kAuto;

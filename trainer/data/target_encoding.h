@@ -2,23 +2,17 @@
 //
 // A row's own target must not reach its features, or the network would learn to read it there. So a training
 // row's means come from the other folds of the training rows, and any other row's from them all.
+// A row's copies are in its fold, and count once.
 #pragma once
 
 #include <algorithm>
-#include <numeric>
 #include <vector>
 
 #include "base/random.h"
 #include "../model/dataset.h"
+#include "row_groups.h"
 
 namespace mlp {
-
-// 0 .. count - 1.
-inline std::vector<int> firstRows(int count) {
-  std::vector<int> rows(count);
-  std::iota(rows.begin(), rows.end(), 0);
-  return rows;
-}
 
 class TargetEncoding {
  public:
@@ -54,32 +48,22 @@ class TargetEncoding {
     return lines;
   }
 
-  // `data` holds these training rows. Encodes each of them out of fold.
-  void encodeForTraining(const std::vector<int>& rows, Dataset& data) const {
+  // `data` holds the training rows. Encodes each of them out of fold.
+  void encodeOutOfFold(const RowGroups& groups, Dataset& data) const {
     constexpr uint64_t kFolds = 10;
     for (uint64_t fold = 0; fold < kFolds && !columns.empty(); ++fold) {
-      std::vector<int> others;
-      std::vector<int> own(rows.size(), -1);
-      for (size_t i = 0; i < rows.size(); ++i) {
-        if (mix(rows[i]) % kFolds == fold) {
-          own[i] = rows[i];
-        } else {
-          others.push_back(rows[i]);
+      const auto inFold = [&](int row) { return mix(groups.ofRow[row]) % kFolds == fold; };
+      std::vector<int> others = groups.leaders;
+      others.erase(std::remove_if(others.begin(), others.end(), inFold), others.end());
+      for (const Column& column : columns) {
+        const std::vector<double> lines = table(column, others);
+        std::vector<float>& cells = std::get<1>(data.cells);
+        const size_t stride = data.cellsPerRow();
+        const size_t firstCell = data.cellOf(int(column.firstFeature));
+        for (int row = 0; row < data.rows; ++row) {
+          if (!inFold(row) || column.ofRow[row] < 0) continue;
+          std::copy_n(&lines[column.ofRow[row] * (means + 1)], means + 1, &cells[row * stride + firstCell]);
         }
-      }
-      encode(others, own, data);
-    }
-  }
-
-  // `data` holds the training rows `rows`. Encodes them from the rows `from`, leaving any that is -1.
-  void encode(const std::vector<int>& from, const std::vector<int>& rows, Dataset& data) const {
-    for (const Column& column : columns) {
-      const std::vector<double> lines = table(column, from);
-      std::vector<float>& cells = std::get<1>(data.cells);
-      const size_t width = data.cellsPerRow(), first = data.cellOf(int(column.firstFeature));
-      for (size_t i = 0; i < rows.size(); ++i) {
-        if (rows[i] < 0 || column.ofRow[rows[i]] < 0) continue;
-        std::copy_n(&lines[column.ofRow[rows[i]] * (means + 1)], means + 1, &cells[i * width + first]);
       }
     }
   }

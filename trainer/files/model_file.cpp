@@ -40,6 +40,8 @@ Json checkpointJson(const Checkpoint& checkpoint) {
   Json json = positionJson(checkpoint.runs.front());
   json.set("validation", checkpoint.validation).set("data", checkpoint.fingerprint);
   json.set("gains", checkpoint.adjustments.gains).set("shrinkage", checkpoint.adjustments.shrinkage);
+  json.set("compared", checkpoint.compared);
+  if (!checkpoint.trials.isNull()) json.set("trials", checkpoint.trials);
   Json others = Json::array();
   for (size_t member = 1; member < checkpoint.runs.size(); ++member)
     others.push(positionJson(checkpoint.runs[member]));
@@ -79,6 +81,12 @@ Checkpoint readCheckpoint(const Safetensors& file, const Model& model, const Jso
     for (const Json& position : others->items())
       checkpoint.runs.push_back(readRun(file, model, position, memberPrefix(checkpoint.runs.size())));
     checkpoint.adjustments = {json.at("gains").asList<double>(), json.at("shrinkage").asNumber()};
+  }
+  if (const Json* trials = json.find("trials")) checkpoint.trials = *trials;
+  if (const Json* compared = json.find("compared")) checkpoint.compared = compared->asList<int>();
+  const std::vector<ColumnRule>& rules = model.preprocessing.columns;
+  for (const int column : checkpoint.compared) {
+    if (size_t(column) >= rules.size()) throw badUsage("it compares a column that it does not have");
   }
   const std::vector<double>& gains = checkpoint.adjustments.gains;
   if (!(checkpoint.validation >= 0 && checkpoint.validation < 1))

@@ -34,8 +34,10 @@ struct Adjustments {
 struct Checkpoint {
   std::vector<Run> runs;  // one for each member
   Adjustments adjustments;
-  double validation = 0;    // the share of the rows that was held out
-  std::string fingerprint;  // of the training and validation rows
+  double validation = 0;        // the share of the rows that was held out
+  std::string fingerprint;      // of the training and validation rows
+  std::vector<int> compared{};  // as in TrainingData
+  Json trials{};                // null once the trials are over: see api/trial_journal.h
 };
 
 struct ModelFile {

@@ -14,6 +14,7 @@
 
 #include "../api/report/training.h"
 #include "../api/version.h"
+#include "../files/kinds.h"
 #include "../files/preprocessing_json.h"
 #include "base/files.h"
 #include "settings.h"
@@ -321,11 +322,21 @@ const char* mlp_model_json(const mlp_model* model) {
 }
 
 mlp_status mlp_model_save(const mlp_model* model, const char* path) {
-  return guarded({model, path}, [&] { writeFile(path, modelBytes(model->model)); });
+  return guarded({model, path}, [&] {
+    checkReplaceable(path, kModelFile, "saving");
+    writeFile(path, modelBytes(model->model));
+  });
 }
 
 mlp_status mlp_model_load(const char* path, mlp_model** model) {
-  return guarded({path, model}, [&] { *model = newModel(readModelFile(path).model); });
+  return guarded({path, model}, [&] {
+    ModelFile file = readModelFile(path);
+    if (file.foreign)
+      addNote(std::string("warning: ") + path +
+              " holds only weights, so ReLU and unscaled columns are assumed. To say otherwise, train from "
+              "it for no epochs, with init, activation and scale");
+    *model = newModel(std::move(file.model));
+  });
 }
 
 mlp_status mlp_model_to_bytes(const mlp_model* model, const void** bytes, size_t* size) {

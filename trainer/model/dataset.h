@@ -47,6 +47,8 @@ struct Dataset {
   std::vector<OneHot> oneHots{};  // in ascending order
   std::vector<int> categories{};  // rows x oneHots: which of its features is 1, from 0; or -1 for none
 
+  std::vector<int> ofUnknownClass{};  // rows to score whose class the model lacks. Their label is 0
+
   // How many cells of a row come before a feature. So that is its cell, unless it is one-hot.
   int cellOf(int feature) const {
     int cell = feature;

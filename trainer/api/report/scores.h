@@ -72,6 +72,10 @@ inline std::string moreMeasuresLine(const std::string& split, const Preprocessin
   return parts.empty() ? "" : "\n" + split + " " + joined(parts, ", ");
 }
 
+inline std::string fourDecimals(double score) {
+  return std::isnan(score) ? "undefined" : format("%.4f", score);
+}
+
 // With as many digits as the precision has.
 inline std::string lossText(const Model& model, double loss) {
   return format("%#.*g", model.recipe.precision == Precision::kF64 ? 15 : 6, loss);
@@ -85,8 +89,11 @@ inline std::string scoreText(const Model& model, const Score& score) {
 
 inline std::string evaluationText(const Model& model, const Evaluation& result) {
   return scoreText(model, result.score) +
-         (model.preprocessing.regresses() ? format(", r2 %.4f", result.r2) : "") +
-         format(", on %d rows", result.rows);
+         (model.preprocessing.regresses() ? ", r2 " + fourDecimals(result.r2) : "") +
+         format(", on %d rows", result.rows) +
+         (result.unknownClassRows > 0
+              ? format(", %d of a class that the model lacks", result.unknownClassRows)
+              : "");
 }
 
 // Adds SPLIT_loss, SPLIT_accuracy or SPLIT_rmse, and any further measures.
@@ -99,6 +106,8 @@ inline void addScore(Json& json, const std::string& split, const Preprocessing& 
 inline void addEvaluation(Json& json, const std::string& split, const Preprocessing& preprocessing,
                           const Evaluation& result) {
   json.set(split + "_rows", result.rows);
+  if (preprocessing.classifies() && split == "test")
+    json.set("test_unknown_class_rows", result.unknownClassRows);
   addScore(json, split, preprocessing, result.score);
   if (preprocessing.regresses()) json.set(split + "_r2", result.r2);
 }

@@ -109,7 +109,7 @@ inline constexpr Setting kSettings[] = {
     {"Judging", "class-weight", "class_weight", choice<&Settings::classWeights>(kClassWeightNames, 2),
      {in::kTraining, "balanced gives each class the same weight in the loss"}},
     {"Judging", "folds", "folds", whole<&TrainRequest::folds, 2, 100>("K"),
-     {in::kTrain, "cross-validate in K folds, and save their models as one"}},
+     {in::kTrain, "cross-validate in K folds, and then train on all the rows; --out is optional"}},
 
     {"Recipe", "recipe", "recipe", choice<&Settings::preset>(kPresetNames),
      {in::kTrain, "the settings that the other flags change: chosen from the data (the default), case 7's, or "

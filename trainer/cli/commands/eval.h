@@ -66,7 +66,7 @@ inline void addEachTarget(const Evaluation& result, const std::vector<std::strin
   Json targets = Json::array();
   for (size_t i = 0; i < names.size(); ++i) {
     const TargetFit& fit = result.targets[i];
-    table.push_back({abridged(names[i]), format("%.6g", fit.rmse), format("%.4f", fit.r2)});
+    table.push_back({abridged(names[i]), format("%.6g", fit.rmse), fourDecimals(fit.r2)});
     targets.push(Json::object({{"target", names[i]}, {"rmse", fit.rmse}, {"r2", fit.r2}, {"mae", fit.mae}}));
   }
   if (names.size() > 1) report.text += "\n\n" + alignedTable(table);
@@ -78,9 +78,8 @@ inline void addEachLabel(const Evaluation& result, const std::vector<std::string
   Json labels = Json::array();
   for (size_t i = 0; i < names.size(); ++i) {
     const Score& score = result.labels[i];
-    table.push_back({abridged(names[i]), format("%.4f", score.metric),
-                     std::isnan(score.auc) ? "-" : format("%.4f", score.auc),
-                     format("%.4f", score.averagePrecision)});
+    table.push_back({abridged(names[i]), format("%.4f", score.metric), fourDecimals(score.auc),
+                     fourDecimals(score.averagePrecision)});
     labels.push(Json::object({{"label", names[i]},
                               {"accuracy", score.metric},
                               {"auc", score.auc},
@@ -117,9 +116,10 @@ inline void runEval(const ModelCommand& command) {
                 Json::object()};
   report.json.set("device", loaded.rows().device().name());
   addEvaluation(report.json, "test", preprocessing, result);
-  const Confusion confusion = confusionOf(data.labels, result.predicted);
+  Confusion confusion = confusionOf(data, result.predicted);
   if (preprocessing.classifies()) {
     addEachClass(confusion, preprocessing.classNames, report);
+    confusion.erase(confusion.begin(), confusion.lower_bound({0, 0}));  // the matrix has the model's classes
     addConfusion(confusion, preprocessing.classNames, report);
   } else if (preprocessing.isMultilabel()) {
     addEachLabel(result, preprocessing.targetNames, report);

@@ -48,13 +48,9 @@ inline void printCsv(ModelOnRows& loaded, const PredictRequest& request) {
         "a class that a spreadsheet would run as a formula is printed after an apostrophe; --json has the "
         "plain names");
   }
-  const bool toTerminal = isatty(STDOUT_FILENO) != 0;  // which would obey an escape sequence
-  const auto field = [&](const std::string& text) {
-    return csvField(toTerminal ? abridged(text, text.size()) : text);
-  };
   TextRow header = headerOf(loaded, request.probabilities);
   for (TextRow* texts : {&labels, &header})
-    std::transform(texts->begin(), texts->end(), texts->begin(), field);
+    std::transform(texts->begin(), texts->end(), texts->begin(), csvField);
   // A value in the user's units may be a small spread around a large offset, so it keeps every digit.
   const bool allDigits = loaded.model().recipe.precision == Precision::kF64 || preprocessing.regresses();
   std::string text = joined(header, ",");
@@ -67,7 +63,7 @@ inline void printCsv(ModelOnRows& loaded, const PredictRequest& request) {
         printResult(std::exchange(text, ""));
       }
       for (const KeptColumn& column : loaded.kept())
-        text += field(column.cells[answers.firstRow + row]) + ',';
+        text += csvField(column.cells[answers.firstRow + row]) + ',';
       if (!answers.classes.empty()) text += labels[answers.classes[row]] + ',';
       for (size_t i = 0; i < width && preprocessing.isMultilabel(); ++i)
         text += answers.numbers[row * width + i] > 0.5 ? "1," : "0,";

@@ -35,10 +35,10 @@ class ModelOnRows {
   static Model readModel(const std::string& path) {
     ModelFile file = readModelFile(path);
     if (file.foreign) {
-      printMessage(path +
+      printMessage("warning: " + path +
                    " holds only weights, so ReLU and unscaled columns are assumed. To say otherwise, pass it "
                    "through train --init " +
-                   path + " --epochs 0");
+                   path + " --epochs 0, with --activation and --scale");
     }
     return std::move(file.model);
   }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "../../api/training.h"
+#include "../../files/kinds.h"
 #include "../interrupt.h"
 #include "../report/messages.h"
 #include "../leftovers.h"
@@ -28,6 +29,17 @@ inline TrainRequest withSavedModels(const TrainCommand& command) {
   }
   if (!request.resume) request.settings.init = readSaved(command.request.init);
   return request;
+}
+
+// A new run must not take the place of one that has yet to finish.
+inline void protectUnfinishedRun(const TrainCommand& command) {
+  const std::string& path = command.checkpoint.path;
+  if (!pathExists(path) || files::isWrittenInPlace(path) || isSameFile(path, command.resume) ||
+      !kCheckpointFile.includes(path))
+    return;
+  if (isFinished(readModelFile(path))) return;
+  throw badFile(path, "holds a run that is not finished; go on with it by --resume " + path +
+                          ", or remove it to start over");
 }
 
 inline void printPlan(Messages& messages, const Model& model, const EngineUsed& engine) {
@@ -58,7 +70,7 @@ inline TrainResult trainAndSave(const TrainCommand& command) {
   messages.listenTo(callbacks);
   callbacks.onStart = [&](const Model& model, const EngineUsed& engine) {
     printPlan(messages, model, engine);
-    if (command.checkpoint.given()) interrupt.emplace();
+    if (command.checkpoint.given() && !interrupt) interrupt.emplace();
   };
   callbacks.onEpoch = [&](const Model& model, const Run& run) {
     printEpoch(messages, model, run, command.verbose);
@@ -69,11 +81,13 @@ inline TrainResult trainAndSave(const TrainCommand& command) {
   callbacks.shouldStop = DeferredInterrupt::arrived;
   if (command.checkpoint.given()) {
     callbacks.onCheckpoint = [&](const Model& model, const Checkpoint& checkpoint) {
+      if (!interrupt) interrupt.emplace();
       writeFile(command.checkpoint.path, modelBytes(model, &checkpoint));
     };
   }
   callbacks.onTrained = [&](const Model& model) {
     interrupt.reset();
+    if (!command.out.given()) return;
     writeFile(command.out.path, modelBytes(model));
     messages.say("saved " + command.out.path);
   };
@@ -132,6 +146,7 @@ inline void runTrain(const TrainCommand& command) {
   using namespace train_command;
   const NamedFile predecessor = command.resume.empty() ? NamedFile{"--out", command.request.init}
                                                        : NamedFile{"--checkpoint", command.resume};
+  protectUnfinishedRun(command);
   prepareOutputs({command.out, command.checkpoint, command.json, command.plot}, predecessor);
   const TrainResult result = trainAndSave(command);
   writeJson(command.json, trainingJson(result));

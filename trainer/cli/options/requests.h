@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "../../files/kinds.h"
 #include "options.h"
 #include "typed.h"
 
@@ -11,13 +12,9 @@ namespace mlp::cli {
 
 constexpr int kMostModels = 100'000;  // of a sweep, or timed together
 
-inline NamedFile namedFile(const Options& options, const std::string& flag) {
-  return outputFile(flag, options.text(flag));
-}
-
 inline void readFiles(const Options& options, CommandFiles& files) {
-  files.json = namedFile(options, "--json");
-  files.plot = namedFile(options, "--plot");
+  files.json = outputFile("--json", options.text("--json"));
+  files.plot = outputFile("--plot", options.text("--plot"), kSvgFile);
 }
 
 inline Request requestOf(const Options& options) {
@@ -33,11 +30,12 @@ inline Request requestOf(const Options& options) {
 
 inline TrainCommand trainCommand(const Options& options) {
   TrainCommand command;
-  command.out = outputFile("--out", options.required("--out"));
+  command.out = outputFile(
+      "--out", options.has("--folds") ? options.text("--out") : options.required("--out"), kModelFile);
   readFiles(options, command);
   command.request = requestOf(options);
   command.resume = options.text("--resume");
-  command.checkpoint = namedFile(options, "--checkpoint");
+  command.checkpoint = outputFile("--checkpoint", options.text("--checkpoint"), kCheckpointFile);
   command.verbose = options.has("--verbose");
   return command;
 }

@@ -96,8 +96,10 @@ class Sweep {
   TrainRequest localRequest() {
     readInits();
     TrainRequest request = command_.request;
-    if (const auto earlier = SweepFolder::earlierModel(command_.folder))
+    if (const auto earlier = SweepFolder::earlierModel(command_.folder)) {
       request.preprocessing = earlier->model.preprocessing;
+      request.data.compared.emplace();  // its splits took no notice of copies
+    }
     request.settings = command_.settings.front();
     if (rank_.local > 0 && request.device.kind != DeviceRequest::kCpu && !command_.namesGpu)
       request.device.ordinal = rank_.local % std::max(gpuCount(), 1);
@@ -108,8 +110,10 @@ class Sweep {
     std::vector<Plan> plans;
     for (const Settings& settings : command_.settings) plans.push_back(setup_.plan(settings));
     const auto earlier = SweepFolder::earlierModel(command_.folder);
-    if (earlier && earlier->version == 1) {  // its other models had no trials
-      for (Plan& plan : plans) plan.byTrials = false;
+    for (Plan& plan : plans) {  // a model has trials only if those already in the folder had them
+      const bool hadTrials =
+          earlier && earlier->version == 2 && !plan.said.epochs && !plan.said.patience && !plan.init;
+      if (earlier && !hadTrials) plan.byTrials = false;
     }
     return plans;
   }

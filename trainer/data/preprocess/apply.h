@@ -51,7 +51,10 @@ inline Dataset encodeRows(Encoder& encoder, const EncodedTargets& targets, size_
                           bool last) {
   Dataset data = encoder.encode(rows, last);
   for (const size_t row : rows) {
-    if (!targets.labels.empty()) data.labels.push_back(targets.labels[row]);
+    if (!targets.labels.empty()) {
+      if (targets.labels[row] < 0) data.ofUnknownClass.push_back(int(data.labels.size()));
+      data.labels.push_back(std::max(targets.labels[row], 0));
+    }
     if (targets.values.empty()) continue;
     data.targets.insert(data.targets.end(), &targets.values[row * outputs],
                         targets.values.data() + (row + 1) * outputs);

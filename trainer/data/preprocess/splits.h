@@ -1,6 +1,8 @@
 // Takes a training file from its Table to the training and validation rows, and fits the preprocessing.
 #pragma once
 
+#include <algorithm>
+#include <memory>
 #include <string>
 #include <utility>
 #include <vector>
@@ -9,27 +11,73 @@
 #include "base/random.h"
 #include "../load.h"
 #include "apply.h"
+#include "copies.h"
 #include "enrich.h"
 #include "fit.h"
 
 namespace mlp::loading {
 
-// The training rows and the validation rows, each in the file's order.
-inline std::pair<Rows, Rows> splitRows(const Table& table, const Rows& usable, const DataRequest& request) {
-  if (usable.empty())
-    throw badFile(table.source, "has no row with a target; choose the column with " + setting("target"));
-  if (request.validation <= 0) return {usable, {}};
-  const auto held = std::max<size_t>(std::llround(request.validation * double(usable.size())), 1);
-  if (held >= usable.size()) {
-    throw badFile(table.source, setting("validation", format("%g", request.validation)) +
-                                    " leaves none of its " + counted(usable.size(), "row") + " to train on");
+// Rows of a table, each list in the file's order.
+struct Splits {
+  Rows train;
+  RowGroups groups;  // of `train`
+  Rows validation{};
+  Rows test{};
+
+  // Moves the training rows that `leaves` picks, by their places among those, to the end of `to`.
+  template <class Pick>
+  void holdOut(Rows& to, const Pick& leaves) {
+    std::vector<int> staying;
+    for (int i = 0; i < int(train.size()); ++i) {
+      if (leaves(i)) {
+        to.push_back(train[i]);
+      } else {
+        train[staying.size()] = train[i];
+        staying.push_back(i);
+      }
+    }
+    train.resize(staying.size());
+    groups = groups.select(staying);
   }
-  const std::vector<int> order =
-      shuffledIndices(int(usable.size()), streamFor(request.splitSeed, Purpose::kValidation));
-  std::pair<Rows, Rows> split;
-  for (size_t i = 0; i < usable.size(); ++i)
-    (size_t(order[i]) < held ? split.second : split.first).push_back(usable[i]);
-  return split;
+
+  // The training rows without their copies.
+  Rows distinct() const {
+    Rows rows;
+    for (const int leader : groups.leaders) rows.push_back(train[leader]);
+    return rows;
+  }
+};
+
+inline Splits splitRows(const Table& table, const Rows& usable, RowGroups groups,
+                        const DataRequest& request) {
+  Splits splits{usable, std::move(groups)};
+  if (request.validation <= 0) return splits;
+  const int count = splits.groups.count();
+  const int held = std::max(int(std::llround(request.validation * count)), 1);
+  if (held >= count) {
+    throw badFile(table.source, setting("validation", format("%g", request.validation)) +
+                                    " leaves none of its " +
+                                    counted(count, size_t(count) < usable.size() ? "different row" : "row") +
+                                    " to train on");
+  }
+  const std::vector<int> order = shuffledIndices(count, streamFor(request.splitSeed, Purpose::kValidation));
+  splits.holdOut(splits.validation, [&](int row) { return order[splits.groups.ofRow[row]] < held; });
+  return splits;
+}
+
+// The rules whose columns make a row what it is. Copies may differ in the others, such as an id or a name.
+inline std::vector<int> columnsToCompare(const Table& table, const std::vector<size_t>& positions,
+                                         const Preprocessing& fitted) {
+  std::vector<int> compared;
+  for (int i = 0; i < int(fitted.columns.size()); ++i) {
+    const ColumnRule::Role role = fitted.columns[i].role;
+    if (role == ColumnRule::kTarget || role == ColumnRule::kIgnored) continue;
+    const size_t column = positions[i];
+    const bool names = table.columns[column].words.size() == table.rows &&
+                       guessType(table, column, false).type == ColumnType::kCategory;
+    if (!names && !isIdentifier(table, column)) compared.push_back(i);
+  }
+  return compared;
 }
 
 // --categorical and --numeric may name features, the target, or the target in a file of labels. Returns the
@@ -123,6 +171,8 @@ inline Notes describe(const Table& table, const TargetColumns& targets, const Tr
   const Preprocessing& fitted = data.preprocessing;
   constexpr const char* kScalings[] = {"", "not scaled", "pixels divided by 255", "standardised"};
   std::string rows = table.source + ": " + counted(data.train.rows, "training row");
+  if (const int copies = data.train.rows - data.groups.count(); copies > 0)
+    rows += format(" (%d of them copies, which no split parts from their originals)", copies);
   if (data.validation.rows > 0) rows += " and " + counted(data.validation.rows, "validation row");
   rows += ", " + counted(data.train.features, "feature") + ", " + kScalings[int(fitted.scale)];
   if (fitted.transposeRows > 0) rows += ", transposed";
@@ -142,35 +192,95 @@ inline Notes describe(const Table& table, const TargetColumns& targets, const Tr
   return {rows, target, "task: " + task};
 }
 
+// A table whose targets are known, and whose features are not touched yet.
+struct LabelledTable {
+  Table table;
+  std::vector<size_t> positions;  // the table's column for each rule
+  EncodedTargets targets;
+  Preprocessing rules;  // those of a saved model, or else only what startFitting() settles
+  bool isFitted;
+};
+
+// Fits whatever is not fitted yet, to the training rows alone, and encodes each split. Uses up the table.
+inline TrainingData fitAndEncode(LabelledTable& from, const Splits& splits, const DataRequest& request,
+                                 Notes& notes) {
+  TrainingData data;
+  data.groups = splits.groups;
+  Preprocessing& fitted = data.preprocessing = from.rules;
+  if (!from.isFitted) {
+    const Rows distinct = splits.distinct();  // a name that was copied has not become a category
+    fitColumns(from.table, distinct, request, fitted, notes);
+    if (request.rich) enrich(from.table, from.positions, from.targets, distinct, fitted, notes);
+  }
+  Encoder encoder(from.table, from.positions, fitted, request);
+  const auto encode = [&](const Rows& rows, bool last) {
+    return rows.empty() ? Dataset()
+                        : encodeRows(encoder, from.targets, fitted.targetNames.size(), rows, last);
+  };
+  data.validation = encode(splits.validation, false);
+  data.test = encode(splits.test, false);
+  const TargetEncoding encoding = encodingOf(from.table, from.positions, from.targets, splits.train, fitted);
+  data.train = encode(splits.train, true);
+  encoding.encodeOutOfFold(data.groups, data.train);
+  if (!from.isFitted) fitScaling(data.train, request.threads, fitted);
+  for (Dataset* split : {&data.train, &data.validation, &data.test}) {
+    if (split->rows > 0) applyScaling(fitted, *split);
+  }
+  return data;
+}
+
+inline TrainingData fitWithout(const std::vector<int>& rows, LabelledTable from, Splits splits,
+                               const DataRequest& request) {
+  splits.holdOut(splits.test, [&](int row) { return std::binary_search(rows.begin(), rows.end(), row); });
+  Notes unsaid;  // the whole table's notes serve
+  return fitAndEncode(from, splits, request, unsaid);
+}
+
+inline void checkTargets(const Table& table, const TargetColumns& columns, const EncodedTargets& targets) {
+  if (targets.usable.empty())
+    throw badFile(table.source, "has no row with a target; choose the column with " + setting("target"));
+  for (const size_t row : targets.usable) {
+    if (targets.labels.empty() || targets.labels[row] >= 0) continue;
+    throw columns.table->errorAt(row, columns.columns[0],
+                                 "the saved model has no output for the class " +
+                                     inQuotes(columns.table->text(row, columns.columns[0])) +
+                                     "; remove its rows, or train without " + setting("init"));
+  }
+}
+
 inline TrainingData loadSplits(Source source, const DataRequest& request, const Preprocessing* given,
                                Notes& notes) {
-  TrainingData data;
-  Preprocessing& fitted = data.preprocessing;
+  Preprocessing rules = given != nullptr ? *given : Preprocessing();
   Match match;
   TargetColumns columns;
   if (given != nullptr) {
-    fitted = *given;
-    std::tie(match, columns) = locate(source, fitted, request, notes);
-    if (columns.columns.empty()) throw noTargets(source.table, fitted);
+    std::tie(match, columns) = locate(source, rules, request, notes);
+    if (columns.columns.empty()) throw noTargets(source.table, rules);
   } else {
-    columns = startFitting(source, request, fitted, notes);
+    columns = startFitting(source, request, rules, notes);
     for (size_t column = 0; column < source.table.width(); ++column) match.positions.push_back(column);
   }
-  const EncodedTargets targets = encodeTargets(columns, fitted, notes);
-  const auto [train, validation] = splitRows(source.table, targets.usable, request);
-  if (given == nullptr) fitColumns(source.table, train, request, fitted, notes);
-  if (given == nullptr && request.rich) enrich(source.table, match.positions, targets, train, fitted, notes);
+  EncodedTargets targets = encodeTargets(columns, rules, notes);
+  checkTargets(source.table, columns, targets);
 
-  Encoder encoder(source.table, match.positions, fitted, request);
-  const size_t outputs = fitted.targetNames.size();
-  if (!validation.empty()) data.validation = encodeRows(encoder, targets, outputs, validation, false);
-  data.targetEncoding = encodingOf(source.table, match.positions, targets, train, fitted);
-  data.train = encodeRows(encoder, targets, outputs, train, true);
-  data.targetEncoding.encodeForTraining(firstRows(data.train.rows), data.train);
-  if (given == nullptr) fitScaling(data.train, request.threads, fitted);
-  applyScaling(fitted, data.train);
-  if (!validation.empty()) applyScaling(fitted, data.validation);
-  data.notes = describe(source.table, columns, data);
+  const std::vector<int> compared =
+      request.compared ? *request.compared : columnsToCompare(source.table, match.positions, rules);
+  std::vector<size_t> places(compared.size());
+  for (size_t i = 0; i < places.size(); ++i) places[i] = match.positions[compared[i]];
+  const Splits splits =
+      splitRows(source.table, targets.usable, CopyFinder(source.table, places, targets).find(), request);
+
+  LabelledTable whole{std::move(source.table), match.positions, std::move(targets), std::move(rules),
+                      given != nullptr};
+  if (columns.table == &source.table) columns.table = &whole.table;
+  const auto untouched = request.forFolds ? std::make_shared<const LabelledTable>(whole) : nullptr;
+  TrainingData data = fitAndEncode(whole, splits, request, notes);
+  data.compared = compared;
+  data.notes = describe(whole.table, columns, data);
+  if (untouched)
+    data.holdingOut = [=](const std::vector<int>& rows) {
+      return fitWithout(rows, *untouched, splits, request);
+    };
   return data;
 }
 

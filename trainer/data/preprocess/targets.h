@@ -125,7 +125,8 @@ struct EncodedTargets {
   Rows usable;
 };
 
-// A class that the model lacks cannot be scored. A few such rows are left out; many mean the wrong file.
+// A class that the model lacks gets the label -1, and counts as wrong. If half the rows are so, the file is
+// wrong.
 inline EncodedTargets encodeClasses(const Table& table, size_t column,
                                     const std::vector<std::string>& classes, Notes& notes) {
   const Categories categories(table, column, classes);
@@ -137,20 +138,21 @@ inline EncodedTargets encodeClasses(const Table& table, size_t column,
     if (encoded.labels[row] >= 0) {
       encoded.usable.push_back(row);
     } else if (!meansNoNumber(categories.keys[categories.ofRow[row]])) {
+      encoded.usable.push_back(row);
       unknown.push_back(row);
     }
   }
   if (unknown.empty()) return encoded;
   const std::string example = inQuotes(table.text(unknown[0], column));
-  if (20 * unknown.size() > table.rows) {
+  if (2 * unknown.size() >= encoded.usable.size()) {
     throw table.errorAt(
         unknown[0], column,
         format("%s is not one of the model's classes (%s), and %zu of %zu rows are like that; "
                "remove them, or train on every class",
                example.c_str(), listed(classes).c_str(), unknown.size(), table.rows));
   }
-  notes.push_back(fileNameOf(table.source) + ": " + counted(unknown.size(), "row") +
-                  " cannot be scored: the model has no such class as " + example);
+  notes.push_back("warning: " + fileNameOf(table.source) + ": " + counted(unknown.size(), "row") +
+                  " counted as wrong, and left out of the loss: the model has no such class as " + example);
   return encoded;
 }
 

@@ -22,6 +22,7 @@ class SimdEngine : public Engine {
 
   EngineKind kind() const override { return EngineKind::kSimd; }
   const char* variant() const override { return isaName(bestIsa()); }
+  int briefSteps() const override { return 1; }  // a step of a large batch takes seconds
   void load(int model, const TrainingState& state) override {
     learners_[model]->load(state);
     if (std::count(active_.begin(), active_.end(), model) == 0) active_.push_back(model);
