@@ -158,7 +158,7 @@ def test_version_2_predicts_resumes_and_is_taken_up():
     assert same_bytes("runs/results.csv", FORMAT2 / "sweep" / "results.csv")
 
 
-@pytest.mark.parametrize("sample", [FORMAT2 / "columns"], ids=["2"])
+@pytest.mark.parametrize("sample", [FORMAT2 / "columns", ROOT / "tests" / "format3"], ids=["2", "3"])
 def test_a_table_of_every_type_predicts_resumes_and_is_swept_as_its_version_had_it(sample):
     """The sweep was stopped before its second model, whose weights are in second.safetensors."""
     data = FORMAT2 / "columns" / "data.csv"

@@ -79,27 +79,6 @@ inline StoredTensor readTensor(const Json& entry, std::string_view bytes) {
   return tensor;
 }
 
-inline std::string_view headerOf(std::string_view file) {
-  const auto startsWith = [&](std::string_view start) { return file.substr(0, start.size()) == start; };
-  if (file.empty()) throw badUsage("is empty");
-  if (file.size() <= kLengthBytes || file[kLengthBytes] != '{') {
-    if (startsWith("version https://git-lfs"))
-      throw badUsage("is a git-lfs pointer; fetch the file with git lfs pull");
-    if (startsWith("PK") || startsWith("\x80")) {
-      throw badUsage(
-          "is a zip archive or a pickle, such as torch.save writes; use safetensors.torch.save_file");
-    }
-    throw badUsage("is not a safetensors file");
-  }
-  const auto length = readAs<uint64_t>(file.data());
-  if (length > kLongestHeader) throw badUsage("is not a safetensors file: its header would pass 100 MB");
-  if (length > file.size() - kLengthBytes) {
-    throw badUsage(format("is cut short: it has %zu bytes, and its header alone needs %zu", file.size(),
-                          size_t(length) + kLengthBytes));
-  }
-  return file.substr(kLengthBytes, length);
-}
-
 // A parsed value takes 40 bytes, however short its text. So that memory stays in proportion to the file, the
 // header may hold a million values. JSON inside its metadata may hold one more for each 8 bytes, since a
 // model's own numbers are longer than that.
@@ -122,13 +101,34 @@ inline const std::string& checkedMetadata(const Json& value) {
   return value.asString();
 }
 
+inline std::string_view headerOf(std::string_view file) {
+  const auto startsWith = [&](std::string_view start) { return file.substr(0, start.size()) == start; };
+  if (file.empty()) throw badUsage("is empty");
+  if (file.size() <= kLengthBytes || file[kLengthBytes] != '{') {
+    if (startsWith("version https://git-lfs"))
+      throw badUsage("is a git-lfs pointer; fetch the file with git lfs pull");
+    if (startsWith("PK") || startsWith("\x80")) {
+      throw badUsage(
+          "is a zip archive or a pickle, such as torch.save writes; use safetensors.torch.save_file");
+    }
+    throw badUsage("is not a safetensors file");
+  }
+  const auto length = readAs<uint64_t>(file.data());
+  if (length > kLongestHeader) throw badUsage("is not a safetensors file: its header would pass 100 MB");
+  if (length > file.size() - kLengthBytes) {
+    throw badUsage(format("is cut short: it has %zu bytes, and its header alone needs %zu", file.size(),
+                          size_t(length) + kLengthBytes));
+  }
+  checkValueCount(file.substr(kLengthBytes, length), kMostValues);
+  return file.substr(kLengthBytes, length);
+}
+
 }  // namespace safetensors
 
 // Errors give the cause; the caller adds the file's name.
 inline Safetensors parseSafetensors(std::string_view file) {
   const std::string_view text = safetensors::headerOf(file);
   const std::string_view data = file.substr(safetensors::kLengthBytes + text.size());
-  safetensors::checkValueCount(text, safetensors::kMostValues);
   const Json header = Json::parse(text);
   Safetensors parsed;
   std::vector<std::pair<std::vector<size_t>, const Json::Member*>> spans;
