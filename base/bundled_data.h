@@ -4,6 +4,7 @@
 #include <string>
 
 #include "files.h"
+#include "setting_name.h"
 
 namespace mlp {
 
@@ -18,7 +19,8 @@ inline std::string bundledDataFolder() {
   }
   throw badFile(joinPath(home, "data"),
                 "the bundled data (train-images-idx3-ubyte.gz and three more files) is missing; "
-                "put it there, or give a folder with --data");
+                "put it there, or give a folder with " +
+                    setting("data"));
 }
 
 }  // namespace mlp

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "../error.h"
+#include "../setting_name.h"
 #include "device.h"
 #include "launch.h"
 
@@ -109,8 +110,9 @@ std::unique_ptr<Backend> openGpu(int ordinal, GpuInfo& gpu) {
   gpu.name = card.name;
   gpu.capability = 10 * card.major + card.minor;
   if (gpu.capability < 75) {
-    throw deviceError(format("the %s is sm_%d, and mlp_train needs sm_75 or later%s", card.name,
-                             gpu.capability, count > 1 ? "; --device gpu:N picks another card" : ""));
+    throw deviceError(
+        format("the %s is sm_%d, and mlp_train needs sm_75 or later", card.name, gpu.capability) +
+        (count > 1 ? "; " + setting("device", "gpu:N") + " picks another card" : ""));
   }
   gpu.codeCapability = requireCode(gpu);
   gpu.multiprocessors = card.multiProcessorCount;

@@ -58,6 +58,13 @@ def test_copies_with_ids_of_their_own_are_not_scored_by_memory(flags, score):
     assert result[f"{score}_accuracy"] < 0.65
 
 
+def test_an_id_or_a_name_that_was_copied_is_still_left_out():
+    features, labels = blobs()
+    table = pd.DataFrame(features).add_prefix("x").assign(name=[f"n{i}x" for i in range(150)], y=labels)
+    pd.concat([table] * 2).to_csv("data.csv", index_label="user_id")
+    assert train("--epochs 0")["features"] == 5
+
+
 def test_copies_do_not_read_their_own_target_in_a_mean():
     random = np.random.default_rng(0)
     table = pd.DataFrame({"shop": random.integers(200, size=600), "x": random.normal(size=600)})

@@ -106,3 +106,16 @@ def test_every_setting_that_a_message_names_is_real():
     sources = [path for folder in ("base", "trainer") for path in (ROOT / folder).rglob("*.*")]
     named = {key for path in sources for key in re.findall(r'\bsetting\("([^"]*)"', path.read_text())}
     assert len(named) > 10 and {f"--{key}" for key in named} <= real
+
+
+def test_below_the_command_no_message_spells_a_flag():
+    """It would reach Python as it is. The table's help is the command's, and the two parsers read flags."""
+    exempt = {"trainer/api/settings/table.h", "base/flags.h", "base/device/flags.h"}
+    found = []
+    for path in [*(ROOT / "base").rglob("*.*"), *(ROOT / "trainer").rglob("*.*")]:
+        name = str(path.relative_to(ROOT))
+        if name not in exempt and not name.startswith("trainer/cli/"):
+            pieces = re.findall(r"""//.*|'(?:\\.|[^'\\\n])'|"(?:\\.|[^"\\\n])*\"""", path.read_text())
+            found += [(name, text) for text in pieces if text[0] == '"' and re.search("--[a-z]", text)]
+            assert not any(text[0] == '"' and "cli/" in text for text in pieces), name
+    assert found == []

@@ -16,7 +16,7 @@ namespace mlp {
 inline std::string asParameter(std::string_view key, std::string_view value) {
   for (const Setting& row : kSettings) {
     if (row.key != key || row.parameter.empty()) continue;
-    const char* quote = row.type.choiceCount > 0 ? "'" : "";
+    const char* quote = wholeNumber<int>(value.substr(0, 1)) ? "" : "'";
     std::string words(row.parameter);
     return value.empty() ? words : words.append("=").append(quote).append(value).append(quote);
   }

@@ -37,6 +37,8 @@ inline Json sweepIdentity(const SweepGrid& grid, const std::vector<Plan>& plans,
   uint64_t weights = 0;
   for (const Plan& plan : plans) {
     settings = hashOf(networkJson(plan.network).dump() + recipeJson(plan.recipe).dump(), settings);
+    if (plan.byTrials && (plan.said.epochs || plan.said.patience))  // which the trials then leave alone
+      settings = hashOf(plan.said.epochs ? "epochs" : "patience", settings);
     if (!plan.init) continue;
     for (const double weight : plan.init->file.model.weights)
       weights = mix(weights + exact::bitCast<uint64_t>(weight));

@@ -74,7 +74,7 @@ class ColumnFitter {
 
   void chooseRole(size_t column) {
     ColumnRule& rule = rules_[column];
-    if (!rule.textIsMissing && !keepAll_ && isIdentifier(table_, column))
+    if (!rule.textIsMissing && !keepAll_ && isIdentifier(table_, column, rows_))
       return leaveOut(column, "an id or row number (" + setting("numeric") + " keeps it)");
     Guess guess = guessType(table_, column, rule.textIsMissing);
     if (table_.columns[column].type == ColumnType::kCategory && guess.type == ColumnType::kCategory)

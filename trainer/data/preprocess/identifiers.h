@@ -30,8 +30,9 @@ inline bool isNamedLikeAnId(const std::string& name) {
          (std::islower(before) != 0 && endsWith(name, "ID"));
 }
 
-// Whether a column only tells the rows apart, as its name and its values both suggest.
-inline bool isIdentifier(const Table& table, size_t column) {
+// Whether a column only tells the rows apart, as its name and its values both suggest. An id repeats with
+// its row, so `distinct` has the rows to judge by, without their copies. By default that is all of them.
+inline bool isIdentifier(const Table& table, size_t column, const Rows& distinct = {}) {
   const std::string& name = table.columns[column].name;
   // pandas and R write their index first and nameless. It starts again where frames were joined.
   const bool index = (name.empty() && column == 0) || startsWith(name, "Unnamed: 0");
@@ -54,8 +55,10 @@ inline bool isIdentifier(const Table& table, size_t column) {
     return counts && table.at(0, 0) <= 1 && table.rows >= kConvincingCount && table.width() > 2;
   if (index && table.columns[column].words.empty()) return true;
   if (!index && !isNamedLikeAnId(name)) return counts;  // "userid" may be one, and "covid" is not
+  for (size_t i = 0; i < distinct.size(); ++i) values[i] = values[distinct[i]];
+  if (!distinct.empty()) values.resize(distinct.size());
   std::sort(values.begin(), values.end());
-  return 5 * size_t(std::unique(values.begin(), values.end()) - values.begin()) > 4 * table.rows;
+  return 5 * size_t(std::unique(values.begin(), values.end()) - values.begin()) > 4 * values.size();
 }
 
 }  // namespace mlp

@@ -265,8 +265,10 @@ inline TrainingData loadSplits(Source source, const DataRequest& request, const 
 
   const std::vector<int> compared =
       request.compared ? *request.compared : columnsToCompare(source.table, match.positions, rules);
-  std::vector<size_t> places(compared.size());
-  for (size_t i = 0; i < places.size(); ++i) places[i] = match.positions[compared[i]];
+  std::vector<size_t> places;
+  for (const int rule : compared) {
+    if (match.positions[rule] != kAbsent) places.push_back(match.positions[rule]);
+  }
   const Splits splits =
       splitRows(source.table, targets.usable, CopyFinder(source.table, places, targets).find(), request);
 
