@@ -6,6 +6,7 @@
 // there reaches only results that are never stored.
 #pragma once
 
+#include "../../device/ptx/mma.cuh"
 #include "tiles.h"
 
 namespace mlp::graph {
