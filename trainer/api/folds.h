@@ -29,7 +29,8 @@ inline std::vector<std::vector<int>> foldsOf(const TrainingData& data, int count
 // Only the scores are kept, so memory does not grow with the folds. If a fold diverges, the result is its.
 inline TrainResult crossValidate(const FitRequest& whole, int count, const TrainCallbacks& callbacks) {
   TrainCallbacks quiet;
-  static_cast<Callbacks&>(quiet) = callbacks;
+  quiet.progress = callbacks.progress;
+  quiet.shouldStop = callbacks.shouldStop;
   TrainResult result;
   for (const std::vector<int>& rows : foldsOf(whole.setup.data(), count)) {
     const int fold = int(result.folds.size());

@@ -19,8 +19,8 @@ namespace train_command {
 
 // Reads the model or the checkpoint that the run starts from. A job that may be requeued names one file to
 // resume from and to checkpoint to, which its first run lacks.
-inline TrainRequest withSavedModels(const TrainCommand& command) {
-  TrainRequest request = command.request;
+inline Request withSavedModels(const TrainCommand& command) {
+  Request request = command.request;
   if (command.checkpoint.given() && command.resume == command.checkpoint.path &&
       !pathExists(command.resume)) {
     printMessage(command.resume + " does not exist yet, so training starts from the beginning");

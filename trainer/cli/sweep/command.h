@@ -93,9 +93,9 @@ class Sweep {
   }
 
   // A launcher that gives each rank one GPU has already hidden the others.
-  TrainRequest localRequest() {
+  Request localRequest() {
     readInits();
-    TrainRequest request = command_.request;
+    Request request = command_.request;
     if (const auto earlier = SweepFolder::earlierModel(command_.folder)) {
       request.preprocessing = earlier->model.preprocessing;
       request.data.compared.emplace();  // its splits took no notice of copies

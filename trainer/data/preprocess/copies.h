@@ -41,7 +41,7 @@ class CopyFinder {
 
   RowGroups find() const {
     if (columns_.empty()) return RowGroups::byLabel(firstRows(rows_), rows_);
-    const RowGroups alike = equalInFeatures();
+    RowGroups alike = equalInFeatures();
     if (alike.count() == rows_) return alike;
     const RowGroups equal = groupsOfEqual(keys([&](int row) { return withTarget(alike.ofRow[row], row); }));
     std::vector<int> targetCounts(alike.count());
