@@ -38,11 +38,15 @@ mlp_status mlp_table_from_matrix(const void* values, mlp_type type, size_t rows,
                                  ptrdiff_t row_stride, ptrdiff_t column_stride, mlp_table** table);
 
 /* A table with no columns yet. Each is then added with its type, which the model keeps. A name may be NULL. A
- * missing value is NaN, or the code -1. A boolean is 0 or 1, and a date is its seconds since 1970, in UTC. */
+ * missing value is NaN, or the code -1. A boolean is 0 or 1, and a date is its seconds since 1970. */
 mlp_status mlp_table_new(size_t rows, mlp_table** table);
 mlp_status mlp_table_add_numbers(mlp_table* table, const char* name, const double* values);
 mlp_status mlp_table_add_booleans(mlp_table* table, const char* name, const double* values);
-mlp_status mlp_table_add_dates(mlp_table* table, const char* name, const double* seconds);
+
+/* The seconds are in UTC, but under MLP_ZONE_NONE they are what a clock showed. A model with a daily or
+ * weekly cycle refuses MLP_ZONE_NONE if it was trained on MLP_ZONE_LOCAL, and the reverse. */
+typedef enum { MLP_ZONE_UTC, MLP_ZONE_NONE, MLP_ZONE_LOCAL } mlp_zone;
+mlp_status mlp_table_add_dates(mlp_table* table, const char* name, const double* seconds, mlp_zone zone);
 
 /* Each code is a place in `texts`. Text is read as a CSV file's is, so it may turn out to be of any type. */
 mlp_status mlp_table_add_categories(mlp_table* table, const char* name, const int32_t* codes,

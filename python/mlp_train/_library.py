@@ -17,6 +17,7 @@ Progress = Callable[[str, float, str], bool]
 _PROGRESS = ctypes.CFUNCTYPE(c_int, c_void_p, c_char_p, c_double, c_char_p)
 
 _BY_PARAMETER = 1  # of mlp_naming
+UTC, NO_ZONE, LOCAL_ZONE = range(3)  # of mlp_zone
 
 _library = ctypes.CDLL(str(Path(__file__).with_name("libmlp_train.so")))
 _SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, and then the arguments
@@ -26,7 +27,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, and then the argument
     "table_new": (c_int, c_size_t, c_void_p),
     "table_add_numbers": (c_int, c_void_p, c_char_p, c_void_p),
     "table_add_booleans": (c_int, c_void_p, c_char_p, c_void_p),
-    "table_add_dates": (c_int, c_void_p, c_char_p, c_void_p),
+    "table_add_dates": (c_int, c_void_p, c_char_p, c_void_p, c_int),
     "table_add_categories": (c_int, c_void_p, c_char_p, c_void_p, c_void_p, c_size_t),
     "table_add_text": (c_int, c_void_p, c_char_p, c_void_p, c_void_p, c_size_t),
     "table_free": (None, c_void_p),
@@ -118,9 +119,12 @@ class Table(_Handle):
         return table
 
     def add_values(self, kind: str, name: str, values: np.ndarray) -> None:
-        """`kind` is numbers, booleans or dates."""
+        """`kind` is numbers or booleans."""
         add = getattr(_library, f"mlp_table_add_{kind}")
         _checked(add(self, _text(name), self._lend(values, np.float64)))
+
+    def add_dates(self, name: str, seconds: np.ndarray, zone: int) -> None:
+        _checked(_library.mlp_table_add_dates(self, _text(name), self._lend(seconds, np.float64), zone))
 
     def add_words(self, kind: str, name: str, codes: np.ndarray, texts: Sequence[str]) -> None:
         """`kind` is categories or text."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,10 +10,11 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 
-from ._library import Table
+from ._library import LOCAL_ZONE, NO_ZONE, UTC, Table
 
 _MOST_BYTES = 16 << 30  # the library's limit on cells in memory
 _LONG_CODE = 10**15
+_SECOND = datetime.timedelta(seconds=1)
 
 
 class Frame:
@@ -30,6 +32,10 @@ class Frame:
         if nw.dependencies.is_pandas_like_dataframe(x):  # its labels may repeat, and need not be strings
             return cls(x.columns, [_of_pandas(column, periods_as_dates) for _, column in x.items()], len(x))
         frame = nw.from_native(x, pass_through=True)
+        if (
+            frame is x and hasattr(x, "__arrow_c_stream__") and hasattr(x, "column_names")
+        ):  # such as Arrow's RecordBatch
+            frame = nw.from_arrow(x, backend="pyarrow")
         if isinstance(frame, nw.LazyFrame):
             frame = frame.collect()
         if not isinstance(frame, nw.DataFrame):
@@ -104,7 +110,7 @@ def _add_series(table: Table, name: str, column: nw.Series[Any]) -> None:
         kind = "booleans" if dtype == nw.Boolean else "numbers"
         table.add_values(kind, name, column.cast(nw.Float64).to_numpy())
     elif dtype in (nw.Date, nw.Datetime):
-        table.add_values("dates", name, column.dt.timestamp("ms").cast(nw.Float64).to_numpy() / 1000)
+        table.add_dates(name, _timestamps(column), _zone_of(column))
     elif dtype == nw.Duration:
         table.add_values("numbers", name, _seconds(column))
     elif dtype in (nw.Categorical, nw.Enum, nw.String) or dtype.is_integer():
@@ -112,6 +118,17 @@ def _add_series(table: Table, name: str, column: nw.Series[Any]) -> None:
         _add_words(table, kind, name, column.to_list(), column.is_null().to_numpy())
     else:
         _add_array(table, name, column.to_numpy(), np.asarray(column.is_null().to_numpy(), bool))
+
+
+def _timestamps(dates: nw.Series[Any]) -> np.ndarray:
+    return dates.dt.timestamp("ms").cast(nw.Float64).to_numpy() / 1000
+
+
+def _zone_of(dates: nw.Series[Any]) -> int:
+    if getattr(dates.dtype, "time_zone", None) is None:
+        return NO_ZONE
+    on_the_clock = _timestamps(dates.dt.replace_time_zone(None))
+    return UTC if np.array_equal(on_the_clock, _timestamps(dates), equal_nan=True) else LOCAL_ZONE
 
 
 def _seconds(durations: nw.Series[Any]) -> np.ndarray:
@@ -125,13 +142,16 @@ def _add_array(table: Table, name: str, values: np.ndarray, missing: np.ndarray 
     kind = values.dtype.kind
     if kind == "c":
         raise ValueError(f"Complex data not supported, as in the column {name!r}")
-    if kind in "mM":
-        seconds = (values - np.datetime64(0, "s") if kind == "M" else values) / np.timedelta64(1, "s")
-        table.add_values("dates" if kind == "M" else "numbers", name, np.where(missing, np.nan, seconds))
+    if kind == "M":
+        seconds = (values - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+        table.add_dates(name, np.where(missing, np.nan, seconds), NO_ZONE)
+    elif kind == "m":
+        table.add_values("numbers", name, np.where(missing, np.nan, values / np.timedelta64(1, "s")))
     elif kind in "biuf" and not _has_long_codes(values):
         table.add_values("booleans" if kind == "b" else "numbers", name, np.where(missing, np.nan, values))
     else:
-        _add_words(table, "text", name, [_text_of(cell) for cell in values], missing)
+        cells = (cell / _SECOND if isinstance(cell, datetime.timedelta) else cell for cell in values)
+        _add_words(table, "text", name, list(map(_text_of, cells)), missing)
 
 
 def _text_of(cell: object) -> str:

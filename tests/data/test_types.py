@@ -30,7 +30,7 @@ BOOLEANS = [("True", "False"), (1, 0), (1.0, 0.0), ("yes", "NO"), ("Y", "N")]
 
 @pytest.mark.parametrize("flags", [[], ["--numeric", "c"], ["--categorical", "c"]])
 def test_booleans_are_the_same_however_they_are_spelt(flags):
-    spellings = BOOLEANS[:4] if flags else BOOLEANS
+    spellings = BOOLEANS[:4] if "--numeric" in flags else BOOLEANS
     printed = set()
     for trained in spellings:
         train(column(trained * 10), *flags)
@@ -65,6 +65,8 @@ def test_what_is_no_boolean_is_refused():
         (["<1", 1, 2, 3, ">3"], "category"),
         (["2024Q1", "2024Q2"], "date"),
         (["Jan 2024", "Feb 2024"], "date"),
+        (['"Mon, 01 Jan 2024 09:30:00 GMT"', "Tuesday 2 January 2024"], "date"),
+        (["Mon", "Tuesday"], "category"),
         (["01-4821", "02-7730"], "category"),
         (["01/2024", "02/2024"], "date"),
     ],
@@ -161,6 +163,24 @@ def test_a_later_date_keeps_its_place_in_the_week_and_does_not_run_away():
     np.testing.assert_allclose(data["predict"]["x"][1], data["train"]["x"][-1], atol=1e-9)
 
 
+def test_a_zone_is_neither_lost_nor_gained():
+    def written(zone):
+        return [f"{moment}{zone}" for moment in dates(60, hours=1)]
+
+    for trained, other in (("", "-05:00"), ("+0100", "")):
+        train(column(written(trained)))
+        assert "time zone" in refusal(written(other)) and len(answers(["NA"]).split()) == 1 + 1
+        assert answers(written(""), "--as-is") == answers(written("Z")) == answers(written("+00:00"))
+
+
+def test_a_short_year_is_not_taken_for_the_day():
+    days = dates(200, days=5)
+    assert_refused(column(f"{day:%y-%m-%d}" for day in days), '"20-01-01"', "four digits", "--day-first")
+    assert (
+        rule_of(f"{day:%d-%m-%y}" for day in days)["most"] == (days[-1] - datetime.datetime(1970, 1, 1)).days
+    )
+
+
 @pytest.mark.parametrize("wild", [[9999], [-9999, 5000], [-999] * 20])
 def test_wild_cells_are_named_and_brought_near_the_rest(wild):
     clean = np.linspace(0, 10, 200).tolist()
@@ -189,6 +209,34 @@ def test_a_wild_target_is_refused():
     write("t.csv", csv_text([["a", "y"], *([i, 9999 if i == 5 else i / 7] for i in range(60))]))
     assert_refused("t.csv", "line 7, column 2", "9999", "--as-is")
     train("t.csv", "--as-is")
+
+
+def test_the_end_of_a_long_tail_is_no_wild_target():
+    tail = (200 / np.arange(1, 200)).tolist()
+    assert loaded(write("t.csv", csv_text([["a", "y"], *enumerate([*tail, 20000])])))["train"]["x"].shape == (
+        200,
+        1,
+    )
+    assert_refused(
+        write("t.csv", csv_text([["a", "y"], *enumerate([*tail, 9999999])])), "line 201", "--as-is"
+    )
+
+
+def test_the_low_end_of_a_column_is_no_change_of_scale():
+    totals = np.linspace(18.8, 5000, 60)
+    sun = np.maximum(0, 900 * np.sin(np.arange(100) / 4))
+    for trained, low_end in ((totals, np.linspace(19, 90, 30)), (sun, [0] * 27 + [0.4, 2.5, 6.1])):
+        train(column(trained))
+        assert len(answers(low_end).split()) == 1 + 30
+        assert "same unit and scale" in refusal(trained / 1000)
+    train(column(range(1, 40)))
+    assert len(answers([0] * 25 + [1] * 5).split()) == 1 + 30
+
+
+def test_a_skewed_column_in_thousands_is_refused():
+    incomes = np.append(np.random.default_rng(0).lognormal(10, 1, 200), [900, 2e6])
+    train(column(incomes))
+    assert "same unit and scale" in refusal(incomes / 1000)
 
 
 def test_only_a_change_of_scale_over_many_rows_is_refused():

@@ -59,6 +59,7 @@ def test_a_file_and_every_frame_give_one_model_and_the_same_answers_in_any_order
     for other in (
         in_pandas[order],
         in_polars.lazy().select(order),
+        pa.RecordBatch.from_pydict(columns).select(order),
         pl.read_csv("new.csv"),
     ):
         np.testing.assert_array_equal(model.predict(other), want)
@@ -125,6 +126,43 @@ def test_a_column_of_another_type_is_refused():
     np.testing.assert_array_equal(
         model.set_params(as_is=True).predict(x.assign(rate=[5, 7] * 15)), model.predict(x)
     )
+
+
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.from_pandas, pa.table])
+def test_a_zone_may_change_but_is_neither_lost_nor_gained(make):
+    def frame(times):
+        return make(pd.DataFrame({"at": times}))
+
+    naive = pd.date_range("2024", periods=60, freq="h")
+    local = naive.tz_localize("America/New_York")
+    model = MLPRegressor(**QUICK).fit(frame(local), naive.hour)
+    for same in (local.tz_convert("UTC"), local.tz_convert("Asia/Tokyo"), local.astype(str)):
+        np.testing.assert_array_equal(model.predict(frame(same)), model.predict(frame(local)))
+    with pytest.raises(ValueError, match="has no time zone"):
+        model.predict(frame(naive))
+    with pytest.warns(UserWarning, match="1 missing value.* 2024-01-02"):
+        model.predict(frame(pd.DatetimeIndex([None])))
+    model.fit(frame(naive), naive.hour)
+    np.testing.assert_array_equal(model.predict(frame(naive.tz_localize("UTC"))), model.predict(frame(naive)))
+    with pytest.raises(ValueError, match="has a time zone"):
+        model.predict(frame(local))
+
+
+def test_a_row_of_objects_is_the_same_row():
+    x = pd.DataFrame(random_columns(0)[0]).assign(wait=pd.to_timedelta(np.arange(60) / 7, "h"))
+    model = MLPRegressor(**QUICK).fit(x, np.arange(60))
+    np.testing.assert_allclose(model.preprocess(x.iloc[7].to_frame().T), model.preprocess(x)[7:8], atol=1e-6)
+
+
+def test_categories_are_found_in_another_dtype():
+    doses = pd.DataFrame({"c": [0.1, 0.2, 0.7] * 5})
+    model = MLPRegressor(**QUICK, categorical=["c"]).fit(doses, np.arange(15))
+    np.testing.assert_array_equal(model.preprocess(doses.astype("f4"))[:3], np.eye(3))
+    flags = pd.DataFrame({"c": [True, False]})
+    model.fit(pd.DataFrame({"c": ["Y", "N"] * 5}), np.arange(10))
+    np.testing.assert_array_equal(model.preprocess(flags), np.eye(2))
+    with pytest.raises(ValueError, match="holds booleans, but the model's categories are on, off"):
+        model.fit(pd.DataFrame({"c": ["on", "off"] * 5}), np.arange(10)).predict(flags)
 
 
 def test_text_is_not_guessed_again():

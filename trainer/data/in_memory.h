@@ -17,6 +17,7 @@ struct ColumnInMemory {
   const int32_t* codes =
       nullptr;  // of text and categories: each cell's place in `texts`, or -1 where missing
   std::vector<std::string> texts{};
+  Zone zone = Zone::kUtc;  // of dates
 };
 
 // Either a matrix, which is read as a .npy file is, or columns that each have a type.

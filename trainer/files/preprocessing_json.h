@@ -53,7 +53,7 @@ inline Scaling scalingFrom(const Json& json, size_t count) {
   return scaling;
 }
 
-inline Json ruleToJson(const ColumnRule& rule) {
+inline Json ruleToJson(const ColumnRule& rule, bool hasUnits) {
   Json json = Json::object();
   if (!rule.name.empty()) json.set("name", rule.name);
   json.set("role", kRoles[rule.role]);
@@ -70,6 +70,7 @@ inline Json ruleToJson(const ColumnRule& rule) {
   Json::Array cycles;
   for (const Cycle cycle : rule.cycles) cycles.emplace_back(kCycles[int(cycle)]);
   if (!cycles.empty()) json.set("cycles", std::move(cycles));
+  if (hasUnits && !rule.cycles.empty() && rule.zone != Zone::kUtc) json.set("zone", kZones[int(rule.zone)]);
   if (rule.role == ColumnRule::kCategory) json.set("categories", rule.categories);
   if (rule.ramps)
     json.set("centre", rule.ramps->centre).set("spread", rule.ramps->spread).set("knots", rule.ramps->knots);
@@ -95,6 +96,7 @@ inline ColumnRule ruleFrom(const Json& json) {
   if (const Json* most = json.find("most")) rule.most = most->asNumber();
   require(rule.least <= std::min(rule.most, limits::kLargestValue) && rule.most >= -limits::kLargestValue,
           "has impossible bounds");
+  if (const Json* zone = json.find("zone")) rule.zone = choiceFrom<Zone>(*zone, kZones);
   if (const Json* cycles = json.find("cycles")) {
     require(rule.role == ColumnRule::kDate && rule.isBounded(), "has cycles without a date's bounds");
     for (const Json& cycle : cycles->items()) rule.cycles.push_back(choiceFrom<Cycle>(cycle, kCycles));
@@ -119,7 +121,7 @@ inline ColumnRule ruleFrom(const Json& json) {
 }
 
 // A run of plain nameless columns, such as the pixels of an image, is stored as its length.
-inline Json columnsToJson(const std::vector<ColumnRule>& columns) {
+inline Json columnsToJson(const std::vector<ColumnRule>& columns, bool hasUnits) {
   const auto special = [](const ColumnRule& rule) {
     return !rule.name.empty() || rule.role != ColumnRule::kNumber || rule.fill != 0 || rule.marksMissing ||
            rule.textIsMissing || rule.otherDecimalMark || !rule.unit.empty() || rule.isBounded() ||
@@ -128,7 +130,7 @@ inline Json columnsToJson(const std::vector<ColumnRule>& columns) {
   Json list = Json::array();
   for (auto rule = columns.begin(); rule != columns.end();) {
     const ptrdiff_t run = std::find_if(rule, columns.end(), special) - rule;
-    list.push(run > 0 ? Json(run) : ruleToJson(*rule));
+    list.push(run > 0 ? Json(run) : ruleToJson(*rule, hasUnits));
     rule += std::max<ptrdiff_t>(run, 1);
   }
   return list;
@@ -165,7 +167,7 @@ inline Dialect dialectFrom(const Json& json) {
 inline Json preprocessingJson(const Preprocessing& fitted) {
   Json json = Json::object(
       {{"task", stored::kTasks[int(fitted.task)]}, {"scale", stored::kScales[int(fitted.scale)]}});
-  json.set("columns", stored::columnsToJson(fitted.columns));
+  json.set("columns", stored::columnsToJson(fitted.columns, fitted.hasUnits));
   if (fitted.hasUnits) json.set("has_units", true);
   if (fitted.dialect) json.set("dialect", stored::dialectToJson(*fitted.dialect));
   if (!fitted.lows.empty())

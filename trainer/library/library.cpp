@@ -179,8 +179,11 @@ mlp_status mlp_table_add_booleans(mlp_table* table, const char* name, const doub
   return guarded({table, values}, [&] { table->add(name, ColumnType::kBoolean, values); });
 }
 
-mlp_status mlp_table_add_dates(mlp_table* table, const char* name, const double* seconds) {
-  return guarded({table, seconds}, [&] { table->add(name, ColumnType::kDate, seconds); });
+mlp_status mlp_table_add_dates(mlp_table* table, const char* name, const double* seconds, mlp_zone zone) {
+  return guarded({table, seconds}, [&] {
+    if (unsigned(zone) > MLP_ZONE_LOCAL) throw badUsage("the zone is not one of mlp_zone");
+    table->add(name, ColumnType::kDate, seconds).zone = Zone(zone);
+  });
 }
 
 mlp_status mlp_table_add_categories(mlp_table* table, const char* name, const int32_t* codes,

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "../column_type.h"
 #include "text.h"
 
 namespace mlp {
@@ -66,6 +67,17 @@ inline std::optional<int> daysSince1970(Part yearPart, Part month, Part day) {
   return year * 365 + year / 4 - year / 100 + year / 400 + dayOfYear - 719468;
 }
 
+// Takes such as "Mon, " or "Monday " off the start.
+inline void dropWeekday(std::string_view& text) {
+  for (const std::string_view day :
+       {"monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"}) {
+    if (!dropPrefix(text, day) && !dropPrefix(text, day.substr(0, 3))) continue;
+    dropPrefix(text, ",");
+    text = trimmed(text);
+    return;
+  }
+}
+
 // The first day of such as 2024-01, 01/2024, Jan 2024 or 2024Q1.
 inline std::optional<int> readMonth(std::string_view text) {
   const Part first = takePart(text);
@@ -84,7 +96,7 @@ inline std::optional<int> readMonth(std::string_view text) {
 constexpr double kSecondsInDay = 86400;
 
 // 2024-01-31, 31.01.2024, 31 Jan 2024, Jan 31, 2024, or 31/01/2024 with the day first or second as `dayFirst`
-// says. A time may follow, or stand alone. A month or a quarter is its first day.
+// says. A weekday may come first. A time may follow, or stand alone. A month or a quarter is its first day.
 inline std::optional<double> readDate(std::string_view cell, bool dayFirst) {
   if (cell.size() > 48) return {};
   const std::string lower = lowercase(cell);
@@ -92,6 +104,7 @@ inline std::optional<double> readDate(std::string_view cell, bool dayFirst) {
   if (const auto time = dates::readTime(text)) return *time / kSecondsInDay;
   if (const auto days = dates::readMonth(text)) return *days;
 
+  dates::dropWeekday(text);
   dates::Part parts[3];
   char separator = 0;
   for (int i = 0; i < 3; ++i) {
@@ -117,6 +130,14 @@ inline std::optional<double> readDate(std::string_view cell, bool dayFirst) {
 }
 
 inline bool isDate(std::string_view cell) { return readDate(cell, true) || readDate(cell, false); }
+
+// Of a cell that is a date.
+inline Zone zoneOf(std::string_view cell) {
+  const std::string time = lowercase(cell.substr(std::min(cell.find(':'), cell.size())));
+  if (const size_t sign = time.find_first_of("+-"); sign != std::string::npos)
+    return time.find_first_of("123456789", sign) != std::string::npos ? Zone::kLocal : Zone::kUtc;
+  return endsWith(time, "z") || endsWith(time, "utc") || endsWith(time, "gmt") ? Zone::kUtc : Zone::kNone;
+}
 
 // The date and time that readDate() would read as these days, to the second.
 inline std::tm calendarOf(double days) {

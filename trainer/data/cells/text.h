@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <initializer_list>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -100,11 +101,32 @@ inline std::optional<bool> readBoolean(std::string_view cell) {
   return isOneOf(lower, {"false", "no"}) ? std::optional(false) : std::nullopt;
 }
 
+// Where a boolean is expected, its first letter will do.
+inline std::optional<bool> readBooleanOrLetter(std::string_view cell) {
+  if (isOneOf(cell, {"t", "T", "y", "Y"})) return true;
+  return isOneOf(cell, {"f", "F", "n", "N"}) ? std::optional(false) : readBoolean(cell);
+}
+
 // Whether a cell says "no value" wherever it stands. Na is sodium, and "-" or "None" may be a class.
 inline bool meansMissing(std::string_view cell) {
   return cell.size() <= 4 && cell != "Na" &&
          isOneOf(lowercase(cell),
                  {"", "?", "na", "n/a", "n.a.", "nan", "-nan", "nat", "null", "#n/a", "<na>", "\\n"});
+}
+
+// Whether these are words for true and false, perhaps with 1, 0 and gaps. Single letters count only as a
+// pair.
+inline bool spellBooleans(const std::vector<std::string>& words) {
+  using Letters = std::set<std::string>;
+  Letters letters;
+  bool anyWord = false;
+  for (const std::string& word : words) {
+    if (meansMissing(word) || isOneOf(word, {"0", "1", "0.0", "1.0"})) continue;
+    if (!readBooleanOrLetter(word)) return false;
+    if (word.size() == 1) letters.insert(lowercase(word));
+    anyWord = true;
+  }
+  return anyWord && (letters.empty() || letters == Letters{"t", "f"} || letters == Letters{"y", "n"});
 }
 
 // Whether it says so in a column of numbers or dates.

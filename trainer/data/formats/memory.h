@@ -63,6 +63,7 @@ inline Table tableOf(const TableInMemory& given) {
     const ColumnInMemory& from = given.columns[column];
     table.named = table.named || !table.columns[column].name.empty();
     table.columns[column].type = from.type;
+    table.columns[column].notation.zone = from.zone;
     table.columns[column].wide.resize(given.rows, NAN);
     (from.numbers != nullptr ? copyNumbers : copyWords)(from, column, table);
   }

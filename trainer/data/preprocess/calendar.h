@@ -14,8 +14,9 @@ namespace mlp {
 enum class Cycle : uint8_t { kYear, kMonth, kWeek, kDay };
 
 namespace stored {
+constexpr const char* kZones[] = {"utc", "none", "local"};
 constexpr const char* kCycles[] = {"year", "month", "week", "day"};
-}
+}  // namespace stored
 
 constexpr double kDaysInCycle[] = {365.2425, 31, 7, 1};
 

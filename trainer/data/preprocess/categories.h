@@ -74,16 +74,17 @@ struct Categories {
   std::vector<int> placesIn(const std::vector<std::string>& known) const {
     std::map<std::string, int> exactly;
     std::map<std::string, int> nearly;
+    const bool booleans = spellBooleans(known);
     for (size_t i = 0; i < known.size(); ++i) {
       exactly.emplace(keyOf(known[i], true), int(i));
-      const auto [entry, added] = nearly.emplace(looseKey(known[i]), int(i));
+      const auto [entry, added] = nearly.emplace(looseKey(known[i], booleans), int(i));
       if (!added) entry->second = -1;
     }
     std::vector<int> places;
     for (const std::string& key : keys) {
       const auto match = exactly.find(key);
-      const auto near = nearly.find(looseKey(key));
-      const bool letter = key.size() == 1 && !isDigit(key[0]);  // m need not be M
+      const auto near = nearly.find(looseKey(key, booleans));
+      const bool letter = !booleans && key.size() == 1 && !isDigit(key[0]);  // m need not be M
       places.push_back(match != exactly.end()            ? match->second
                        : near != nearly.end() && !letter ? near->second
                                                          : -1);
@@ -92,11 +93,19 @@ struct Categories {
   }
 
  private:
-  // 1,5 is 1.5, true and yes are 1, and a date is the same however ISO spells it.
-  static std::string looseKey(std::string_view text) {
-    if (const std::optional<bool> truth = readBoolean(text)) return *truth ? "1" : "0";
+  // 1,5 is 1.5, true and yes are 1, and so is Y among booleans. A fraction is the same in float32, and a date
+  // however ISO spells it.
+  static std::string looseKey(std::string_view text, bool booleans) {
+    if (const std::optional<bool> truth = booleans ? readBooleanOrLetter(text) : readBoolean(text))
+      return *truth ? "1" : "0";
     const auto number =
         text.size() <= 15 && text.find(',') != std::string::npos ? readNumber(text, ',') : std::nullopt;
+    const auto fraction = number ? number
+                          : text.find_first_not_of("-.0123456789") == std::string::npos
+                              ? readNumber(text, '.')
+                              : std::nullopt;
+    if (fraction && *fraction != std::floor(*fraction) && std::fabs(*fraction) < 1e4)
+      return exactDecimal(double(float(*fraction)));
     const auto days =
         text.size() >= 6 && (text[4] == '-' || text[4] == 'Q') ? readDate(text, false) : std::nullopt;
     return number ? exactDecimal(*number) : days ? dateText(*days) : loosely(keyOf(std::string(text)));

@@ -32,6 +32,21 @@ struct TwoWays {
 
 inline TwoWays dateWays(const Column& column) { return {column, readDate}; }
 
+// A column with no date, or with times of both kinds, counts as UTC.
+inline Zone zoneOf(const Column& column) {
+  const auto isGap = [](double value) { return std::isnan(value); };
+  if (column.type == ColumnType::kDate)
+    return std::all_of(column.wide.begin(), column.wide.end(), isGap) ? Zone::kUtc : column.notation.zone;
+  bool anyNone = false;
+  bool anyLocal = false;
+  for (const std::string& word : column.words) {
+    if (!isDate(word)) continue;
+    anyNone = anyNone || zoneOf(word) == Zone::kNone;
+    anyLocal = anyLocal || zoneOf(word) == Zone::kLocal;
+  }
+  return anyNone == anyLocal ? Zone::kUtc : anyNone ? Zone::kNone : Zone::kLocal;
+}
+
 inline TwoWays numberWays(const Column& column) {
   return {column, [](const std::string& word, bool comma) {
             const std::optional<Quantity> read = readQuantity(word, comma ? ',' : '.');
@@ -127,9 +142,7 @@ class Converter {
   }
 
   std::optional<double> booleanIn(const std::string& word) const {
-    if (const std::optional<bool> truth = readBoolean(word)) return *truth;
-    if (isOneOf(word, {"t", "T", "y", "Y"})) return 1;
-    if (isOneOf(word, {"f", "F", "n", "N"})) return 0;
+    if (const std::optional<bool> truth = readBooleanOrLetter(word)) return *truth;
     const std::optional<Quantity> read = quantityIn(word);
     return read && read->unit.empty() && fitsAnyway(read->value) ? std::optional(read->value) : std::nullopt;
   }

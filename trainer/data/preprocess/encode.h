@@ -96,7 +96,8 @@ class Encoder {
     for (const int category : categories.ofRow) places_[rule].push_back(places[category]);
     std::vector<std::string> unseen;
     for (size_t i = 0; i < places.size(); ++i) {
-      if (places[i] < 0) unseen.push_back(inQuotes(categories.keys[i]));
+      if (places[i] < 0)
+        unseen.push_back(categories.keys[i].empty() ? "missing" : inQuotes(categories.keys[i]));
     }
     if (unseen.empty() || rules_[rule].lookup.width > 0) return;
     surprises_.push_back(warningAbout(

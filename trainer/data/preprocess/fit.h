@@ -86,6 +86,13 @@ class ColumnFitter {
       report(column,
              "text such as " + inQuotes(text) + " is taken as missing, as " + setting("numeric") + " asks");
     if (guess.type == ColumnType::kDate && request_.dayFirst) guess.notation.dayFirst = request_.dayFirst;
+    if (guess.type == ColumnType::kDate && !request_.dayFirst &&
+        startWithShortYears(table_.columns[column].words)) {
+      throw badFile(table_.source,
+                    table_.label(column) + " has dates like " + inQuotes(firstText(column)) +
+                        ", whose year seems to come first; write it with four digits, or give " +
+                        setting("day-first") + " if it comes last");
+    }
     if (request_.asIs) guess.units = Conversion::kAny;
     convert(table_, column, guess);
     static_cast<Notation&>(rule) = guess.notation;

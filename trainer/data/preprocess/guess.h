@@ -26,24 +26,28 @@ inline bool isCensored(std::string_view word) {
   return isQuantity(word);
 }
 
-// Words for true and false, perhaps with 1 and 0 among them. Single letters count only as a pair.
 inline bool holdsBooleans(const Table& table, size_t column) {
-  std::set<std::string> letters;
-  bool anyWord = false;
-  for (const std::string& word : table.columns[column].words) {
-    if (meansMissing(word) || isOneOf(word, {"0", "1", "0.0", "1.0"})) continue;
-    if (word.size() > 1 && !readBoolean(word)) return false;
-    if (word.size() == 1) letters.insert(lowercase(word));
-    anyWord = true;
-  }
-  using Letters = std::set<std::string>;
-  if (!anyWord || !(letters.empty() || letters == Letters{"t", "f"} || letters == Letters{"y", "n"}))
-    return false;
+  if (!spellBooleans(table.columns[column].words)) return false;
   for (size_t row = 0; row < table.rows; ++row) {
     const double value = table.at(row, column);
     if (!std::isnan(value) && value != 0 && value != 1) return false;
   }
   return true;
+}
+
+// Whether dates like 24-01-31 have their year first: the last part takes a month's days, and the first few
+// values.
+inline bool startWithShortYears(const std::vector<std::string>& words) {
+  std::set<int> firsts;
+  std::set<int> lasts;
+  for (std::string_view word : words) {
+    if (word.size() < 8 || isDigit(word[2]) || isDigit(word[5])) continue;
+    std::string_view end = word.substr(6);
+    firsts.insert(dates::takeNumber(word).value);
+    lasts.insert(dates::takeNumber(end).value);
+  }
+  return lasts.size() >= 20 && lasts.size() > 2 * firsts.size() && *lasts.begin() >= 1 &&
+         (*lasts.rbegin() == 30 || *lasts.rbegin() == 31);
 }
 
 // How many of a column's cells are of each kind.
@@ -196,6 +200,7 @@ inline Guess guessType(const Table& table, size_t column, bool numeric) {
   if (!numeric && census.others > 0 && census.areDates()) {
     guess.type = ColumnType::kDate;
     guess.notation.dayFirst = dateWays(stored).shown;
+    guess.notation.zone = zoneOf(stored);
   } else if (numeric || census.areNumbers() || census.numbers + census.others == 0) {
     guess.notation.otherDecimalMark = showsOtherDecimalMark(table, column);
     guess.notation.unit = census.unit();

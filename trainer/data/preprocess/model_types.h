@@ -24,6 +24,20 @@ inline bool hasOtherDecimalMark(const Preprocessing& fitted, const ColumnRule& r
   return comma;
 }
 
+// A time with a zone is taken in UTC, and one without as it stands. So a model of one kind would read the
+// other some hours off, which matters to the cycles of the day and the week.
+inline void checkZone(const ColumnRule& rule, const Table& table, size_t column) {
+  const auto isShort = [](Cycle cycle) { return cycle == Cycle::kDay || cycle == Cycle::kWeek; };
+  if (rule.zone == Zone::kUtc || std::none_of(rule.cycles.begin(), rule.cycles.end(), isShort)) return;
+  const Zone zone = zoneOf(table.columns[column]);
+  if (zone == Zone::kUtc || zone == rule.zone) return;
+  throw badFile(table.source,
+                table.label(column) +
+                    (zone == Zone::kNone ? " has no time zone, but had one in training; add it"
+                                         : " has a time zone, but had none in training; remove it") +
+                    ", or give " + setting("as-is") + " to take times without a zone for UTC");
+}
+
 // For the rule `index`, which is numeric.
 inline Conversion conversionFor(const Preprocessing& fitted, size_t index, const Table& table, size_t column,
                                 const DataRequest& request) {
@@ -34,6 +48,7 @@ inline Conversion conversionFor(const Preprocessing& fitted, size_t index, const
   if (rule.role == ColumnRule::kBoolean) to.type = ColumnType::kBoolean;
   if (rule.role == ColumnRule::kDate) {
     to.type = ColumnType::kDate;
+    if (!request.asIs) checkZone(rule, table, column);
     if (request.dayFirst) to.notation.dayFirst = request.dayFirst;
     // Format version 1 did not record that the month came first.
     if (!to.notation.dayFirst && fitted.lows.empty())
@@ -63,10 +78,12 @@ inline void roundCodesAsBefore(const std::vector<std::string>& known, Column& co
   }
 }
 
-// A new category is no fault. But numbers cannot stand for names, nor rounded numbers for long codes.
+// A new category is no fault. But numbers and booleans cannot stand for names, nor rounded numbers for long
+// codes.
 inline void convertToCategories(const Preprocessing& fitted, size_t index, Table& table, size_t column) {
   Column& stored = table.columns[column];
   std::vector<std::string> known = fitted.columns[index].categories;
+  const bool booleans = stored.type == ColumnType::kBoolean;
   convertToWords(table, column);
   if (!fitted.hasUnits) {
     if (!fitted.dialect) roundCodesAsBefore(known, stored);
@@ -80,7 +97,8 @@ inline void convertToCategories(const Preprocessing& fitted, size_t index, Table
   const bool onlyNumbers =
       stored.type == ColumnType::kNumber ||
       (table.rows >= kManyRows && std::all_of(stored.words.begin(), stored.words.end(), meansMissing));
-  const bool namesAsNumbers = onlyNumbers && std::all_of(known.begin(), known.end(), isName);
+  const bool namesAsNumbers =
+      (onlyNumbers || booleans) && !spellBooleans(known) && std::all_of(known.begin(), known.end(), isName);
   for (size_t row = 0; row < table.rows && (longCodes || namesAsNumbers); ++row) {
     const double value = table.at(row, column);
     if (longCodes && value >= 0x1p53) {
@@ -89,10 +107,11 @@ inline void convertToCategories(const Preprocessing& fitted, size_t index, Table
                               " is a code that has been rounded to floating point; give "
                               "the codes as whole numbers or as text");
     }
-    if (namesAsNumbers && !std::isnan(value))
-      throw table.errorAt(
-          row, column,
-          "holds numbers, but the model's categories are " + listed(known, 5) + "; give them as in training");
+    if (namesAsNumbers && (booleans ? !table.text(row, column).empty() : !std::isnan(value)))
+      throw table.errorAt(row, column,
+                          std::string(booleans ? "holds booleans" : "holds numbers") +
+                              ", but the model's categories are " + listed(known, 5) +
+                              "; give them as in training");
   }
 }
 

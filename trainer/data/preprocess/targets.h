@@ -84,6 +84,10 @@ inline void refuseWildTargets(const Table& table, size_t column, const std::vect
   const auto wild = findWildCells(
       allRows(table), [&](size_t row) { return values[row]; }, all, kGap);
   if (!wild) return;
+  // One sample in thirty of a tail like Pareto's has such a gap, and one in a thousand has this one.
+  constexpr double kGapInLongTail = 1000;
+  const double range = wild->high - wild->low;
+  if (wild->count <= 2 && range > 6 * wild->middle && all.high - all.low < kGapInLongTail * range) return;
   throw table.errorAt(
       wild->firstRow, column,
       format("the target %g is far from the others, which run from %g to %g, and would spoil the "

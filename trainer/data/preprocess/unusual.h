@@ -31,9 +31,11 @@ class UnusualValues {
       if (!rule.isNumeric()) continue;
       const size_t missing = rows_.size() - summaryOf(i).present;
       if (missing > 0 && !rule.marksMissing) {
-        lines.push_back(format("%s has %s, which the model knows nothing of; it takes them as %g",
-                               table_.label(positions_[i]).c_str(), counted(missing, "missing value").c_str(),
-                               rule.fill));
+        lines.push_back(format(
+            "%s has %s, which the model knows nothing of; it takes them as %s",
+            table_.label(positions_[i]).c_str(), counted(missing, "missing value").c_str(),
+            (rule.role == ColumnRule::kDate ? dateText(std::floor(rule.fill)) : format("%g", rule.fill))
+                .c_str()));
       }
       if (fitted_.lows.empty() || missing == rows_.size()) continue;
       const size_t far = countFar(i);
@@ -105,11 +107,19 @@ class UnusualValues {
       return !goesOn && far >= kManyRows / 2 &&
              2 * far > countRows(rule, [](double value) { return std::fabs(value) > 0; });
     }
-    // Small values within the training range may be chance, above all in a skewed column.
     const double mean = std::fabs(fitted_.columns[rule].fill);
-    if (low > 0 && 2 * now.high < low) return kFactor * spread < 1 && kFactor * size < mean;
-    const bool skewed = 10 * mean < std::max(-low, high);
-    return !skewed && 20 * size < mean && hasFractions(rule);
+    const auto isFarBelow = [&](double value) { return value > 0 && kFactor * value < low; };
+    if (kFactor * size >= mean) return false;
+    if (low > 0 && (2 * now.high < low || 2 * countRows(rule, isFarBelow) > now.present))
+      return kFactor * spread < 1;
+
+    // Small values within the training range may be its own low end: new customers' totals, or the sun at
+    // night. Those rest on the least of training, or lie lower in their range than it did. In a skewed column
+    // they may be chance.
+    const double share = mean / std::max(-low, high);
+    const bool restsOnLeast = now.low >= low && 10 * low > size;
+    const bool sameShape = 2 * std::fabs(now.sum) / double(now.present) > share * size;
+    return 10 * share >= 1 && 20 * size < mean && !restsOnLeast && sameShape && hasFractions(rule);
   }
 
   // Pixels from 0 to 1 for a model of 0 to 255, or the reverse. Empty if that is not so.

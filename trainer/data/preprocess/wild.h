@@ -18,6 +18,7 @@ struct WildCells {
   double high;
   size_t count;
   size_t firstRow;
+  double middle;  // the width of the middle two thirds
 };
 
 // valueAt(row) is NaN for a gap, and `all` summarises those values. `gap` is in ranges of the rest.
@@ -33,7 +34,8 @@ std::optional<WildCells> findWildCells(const Rows& rows, const ValueAt& valueAt,
   }
   if (sample.size() < kFewestRows) return {};
   std::sort(sample.begin(), sample.end());
-  WildCells wild{sample[sample.size() / 6], sample[sample.size() - 1 - sample.size() / 6], 0, 0};
+  WildCells wild{sample[sample.size() / 6], sample[sample.size() - 1 - sample.size() / 6], 0, 0, 0};
+  wild.middle = wild.high - wild.low;
   if (wild.low == wild.high) gap = std::max(gap, kSparseGap);
   if (all.high - all.low <= gap * (wild.high - wild.low)) return {};
 
