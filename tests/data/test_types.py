@@ -222,6 +222,14 @@ def test_the_end_of_a_long_tail_is_no_wild_target():
     )
 
 
+def test_amounts_that_are_mostly_0_are_no_classes():
+    def task_of(values):
+        return loaded(write("t.csv", csv_text([["a", "y"], *enumerate(values)])))["preprocessing"]["task"]
+
+    assert task_of([0] * 90 + [17, 230, 85, 1200, 49, 310, 85]) == "regress"
+    assert task_of([0] * 90 + [10, 20, 30] * 2 + [40]) == "classify"
+
+
 def test_the_low_end_of_a_column_is_no_change_of_scale():
     totals = np.linspace(18.8, 5000, 60)
     sun = np.maximum(0, 900 * np.sin(np.arange(100) / 4))

@@ -31,15 +31,17 @@ inline bool looksContinuous(std::vector<double> values, bool calledLabels) {
   const bool codes = (first == 0 || first == 1) && span <= 1.25 * distinct;
   const bool repeats = values.size() >= 2 * counts.size();
   if (calledLabels) return !codes && span > 256 && values.size() < 5 * counts.size();
-  constexpr size_t kFewClasses = 20;
-  if (counts.size() <= kFewClasses) return !repeats && !codes;
-
   size_t most = 0;
   size_t rare = 0;
+  size_t single = 0;
   for (const auto& [value, count] : counts) {
     most = std::max(most, count);
     rare += size_t(count <= 2);
+    single += size_t(count == 1);
   }
+  // Among amounts that are mostly 0, such as claims, only the 0 repeats.
+  constexpr size_t kFewClasses = 20;
+  if (counts.size() <= kFewClasses) return !codes && (!repeats || (single > 3 && 2 * single > counts.size()));
   return !codes || !repeats || (rare >= 2 && most >= 50);
 }
 
