@@ -11,14 +11,6 @@
 
 namespace mlp {
 
-// A long sum is cut into blocks of this many terms. Each block is an ascending fma chain from zero,
-// and the block sums are added in ascending order. A block is two to seven whole 16-wide tiles, and
-// a sum of up to 896 terms has at most eight blocks: 784 = 7 x 112, 256 = 8 x 32, 128 = 4 x 32.
-constexpr int kLongestSumBlock = 112;
-MLP_HOST_DEVICE constexpr int sumBlock(int terms) {
-  return lesser(greater(16 * ceilDiv(terms, 128), 32), int(kLongestSumBlock));
-}
-
 namespace exact {
 
 MLP_HOST_DEVICE float fma(float a, float b, float c) { return ::fmaf(a, b, c); }

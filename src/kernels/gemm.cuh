@@ -23,7 +23,7 @@ __device__ T fetch(Matrix<const T> matrix, int top, int left) {
 // A block owns a 16 x 16 tile of `out`, and a thread one entry of it. A thread past the edge of `out`
 // must still load its part of each tile and reach each barrier; only its store is left out.
 // Each entry is fetched a turn early, so that its slow trip from global memory overlaps the arithmetic.
-// The sum goes a block of terms at a time (see sumBlock), which every engine must match.
+// The sum goes a block of terms at a time (see segmentLength), which every engine must match.
 template <Layout kLayout, class T>
 __global__ void gemmKernel(Matrix<const T> a, Matrix<const T> b, Matrix<T> out, Epilogue<T> epilogue) {
   constexpr bool kAt = kLayout == Layout::kAtB;
@@ -39,8 +39,8 @@ __global__ void gemmKernel(Matrix<const T> a, Matrix<const T> b, Matrix<T> out, 
   T nextA = fetch<kAt>(a, top, 0);
   T nextB = fetch<kBt>(b, 0, left);
   T sum = 0;
-  for (int first = 0; first < depth; first += sumBlock(depth)) {
-    const int end = lesser(first + sumBlock(depth), depth);
+  for (int first = 0; first < depth; first += segmentLength(depth)) {
+    const int end = lesser(first + segmentLength(depth), depth);
     T blockSum = 0;
     for (int k = first; k < end; k += kTile) {
       (kAt ? tileA[x][y] : tileA[y][x]) = nextA;

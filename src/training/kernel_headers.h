@@ -29,3 +29,5 @@
 #include <type_traits>
 #include <utility>
 #include <vector>
+
+#include "trainer/ops/segments.h"

@@ -123,7 +123,7 @@ struct Head {
   template <int kCount>
   __device__ __forceinline__ Packed<float, kCount> threadBackward(int row, int unit) const {
     Packed<float, kCount> total{};
-    const int segment = sumBlock(shape.outputPitch);
+    const int segment = segmentLength(shape.outputPitch);
     MLP_NO_UNROLL
     for (int first = 0; first < shape.outputPitch; first += segment) {
       Packed<float, kCount> sums{};

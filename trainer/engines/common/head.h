@@ -6,6 +6,7 @@
 
 #include "../../model/network.h"
 #include "../../ops/loss.h"
+#include "../../ops/segments.h"
 #include "step.h"
 
 namespace mlp {
@@ -19,7 +20,7 @@ struct HeadShape {
   int units = 0;         // the hidden layer, in whole 16-wide tiles
   int pitch = 0;         // of weights and hidden
   int outputPitch = 0;   // the outputs, in whole quads
-  int segmentTerms = 0;  // the sum over units: see sumBlock
+  int segmentTerms = 0;  // the sum over units: see segmentLength
   int segments = 0;
   int rows = 0;
   int hiddenAt = 0, segmentSumsAt = 0, outputsAt = 0, deltasAt = 0, floats = 0;
@@ -29,7 +30,7 @@ struct HeadShape {
       : units(roundUp(hidden, 16)),
         pitch(units + 4),
         outputPitch(roundUp(outputs, 4)),
-        segmentTerms(sumBlock(hidden)),
+        segmentTerms(segmentLength(hidden)),
         segments(ceilDiv(hidden, segmentTerms)),
         rows(rowCount),
         hiddenAt(outputPitch * pitch),
@@ -42,7 +43,7 @@ struct HeadShape {
 // The constant shape: nearly every small network's head fits in it.
 constexpr int kFixedUnits = 256;
 constexpr int kFixedOutputs = 16;
-static_assert(sumBlock(kFixedUnits) == sumBlock(1));
+static_assert(segmentLength(kFixedUnits) == segmentLength(1));
 
 // Where a layer lies in a parameter buffer.
 struct LayerPlace {

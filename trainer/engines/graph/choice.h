@@ -37,7 +37,7 @@ Tiling tilingFor(const LargeProducts<kRole>& products, const GpuInfo& gpu) {
     wide += share * double(tileCount<Wide>(apart));
     aligned = aligned && product.b.wholeCols > 0;
   }
-  const int depth = products.list[0].depth, segment = sumBlock(depth);
+  const int depth = products.list[0].depth, segment = segmentLength(depth);
   const int rounds = ceilDiv(depth, Narrow::kWarps * segment);
   if (!kGradient && entries <= Small::kRows * Small::kCols)
     return rounds > 1 ? Tiling::kSmallDeep : Tiling::kSmall;
@@ -66,7 +66,7 @@ inline bool suitsHalfCopies(const Job& job, const GpuInfo& gpu) {
 // leave most of their warps idle, so a product that has many tiles is then faster in float32.
 inline bool suitsNarrowHalves(Tiling inFloat32, int depth) {
   const bool manyTiles = inFloat32 == Tiling::kMedium || inFloat32 == Tiling::kWide;
-  return !manyTiles || depth > Narrow::kWarps / 2 * sumBlock(depth);
+  return !manyTiles || depth > Narrow::kWarps / 2 * segmentLength(depth);
 }
 
 // Into how many K splits to cut a step's gradients: see split_kernel.cuh.
@@ -86,7 +86,7 @@ inline int splitsFor(const std::vector<Product>& gradients, const Job& job, cons
 
   // In float32, a split for each segment of the sum, or none. Up to eight, narrow tiles split it already.
   constexpr int kMostSplits = 65535;  // a grid's z
-  const int segments = ceilDiv(job.batch(), sumBlock(job.batch()));
+  const int segments = ceilDiv(job.batch(), segmentLength(job.batch()));
   if (job.common().precision != Precision::kF32 || segments <= Narrow::kWarps || tilesEach >= 1.5) return 1;
   const bool fits =
       segments <= kMostSplits && segments * bytesPerSplit <= double(job.data.device().freeBytes()) / 8;

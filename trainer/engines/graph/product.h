@@ -82,7 +82,7 @@ struct LargeProducts : Products<kRole> {
   // In float32, one segment of the sum. In float16, an even share in whole stages.
   MLP_HOST_DEVICE int termsPerSplit(int depth) const {
     const bool float32 = halves[0].a.data == nullptr;
-    return float32 ? sumBlock(depth) : roundUp(ceilDiv(depth, splits), Panels::kPadTo);
+    return float32 ? segmentLength(depth) : roundUp(ceilDiv(depth, splits), Panels::kPadTo);
   }
 
   MLP_HOST_DEVICE TermRange termsOfSplit(int depth, int split) const {
@@ -105,7 +105,7 @@ inline LargeProducts<Role::kGradient> intoPartialSums(LargeProducts<Role::kGradi
 // One float32 gradient with its update, in a launch of its own.
 struct Update {
   static constexpr int kMostTerms = 128;
-  static_assert(sumBlock(kMostTerms) == 32);
+  static_assert(segmentLength(kMostTerms) == 32);
 
   ScheduledStep<float> step;
   Product product;

@@ -2,7 +2,7 @@
 //
 // Each K split of a tile is a block of its own, which stores its sums in global memory. The kernel here then
 // adds them in ascending order, and applies the update. In float32 a split is exactly one segment of the sum
-// (base/rounding.h), so the bits are those of an engine that splits nothing.
+// (ops/segments.h), so the bits are those of an engine that splits nothing.
 #pragma once
 
 #include "epilogue.cuh"

@@ -6,6 +6,7 @@
 #include <new>
 #include <vector>
 
+#include "../../ops/segments.h"
 #include "lanes.h"
 
 // For code that only takes or frees memory. The compiler then spends little on it, and never copies it.
@@ -88,7 +89,7 @@ MLP_INLINE void microKernel(const Product<T>& p, const T* a, const T* b, int ter
 // One segment of terms at a time, so that its strip of b stays in the first-level cache for all the rows.
 template <class V, class T>
 MLP_INLINE void multiplyWith(const Product<T> p, T* out, ptrdiff_t outPitch) {
-  const int segment = sumBlock(p.depth);
+  const int segment = segmentLength(p.depth);
   for (int first = 0; first < p.depth; first += segment) {
     const int terms = std::min(segment, p.depth - first);
     const T* a = p.a + first * p.depthStride;

@@ -34,7 +34,7 @@ struct Model {
   Model(const Network& network, const Recipe& recipe, int batch)
       : first(network, 0),
         last(network, 1),
-        splitDepth(sumBlock(first.inputs)),
+        splitDepth(segmentLength(first.inputs)),
         splits(ceilDiv(first.inputs, splitDepth)),
         activation(network.activation),
         loss(recipe.loss),

@@ -1,4 +1,4 @@
-// A block's float32 product, from shared memory to shared memory, in the order that base/rounding.h fixes.
+// A block's float32 product, from shared memory to shared memory, in the order that ops/segments.h fixes.
 //
 // A thread owns kRows x 4 sums. A small tile has too few of those to keep the block busy, so it is split
 // along K as well: each segment of the sum then has threads of its own, and addSplits puts them together.

@@ -25,7 +25,8 @@ class ProductWriter : public TaskCode {
       return tilesEnd_ + int64_t(4 * product.cols + gap) * resultRows * splits <= sharedLimit_;
     };
     const bool maySplit = hasRoom(mostSplits, 0);
-    const FloatShares shares = quickestShares(product, maySplit ? mostSplits : 1, sumBlock(product.terms));
+    const FloatShares shares =
+        quickestShares(product, maySplit ? mostSplits : 1, segmentLength(product.terms));
     if (maySplit && thinCycles(product, mostSplits) < shares.cycles)
       return multiplyThinly(product, mostSplits);
     FloatProduct& op = addFloatProduct(product, shares);
@@ -101,7 +102,7 @@ class ProductWriter : public TaskCode {
     const int64_t items = int64_t(product.rows) * product.cols * splits;
     if (product.form == Form::kGradient || (product.rows & (product.rows - 1)) != 0 || items > 4 * kThreads)
       return HUGE_VAL;
-    return CostModel::thinProduct(int(items), lesser(product.terms, sumBlock(product.terms)));
+    return CostModel::thinProduct(int(items), lesser(product.terms, segmentLength(product.terms)));
   }
 
   Sums multiplyThinly(const Product& product, int splits) {
@@ -112,7 +113,7 @@ class ProductWriter : public TaskCode {
     op.cols = Divisor::of(product.cols);
     op.terms = uint16_t(product.terms);
     op.items = uint16_t(product.rows * product.cols * splits);
-    op.segmentTerms = uint8_t(sumBlock(product.terms));
+    op.segmentTerms = uint8_t(segmentLength(product.terms));
     while (1 << op.rowShift < product.rows) ++op.rowShift;
     return op.sums = takeSums(product.rows, product.cols, splits);
   }

@@ -10,7 +10,7 @@ namespace mlp::persistent::generic {
 
 // The most segments that a sum over the batch has. A short batch may have more than a whole one.
 inline int mostSegments(int batch) {
-  return greater(lesser(ceilDiv(batch, 32), 8), ceilDiv(batch, kLongestSumBlock));
+  return greater(lesser(ceilDiv(batch, 32), 8), ceilDiv(batch, kLongestSegment));
 }
 
 // What all the tasks of a step have in common.
@@ -25,7 +25,7 @@ struct StepShape {
                                        [](const Recipe& recipe) { return recipe.dropout == 0; });
 
   // The most rows that a part has.
-  int partRows() const { return strategy.partRows > 0 ? strategy.partRows : sumBlock(job.batch()); }
+  int partRows() const { return strategy.partRows > 0 ? strategy.partRows : segmentLength(job.batch()); }
 
   // Whether the task that finds a tile of the gradient has all of it, and may apply it.
   bool appliesAtOnce(int chunkRows) const {
@@ -108,7 +108,7 @@ class TaskWriter : public ProductWriter {
   }
 
   Sums multiply(const Product& product) {
-    if (!isHalf()) return multiplyFloats(product, ceilDiv(product.terms, sumBlock(product.terms)));
+    if (!isHalf()) return multiplyFloats(product, ceilDiv(product.terms, segmentLength(product.terms)));
     const Sums sums = takeSums(product.rows, product.cols, 1);
     multiplyHalves(product, HalfProduct::kSums).result = sums.first;
     return sums;

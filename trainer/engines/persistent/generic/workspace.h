@@ -118,7 +118,7 @@ class Workspace {
 
   // Weight-stationary blocks cut X·W1 into K splits, a segment each. For each row of the batch they
   // publish a row for each split, and then one for the bias.
-  int splitTerms() const { return sumBlock(width(0)); }
+  int splitTerms() const { return segmentLength(width(0)); }
   int splitCount() const { return ceilDiv(width(0), splitTerms()); }
   Place splits() const { return splits_; }
   const StationaryTiles& stationaryTiles() const { return stationary_; }

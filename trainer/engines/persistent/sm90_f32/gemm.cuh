@@ -182,7 +182,7 @@ struct GemmWarps {
   // features^T x deltas, for the thread's first kUsed inputs.
   template <int kUsed>
   __device__ __forceinline__ void backward(const float* features, float (&gradient)[kInputs]) const {
-    static_assert(sumBlock(kRows) == 32);
+    static_assert(segmentLength(kRows) == 32);
     constexpr int kRowsAtOnce = 8;
     const float* x = features + segment * kSegmentPitch;
     const float* d = ctx.shared.deltas[segment] + firstUnit;
