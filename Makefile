@@ -4,13 +4,13 @@
 include make/toolchain.mk
 include make/parts.mk
 
-HEADERS := $(shell find base front nogpu trainer src -type f)
+HEADERS := $(shell find $(wildcard base nogpu course/audits course/run course/*.h course/*.cu front trainer) -type f)
 
-mlp_train: $(if $(NVCC),$(CUDA_OBJECTS),$(CPU_OBJECTS)) $(MAIN_OBJECT) build/toolchain
+mlp_train: $(if $(NVCC),$(CUDA_OBJECTS),$(CPU_OBJECTS)) build/toolchain
 	$(LINK) $(filter %.o,$^) -o $@ $(LDLIBS)
 
 # The same program from the C++ compiler, beside the one above.
-build/mlp_train_cpu: $(CPU_OBJECTS) $(MAIN_OBJECT)
+build/mlp_train_cpu: $(CPU_OBJECTS)
 	$(LINK_CPU) $^ -o $@ $(LDLIBS)
 
 include make/check.mk $(wildcard make/test.mk)

@@ -1,6 +1,8 @@
-"""Measures sets of textbook kernels on a GPU: each one's fused step, and what Nsight Compute counts in it.
+"""Measures sets of kernels on a GPU: each one's fused step, and what Nsight Compute counts in it.
 
 python3 bench/kernel_sets.py [--counters] [--calls] OUT.json FOLDER ...
+
+In place of a folder, mlp_train.cu stands for that file's own kernels.
 """
 
 from __future__ import annotations
@@ -33,18 +35,17 @@ def output_of(*command: str | Path) -> str:
 def build(folder: str) -> Path:
     """Returns the folder with its two programs."""
     linked = Path("build/sets", Path(folder).name)
+    kernels = "" if folder == "mlp_train.cu" else folder
     programs = linked / "cases"
     targets = [programs / "mlp_train", programs / "kernel_times"]
-    output_of(
-        "make", "-s", "CASE=1", f"KERNELS={folder}", f"LINKED={linked}", f"-j{os.cpu_count()}", *targets
-    )
+    output_of("make", "-s", f"KERNELS={kernels}", f"LINKED={linked}", f"-j{os.cpu_count()}", *targets)
     return ROOT / programs
 
 
 def counters(program: Path, launches: int) -> list[dict[str, Any]]:
     """For each launch of the second training step, which is the one that `make analyze` follows."""
     options = ["--csv", "--page=raw", "--print-units=base", "--clock-control=none", "--cache-control=none"]
-    options += ["--kernel-name-base=demangled", "--kernel-name=regex:textbook", "--kill=yes"]
+    options += ["--kernel-name-base=demangled", "--kernel-name=regex:program", "--kill=yes"]
     options += [
         f"--launch-skip={launches}",
         f"--launch-count={launches}",

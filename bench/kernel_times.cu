@@ -1,4 +1,4 @@
-// Times a set of textbook kernels on a GPU, and prints JSON. bench/kernel_sets.py builds and runs it.
+// Times a set of the capstone's kernels on a GPU, and prints JSON. bench/kernel_sets.py builds and runs it.
 //
 // `step_us` is the fused step, launched as training launches it. `queued_step_us` is the same with the
 // launches queued beforehand, so that a slow CPU does not count. With --calls, `calls_us` has each of the ten
@@ -11,24 +11,17 @@
 #include <vector>
 
 #include "base/console.h"
-#include "base/json.h"
-#include "base/random.h"
 #include "base/device/buffer.h"
 #include "base/device/launch.h"
-#include "trainer/model/recipe.h"
-#include "src/training/textbook_pass.h"
+#include "base/json.h"
+#include "base/random.h"
+#include "course/kernels.h"
 
 namespace {
 
 using namespace mlp;
 
-Kernels<float> real;
 std::vector<std::function<void()>> calls;
-
-template <auto kEntry, class... Arguments>
-void record(Arguments... arguments) {
-  calls.emplace_back([=] { (real.*kEntry)(arguments...); });
-}
 
 double medianMicroseconds(Device& device, int repeats, const std::function<void()>& work) {
   std::vector<double> times;
@@ -78,35 +71,36 @@ double timeFromGraph(Device& device, const std::function<void()>& call) {
 int main(int argc, char** /*argv*/) try {
   constexpr int kRows = 128, kSteps = 200;
   Device device({DeviceRequest::kGpu});
-  real = textbookKernels<float>(device.select());
-  const Network network = capstoneNetwork();
-  const auto noise = [&](size_t count) {
-    std::vector<float> values(count);
-    for (size_t i = 0; i < count; ++i) values[i] = uniform(count, i) / 16;
-    return Buffer<float>(device, values);
+  const course::Kernels kernels = course::learnersKernels(device.select());
+  std::vector<Buffer<float>> owned;
+  const auto noise = [&](int rows, int cols) {
+    std::vector<float> values(size_t(rows) * cols);
+    for (size_t i = 0; i < values.size(); ++i) values[i] = uniform(values.size(), i) / 16;
+    return owned.emplace_back(device, values).matrix(rows, cols);
   };
-  const size_t count = network.parameterCount();
-  const Buffer<float> inputs = noise(size_t(kRows) * network.inputs()), weights = noise(count);
-  const Buffer<float> velocity(device, count), gradients(device, count), losses(device, kRows);
-  const Buffer<float> hidden = noise(size_t(kRows) * network.widths[1]), hiddenDeltas = noise(hidden.size());
-  const Buffer<float> logits = noise(size_t(kRows) * network.outputs()), logitDeltas = noise(logits.size());
+  constexpr int kParameters = 785 * 256 + 257 * 10;
+  float *w = noise(1, kParameters).data, *v = noise(1, kParameters).data, *d = noise(1, kParameters).data;
+  const Matrix<float> w1(w, 784, 256), w2(w1.row(785), 256, 10), dW1(d, 784, 256), dW2(dW1.row(785), 256, 10);
+  const Matrix<float> x = noise(kRows, 784), h = noise(kRows, 256), dH = noise(kRows, 256);
+  const Matrix<float> logits = noise(kRows, 10), dlogits = noise(kRows, 10), losses = noise(kRows, 1);
   const Buffer<int> labels(device, kRows);
 
-  using K = Kernels<float>;
-  const K recording{record<&K::gemm>,
-                    record<&K::addBias>,
-                    record<&K::reluForward>,
-                    record<&K::reluBackward>,
-                    record<&K::softmaxCrossEntropy>,
-                    record<&K::columnSum>,
-                    record<&K::momentumStep>};
-  TextbookPass<float>(recording, network, true,
-                      {weights.data(),
-                       velocity.data(),
-                       gradients.data(),
-                       {hidden.data(), logits.data()},
-                       {hiddenDeltas.data(), logitDeltas.data()}})
-      .step(inputs.matrix(kRows, network.inputs()), labels.data(), losses.data(), 1e-6F, 0.9F);
+  // The fused step of mlp_train.cu. Each bias lies after the last row of its weights.
+  using course::Layout;
+  calls = {[&] {
+             kernels.gemm(Layout::kAB, x, w1, h, {w1.row(784), true});
+           },
+           [&] {
+             kernels.gemm(Layout::kAB, h, w2, logits, {w2.row(256), false});
+           },
+           [&] { kernels.softmaxCrossEntropy(logits, labels.data(), losses.data, dlogits); },
+           [&] { kernels.gemm(Layout::kAtB, h, dlogits, dW2, {}); },
+           [&] { kernels.columnSum(dlogits, dW2.row(256)); },
+           [&] { kernels.gemm(Layout::kABt, dlogits, w2, dH, {}); },
+           [&] { kernels.reluBackward(h, dH); },
+           [&] { kernels.gemm(Layout::kAtB, x, dH, dW1, {}); },
+           [&] { kernels.columnSum(dH, dW1.row(784)); },
+           [&] { kernels.momentumStep(w, v, d, kParameters, 1e-6F, 0.9F); }};
 
   const int64_t before = launchContext.launches;
   for (const auto& call : calls) call();

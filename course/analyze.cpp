@@ -1,39 +1,99 @@
 // The program behind `make analyze`: what one fused step would do on a GPU, found without one.
+//
+// The step is the second of training, so that a launcher has set itself up. Each call in it is audited as in
+// the cases, so a kernel that does less here gives a wrong result, and no estimate.
 
+#include "audits/auditor.h"
+#include "base/bundled_data.h"
 #include "base/exit.h"
-#include "base/flags.h"
 #include "base/outputs.h"
+#include "flags.h"
+#include "nogpu/analysis/profiler.h"
 #include "nogpu/analysis/report.h"
-#include "src/analysis_step.h"
 
 // -fsanitize-coverage=trace-pc makes the compiler call this wherever a run of straight code begins.
 extern "C" void __sanitizer_cov_trace_pc() { MLP_REPORT(kBranch, nullptr, 0); }
 
+namespace mlp::course {
+namespace {
+
+// The table holds plain functions, so they find these here.
+Kernels real;
+analysis::StepProfiler* following = nullptr;
+
+std::string fileOf(const char* section) { return fileNameOf(placeOf(section)); }
+
+Kernels followedKernels() {
+  using Input = Matrix<const float>;
+  Kernels table = real;
+  table.gemm = [](Layout layout, Input a, Input b, Matrix<float> out, Epilogue epilogue) {
+    constexpr const char* kNames[] = {"kAB", "kAtB", "kABt"};
+    const std::string title = format("gemm %s, m %d, n %d, k %d", kNames[int(layout)], out.rows, out.cols,
+                                     layout == Layout::kAtB ? a.rows : a.cols);
+    following->follow({title, fileOf("gemm"), 4 * (a.size() + b.size()), true},
+                      [&] { real.gemm(layout, a, b, out, epilogue); });
+  };
+  table.softmaxCrossEntropy = [](Input logits, const int* labels, float* losses, Matrix<float> gradients) {
+    following->follow({format("softmaxCrossEntropy, %d x %d", logits.rows, logits.cols), fileOf("softmax"),
+                       4 * logits.size()},
+                      [&] { real.softmaxCrossEntropy(logits, labels, losses, gradients); });
+  };
+  table.columnSum = [](Input values, float* sums) {
+    following->follow(
+        {format("columnSum, %d x %d", values.rows, values.cols), fileOf("column_sum"), 4 * values.size()},
+        [&] { real.columnSum(values, sums); });
+  };
+  table.reluBackward = [](Input activations, Matrix<float> gradients) {
+    following->follow({format("reluBackward, %d x %d", gradients.rows, gradients.cols), fileOf("relu"),
+                       4 * activations.size()},
+                      [&] { real.reluBackward(activations, gradients); });
+  };
+  table.momentumStep = [](float* weights, float* velocity, const float* gradients, int count, float rate,
+                          float momentum) {
+    following->follow({format("momentumStep, %d parameters", count), fileOf("sgd"), size_t(12) * count},
+                      [&] { real.momentumStep(weights, velocity, gradients, count, rate, momentum); });
+  };
+  return table;
+}
+
+analysis::Step analyseStep(const Flags& flags, const analysis::Card& card) {
+  Device device({DeviceRequest::kCpu});
+  analysis::StepProfiler profiler(card);
+  following = &profiler;
+  real = learnersKernels(device.select());
+  const std::string folder = flags.has("--data") ? flags.text("--data") : bundledDataFolder();
+  openAudited(device, followedKernels(), {folder, {}, flags.seed(defaultSeed()), flags.has("--tensor-cores")})
+      ->takeAuditedSteps(2, [&](int step) { profiler.counting = step == 1; });
+  return profiler.finish();
+}
+
+Exit analyse(const Flags& flags) {
+  const analysis::Card& card = analysis::cardNamed(flags.text("--card", "H100"));
+  const NamedFile json = outputFile("JSON", flags.text("--json"));
+  const NamedFile picture = outputFile("SVG", flags.text("--svg"), kSvgFile);
+  claimOutputs({json, picture});
+
+  const analysis::Step step = analyseStep(flags, card);
+  const std::vector<analysis::Advice> advice = analysis::Adviser(step, card).best(3);
+  writeJson(json, analysis::asJson(step, card, advice));
+  if (!picture.path.empty()) writeFile(picture.path, analysis::asSvg(step, card));
+  const std::string text = analysis::asText(step, card, advice);
+  printResult(text.substr(0, text.size() - 1));
+  return Exit::kDone;
+}
+
+}  // namespace
+}  // namespace mlp::course
+
 int main(int argc, char** argv) {
   using namespace mlp;
   return runMain([&] {
-    const std::vector<std::string> words(argv + 1, argv + argc);
-    const std::map<std::string, std::string> known = {{"--card", "NAME"}, {"--data", "DIR"},
-                                                      {"--json", "FILE"}, {"--seed", "N"},
-                                                      {"--svg", "FILE"},  {"--tensor-cores", ""}};
-    Flags flags;
-    for (size_t at = 0; at < words.size();) {
-      const std::string flag = Flags::flagAt(words, at);
-      if (known.count(flag) == 0) throw badUsage("unknown option " + abridged(flag));
-      at = flags.read(words, at, known.at(flag));
-    }
-    const analysis::Card& card = analysis::cardNamed(flags.text("--card", "H100"));
-    const NamedFile json = outputFile("JSON", flags.text("--json"));
-    const NamedFile picture = outputFile("SVG", flags.text("--svg"), kSvgFile);
-    claimOutputs({json, picture});
-
-    const analysis::Step step = analysis::analyseStep(
-        loadCapstoneData(flags.text("--data")), flags.seed(kCapstoneSeed), card, flags.has("--tensor-cores"));
-    const std::vector<analysis::Advice> advice = analysis::Adviser(step, card).best(3);
-    writeJson(json, analysis::asJson(step, card, advice));
-    if (!picture.path.empty()) writeFile(picture.path, analysis::asSvg(step, card));
-    const std::string text = analysis::asText(step, card, advice);
-    printResult(text.substr(0, text.size() - 1));
-    return Exit::kDone;
+    const std::optional<Flags> flags = course::readFlags({argv + 1, argv + argc}, {{"--card", "NAME"},
+                                                                                   {"--data", "DIR"},
+                                                                                   {"--json", "FILE"},
+                                                                                   {"--seed", "N"},
+                                                                                   {"--svg", "FILE"},
+                                                                                   {"--tensor-cores", ""}});
+    return flags ? course::analyse(*flags) : Exit::kDone;
   });
 }

@@ -29,7 +29,11 @@ STEPS_IN_AN_EPOCH = 47  # the cases train on 6,000 rows, in batches of 128
 def measure(course: grade.Course, work: Path, seconds: float) -> tuple[float | None, str]:
     """The step's time on this machine's GPU, in the median epoch of case 7. The cases must pass there too."""
     program = "build/cases/mlp_train"
-    code, output = grade.run(["make", "--silent", f"--old-file={GPU_HARNESS}", program], work, seconds)
+    code, output = grade.run(
+        ["make", "--silent", f"--old-file={GPU_HARNESS}", *grade.kernel_settings(work), program],
+        work,
+        seconds,
+    )
     if code == 0:
         options = ["--device=gpu", "--case=1,2,3,4,5,7", "--json=speed.json", *grade.options_of(course)]
         code, output = grade.run([program, *options], work, seconds)

@@ -14,27 +14,26 @@ ROOT = Path(__file__).resolve().parent.parent
 KIT = ROOT / "course" / "autograder"
 DEFAULT_SEED = 20260829
 
-# What a learner gets. The tests stay behind: they hold right kernels.
+# What a learner gets. The tests and the trainer stay behind: they hold right kernels.
 STARTER = [
+    "CHANGELOG.md",
     "LICENSE",
     "Makefile",
     "mlp_train.cu",
-    "make/toolchain.mk",
-    "make/parts.mk",
-    "make/standard.h",
-    "make/translate.awk",
-    "make/check.mk",
-    "make/analyze.mk",
-    "make/profile.mk",
-    "src/**/*",
+    *(f"make/{name}.mk" for name in ["toolchain", "parts", "check", "analyze", "profile"]),
+    *(f"course/{pattern}" for pattern in ["*.h", "*.cu", "*.cpp", "*.awk", "audits/*", "run/*"]),
+    "base/**/*",
+    "nogpu/**/*",
     "data/*",
-    "docs/*",
+    *(f"docs/{name}.md" for name in ["learning", "kernels", "emulator", "analysis", "profiling"]),
+    "docs/training-step.svg",
 ]
 STARTER_MAKEFILE = (
     "# A kernel that is still to be written uses none of its parameters.\nWARNINGS += -Wno-unused-parameter\n"
 )
 
 COMMENT_OR_LITERAL = re.compile(r"""//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'""", re.S)
+SECTION = re.compile(r"^// -+ begin section .*?^// -+ end section ", re.S | re.M)
 DEVICE_FUNCTION = re.compile(r"\b__(?:global|device)__\b([^;{}=]*\))\s*\{")
 
 
@@ -63,19 +62,15 @@ def without_bodies(source: str) -> str:
 def starter_files() -> dict[str, bytes]:
     files = {}
     for pattern in STARTER:
-        paths = sorted(path for path in ROOT.glob(pattern) if path.is_file())
+        paths = sorted(path for path in ROOT.glob(pattern) if path.is_file() and path.name[-1] not in "~#")
         if not paths:
             sys.exit(f"{ROOT / pattern}: is missing, and the starter needs it")
         files.update({path.relative_to(ROOT).as_posix(): path.read_bytes() for path in paths})
-    for name in [name for name in files if name.startswith("src/kernels/")]:
-        if name.endswith(".cuh"):
-            try:
-                files[name] = without_bodies(files[name].decode()).encode()
-            except ValueError as error:
-                sys.exit(f"{name}: cannot be made a starter: {error}")
-        elif name != "src/kernels/interface.h":
-            del files[name]  # an editor's backup would give the answer away
-    del files["docs/grading.md"], files["src/library/library.cpp"], files["src/library/exports.map"]
+    try:
+        capstone = files["mlp_train.cu"].decode()
+        files["mlp_train.cu"] = SECTION.sub(lambda found: without_bodies(found[0]), capstone).encode()
+    except ValueError as error:
+        sys.exit(f"mlp_train.cu: a section cannot be made a starter: {error}")
     files["README.md"] = (ROOT / "course" / "starter_README.md").read_bytes()
     files["make/starter.mk"] = STARTER_MAKEFILE.encode()
     files["mlp_train.ipynb"] = (ROOT / "course" / "mlp_train.ipynb").read_bytes()
@@ -125,7 +120,7 @@ def write_tree(folder: Path, files: dict[str, bytes]) -> None:
     """Refuses to replace a kernel that someone has worked on."""
     for name, content in files.items():
         path = folder / name
-        if name.startswith("src/kernels/") and path.exists() and path.read_bytes() != content:
+        if name == "mlp_train.cu" and path.exists() and path.read_bytes() != content:
             sys.exit(f"{path}: differs from the starter's, and would be lost; move or remove {folder} first")
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)

@@ -4,11 +4,10 @@
 # the source, with no part of it copied or shared.
 IN_SOURCE_ORDER := $(addprefix -fno-,reorder-blocks reorder-blocks-and-partition thread-jumps crossjumping \
   tree-tail-merge tree-ch tree-loop-optimize tree-vectorize tree-sink optimize-sibling-calls)
-ANALYSIS_PARTS := $(addprefix src/,analysis/main.cpp reference/product.cpp device/no_cuda.cpp \
-  device/emulator/launch.cpp device/emulator/hooks.cpp)
+ANALYSIS_PARTS := course/analyze.cpp $(HARNESS_PARTS) base/device/no_cuda.cpp nogpu/emulator/hooks.cpp
 
 build/harness/analysis.o: $(call cpu-objects,$(ANALYSIS_PARTS))
-$(call cpu-objects,src/analysis/main.cpp): WARM_LEVEL = -O2
+$(call cpu-objects,course/analyze.cpp): WARM_LEVEL = -O2
 
 $(LINKED)/analyze/mlp_train: build/harness/analysis.o FORCE
 	@$(if $(ROOMY),,$(error make analyze needs GNU's compiler, on Linux: add CXX=g++))$(TRANSLATE)

@@ -7,10 +7,11 @@ build/bandwidth: $(call objects,bench/bandwidth.cu) build/objects/$(if $(NVCC),c
 bench-bandwidth: build/bandwidth ## time the tensor operation against a plain copy
 	build/bandwidth
 
-# Takes the kernels that `make cases` has compiled. See bench/kernel_sets.py.
-KERNEL_TIMES := $(call cuda-objects,bench/kernel_times.cu src/device/cuda/runtime.cu src/device/emulator/launch.cpp)
+# Times the kernels that `make cases` has translated, on a stream that a graph can capture. See bench/kernel_sets.py.
+KERNEL_TIMES := $(call cuda-objects,bench/kernel_times.cu base/device/runtime.cu nogpu/emulator/launch.cpp)
 %/cases/kernel_times: $(KERNEL_TIMES) %/cases/mlp_train
-	$(LINK) $(KERNEL_TIMES) $(@D)/kernels.o -o $@ $(LDLIBS)
+	$(COMPILE) --default-stream per-thread $(KERNEL_UNIT) -o $@.o
+	$(LINK) $(KERNEL_TIMES) $@.o -o $@ $(LDLIBS)
 
 FASHION_MNIST ?= /usr/share/datasets/fashion-mnist
 

@@ -8,10 +8,10 @@ DATA_FOLDER = $(INSTALL_ROOT)/share/mlp_train/data
 DOC_FOLDER = $(INSTALL_ROOT)/share/doc/mlp_train
 MAN_PAGE = $(INSTALL_ROOT)/share/man/man1/mlp_train.1
 DATA_FILES := $(wildcard data/*.gz) data/SOURCE.md
-DOC_FILES := $(wildcard README.md LICENSE docs/*.*)
+DOC_FILES := $(wildcard README.md CHANGELOG.md LICENSE docs/*.*)
 
 # It installs what `make` last built, whatever the flags were: under sudo, neither they nor nvcc may be there.
-unless-current = { [ -e $1 ] && [ -z "$$(find mlp_train.cu base front nogpu course trainer src include -type f -newer $1)" ] || $(MAKE) --no-print-directory $1; }
+unless-current = { [ -e $1 ] && [ -z "$$(find mlp_train.cu base front nogpu course trainer include -type f -newer $1)" ] || $(MAKE) --no-print-directory $1; }
 .PHONY: install install-library uninstall dist
 install: ## install the program, its data, its manual and the C library (PREFIX=/usr/local, DESTDIR=)
 	@$(call unless-current,mlp_train)
@@ -42,7 +42,7 @@ uninstall: ## remove what install wrote, and nothing else
 
 RELEASE = mlp_train-$(VERSION)
 RELEASED := $(wildcard .ci .clang-format .clang-tidy .github .gitignore LICENSE Makefile *.md *.py *.toml mlp_train.cu \
-  bench course data docs examples include make python src tests tools)
+  base bench course data docs examples front include make nogpu python tests tools trainer)
 
 dist: build/mlp_train_single.cu ## write build/mlp_train-VERSION.tar.gz: the source and the single file
 	rm -rf build/$(RELEASE)

@@ -4,7 +4,9 @@ LIBRARY := build/libmlp_train.so
 SONAME := libmlp_train.so.1
 SHARED := -shared -Xlinker -soname=$(SONAME) -Xlinker --version-script=trainer/library/exports.map
 
-$(LIBRARY): $(filter-out %/cli/commands.cpp.o %/capstone_run.cpp.o,$(if $(NVCC),$(CUDA_OBJECTS),$(CPU_OBJECTS))) \
+NOT_IN_LIBRARY := $(call objects,$(filter course/% front/% trainer/cli/%,$(COMMON_PARTS)))
+
+$(LIBRARY): $(filter-out $(NOT_IN_LIBRARY),$(if $(NVCC),$(CUDA_OBJECTS),$(CPU_OBJECTS))) \
   $(call cpu-objects,trainer/library/library.cpp) build/toolchain
 	$(LINK) $(SHARED) $(filter %.o,$^) -o $@ $(LDLIBS)
 

@@ -4,17 +4,20 @@ CLANG_FORMAT ?= clang-format
 CLANG_TIDY ?= clang-tidy
 LINT_PACKAGES := $(if $(filter $(VENV)/%,$(TEST_PYTHON)),$(VENV)/lint-ready)
 
-LINTED := $(or $(FILES),mlp_train.cu $(wildcard *.py) $(shell find $(wildcard base front nogpu trainer src include python examples tests bench course tools) -type f))
+LINTED := $(or $(FILES),mlp_train.cu $(wildcard *.py) $(shell find $(wildcard base front nogpu trainer include python examples tests bench course tools) -type f))
 CXX_FILES := $(filter %.h %.c %.cuh %.cu %.cpp %/cuda/pipeline %/cuda/barrier,$(LINTED))
 PYTHON_FILES := $(filter %.py,$(LINTED))
 TYPED_FILES := $(filter-out tests/%,$(PYTHON_FILES))
 
 # A header is checked through each program that includes it. clang cannot parse every CUDA version, so
 # all is read as C++, which holds the kernels in their emulated form.
-# mlp_train.cu brings in the parts that need no CUDA. Those that call its runtime cannot be read as C++.
-TIDIED := $(filter-out base/device/%.cu src/capstone.cu %/translated.cu bench/kernel_times.cu,$(filter %.cu %.cpp $(if $(FILES),%.h),$(CXX_FILES)))
+# front/parts.h brings in the parts that need no CUDA. Those that call its runtime cannot be read as C++.
+ORDINARY_CUDA := $(filter mlp_train.cu tests/programs/%,$(CXX_FILES))
+TIDIED := $(filter-out base/device/%.cu bench/kernel_times.cu nogpu/program.cpp $(ORDINARY_CUDA),\
+  $(filter %.cu %.cpp $(if $(FILES),%.h),$(CXX_FILES)))
 ifeq ($(FILES),)
-TIDIED := $(filter-out $(CASE_PARTS) $(COMMAND_PARTS) $(NO_CUDA_PARTS) trainer/engines/common/%,$(TIDIED))
+TIDIED := front/parts.h $(filter-out $(COMMON_PARTS) $(NO_CUDA_PARTS) course/audits/% course/run/% trainer/engines/common/% \
+  trainer/device/%,$(TIDIED))
 endif
 CUDNN_HEADER := $(firstword $(wildcard $(addsuffix /cudnn.h,$(CUDA_HOME)/include /usr/local/include /usr/include)))
 ifeq ($(CUDNN_HEADER),)
@@ -32,16 +35,22 @@ lint: lint-format lint-ruff lint-mypy lint-tidy ## run clang-format, clang-tidy,
 lint-format:
 	@$(if $(CXX_FILES),$(CLANG_FORMAT) --dry-run --Werror $(CXX_FILES))
 
-lint-tidy: $(TIDY_TARGETS) tidy/src/training/translated.cu
-$(TIDY_TARGETS): tidy/%:
-	$(CLANG_TIDY) --quiet $* -- -x c++ -std=c++17 -I. -w -isystem $(CUDA_HOME)/include
+TIDY = $(CLANG_TIDY) --quiet $1 -- -x c++ -std=c++17 -w -I. -isystem $(CUDA_HOME)/include
 
-# The kernel sets in ordinary CUDA are checked as they are compiled: translated.
-KERNEL_SETS := $(if $(FILES),,$(wildcard course/ladder/*/) $(addprefix tests/mutants/right/,ordinary/ tensor_cores/))
-.PHONY: tidy/src/training/translated.cu
-tidy/src/training/translated.cu:
-	for set in $(KERNEL_SETS); do $(call translate,$$set,build/tidied) && $(CLANG_TIDY) --quiet $(@:tidy/%=%) -- \
-	  -x c++ -std=c++17 -I. -w $(NO_CUDA_INCLUDES) $(call translated,build/tidied) || exit; done
+lint-tidy: $(TIDY_TARGETS) tidy/ordinary-cuda
+$(TIDY_TARGETS): tidy/%: $(TRANSLATED)
+	$(call TIDY,$*) -Ibuild/translated
+
+# Ordinary CUDA is checked as it is compiled: translated. That is whole programs, and the sets of kernels.
+PROGRAMS := $(if $(ORDINARY_CUDA),build/golden.cu tests/programs/emulator.cu)
+KERNEL_SETS := $(if $(FILES),,$(wildcard course/ladder/*/ tests/mutants/right/*/))
+.PHONY: tidy/ordinary-cuda
+tidy/ordinary-cuda: $(PROGRAMS)
+	@mkdir -p build/tidied
+	for program in $^; do OUT=build/tidied/program awk -f nogpu/translate.awk $$program \
+	  && $(call TIDY,nogpu/program.cpp) -Ibuild/tidied || exit; done
+	for set in $(KERNEL_SETS); do $(call translate,kernels,$$set,build/tidied) \
+	  && $(call TIDY,course/kernels.cu) -Ibuild/tidied || exit; done
 
 lint-ruff: $(LINT_PACKAGES)
 	@$(if $(PYTHON_FILES),$(TEST_PYTHON) -m ruff check --quiet $(PYTHON_FILES))
@@ -53,4 +62,4 @@ lint-mypy: $(LINT_PACKAGES)
 .PHONY: lint-packages list-tidied
 lint-packages: $(LINT_PACKAGES)
 list-tidied:
-	@echo $(TIDIED) src/training/translated.cu
+	@echo $(TIDIED) ordinary-cuda

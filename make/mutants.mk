@@ -5,12 +5,12 @@ test-mutants: ## plant mistakes in the kernels and require the cases to catch th
 	python3 tests/mutants/run.py $(MUTANTS)
 
 COMPUTE_SANITIZER ?= $(firstword $(shell command -v compute-sanitizer) $(CUDA_HOME)/bin/compute-sanitizer)
-# These cases launch every textbook kernel, in every layout and at every kind of edge.
+# These cases launch every kernel, in every layout and at every kind of edge.
 SANITIZED_CASES := ./mlp_train --device gpu --case 1,2,3,4,5 --timeout 600
 HOST_SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 
 build/sanitized/mlp_train: OPTIMIZE := -O1
-build/sanitized/mlp_train: mlp_train.cu $(HEADERS)
+build/sanitized/mlp_train: build/mlp_train_single.cu
 	@mkdir -p $(@D)
 	$(COMPILE_CPU) -g1 $(HOST_SANITIZERS) $< -o $@ $(LDLIBS)
 
@@ -18,7 +18,7 @@ build/sanitized/mlp_train: mlp_train.cu $(HEADERS)
 sanitize: sanitize-gpu sanitize-host ## run sanitize-gpu and sanitize-host
 
 # The kernels run in a worker process, whose exit code the tool does not see. So its summary is read.
-sanitize-gpu: mlp_train ## run compute-sanitizer's memcheck and racecheck on the textbook kernels
+sanitize-gpu: mlp_train ## run compute-sanitizer's memcheck and racecheck on the capstone's kernels
 	@command -v $(COMPUTE_SANITIZER) > /dev/null \
 	  || { echo 'compute-sanitizer was not found: it comes with CUDA; or set COMPUTE_SANITIZER' >&2; exit 1; }
 	@for tool in memcheck racecheck; do \

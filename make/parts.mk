@@ -3,19 +3,20 @@
 
 # The compiler's time goes where the program's does. Parts with inner loops get OPTIMIZE, those that only steer
 # get next to none, and the rest get a little.
-HOT_PARTS := src/training/translated.cu src/reference/product.cpp trainer/engines/simd/engine.cpp trainer/data/cell_loops.cpp \
-  nogpu/emulator/launch.cpp nogpu/emulator/hooks.cpp
-COLD_PARTS := mlp_train.cu src/cases_only.cpp front/capstone_run.cpp front/capstone_files.cpp \
+HOT_PARTS := course/kernels.cu nogpu/emulator/hooks.cpp \
+  $(addprefix trainer/,engines/textbook/kernels.cu engines/simd/engine.cpp data/cell_loops.cpp)
+COLD_PARTS := course/main.cpp course/harness.cpp base/device/no_cuda.cpp front/main.cpp \
   $(addprefix trainer/,cli/commands.cpp engines/choose.cpp api/training.cpp library/library.cpp files/model_file.cpp)
 LEVEL = $(if $(filter $(HOT_PARTS),$<),$(OPTIMIZE),$(OPTIMIZE:-O3=$(if $(filter $(COLD_PARTS),$<),-Og,$(WARM_LEVEL))))
 WARM_LEVEL = -O1
 
-# The parts that src/parts.h includes between two patterns.
-parts-between = $(shell sed -n '/$1/,/$2/s|^\#include "\(.*\.c[up]*\)".*|\1|p' front/parts.h)
-CASE_PARTS := $(subst /textbook.cu,/translated.cu,$(call parts-between,cases need,other commands))
-COMMAND_PARTS := $(call parts-between,other commands,ifdef)
-CUDA_PARTS := $(call parts-between,ifdef,else)
-NO_CUDA_PARTS := $(call parts-between,else,endif)
+# The parts that the two lists include between two patterns. The starter has the course's alone.
+parts-between = $(shell sed -n '/$1/,/$2/s|^\#include "\(.*\.c[up]*\)".*|\1|p' $3)
+PART_LISTS := course/parts.h $(wildcard front/parts.h)
+parts-of-all = $(foreach list,$(PART_LISTS),$(call parts-between,$1,$2,$(list)))
+COMMON_PARTS := $(call parts-of-all,format off,ifdef) $(if $(wildcard front),,course/main.cpp)
+CUDA_PARTS := $(call parts-of-all,ifdef,else)
+NO_CUDA_PARTS := $(call parts-of-all,else,endif)
 
 # The hot parts go first: of an inline function that several have, the linker keeps the first copy.
 hot-first = $(filter $(HOT_PARTS),$1) $(filter-out $(HOT_PARTS) $(COLD_PARTS),$1) $(filter $(COLD_PARTS),$1)
@@ -23,17 +24,16 @@ cpu-objects = $(patsubst %,build/objects/cpu/%.o,$(call hot-first,$1))
 cuda-objects = $(foreach part,$(call hot-first,$1),build/objects/$(if $(filter %.cu,$(part)),cuda,cpu)/$(part).o)
 objects = $(call $(if $(NVCC),cuda,cpu)-objects,$1)
 
-# mlp_train.cu holds no kernel, so it is host code too.
-MAIN_OBJECT := build/objects/cpu/mlp_train.cu.o
-CPU_OBJECTS := $(call cpu-objects,$(CASE_PARTS) $(COMMAND_PARTS) $(NO_CUDA_PARTS))
+CPU_OBJECTS := $(call cpu-objects,$(COMMON_PARTS) $(NO_CUDA_PARTS))
 # A build for older cards alone could never launch the kernels for sm_90.
 BUILT_CUDA_PARTS := $(if $(filter-out %_75 %_80 %_86 %_87 %_89,$(if $(filter file override,$(origin ARCH)),$(PRESENT),$(ARCHES))),$(CUDA_PARTS),\
   $(filter-out trainer/engines/persistent/sm90_%,$(CUDA_PARTS)) trainer/engines/persistent/no_sm90.cpp)
-CUDA_OBJECTS := $(call cuda-objects,$(CASE_PARTS) $(COMMAND_PARTS) $(BUILT_CUDA_PARTS))
+CUDA_OBJECTS := $(call cuda-objects,$(COMMON_PARTS) $(BUILT_CUDA_PARTS))
 
 # g++ spends a tenth of its time collecting garbage, unless it is told that there is room.
 ROOMY := $(if $(findstring Free Software,$(shell $(CXX) --version 2>/dev/null)),--param=ggc-min-heapsize=600000)
-PART_FLAGS = $(LEVEL) -DMLP_SEPARATE_PARTS -MMD -MP -c
+FOR_A_PART = $(if $(findstring ggc-,$(CXXFLAGS)),,$(ROOMY))
+PART_FLAGS = $(LEVEL) -MMD -MP -c
 
 build/objects/cpu/standard.h.gch: make/standard.h build/objects/cpu/command
 	@cp $< $(@D)
@@ -41,23 +41,39 @@ build/objects/cpu/standard.h.gch: make/standard.h build/objects/cpu/command
 
 build/objects/cpu/%.o: % build/objects/cpu/standard.h.gch
 	@mkdir -p $(@D)
-	$(CXX_COMMAND) $(if $(findstring ggc-,$(CXXFLAGS)),,$(ROOMY)) $(PART_FLAGS) -include build/objects/cpu/standard.h -x c++ $< -o $@
+	$(CXX_COMMAND) $(FOR_A_PART) $(PART_FLAGS) -include build/objects/cpu/standard.h -x c++ $< -o $@
+
+# The capstone's few parts would not earn back the time to precompile that header.
+CAPSTONE_OBJECTS := $(call cpu-objects,$(wildcard base/*/*.cpp nogpu/*/*.cpp course/*.cpp course/*.cu))
+$(CAPSTONE_OBJECTS): build/objects/cpu/%.o: % build/objects/cpu/command
+	@mkdir -p $(@D)
+	$(CXX_COMMAND) $(FOR_A_PART) $(PART_FLAGS) -x c++ $< -o $@
 
 build/objects/cuda/%.o: % build/toolchain
 	@mkdir -p $(@D)
 	$(NVCC_COMMAND) $(PART_FLAGS) $< -o $@
 
-# $(call translate,KERNELS,OUT) rewrites the kernel files' CUDA, and $(call translated,OUT) are the flags to
-# compile the result. A launch with no stream must go to the program's own.
-translate = mkdir -p "$2" && KERNELS="$1" OUT="$2" LC_ALL=C awk -f make/translate.awk
-translated = -I"$1" -Isrc/kernels
-OWN_STREAM := --default-stream per-thread
+# $(call translate,PART,KERNELS,FOLDER) writes FOLDER/PART.cuh: that part of mlp_train.cu, ready for either compiler.
+splice = PART=$1 KERNELS="$2" LC_ALL=C awk -f course/splice.awk mlp_train.cu
+translate = mkdir -p "$3" && $(splice) > "$3/$1.cu" && OUT="$3/$1" LC_ALL=C awk -f nogpu/translate.awk "$3/$1.cu"
+TRANSLATED := build/translated/kernels.cuh build/translated/cases.cuh
 
-build/kernels/kernels.cuh: make/translate.awk $(shell find src/kernels)
-	@$(call translate,src/kernels,$(@D))
-build/objects/cpu/src/training/translated.cu.o build/objects/cuda/src/training/translated.cu.o: build/kernels/kernels.cuh
-build/objects/cpu/src/training/translated.cu.o: private PART_FLAGS += $(call translated,build/kernels)
-build/objects/cuda/src/training/translated.cu.o: private PART_FLAGS += $(call translated,build/kernels) $(OWN_STREAM)
+# An edit of the kernels only moves the lines of the cases. Their file then keeps its date, and is not compiled again.
+$(TRANSLATED): build/translated/%.cuh: mlp_train.cu course/splice.awk nogpu/translate.awk
+	@$(call translate,$*,,$(@D)/new)
+	@cd $(@D) && for file in $*_includes.h $*.cuh; do \
+	  [ $* = kernels ] || [ "$$(grep -sv '^#line' $$file)" != "$$(grep -v '^#line' new/$$file)" ] || touch -r $$file new/$$file; \
+	  mv new/$$file $$file; \
+	done
+
+either-object = build/objects/cpu/$1.o build/objects/cuda/$1.o
+$(call either-object,course/kernels.cu): build/translated/kernels.cuh
+$(call either-object,course/capstone.cu): build/translated/cases.cuh
+$(call either-object,course/kernels.cu) $(call either-object,course/capstone.cu): private PART_FLAGS += -Ibuild/translated
+
+# This has the loops of the float64 reference.
+$(call cpu-objects,course/capstone.cu): private PART_FLAGS += -ftree-vectorize
+$(call cuda-objects,course/capstone.cu): private PART_FLAGS += -Xcompiler=-ftree-vectorize
 
 # The generic kernel's interpreter is a tenth faster with a jump table, which nvcc makes only if it is asked.
 build/objects/cuda/trainer/engines/persistent/generic/kernel.cu.o: private PART_FLAGS += \

@@ -2,11 +2,11 @@
 # PYTEST_FLAGS="-k sm_90" picks some.
 
 # The test gives each name its own flags.
-build/toolchains/%: mlp_train.cu $(HEADERS)
+build/toolchains/%: build/mlp_train_single.cu
 	@mkdir -p $(@D)
 	$(COMPILE_AND_LINK) $< -o $@ $(LDLIBS)
 
-build/toolchains/%.fatbin: mlp_train.cu $(HEADERS)
+build/toolchains/%.fatbin: build/mlp_train_single.cu
 	@mkdir -p $(@D)
 	$(COMPILE) -fatbin $< -o $@
 

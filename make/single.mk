@@ -1,13 +1,7 @@
-# The whole program as one file, which releases ship, and the capstone alone as another.
+# The full program as one file, which releases ship.
 
-build/mlp_train_single.cu: mlp_train.cu $(HEADERS) tools/single_file.py LICENSE
-	@mkdir -p build
-	python3 tools/single_file.py $< $(@F) > $@
+build/mlp_train_single.cu: $(TRANSLATED) $(HEADERS) tools/single_file.py LICENSE
+	python3 tools/single_file.py front/parts.h $(@F) build/translated > $@
 
-build/capstone.cu: $(HEADERS) tools/single_file.py LICENSE
-	@mkdir -p build
-	python3 tools/single_file.py src/capstone.cu $(@F) -D__CUDACC__ -UMLP_EMULATED -U__APPLE__ > $@
-
-.PHONY: single capstone
-single: build/mlp_train_single.cu ## write the program as one self-contained file
-capstone: build/capstone.cu ## write build/capstone.cu: the kernels and their cases alone, for a GPU
+.PHONY: single
+single: build/mlp_train_single.cu ## write the full program as one self-contained file

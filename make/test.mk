@@ -31,6 +31,8 @@ $(VENV)/peers-ready: tests/peers/requirements.txt $(VENV)/ready
 EMULATED_ENGINES := $(call cpu-objects,$(filter trainer/engines/%,$(CUDA_PARTS)))
 $(filter %.cu.o,$(EMULATED_ENGINES)): WARM_LEVEL = -O2
 $(EMULATED_ENGINES) $(call cpu-objects,tests/drivers/ops.cu): private WARNINGS += -Wno-unknown-pragmas
+build/drivers/reference: $(call cpu-objects,tests/reference/product.cpp)
+build/gpu-drivers/reference: $(call cpu-objects,tests/reference/product.cpp)
 build/drivers/engines build/drivers/persistent_losses: $(EMULATED_ENGINES)
 
 build/drivers/%: $(call cpu-objects,tests/drivers/%.cu) build/objects/cpu.a
@@ -45,12 +47,26 @@ build/gpu-drivers/%: $(call objects,tests/drivers/%.cu) build/objects/$(if $(NVC
 	@mkdir -p $(@D)
 	$(LINK) $(filter %.o %.a,$^) -o $@ $(LDLIBS)
 
+# An ordinary CUDA program, with its own main: on the emulator, or by nvcc alone.
+build/emulated/%: %.cu nogpu/translate.awk nogpu/program.cpp $(call cpu-objects,nogpu/emulator/launch.cpp)
+	@mkdir -p $@.parts
+	OUT=$@.parts/program LC_ALL=C awk -f nogpu/translate.awk $<
+	$(CXX_COMMAND) -O1 -ftree-vectorize -DSHORT_RUNS -I$@.parts nogpu/program.cpp $(filter %.o,$^) -o $@ $(LDFLAGS) $(LDLIBS)
+
+build/native/%: %.cu build/toolchain
+	@mkdir -p $(@D)
+	$(COMPILE_AND_LINK) $< -o $@ $(LDLIBS)
+
+build/golden.cu: mlp_train.cu tests/programs/golden.cu
+	sed '/^int main(.*}$$/d' $^ > $@
+
 # The tests build each driver as they need it. Before running many, these are quicker.
 DRIVERS := $(basename $(notdir $(wildcard tests/drivers/*.cu)))
-QUICK_DRIVERS := $(addprefix build/drivers/,emulator foundations load ops reference units unruly_cases)
+QUICK_DRIVERS := $(addprefix build/drivers/,foundations load ops reference units unruly_cases) \
+  build/emulated/tests/programs/emulator build/emulated/build/golden
 .PHONY: drivers gpu-drivers
 drivers: $(QUICK_DRIVERS) $(addprefix build/drivers/,$(DRIVERS))
-gpu-drivers: $(addprefix build/gpu-drivers/,$(DRIVERS))
+gpu-drivers: $(addprefix build/gpu-drivers/,$(DRIVERS)) build/native/tests/programs/emulator build/native/mlp_train
 
 .PHONY: test test-all test-gpu test-packages
 test: mlp_train $(TEST_PACKAGES) $(if $(PYTEST_FLAGS),,$(QUICK_DRIVERS)) ## run the quick tests

@@ -16,7 +16,7 @@ ifeq ($(origin CXX),default)
 CXX := $(firstword $(foreach name,g++ clang++ c++,$(if $(shell command -v $(name)),$(name))) g++)
 endif
 OPTIMIZE ?= -O3
-LDLIBS := -lz $(if $(wildcard /System/Library),-liconv)
+LDLIBS := -lz -ldl $(if $(wildcard /System/Library),-liconv)
 WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror)
 
 # NVCC is a path, which may hold a space, or else a command with arguments.
@@ -67,15 +67,12 @@ ask-host = $(or $(if $(KNOWN),),$(shell for cxx in $(lastword $(CXX)) $(addprefi
   $(error $(NVCC) accepts no C++ compiler here: $(shell $(RUN_NVCC) -ccbin $(lastword $(CXX)) -E -x cu /dev/null 2>&1 >/dev/null \
   | grep -m1 -i -e error -e fatal). Install an older one, such as g++-12, or build without CUDA: make NVCC=))
 
-# Lets a kernel file include <cuda_fp16.h> and its like where there is no CUDA.
-NO_CUDA_INCLUDES := -Inogpu/include
-
 # The same objects serve the program and the shared library.
 SHAREABLE := -fPIC -fvisibility=hidden
 
 # nvcc would cut a flag for the host compiler at its commas.
 for-host = $(addprefix -Xcompiler=,$(subst $(comma),\\$(comma),$1))
-CXX_COMMAND = $(CXX) -std=c++17 -I. $(WARNINGS) -pthread $(SHAREABLE) $(NO_CUDA_INCLUDES) $(CPPFLAGS) $(CXXFLAGS)
+CXX_COMMAND = $(CXX) -std=c++17 -I. $(WARNINGS) -pthread $(SHAREABLE) $(CPPFLAGS) $(CXXFLAGS)
 NVCC_COMMAND = $(RUN_NVCC) -ccbin $(HOST_CXX) -std=c++17 -I. -lineinfo $(GENCODES) $(if $(word 2,$(ARCHES)),--threads 0) \
   $(call for-host,$(WARNINGS) $(SHAREABLE) $(CPPFLAGS)) $(if $(WERROR),-Werror all-warnings) $(NVCCFLAGS)
 

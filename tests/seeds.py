@@ -28,7 +28,9 @@ def run(options, seed, whole):
 def values_of(key, node):
     """Every value under that key, at any depth."""
     if isinstance(node, dict):
-        return [node[key]] if key in node else values_of(key, list(node.values()))
+        if key in node:
+            return node[key] if isinstance(node[key], list) else [node[key]]
+        return values_of(key, list(node.values()))
     return [value for item in node for value in values_of(key, item)] if isinstance(node, list) else []
 
 
@@ -41,14 +43,16 @@ def print_margins(cases):
     replaced = values_of("probes_replaced", measured[4])
     print(f"case 4: {sum(count > 0 for count in replaced)} seeds had a probe cross a ReLU kink")
     if measured[7]:
-        shortfall = max(
-            run["reference_accuracy_percent"] - min(values_of("accuracy_percent", run))
-            for run in measured[7] + measured[8]
-        )
         print(f"case 6: loss at most {max(values_of('loss', measured[6])):.6f}")
         gap = max(values_of("gap", measured[7] + measured[8]))
         print(f"cases 7 and 8: redone steps at most {gap:.2f} points off")
-        print(f"cases 7 and 8: free runs at most {shortfall:.2f} points short")
+    shortfalls = [
+        run["reference_accuracy_percent"] - accuracy
+        for run in measured[7] + measured[8]
+        for accuracy in values_of("accuracy_percent", run)
+    ]
+    if shortfalls:
+        print(f"cases 7 and 8: free runs at most {max(shortfalls):.2f} points short")
 
 
 def main():

@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import functools
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -40,6 +41,11 @@ def driver(name, device="cpu"):
     return built(f"build/gpu-drivers/{name}" if device.startswith("gpu") else f"build/drivers/{name}")
 
 
+def cuda_program(source, device="cpu"):
+    """An ordinary CUDA program, named without its .cu: built for the emulator, or by nvcc alone."""
+    return built(f"build/{'native' if device == 'gpu' else 'emulated'}/{source}")
+
+
 def run(*command, code=0, **options):
     """Runs a command, and requires its exit code to be `code` unless that is None."""
     options.setdefault("text", True)
@@ -51,6 +57,17 @@ def run(*command, code=0, **options):
 
 def mlp_train(*arguments, **options):
     return run(program(), *arguments, **options)
+
+
+SECTIONS = ["gemm.cuh", "bias.cuh", "relu.cuh", "softmax.cuh", "column_sum.cuh", "sgd.cuh"]
+
+
+def section(file, capstone=ROOT / "mlp_train.cu"):
+    """What a section of the capstone holds, as the kernel file of that name."""
+    name = file.removesuffix(".cuh")
+    return re.search(
+        rf"begin section {name}:.*?\n\n(.*)\n// -+ end section {name} ", capstone.read_text(), re.S
+    )[1]
 
 
 def release():

@@ -1,4 +1,4 @@
-// Where a Device's memory and launches go: to the CUDA runtime (cuda/gpu.cu), or to the emulator.
+// Where a Device's memory and launches go: to the CUDA runtime (gpu.cu), or to the emulator.
 #pragma once
 
 #include <cstddef>
@@ -28,10 +28,12 @@ class Backend {
   virtual void fillBytes(void* to, int value, size_t bytes) const = 0;
   virtual void synchronize() const = 0;
 
-  // Only the emulator guards each allocation, names it in messages, and checks a kernel's host function.
+  // Only the emulator guards each allocation, and names it in messages.
   virtual size_t guardBytes() const { return 0; }
   virtual void setName(void* /*memory*/, const std::string& /*name*/, size_t /*bytesSkipped*/) const {}
-  virtual void runLauncher(const std::function<void()>& launcher) const { launcher(); }
+
+  // Calls a learner's host function, and waits for what it launches.
+  virtual void runLauncher(const std::function<void()>& launcher) const = 0;
 };
 
 struct GpuInfo {

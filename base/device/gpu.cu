@@ -56,6 +56,12 @@ class GpuBackend : public Backend {
   }
 
   void synchronize() const override { checkCuda(cudaStreamSynchronize(gpuStream()), "running a kernel"); }
+
+  // A launch that names no stream goes to the default one, which is not ours.
+  void runLauncher(const std::function<void()>& launcher) const override {
+    launcher();
+    checkCuda(cudaDeviceSynchronize(), "running a kernel");
+  }
 };
 
 // Never launched: asking for its attributes shows whether this build has code for a GPU.

@@ -25,13 +25,6 @@ void checkCuda(cudaError_t status, const char* doing);
 // Counts the launch just made, and throws if CUDA refused it.
 void finishLaunch(const char* kernel);
 
-// The shared memory whose size a launch gives.
-template <class T>
-__device__ T* dynamicShared() {
-  extern __shared__ __align__(512) unsigned char dynamicSharedBytes[];
-  return reinterpret_cast<T*>(dynamicSharedBytes);
-}
-
 }  // namespace mlp
 
 #endif

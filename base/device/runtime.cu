@@ -3,5 +3,4 @@
 // NOLINTBEGIN(bugprone-suspicious-include)
 #include "clusters.cu"
 #include "gpu.cu"
-#include "src/nvtx.cu"
 // NOLINTEND(bugprone-suspicious-include)

@@ -7,7 +7,7 @@
 
 #include "base/device/buffer.h"
 
-namespace mlp {
+namespace mlp::course {
 
 template <class T>
 class GuardedBuffer {
@@ -68,4 +68,4 @@ class GuardedBuffer {
   std::string name_;
 };
 
-}  // namespace mlp
+}  // namespace mlp::course

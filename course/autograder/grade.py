@@ -1,4 +1,4 @@
-"""Grades a submission: builds our harness with only its kernel files, runs each case on the emulator, and
+"""Grades a submission: builds our harness with only its kernels, runs each case on the emulator, and
 marks the speed of kernels that pass.
 
 results.json is written first of all and then kept up to date, so a learner always gets a result.
@@ -21,7 +21,9 @@ from pathlib import Path
 from typing import Any
 
 SOURCE = Path(__file__).resolve().parent
-KERNELS = Path("src/kernels")
+CAPSTONE = "mlp_train.cu"
+KERNELS = Path("kernels")  # where the submission's own files go
+SECTIONS = ["bias.cuh", "column_sum.cuh", "gemm.cuh", "relu.cuh", "sgd.cuh", "softmax.cuh"]
 HARNESSES = ["build/harness/cpu.o", "build/harness/analysis.o"]
 MAKE = ["make", "--silent", "NVCC=", "CXX=g++"]
 # Left alone, g++ takes over 1 GB for the harness. This has it collect its garbage sooner.
@@ -113,8 +115,13 @@ def run(command: list[str], work: Path, seconds: float) -> tuple[int | None, str
         return code, output + ("\n[cut short]" if log.read(1) else "")
 
 
+def kernel_settings(work: Path) -> list[str]:
+    return [f"KERNELS={KERNELS}"] if (work / KERNELS).exists() else []
+
+
 def build(program: str, work: Path, seconds: float) -> tuple[int | None, str]:
-    return run([*MAKE, *(f"--old-file={name}" for name in HARNESSES), program], work, seconds)
+    kept = [f"--old-file={name}" for name in HARNESSES]
+    return run([*MAKE, *kept, *kernel_settings(work), program], work, seconds)
 
 
 def submitted(submission: Path, name: str) -> Path | None:
@@ -130,19 +137,30 @@ def is_plain_file(path: Path) -> bool:
 
 
 def take_kernels(submission: Path, work: Path, report: Report) -> None:
-    """Copies in the kernel files, and any headers of the learner's own that lie beside them."""
-    ours = {path.name for path in (work / KERNELS).iterdir()}
-    kernels = {name: submitted(submission, name) for name in sorted(ours) if name.endswith(".cuh")}
-    taken = {name: path for name, path in kernels.items() if path}
+    """Copies in the kernel files with any headers beside them, and for the other sections mlp_train.cu.
+
+    The harness is already compiled, so nothing of that file after its last section is used.
+    """
+    taken = {name: path for name in SECTIONS if (path := submitted(submission, name))}
+    missing = [name for name in SECTIONS if name not in taken]
     for folder in sorted({path.parent for path in taken.values()}):
         for path in sorted(folder.glob("[!.]*")):  # macOS leaves a hidden twin of each file
-            if path.suffix in (".cuh", ".h", ".hpp") and path.name not in ours and is_plain_file(path):
+            if path.suffix in (".cuh", ".h", ".hpp") and path.name != "interface.h" and is_plain_file(path):
                 taken.setdefault(path.name, path)
     for name, path in taken.items():
+        (work / KERNELS).mkdir(exist_ok=True)
         shutil.copyfile(path, work / KERNELS / name)
-    if taken:
-        report.say("Graded: " + ", ".join(str(path.relative_to(submission)) for path in taken.values()))
-    if missing := [name for name in kernels if name not in taken]:
+    graded = [str(path.relative_to(submission)) for path in taken.values()]
+
+    capstone = submitted(submission, CAPSTONE)
+    if missing and capstone and (not taken or b"begin section" in capstone.read_bytes()):
+        shutil.copyfile(capstone, work / CAPSTONE)
+        sections = ", ".join(Path(name).stem for name in missing)
+        graded.append(f"the sections {sections} of {capstone.relative_to(submission)}")
+        missing = []
+    if graded:
+        report.say("Graded: " + ", ".join(graded))
+    if missing:
         report.say("Not in the submission, so taken from the starter: " + ", ".join(missing))
 
 

@@ -100,7 +100,7 @@ class Adviser {
 
   void considerReuse() {
     const Work& warp = kernel_->slowestWarp;
-    const bool isProduct = kernel_->file == "gemm.cuh";
+    const bool isProduct = kernel_->isProduct;
     if (isProduct && warp.sharedRequests < warp.globalRequests && warp.globalRequests >= 16) {
       add("tile", kernel_->file, gainOf([](Work& work) {
             work.sharedRequests = work.wavefronts = work.multiplies;

@@ -93,11 +93,12 @@ struct SourceLine {
 // One launch of the step.
 struct Kernel {
   std::string name;
-  std::string call;  // of the interface, with its sizes
+  std::string call;  // of the host function, with its sizes
   std::string file;  // that defines that call
   emulator::Dim3 grid;
   emulator::Dim3 block;
   size_t sharedBytes = 0;
+  bool isProduct = false;  // of two matrices
 
   Counts counts{};
   std::map<const void*, Counts> sites{};  // by the address of the code

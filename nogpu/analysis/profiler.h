@@ -1,4 +1,4 @@
-// Follows the launches of the textbook kernels, and whatever else their launchers ask of CUDA.
+// Follows the launches that some host functions make, and whatever else those ask of CUDA.
 #pragma once
 
 #include <cstring>
@@ -20,14 +20,22 @@ class StepProfiler final : public emulator::Profiler {
 
   bool counting = false;
 
-  // Runs one call of the interface. It cannot have its result without reading most of its `inputBytes`.
-  template <class Call>
-  void follow(const std::string& call, const std::string& file, size_t inputBytes, Call run) {
+  struct Call {
+    std::string title;
+    std::string file;   // that defines the function
+    size_t inputBytes;  // it cannot have its result without reading most of these
+    bool isProduct = false;
+  };
+
+  // Runs one call of a host function.
+  template <class Run>
+  void follow(const Call& call, Run run) {
     call_ = call;
-    file_ = file;
     bytesRead_ = 0;
+    emulator::profiler = this;
     run();
-    if (counting && 2 * bytesRead_ < inputBytes)
+    emulator::profiler = nullptr;
+    if (counting && 2 * bytesRead_ < call.inputBytes)
       throw unseen("it is seen to read less than half of its inputs");
   }
 
@@ -59,7 +67,9 @@ class StepProfiler final : public emulator::Profiler {
   void note(emulator::HostCall call, size_t bytes) override {
     using emulator::HostCall;
     if (!counting) return;
-    const auto add = [&](const char* name, double time) { step_.hostCalls.push_back({name, file_, time}); };
+    const auto add = [&](const char* name, double time) {
+      step_.hostCalls.push_back({name, call_.file, time});
+    };
     if (call == HostCall::kCopyToHost)
       throw unseen("it copies device memory to the host, whose work cannot be seen");
     if (call == HostCall::kAllocate) add("cudaMalloc", 5);
@@ -99,7 +109,8 @@ class StepProfiler final : public emulator::Profiler {
   // Blocks go to the multiprocessors in turn. All the sums are of whole numbers, so their order does not
   // matter.
   Kernel trace(const Setting& setting) const {
-    Kernel kernel{setting.launch.kernel, call_, file_, setting.launch.grid, setting.launch.block};
+    Kernel kernel{setting.launch.kernel, call_.title, call_.file, setting.launch.grid, setting.launch.block};
+    kernel.isProduct = call_.isProduct;
     std::vector<Work> multiprocessors(card_.multiprocessors);
     std::unordered_map<uintptr_t, int64_t> atomicTurns;
     std::pair<double, int> slowest{-1, 0};
@@ -134,8 +145,7 @@ class StepProfiler final : public emulator::Profiler {
   const Card& card_;
   const std::unordered_map<const void*, int> multiplies_ = findMultiplies();
   Step step_;
-  std::string call_;
-  std::string file_;
+  Call call_{};
   size_t bytesRead_ = 0;
 };
 

@@ -26,7 +26,7 @@ MLP_INLINE T changeAtomically(T* address, OrderChanges changes, Change change) {
 
 }  // namespace mlp::emulator
 
-namespace mlp::emulated {
+namespace emulated {
 
 // An integer's old value may be a ticket, which decides what its thread does next.
 template <class T>
@@ -35,6 +35,11 @@ MLP_INLINE T atomicAdd(T* address, std::common_type_t<T> value) {
   return emulator::changeAtomically(
       address, std::is_same_v<T, float> ? OrderChanges::kRounding : OrderChanges::kAnything,
       [&](T old) { return T(old + value); });
+}
+
+template <class T>
+MLP_INLINE T atomicAdd_block(T* address, std::common_type_t<T> value) {
+  return atomicAdd(address, value);
 }
 
 template <class T>
@@ -56,8 +61,8 @@ MLP_INLINE T atomicCAS(T* address, std::common_type_t<T> expected, std::common_t
     return emulator::changeAtomically(address, emulator::OrderChanges::changes,   \
                                       [&](T old) { return T(result); });          \
   }
-MLP_INTEGER_ATOMIC(atomicMax, kNothing, greater(old, value))
-MLP_INTEGER_ATOMIC(atomicMin, kNothing, lesser(old, value))
+MLP_INTEGER_ATOMIC(atomicMax, kNothing, mlp::greater(old, value))
+MLP_INTEGER_ATOMIC(atomicMin, kNothing, mlp::lesser(old, value))
 MLP_INTEGER_ATOMIC(atomicSub, kAnything, old - value)
 MLP_INTEGER_ATOMIC(atomicAnd, kAnything, (old & value))
 MLP_INTEGER_ATOMIC(atomicOr, kAnything, old | value)
@@ -66,4 +71,4 @@ MLP_INTEGER_ATOMIC(atomicInc, kAnything, old >= value ? 0 : old + 1)
 MLP_INTEGER_ATOMIC(atomicDec, kAnything, old == 0 || old > value ? value : old - 1)
 #undef MLP_INTEGER_ATOMIC
 
-}  // namespace mlp::emulated
+}  // namespace emulated

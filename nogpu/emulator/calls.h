@@ -1,7 +1,7 @@
 // All that a kernel's code asks of the emulator. launch.cpp has the definitions.
 //
-// This header is light on purpose: `make cases` and `make check` compile the textbook kernels against it
-// alone, and link them with the rest of the program.
+// This header is light on purpose: a program is compiled against it alone, after each edit, and linked with
+// the rest of the emulator.
 #pragma once
 
 #include <cstdarg>
@@ -10,7 +10,6 @@
 #include <type_traits>
 
 #include "base/isa.h"
-#include "base/matrix.h"
 #include "context.h"
 
 // A lambda on the way from a launch to its kernel. g++'s `flatten` stops at one that is always_inline.
@@ -143,22 +142,26 @@ Launch withBody(Launch launch, const Body& body) {
   return launch;
 }
 
+// A struct of `data`, `rows` and `cols` alone is taken for a view of a matrix.
+template <class T, class = void>
+constexpr bool kIsMatrixView = false;
+template <class T>
+constexpr bool kIsMatrixView<T, std::void_t<decltype(T::data + T::rows * T::cols)>> =
+    std::is_pointer_v<decltype(T::data)> && sizeof(T) <= 16;
+
 template <class T>
 Argument describeArgument(const T& value) {
-  if constexpr (std::is_pointer_v<T> && !std::is_function_v<std::remove_pointer_t<T>>) {
+  if constexpr (kIsMatrixView<T>) {
+    Argument argument = describeArgument(value.data);
+    argument.extent = uint64_t(value.rows) << 32 | uint32_t(value.cols);
+    return argument;
+  } else if constexpr (std::is_pointer_v<T> && !std::is_function_v<std::remove_pointer_t<T>>) {
     return {static_cast<const void*>(&value), sizeof(void*), std::is_const_v<std::remove_pointer_t<T>>, true};
   } else if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
     return {nullptr, 0, true, false, uint64_t(value)};
   } else {
     return {&value, std::is_class_v<T> ? sizeof value : 0};
   }
-}
-
-template <class T>
-Argument describeArgument(const Matrix<T>& matrix) {
-  Argument argument = describeArgument(matrix.data);
-  argument.extent = uint64_t(matrix.rows) << 32 | uint32_t(matrix.cols);
-  return argument;
 }
 
 template <class Kernel, class... Arguments>
@@ -176,3 +179,9 @@ void launchInspected(const Launch& shape, Kernel kernel, Arguments... arguments)
 }
 
 }  // namespace mlp::emulator
+
+// CUDA's own names are defined in this namespace, and a program is compiled inside it. So they hide the real
+// ones where nvcc declares those, and the program sees nothing else of ours.
+namespace emulated {
+namespace emulator = mlp::emulator;
+}

@@ -43,7 +43,7 @@ inline bool accessesAreReported = false;  // whether the kernels were compiled t
 
 enum class HostCall : uint8_t { kAllocate, kFree, kFill, kCopyOnDevice, kCopyToDevice, kCopyToHost, kWait };
 
-// Takes over the launches of the textbook kernels, and is told what else their launchers do.
+// Takes over a program's launches, and is told what else their launchers do.
 class Profiler {
  public:
   virtual void run(const Launch& launch, const Argument* arguments, size_t count) = 0;

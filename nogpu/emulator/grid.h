@@ -33,7 +33,9 @@ inline void admit(const Launch& launch) {
 // Blocks are independent, so they spread over the cores. Of those that fail, the lowest is the one reported.
 template <class RunBlock>
 void forEachBlock(const Launch& launch, const RunBlock& runBlock) {
-  forEachInOrder(*launchContext.threads, launch.grid.count(), [&](size_t index) { runBlock(int(index)); });
+  static ThreadPool everyCore;  // for a program that opens no Device
+  forEachInOrder(launchContext.threads != nullptr ? *launchContext.threads : everyCore, launch.grid.count(),
+                 [&](size_t index) { runBlock(int(index)); });
 }
 
 inline void runFast(const Launch& launch) {

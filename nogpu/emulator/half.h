@@ -54,7 +54,7 @@ struct alignas(4) Half2 {
 
 }  // namespace mlp::emulator
 
-namespace mlp::emulated {
+namespace emulated {
 
 using __half = emulator::Half;
 using __half2 = emulator::Half2;
@@ -109,4 +109,4 @@ inline __half2 __hfma2(__half2 a, __half2 b, __half2 c) {
   return {__hfma(a.x, b.x, c.x), __hfma(a.y, b.y, c.y)};
 }
 
-}  // namespace mlp::emulated
+}  // namespace emulated

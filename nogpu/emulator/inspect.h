@@ -1,4 +1,4 @@
-// A launch of a textbook kernel, with the checks that explain a learner's mistakes.
+// A launch by <<<>>>, with the checks that explain a learner's mistakes.
 //
 // Every launch has the guards of its buffers checked. The costly checks come once for each kernel, shape
 // and set of buffers, so a training loop pays for them in its first step only.

@@ -1,5 +1,5 @@
-// CUDA's built-in variables, barriers, shuffles and votes, for code in mlp::emulated. These names, and
-// those of the headers below, hide the real ones where nvcc declares those.
+// CUDA's built-in variables, barriers, shuffles and votes, for code in the namespace `emulated`. These names,
+// and those of the headers below, hide the real ones where nvcc declares those.
 #pragma once
 
 #include <cstring>
@@ -8,10 +8,9 @@
 #include "calls.h"
 #include "half.h"
 #include "math_functions.h"
-#include "runtime.h"
 #include "vectors.h"
 
-namespace mlp::emulated {
+namespace emulated {
 
 using dim3 = emulator::Dim3;
 using emulator::blockDim;
@@ -21,32 +20,35 @@ using emulator::threadIdx;
 
 constexpr int warpSize = emulator::kWarpSize;
 
-// What LAUNCH calls. The textbook kernels have their own, which inspects.
-template <class... All>
-void launchEmulated(const emulator::Launch& shape, All... all) {
-  emulator::launch(shape, all...);
-}
-
-template <auto kKernel, class Argument>
-void launchCooperative(const char* name, dim3 grid, dim3 block, size_t sharedBytes, const Argument& argument,
-                       unsigned clusterBlocks = 1) {
-  const auto body = [=]() MLP_KERNEL_LAMBDA { kKernel(argument); };
-  emulator::runTogether(emulator::withBody({name, grid, block, sharedBytes}, body), clusterBlocks);
-}
-
-template <class T>
-T* dynamicShared() {
-  return static_cast<T*>(emulator::dynamicSharedMemory());
-}
-
-template <class T>
-MLP_INLINE T __ldg(const T* address) {
-  return *address;
-}
+#define MLP_HINTED_LOAD(name)           \
+  template <class T>                    \
+  MLP_INLINE T name(const T* address) { \
+    return *address;                    \
+  }
+#define MLP_HINTED_STORE(name)                                           \
+  template <class T>                                                     \
+  MLP_INLINE void name(T* address, const std::common_type_t<T>& value) { \
+    *address = value;                                                    \
+  }
+MLP_HINTED_LOAD(__ldg)
+MLP_HINTED_LOAD(__ldca)
+MLP_HINTED_LOAD(__ldcg)
+MLP_HINTED_LOAD(__ldcs)
+MLP_HINTED_LOAD(__ldlu)
+MLP_HINTED_LOAD(__ldcv)
+MLP_HINTED_STORE(__stwb)
+MLP_HINTED_STORE(__stcg)
+MLP_HINTED_STORE(__stcs)
+MLP_HINTED_STORE(__stwt)
+#undef MLP_HINTED_LOAD
+#undef MLP_HINTED_STORE
 
 // The emulator's atomics order everything, so a fence only tells the search for races that it is there.
 inline void __threadfence() { emulator::fence(); }
 inline void __threadfence_block() { emulator::fence(); }
+inline void __threadfence_system() { __threadfence(); }
+inline void __nanosleep(unsigned /*nanoseconds*/) {}
+inline void __trap() { __builtin_trap(); }
 
 MLP_INLINE void __syncthreads(int line = __builtin_LINE()) { emulator::syncThreads(line); }
 
@@ -119,4 +121,34 @@ T __shfl_up_sync(unsigned mask, T value, unsigned distance, int width = warpSize
   return valueOfLane(mask, value, laneIf(source >= (lane & -width), source, lane), line);
 }
 
-}  // namespace mlp::emulated
+// Shows `visit` the value of each lane in the mask that has not returned.
+template <class T, class Visit>
+void visitLanes(unsigned mask, T value, int line, Visit visit) {
+  for (unsigned left = __ballot_sync(mask, 1, line); left != 0; left &= left - 1)
+    visit(__builtin_ctz(left), valueOfLane(mask, value, __builtin_ctz(left), line));
+}
+
+template <class T>
+unsigned __match_any_sync(unsigned mask, T value, int line = __builtin_LINE()) {
+  unsigned same = 0;
+  visitLanes(mask, value, line, [&](int lane, T other) { same |= unsigned(other == value) << lane; });
+  return same;
+}
+
+#define MLP_WARP_REDUCTION(name, start, next)                                     \
+  template <class T>                                                              \
+  T name(unsigned mask, T value, int line = __builtin_LINE()) {                   \
+    static_assert(std::is_integral_v<T>, "CUDA has " #name " for integers only"); \
+    T result = start;                                                             \
+    visitLanes(mask, value, line, [&](int, T other) { result = next; });          \
+    return result;                                                                \
+  }
+MLP_WARP_REDUCTION(__reduce_add_sync, 0, result + other)
+MLP_WARP_REDUCTION(__reduce_min_sync, value, mlp::lesser(result, other))
+MLP_WARP_REDUCTION(__reduce_max_sync, value, mlp::greater(result, other))
+MLP_WARP_REDUCTION(__reduce_and_sync, value, (result & other))
+MLP_WARP_REDUCTION(__reduce_or_sync, value, result | other)
+MLP_WARP_REDUCTION(__reduce_xor_sync, 0, result ^ other)
+#undef MLP_WARP_REDUCTION
+
+}  // namespace emulated

@@ -7,7 +7,7 @@
 
 #include "base/arithmetic.h"
 
-namespace mlp::emulated {
+namespace emulated {
 
 template <class A, class B>
 MLP_INLINE auto min(A a, B b) {
@@ -43,24 +43,29 @@ inline float __saturatef(float x) { return min(max(x, 0.0F), 1.0F); }
 
 MLP_INLINE float __fadd_rn(float a, float b) { return a + b; }
 MLP_INLINE float __fsub_rn(float a, float b) { return a - b; }
-MLP_INLINE float __fmul_rn(float a, float b) { return exact::mul(a, b); }
+MLP_INLINE float __fmul_rn(float a, float b) { return mlp::exact::mul(a, b); }
 MLP_INLINE float __fdiv_rn(float a, float b) { return a / b; }
-MLP_INLINE float __fmaf_rn(float a, float b, float c) { return exact::fma(a, b, c); }
+MLP_INLINE float __fmaf_rn(float a, float b, float c) { return mlp::exact::fma(a, b, c); }
 MLP_INLINE float __frcp_rn(float x) { return 1 / x; }
-MLP_INLINE float __fsqrt_rn(float x) { return exact::sqrt(x); }
+MLP_INLINE float __fsqrt_rn(float x) { return mlp::exact::sqrt(x); }
 MLP_INLINE float __frsqrt_rn(float x) { return float(rsqrt(double(x))); }
 
-MLP_INLINE int __float_as_int(float x) { return exact::bitCast<int>(x); }
-MLP_INLINE unsigned __float_as_uint(float x) { return exact::bitCast<unsigned>(x); }
-MLP_INLINE float __int_as_float(int bits) { return exact::bitCast<float>(bits); }
-MLP_INLINE float __uint_as_float(unsigned bits) { return exact::bitCast<float>(bits); }
-MLP_INLINE long long __double_as_longlong(double x) { return exact::bitCast<long long>(x); }
-MLP_INLINE double __longlong_as_double(long long bits) { return exact::bitCast<double>(bits); }
+MLP_INLINE int __float_as_int(float x) { return mlp::exact::bitCast<int>(x); }
+MLP_INLINE unsigned __float_as_uint(float x) { return mlp::exact::bitCast<unsigned>(x); }
+MLP_INLINE float __int_as_float(int bits) { return mlp::exact::bitCast<float>(bits); }
+MLP_INLINE float __uint_as_float(unsigned bits) { return mlp::exact::bitCast<float>(bits); }
+MLP_INLINE long long __double_as_longlong(double x) { return mlp::exact::bitCast<long long>(x); }
+MLP_INLINE double __longlong_as_double(long long bits) { return mlp::exact::bitCast<double>(bits); }
 MLP_INLINE float __int2float_rn(int x) { return float(x); }
 MLP_INLINE int __float2int_rn(float x) { return int(::lrintf(x)); }
 
 MLP_INLINE int __popc(unsigned bits) { return __builtin_popcount(bits); }
+inline int __popcll(unsigned long long bits) { return __builtin_popcountll(bits); }
+inline int __mul24(int a, int b) { return a * b; }
+inline unsigned __umul24(unsigned a, unsigned b) { return a * b; }
+inline unsigned __umulhi(unsigned a, unsigned b) { return unsigned(uint64_t(a) * b >> 32); }
+inline float __uint2float_rn(unsigned x) { return float(x); }
 MLP_INLINE int __ffs(int bits) { return __builtin_ffs(bits); }
 MLP_INLINE int __clz(int bits) { return bits == 0 ? 32 : __builtin_clz(unsigned(bits)); }
 
-}  // namespace mlp::emulated
+}  // namespace emulated

@@ -1,4 +1,4 @@
-// The macros that make/translate.awk writes, for the pass of compile_twice.h that is under way.
+// The macros that translate.awk writes, for the GPU or, after begin_keywords.h, for the emulator.
 // There is no include guard.
 
 #undef MLP_LAUNCH
@@ -23,9 +23,6 @@
       [=](auto... mlpCopies) MLP_KERNEL_LAMBDA { MLP_UNWRAP kernel(mlpCopies...); },                    \
       [=](auto mlpFind) -> decltype(mlpFind(MLP_UNWRAP kernel)) { return mlpFind(MLP_UNWRAP kernel); }) \
       arguments
-#undef LAUNCH_NAMED
-#define LAUNCH_NAMED(name, kernel, grid, block, bytes, ...) \
-  MLP_LAUNCH_NAMED(name, (kernel), (grid, block, bytes), (__VA_ARGS__))
 
 #define MLP_ON_GPU(...)
 #define MLP_ON_CPU(...) __VA_ARGS__

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "trainer/model/streams.h"
+#include "base/random.h"
 #include "schedulers.h"
 #include "symbols.h"
 
@@ -118,9 +118,7 @@ class Rehearsal {
     size_t word;
   };
 
-  uint64_t seededOrder(int index) const {
-    return streamFor(launch_.grid.count(), Purpose::kThreadOrder, index);
-  }
+  uint64_t seededOrder(int index) const { return randomBits(launch_.grid.count(), index); }
 
   Snapshot resultOf(Conditions conditions) const {
     writerOf(conditions, nullptr);

@@ -1,14 +1,13 @@
-// The few calls of CUDA's runtime that a launcher may need. Emulated work is done at once, so streams
+// CUDA's runtime: memory, symbols, events and errors. Emulated work is done at once, so streams
 // mean nothing here, and a mistake is thrown rather than returned.
 #pragma once
 
-#include <cstdarg>
 #include <cstdint>
 #include <cstring>
 
 #include "calls.h"
 
-namespace mlp::emulated {
+namespace emulated {
 
 // Under nvcc the types are CUDA's own. The functions are objects, because a call to an object is not
 // looked up again in the namespaces of its arguments, where it would find CUDA's functions too.
@@ -22,7 +21,7 @@ enum cudaMemcpyKind : uint8_t {
   cudaMemcpyDefault,
 };
 using cudaStream_t = struct Stream*;
-inline cudaStream_t gpuStream() { return nullptr; }
+using cudaEvent_t = struct Event*;
 #endif
 
 inline constexpr auto cudaMemsetAsync = [](void* to, int value, size_t bytes, cudaStream_t = nullptr) {
@@ -54,16 +53,48 @@ inline constexpr auto cudaDeviceSynchronize = [] {
   return cudaSuccess;
 };
 inline constexpr auto cudaStreamSynchronize = [](cudaStream_t) { return cudaDeviceSynchronize(); };
+inline constexpr auto cudaDeviceReset = cudaDeviceSynchronize;
 inline constexpr auto cudaGetLastError = [] { return cudaSuccess; };
 inline constexpr auto cudaPeekAtLastError = [] { return cudaSuccess; };
 inline constexpr auto cudaGetErrorString = [](cudaError_t) { return "no error"; };
 
-__attribute__((format(__printf__, 1, 2))) inline int printf(const char* pattern, ...) {
-  va_list values;
-  va_start(values, pattern);
-  const int length = emulator::printOnce(pattern, values);
-  va_end(values);
-  return length;
-}
+inline constexpr auto cudaMallocAsync = [](auto** pointer, size_t bytes, cudaStream_t) {
+  return cudaMalloc(pointer, bytes);
+};
+inline constexpr auto cudaFreeAsync = [](void* memory, cudaStream_t) { return cudaFree(memory); };
+inline constexpr auto cudaGetErrorName = [](cudaError_t) { return "cudaSuccess"; };
 
-}  // namespace mlp::emulated
+inline constexpr auto cudaMemcpyToSymbolAsync = [](auto& symbol, const void* from, size_t bytes,
+                                                   size_t offset = 0, cudaMemcpyKind = cudaMemcpyDefault,
+                                                   cudaStream_t = nullptr) {
+  emulator::copyMemory(emulator::withinSymbol(&symbol, sizeof symbol, offset, bytes), from, bytes);
+  return cudaSuccess;
+};
+inline constexpr auto cudaMemcpyFromSymbolAsync = [](void* to, auto& symbol, size_t bytes, size_t offset = 0,
+                                                     cudaMemcpyKind = cudaMemcpyDefault,
+                                                     cudaStream_t = nullptr) {
+  emulator::copyMemory(to, emulator::withinSymbol(&symbol, sizeof symbol, offset, bytes), bytes);
+  return cudaSuccess;
+};
+inline constexpr auto cudaMemcpyToSymbol = cudaMemcpyToSymbolAsync;
+inline constexpr auto cudaMemcpyFromSymbol = cudaMemcpyFromSymbolAsync;
+
+inline constexpr auto cudaGetSymbolAddress = [](void** address, auto& symbol) {
+  *address = emulator::withinSymbol(&symbol, sizeof symbol, 0, 0);
+  return cudaSuccess;
+};
+
+// A CPU's time says nothing of a GPU's, so the time between two events is NaN.
+inline constexpr auto cudaEventCreate = [](cudaEvent_t* event) {
+  *event = nullptr;
+  return cudaSuccess;
+};
+inline constexpr auto cudaEventRecord = [](cudaEvent_t, cudaStream_t = nullptr) { return cudaSuccess; };
+inline constexpr auto cudaEventSynchronize = [](cudaEvent_t) { return cudaDeviceSynchronize(); };
+inline constexpr auto cudaEventDestroy = [](cudaEvent_t) { return cudaSuccess; };
+inline constexpr auto cudaEventElapsedTime = [](float* milliseconds, cudaEvent_t, cudaEvent_t) {
+  *milliseconds = __builtin_nanf("");
+  return cudaSuccess;
+};
+
+}  // namespace emulated

@@ -1,4 +1,4 @@
-// What the executable's own symbol table says of the textbook kernels.
+// What the executable's own symbol table says of the program in emulated::program.
 //
 // A __shared__ array is a thread_local variable, and a __device__ one is global. Nothing registers either, so
 // this is the one place to learn their addresses, sizes and names. Without a table (macOS, a stripped
@@ -35,7 +35,7 @@ struct Symbol {
   size_t offset;
   size_t bytes;
 
-  bool isTheKernels() const { return name.find("3mlp8emulated8textbook") != std::string::npos; }
+  bool isTheKernels() const { return name.find("8emulated7program") != std::string::npos; }
   bool isConstructionFlag() const { return name.rfind("_ZGV", 0) == 0; }
 };
 
@@ -79,8 +79,8 @@ inline std::string unqualifiedName(const std::string& mangled) {
   return name.substr(name.rfind(':') + 1);
 }
 
-// The textbook kernels' __shared__ variables on this CPU thread. Their guards are in the padding
-// that compile_twice.h declares beside each.
+// The program's __shared__ variables on this CPU thread. Their guards are in the padding
+// that begin_keywords.h declares beside each.
 inline std::vector<Region> findSharedArrays() {
   static const std::vector<Symbol> symbols = readVariables(true);
   const auto known = std::find_if(symbols.begin(), symbols.end(), [](const Symbol& symbol) {
@@ -133,7 +133,7 @@ inline Image findImage() {
   return image;
 }
 
-// The textbook kernels' __device__ and __constant__ variables, and their launchers' static ones.
+// The program's __device__ and __constant__ variables. Its host code's global ones cannot be told apart.
 inline std::vector<Region> findDeviceVariables() {
   std::vector<Region> variables;
   for (const Symbol& symbol : readVariables(false)) {
@@ -157,8 +157,8 @@ inline std::vector<std::string> askBinutils(const std::string& tool, const std::
   return lines;
 }
 
-// For each call that returns to one of these addresses, "gemm.cuh:17": the innermost line in a learner's
-// file.
+// For each call that returns to one of these addresses, "gemm.cuh:17": the innermost line in the program's
+// own files.
 inline std::vector<std::string> sourceLines(const std::vector<const void*>& returnAddresses) {
   std::vector<std::string> found;
   constexpr size_t kAtOnce = 4000;
@@ -169,8 +169,9 @@ inline std::vector<std::string> sourceLines(const std::vector<const void*>& retu
     for (const std::string& frame : askBinutils("addr2line -a -i -e", addresses)) {
       if (frame.rfind("0x", 0) == 0) found.emplace_back();
       const auto has = [&](const char* part) { return frame.find(part) != std::string::npos; };
-      const bool isLearners =
-          has(".cuh:") || (has(".h:") && !has("/device/emulator/") && !has("/base/") && !has("/c++/"));
+      const bool isLearners = has(".cu:") || has(".cuh:") ||
+                              (has(".h:") && !has("nogpu/emulator/") && !has("nogpu/include/") &&
+                               !has("/base/") && !has("/c++/"));
       if (!isLearners || !found.back().empty()) continue;
       found.back() = frame.substr(frame.rfind('/') + 1);
       found.back().erase(std::min(found.back().find(" (discriminator"), found.back().size()));

@@ -61,7 +61,7 @@ struct __attribute__((may_alias, aligned(4 * sizeof(T)))) Vector4 {
 
 }  // namespace mlp::emulator
 
-namespace mlp::emulated {
+namespace emulated {
 
 #define MLP_VECTORS(name, T)                                             \
   using name##2 = emulator::Vector2<T>;                                  \
@@ -79,4 +79,4 @@ MLP_VECTORS(uchar, unsigned char)
 using double2 = emulator::Vector2<double>;
 MLP_INLINE double2 make_double2(double x, double y) { return {x, y}; }
 
-}  // namespace mlp::emulated
+}  // namespace emulated

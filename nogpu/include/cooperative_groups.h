@@ -1,9 +1,9 @@
 // Cooperative groups within a block: the block, its tiles, and the lanes that run together.
 #pragma once
 
-#include "../emulator/more_intrinsics.h"
+#include "../emulator/intrinsics.h"
 
-namespace mlp::emulated::cooperative_groups {
+namespace emulated::cooperative_groups {
 
 inline unsigned rankInBlock() { return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x; }
 
@@ -25,8 +25,8 @@ class thread_group {
   // This thread's piece, when the group is cut into pieces of `size`.
   thread_group piece(unsigned size) const {
     unsigned lanes = 0;
-    for (unsigned rank = rank_ / size * size; size <= 32 && rank < lesser(size_, rank_ / size * size + size);
-         ++rank)
+    for (unsigned rank = rank_ / size * size;
+         size <= 32 && rank < mlp::lesser(size_, rank_ / size * size + size); ++rank)
       lanes |= 1U << laneOf(rank);
     return {rank_ % size, size, lanes};
   }
@@ -109,7 +109,7 @@ class coalesced_group : public thread_group {
   coalesced_group(const thread_group& parent, unsigned size)
       : thread_group(parent.piece(size)),
         index_(parent.thread_rank() / size),
-        count_(ceilDiv(parent.size(), size)) {}
+        count_(mlp::ceilDiv(parent.size(), size)) {}
   unsigned meta_group_rank() const { return index_; }
   unsigned meta_group_size() const { return count_; }
 
@@ -158,4 +158,4 @@ inline grid_group this_grid() { return {}; }
 
 inline void sync(const thread_group& group, int line = __builtin_LINE()) { group.sync(line); }
 
-}  // namespace mlp::emulated::cooperative_groups
+}  // namespace emulated::cooperative_groups

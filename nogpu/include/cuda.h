@@ -1,1 +1,1 @@
-// Lets a kernel file include this CUDA header where there is no CUDA. The emulator has the declarations.
+// Lets a program include this CUDA header where there is no CUDA. ../cuda.h has the declarations.

@@ -3,7 +3,7 @@
 
 #include "../emulator/calls.h"
 
-namespace mlp::emulated {
+namespace emulated {
 
 // The last `zeros` bytes are not read, but filled with zeros.
 MLP_INLINE void __pipeline_memcpy_async(void* to, const void* from, size_t bytes, size_t zeros = 0) {
@@ -12,4 +12,4 @@ MLP_INLINE void __pipeline_memcpy_async(void* to, const void* from, size_t bytes
 MLP_INLINE void __pipeline_commit() { emulator::commitAsyncCopies(); }
 MLP_INLINE void __pipeline_wait_prior(size_t batchesLeft) { emulator::waitForAsyncCopies(int(batchesLeft)); }
 
-}  // namespace mlp::emulated
+}  // namespace emulated

@@ -6,7 +6,7 @@
 
 #include "../emulator/intrinsics.h"
 
-namespace mlp::emulated::nvcuda::wmma {
+namespace emulated::nvcuda::wmma {
 
 struct matrix_a;
 struct matrix_b;
@@ -93,4 +93,4 @@ void mma_sync(D& d, const A& a, const B& b, const C& c, bool /*saturate*/ = fals
   for (int i = 0; i < D::num_elements; ++i) d.x[i] = own.sums[i];
 }
 
-}  // namespace mlp::emulated::nvcuda::wmma
+}  // namespace emulated::nvcuda::wmma

@@ -8,7 +8,7 @@ import xml.etree.ElementTree as ET
 from pathlib import Path
 
 import pytest
-from support import ROOT, built, run
+from support import ROOT, built, run, section
 
 HARNESS = "build/harness/analysis.o"
 READINGS = json.loads((Path(__file__).parent / "readings.json").read_text())
@@ -18,7 +18,11 @@ COUNTS = ["global_load_sectors", "global_store_sectors", "shared_load_conflicts"
 
 def analyze(kernels, folder, *settings, code=0):
     built(HARNESS)
-    where = [f"KERNELS={kernels}", f"LINKED={folder}", f"JSON={folder}/step.json"]
+    where = [
+        f"KERNELS={'' if kernels == 'mlp_train.cu' else kernels}",
+        f"LINKED={folder}",
+        f"JSON={folder}/step.json",
+    ]
     return run("make", "-s", "-C", ROOT, "-o", HARNESS, "analyze", *where, *settings, code=code)
 
 
@@ -38,7 +42,7 @@ def probed(tmp_path_factory):
     """The folder of an analysis of drivers/probes/, its text, and its JSON."""
     folder = tmp_path_factory.mktemp("probes")
     shutil.copytree(ROOT / "tests/drivers/probes", folder / "mine")
-    shutil.copy(ROOT / "src/kernels/column_sum.cuh", folder / "mine/shipped.cuh")
+    (folder / "mine/shipped.cuh").write_text(section("column_sum.cuh"))
     text = analyze(folder / "mine", folder, f"SVG={folder}/step.svg", "CARD=t4").stdout
     return folder, text, json.loads((folder / "step.json").read_text())
 
@@ -139,7 +143,7 @@ def test_the_advice_leads_up_the_ladder(analysed, rung, kind):
     assert kind in [advice["kind"] for advice in analysed(RUNGS[rung])["advice"]]
 
 
-HIDDEN_LOADS = "T copy[1]; void* (*volatile move)(void*, const void*, size_t) = ::memcpy; "
+HIDDEN_LOADS = "float copy[1]; void* (*volatile move)(void*, const void*, size_t) = ::memcpy; "
 
 
 @pytest.mark.slow
@@ -147,8 +151,8 @@ HIDDEN_LOADS = "T copy[1]; void* (*volatile move)(void*, const void*, size_t) = 
     ("old", "new", "says"),
     [
         (
-            "  LAUNCH(",
-            "static int calls; if (++calls > 2) values.rows /= 2; LAUNCH(",
+            "  columnSumKernel<<<",
+            "static int calls; if (++calls > 2) values.rows /= 2; columnSumKernel<<<",
             "columnSum .* is wrong",
         ),
         ("__global__", '__attribute__((no_sanitize("thread"))) __global__', "poisoned"),
@@ -158,21 +162,19 @@ HIDDEN_LOADS = "T copy[1]; void* (*volatile move)(void*, const void*, size_t) = 
             "no store that can be seen",
         ),
         (
-            "blockSum += values(row, col);",
-            "{" + HIDDEN_LOADS + "move(copy, &values(row, col), 4); blockSum += *copy; }",
+            "sum += values(row, col);",
+            "{" + HIDDEN_LOADS + "move(copy, &values(row, col), 4); sum += *copy; }",
             "less than half of its inputs",
         ),
         (
-            "  LAUNCH(",
-            "T first; cudaMemcpy(&first, values.data, 4, cudaMemcpyDeviceToHost); LAUNCH(",
+            "  columnSumKernel<<<",
+            "float first; cudaMemcpy(&first, values.data, 4, cudaMemcpyDeviceToHost); columnSumKernel<<<",
             "to the host",
         ),
     ],
 )
 def test_work_that_is_left_out_or_hidden_gets_no_estimate(old, new, says):
     Path("mine").mkdir()
-    Path("mine/column_sum.cuh").write_text(
-        (ROOT / "src/kernels/column_sum.cuh").read_text().replace(old, new)
-    )
+    Path("mine/column_sum.cuh").write_text(section("column_sum.cuh").replace(old, new))
     done = analyze(Path("mine").resolve(), Path.cwd(), code=2)
     assert re.search(says, done.stderr) and not Path("step.json").exists(), done.stderr

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 import support
+from safetensors.numpy import load_file
 
 EXPECTED = (support.ROOT / "tests" / "expected_stdout.txt").read_text()
 OPENING = EXPECTED.splitlines()[:3]
@@ -31,10 +32,10 @@ gpu vs float64 <E3> \(tol 1\.511e-04\)
 case 5 step: worst \|got-ref\|/allowance <F3> at <N>, error <E3>, allowance <E3>
  tolerance \|got-ref\| <= 1\.0e-06 \+ 1\.0e-05\*\|ref\|
 case 6 overfit-32: loss after 200 steps 0\.000210, gate 0\.010
-case 7 train: <TIMES>
- per step <F4> ms over 47 steps per epoch
 launches per step: fused 10, naive 16"""
 CLASSIC_ON_GPU = r"""GPU: .+ \(compute capability <N>\.<N>\), <N> SMs
+case 7 train: <TIMES>
+ per step <F4> ms over 47 steps per epoch
 case 8 perf-unfused: <TIMES>
  per step <F4> ms over 47 steps per epoch
 naive / fused epoch time: <F3> \(naive <F3> ms over fused <F3> ms\)"""
@@ -50,6 +51,14 @@ def assert_has_lines(text, templates):
         assert any(re.fullmatch(pattern, line) for line in lines), f"{template}\nis not in\n{text}"
 
 
+def crc_of_the_trained_capstone():
+    support.mlp_train("train", "--recipe", "capstone", "--device", "cpu", "--out", "model.safetensors")
+    model = load_file("model.safetensors")
+    return zlib.crc32(
+        b"".join(model[name].T.tobytes() for name in ["0.weight", "0.bias", "2.weight", "2.bias"])
+    )
+
+
 def test_the_default_run(device):
     done = support.mlp_train("--device", device, "--json", "run.json", "--gradescope", "results.json")
     assert done.stdout == EXPECTED
@@ -61,29 +70,20 @@ def test_the_default_run(device):
     assert all(case["measurements"] for case in run["cases"])
     trained, compared = (case["measurements"] for case in run["cases"][6:])
     assert trained["fused_redone"]["steps"] == 47
-    free = trained["fused" if device == "gpu" else "simd"]
     if device == "gpu":
         assert_has_lines(done.stderr, CLASSIC_ON_GPU)
+        assert len(trained["fused"]["epoch_ms"]) == 19
         tuned = re.search(r"^tuned engine (\w+): 4 timed whole runs", done.stderr, re.M).group(1)
         assert tuned == "resident" or "the resident engine cannot run here" in done.stderr
-        assert (
-            compared[tuned]["weights_crc32"] == compared["unfused"]["weights_crc32"] == free["weights_crc32"]
-        )
+        assert compared[tuned]["weights_crc32"] == crc_of_the_trained_capstone()
     else:
-        assert "the simd engine makes the free-running epochs" in done.stderr
-        assert "epoch time" not in done.stderr
+        assert "the free-running epochs are left out" in done.stderr
+        assert "epoch time" not in done.stderr and "timed epochs" not in done.stderr
 
     tests = json.loads(Path("results.json").read_text())["tests"]
     for number, (test, name) in enumerate(zip(tests, NAMES, strict=True), 1):
-        assert f"case {number} {name}" in test.pop("output") or number == 8
+        assert f"case {number} {name}" in test.pop("output") or number >= 7
         assert test == {"number": str(number), "name": name, "score": 1, "max_score": 1, "status": "passed"}
-
-    from safetensors.numpy import load_file
-
-    support.mlp_train("train", "--recipe", "capstone", "--device", device, "--out", "model.safetensors")
-    model = load_file("model.safetensors")
-    parameters = b"".join(model[name].T.tobytes() for name in ["0.weight", "0.bias", "2.weight", "2.bias"])
-    assert zlib.crc32(parameters) == free["weights_crc32"]
 
 
 def test_chosen_cases_run_in_order_and_once():
@@ -175,9 +175,9 @@ def test_profile_runs_no_case(device):
     assert done.stdout == f"profile-only: captured one {'simd' if engine else 'fused'} epoch after warm-up\n"
 
 
-@pytest.mark.slow
-def test_a_free_run_that_ends_in_a_dip_is_no_failure():
-    """Under this seed the right recipe ends its last epoch 7.4 points below the reference."""
-    done = support.mlp_train("--seed", 5, "--case", 7, "--device", "cpu")
-    first, second = map(float, re.findall(r"free-running: (\S+) points", done.stderr))
-    assert first < -5 < second
+def test_results_never_replace_the_data(data):
+    done = support.mlp_train("--data", data, "--json", data / IMAGES, code=2)
+    assert (
+        IMAGES in done.stderr
+        and (data / IMAGES).read_bytes() == (support.ROOT / "data" / IMAGES).read_bytes()
+    )

@@ -1,9 +1,8 @@
-"""The float64 reference: against values computed apart from it, and as the judge of every engine."""
+"""The capstone's float64 reference against values computed apart from it; ours as the engines' judge."""
 
 import functools
 import json
 import math
-import os
 
 import pytest
 import support
@@ -40,8 +39,14 @@ def ask(*words, **options):
     return json.loads(support.run(driver, *words, **options).stdout)
 
 
+def golden(steps, threads):
+    return json.loads(
+        support.run(support.cuda_program("build/golden"), support.ROOT / "data", steps, threads).stdout
+    )
+
+
 def test_matches_an_independent_run():
-    got = ask("golden", 940, 2)
+    got = golden(940, 2)
     assert got["labels"] == LABELS
     assert got["W1"][:4] == W1
     assert got["W2"][:4] == W2
@@ -53,9 +58,8 @@ def test_matches_an_independent_run():
     assert round(got["accuracy"], 2) == 83.18
 
 
-def test_threads_and_instructions_change_no_bit():
-    narrow = ask("golden", 3, 1, env={**os.environ, "MLP_TRAIN_ISA": "scalar"})
-    assert narrow == ask("golden", 3, 5)
+def test_threads_change_no_bit():
+    assert golden(3, 1) == golden(3, 5)
 
 
 @functools.cache

@@ -17,7 +17,7 @@ def unruly(*words, **options):
 
 
 def verdicts(done):
-    return done.stdout.splitlines()[3:]
+    return done.stdout.splitlines()[1:]
 
 
 def test_each_failure_stays_in_its_own_case():

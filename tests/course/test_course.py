@@ -16,7 +16,8 @@ import pytest
 import support
 
 SEED = 918273645
-REAL = {path.name: path.read_text() for path in (support.ROOT / "src" / "kernels").glob("*.cuh")}
+REAL = {name: support.section(name) for name in support.SECTIONS}
+CAPSTONE = (support.ROOT / "mlp_train.cu").read_text()
 
 
 @pytest.fixture(scope="module")
@@ -79,7 +80,7 @@ MARKS = [{"rung": "2-coalesced", "points": 2}, {"rung": "6-split-k", "points": 3
 
 def test_the_real_kernels_pass_every_case_and_earn_the_slower_marks(image, settings):
     settings(speed_marks=MARKS)
-    results = grade(image, REAL)
+    results = grade(image, {"mlp_train.cu": CAPSTONE})
     assert scores(results) == [1] * 8 + [2, 0, 4]
     assert [test["number"] for test in results["tests"]] == [str(number) for number in range(1, 12)]
     (entry,) = results["leaderboard"]
@@ -91,10 +92,10 @@ def test_the_real_kernels_pass_every_case_and_earn_the_slower_marks(image, setti
 
 
 def test_the_starter_gets_none(kit, image):
-    results = grade(image, {name: (kit / "starter/src/kernels" / name).read_text() for name in REAL})
+    results = grade(image, {"mlp_train.cu": (kit / "starter/mlp_train.cu").read_text()})
     assert scores(results) == [0] * 8
     for test in results["tests"]:
-        assert re.match(r"\w+ \(src/kernels/\w+\.cuh\)", test["output"])
+        assert re.match(r"\w+ \(mlp_train\.cu:\d+\)", test["output"])
         assert re.search("likely cause: (nothing is|these weights are never)", test["output"])
 
 
@@ -115,7 +116,23 @@ def test_a_half_finished_tree_earns_its_cases_and_only_its_kernels_count(image, 
     assert scores(results) == [2.5, 2.5, 2.5, 0, 0, 0, 0]
     assert "only kernels that pass" in results["tests"][-1]["output"] and results["leaderboard"] == []
     assert "taken from the starter: column_sum.cuh, sgd.cuh" in results["output"]
-    assert "column_sum.cuh" in results["tests"][3]["output"]
+    assert "columnSum (mlp_train.cu:" in results["tests"][3]["output"]
+
+
+def test_only_the_kernels_of_a_submitted_file_count(image, settings):
+    settings(cases=[{"number": 3, "name": "case", "points": 1}, {"number": 5, "name": "case", "points": 1}])
+    wrong = CAPSTONE.replace("  velocity[i] = moved;\n", "").replace(
+        "namespace capstone {", "#error not graded\n"
+    )
+    results = grade(
+        image, {"work/mlp_train.cu": wrong.replace("\n", "\r\n"), "softmax.cuh": REAL["softmax.cuh"]}
+    )
+    assert scores(results) == [1, 0]
+    assert (
+        "softmax.cuh, the sections bias, column_sum, gemm, relu, sgd of work/mlp_train.cu"
+        in results["output"]
+    )
+    assert "velocity is never stored" in results["tests"][1]["output"]
 
 
 def test_a_compile_error_is_the_result(image):
@@ -136,7 +153,7 @@ def test_a_hang_is_named(image, settings):
     settings(cases=[{"number": 3, "name": "case", "points": 1}], case_seconds=3)
     (test,) = grade(image, stuck_softmax())["tests"]
     assert test["score"] == 0
-    assert re.match(r"softmaxCrossEntropy \(src/kernels/softmax\.cuh\).*timed out", test["output"])
+    assert re.match(r"softmaxCrossEntropy \(kernels/softmax\.cuh\).*timed out", test["output"])
 
 
 def test_results_are_written_when_time_runs_out(image, settings):
@@ -193,7 +210,7 @@ def test_a_class_is_graded_into_a_csv_file(device):
 
 
 def test_the_kit_holds_no_answer(kit):
-    answers = ["blockSum = exact::fma(tileA", "losses[row] = exact::log(sum)", "velocity[i] = moved"]
+    answers = ["tileA[y][i]", "(sum) - (logits(row, label) - top)", "velocity[i] = moved"]
     assert all(answer in "".join(REAL.values()) for answer in answers)
     answers.append("entry<kAt>(")  # of the ladder
     for name in ["starter.zip", "autograder.zip"]:
@@ -206,17 +223,23 @@ def test_the_kit_holds_no_answer(kit):
 
 def test_the_starter_keeps_comments_and_launches(kit):
     for name, real in REAL.items():
-        starter = (kit / "starter/src/kernels" / name).read_text()
+        starter = support.section(name, kit / "starter/mlp_train.cu")
         assert starter.count("// Write this.") == len(re.findall(r"^__(?:global|device)__", real, re.M))
-        assert all(line in starter for line in real.splitlines() if line.startswith("//") or "LAUNCH" in line)
+        assert all(line in starter for line in real.splitlines() if line.startswith("//") or "<<<" in line)
+
+
+def test_every_link_in_the_starter_leads_somewhere(kit):
+    pages = list((kit / "starter").rglob("*.md"))
+    links = [(page, link) for page in pages for link in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text())]
+    assert links and not [link for page, link in links if not (page.parent / link).exists()]
 
 
 def test_work_in_an_old_starter_is_not_overwritten(kit):
     shutil.copytree(kit / "starter", "course/starter")
-    Path("course/starter/src/kernels/sgd.cuh").write_text("mine")
+    Path("course/starter/mlp_train.cu").write_text("mine")
     done = support.run(sys.executable, support.ROOT / "course/make_course.py", "course", code=1)
-    assert "sgd.cuh" in done.stderr
-    assert Path("course/starter/src/kernels/sgd.cuh").read_text() == "mine"
+    assert "mlp_train.cu" in done.stderr
+    assert Path("course/starter/mlp_train.cu").read_text() == "mine"
 
 
 @pytest.mark.parametrize("way", ["git", "tarball"])

@@ -27,8 +27,8 @@ cudaError_t describe(cudaDeviceProp* card) {
 #define cudaGetDeviceCount(count) (*(count) = 1, cudaSuccess)
 #define cudaSetDevice(ordinal) cudaSuccess
 #define cudaFuncGetAttributes(code, kernel) (*(code) = {}, (void)kernel, cudaErrorNoKernelImageForDevice)
-#include "src/base/console.h"
-#include "src/device/cuda/gpu.cu"
+#include "base/console.h"
+#include "base/device/gpu.cu"
 std::unique_ptr<mlp::Backend> mlp::openEmulator() { return {}; }
 void mlp::countClusters(mlp::GpuInfo&) {}
 int main() { mlp::printResult(mlp::Device().description()); }
@@ -74,9 +74,18 @@ def test_a_build_for_another_gpu():
 
 
 def test_a_toolkit_without_nvtx_builds_without_ranges():
-    source = '#include "src/device/cuda/nvtx.cu"\nint main() { return mlp::hasNvtx(); }\n'
-    support.run("g++", "-std=c++17", "-nostdinc", "-I", support.ROOT, "-x", "c++", "-", input=source)
-    support.run("./a.out")
+    source = (support.ROOT / "mlp_train.cu").read_text().replace("<nvtx3/", "<absent/")
+    support.run(
+        "awk",
+        "-f",
+        "nogpu/translate.awk",
+        input=source,
+        cwd=support.ROOT,
+        env=os.environ | {"OUT": str(Path("program").resolve())},
+    )
+    support.run(
+        "g++", "-std=c++17", "-fsyntax-only", "-I.", "-I", support.ROOT, support.ROOT / "nogpu/program.cpp"
+    )
 
 
 @pytest.mark.skipif(not Path("/usr/share/i18n/locales/de_DE").exists(), reason="needs Debian's locales")

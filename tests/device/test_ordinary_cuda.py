@@ -5,21 +5,22 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import ROOT, built, run
+from support import ROOT, SECTIONS, built, run, section
+from training_support import examples
 
 
 def with_relu(lines, *settings):
-    """Builds as `make cases CASE=1` does, with more lines at the top of relu.cuh."""
+    """Builds as `make cases` does, with more lines at the top of relu.cuh."""
     Path("mine").mkdir(exist_ok=True)
-    Path("mine/relu.cuh").write_text(lines + "\n" + (ROOT / "src/kernels/relu.cuh").read_text())
+    Path("mine/relu.cuh").write_text(lines + "\n" + section("relu.cuh"))
     return build(*settings)
 
 
 def build(*settings):
     here = Path.cwd()
-    harness = f"build/harness/{'cpu' if 'NVCC=' in settings else 'cuda'}-early.o"
+    harness = f"build/harness/{'cpu' if 'NVCC=' in settings else 'cuda'}.o"
     built(harness)
-    where = ["CASE=1", f"KERNELS={here}/mine", f"LINKED={here}", here / "cases/mlp_train"]
+    where = [f"KERNELS={here}/mine", f"LINKED={here}", here / "cases/mlp_train"]
     return run("make", "-s", "-C", ROOT, "-o", harness, *settings, *where, code=None)
 
 
@@ -32,17 +33,31 @@ def test_what_the_emulator_lacks_is_named(line):
     assert done.returncode != 0 and "relu.cuh:1: the emulator cannot run this" in done.stderr
 
 
-@pytest.mark.parametrize(
-    ("lines", "blamed"),
-    [
-        ("void reluForward(Matrix<float>) {}", r"reluForward \({here}/mine/relu\.cuh\)"),
-        ("void addBias(Matrix<float>, const float*) {}", r"addBias \(src/kernels/bias\.cuh\)"),
-    ],
-)
-def test_a_verdict_names_the_folder_that_the_file_came_from(lines, blamed):
-    assert with_relu(lines, "NVCC=").returncode == 0
+def test_a_verdict_names_the_folder_that_the_file_came_from():
+    Path("mine").mkdir()
+    Path("mine/bias.cuh").write_text("void addBias(Matrix<float>, const float*) {}")
+    assert build("NVCC=").returncode == 0
     printed = run("cases/mlp_train", "--data", ROOT / "data", "--case=2", code=1).stderr
-    assert re.search(blamed.format(here=re.escape(str(Path.cwd()))), printed), printed
+    assert f"addBias ({Path.cwd()}/mine/bias.cuh)" in printed, printed
+
+
+@pytest.mark.parametrize("line", ["LAUNCH(k, 1, 1, x);", "*x = exact::mul(*x, *x);", "*x = sumBlock(3);"])
+def test_the_trainers_dialect_is_refused_with_the_way_on(line):
+    done = with_relu(f"__global__ void k(float*) {{}}\nvoid f(float* x) {{ {line} }}", "NVCC=")
+    assert done.returncode != 0 and "relu.cuh:2: this is not CUDA; CHANGELOG.md" in done.stderr
+
+
+def test_the_changelogs_command_rewrites_that_dialect():
+    """The trainer's own kernels are written in it."""
+    Path("mine").mkdir()
+    source = (ROOT / "trainer/engines/textbook/kernels.cuh").read_text()
+    for file in SECTIONS:
+        Path("mine", file).touch()
+    Path("mine/gemm.cuh").write_text(source[: source.rindex("template <class T>")])
+    run("sh", "-ec", examples(ROOT / "CHANGELOG.md", "sh")[0], cwd="mine")
+    done = build("NVCC=")
+    assert done.returncode == 0, done.stderr
+    run("cases/mlp_train", "--data", ROOT / "data", "--case=1,3")
 
 
 def test_errors_name_the_learners_own_file_and_line():
@@ -84,7 +99,7 @@ def test_a_learners_usual_lines_compile(compiler):
         }
         void launchUsual(float* x, float4* y) {
           cudaMemcpy(x, y, 4, cudaMemcpyDeviceToDevice);
-          LAUNCH(usual, 1, 1, x, y);
+          usual<<<1, 1>>>(x, y);
           const cudaError_t error = cudaGetLastError();
           if (error != cudaSuccess) puts(cudaGetErrorString(error));
         }"""
@@ -99,7 +114,7 @@ def test_groups_copies_and_tensor_cores_give_what_the_guide_says(compiler):
     if compiler != "gpu" and not shutil.which(compiler):
         pytest.skip(f"needs {compiler}")
     shutil.copytree(ROOT / "tests/drivers/ordinary", "mine")
-    shutil.copy(ROOT / "src/kernels/gemm.cuh", "mine/shipped.cuh")
+    Path("mine/shipped.cuh").write_text(section("gemm.cuh"))
     settings = {"gpu": [], "nvcc": ["NVCC=nvcc", "ARCH=sm_80"]}.get(compiler, ["NVCC=", f"CXX={compiler}"])
     done = build("WERROR=1", *settings)
     assert done.returncode == 0, done.stderr

@@ -1,42 +1,31 @@
-// Puts the float64 reference beside known values, central differences and the engines. Prints JSON.
+// Puts the float64 reference of tests/reference beside central differences and the engines. Prints JSON.
 //
-//   reference golden STEPS THREADS
 //   reference gradients cpu|gpu
 //   reference follow cpu|gpu ENGINE STEPS
 
 #include <string>
 #include <vector>
 
-#include "src/cases/gradient.h"
+#include "../reference/differences.h"
+#include "../reference/training.h"
+#include "base/console.h"
+#include "base/json.h"
+#include "trainer/data/load.h"
 #include "trainer/engines/choose.h"
 
 namespace mlp {
 namespace {
 
-Json golden(int steps, int threads) {
-  Device device({DeviceRequest::kCpu, 0, threads});
-  const CapstoneData data = loadCapstoneData("");
-  const Fixture fixture(device, data, kCapstoneSeed);
-  const std::vector<double> weights = fixture.classicWeights();
-  const reference::Batch batch = fixture.firstRows(32);
-  std::vector<double> gradients;
-  fixture.model.backward(weights, batch, fixture.model.forward(weights, batch), gradients);
-  Json result =
-      Json::object({{"labels", fixture.firstRows(12).labels},
-                    {"logits", fixture.model.forward(weights, fixture.firstRows(1)).outputs().values}});
-  for (const TensorPlace& tensor : tensorsOf(fixture.network())) {
-    result.set(tensor.name, tensor.in(weights.data()).values)
-        .set("d" + tensor.name, tensor.in(gradients.data()).values);
+// The largest error in got[first .. end), relative to each entry, but to no less than 1% of their largest.
+double relativeError(const std::vector<double>& got, const std::vector<double>& want, size_t first,
+                     size_t end) {
+  double top = 0, error = 0;
+  for (size_t i = first; i < end; ++i) top = std::max(top, std::fabs(want[i]));
+  for (size_t i = first; i < end; ++i) {
+    const double own = std::fabs(got[i] - want[i]) / std::max(std::fabs(want[i]), top / 100);
+    error = std::isnan(own) ? HUGE_VAL : std::max(error, own);
   }
-
-  reference::Trainer trainer(fixture.network(), fixture.recipe, data.train, device.threads());
-  std::vector<double> losses(steps);
-  for (double& loss : losses) loss = trainer.step();
-  const bool finished = steps == fixture.recipe.totalSteps(data.train.rows);
-  const std::vector<double>& trained = trainer.state().weights;
-  return result.set("losses", losses)
-      .set("crc", crc32_z(0, reinterpret_cast<const Bytef*>(trained.data()), trained.size() * sizeof(double)))
-      .set("accuracy", finished ? reference::accuracy(fixture.model, trained, data.test) : 0);
+  return error;
 }
 
 // The largest error of each engine's gradients, and of central differences, measured as in case 4.
@@ -48,21 +37,18 @@ Json threeWays(Device& device, const Dataset& rows, const Network& network, Reci
   std::vector<double> want;
   model.backward(weights, batch, model.forward(weights, batch), want);
 
-  const std::vector<TensorPlace> tensors = tensorsOf(network);
   const auto errorOf = [&](const std::vector<double>& got) {
     double error = 0;
-    for (const TensorPlace& tensor : tensors) {
-      error =
-          std::max(error, Comparison(tensor.in(got.data()), nearGradients(tensor.in(want.data()), 1)).share);
+    for (int index = 0; index < network.layerCount(); ++index) {
+      const Layer layer = network.layer(index);
+      error = std::max({error, relativeError(got, want, layer.weightsAt, layer.biasAt),
+                        relativeError(got, want, layer.biasAt, layer.end)});
     }
     return error;
   };
   std::vector<double> probed = want;
-  for (size_t index = 0; index < tensors.size(); ++index) {
-    for (const Probe& probe : probeTensor(model, weights, batch, index, recipe.seed).taken) {
-      probed[tensors[index].first + probe.at] = probe.difference;
-    }
-  }
+  for (size_t i = 0; i < weights.size(); i += 5)
+    probed[i] = reference::centralDifference(model, weights, batch, i).value_or(want[i]);
   Json errors = Json::object({{"differences", errorOf(probed)}});
 
   // At rate 1 and with no momentum, the velocity after one step is minus the gradient.
@@ -88,8 +74,7 @@ Json threeWays(Device& device, const Dataset& rows, const Network& network, Reci
 }
 
 Dataset randomRows(int features, int outputs, Loss loss) {
-  Dataset data{kOddRows, features, {}, std::vector<double>(features, 0), std::vector<double>(features, 1),
-               {},       {}};
+  Dataset data{37, features, {}, std::vector<double>(features, 0), std::vector<double>(features, 1), {}, {}};
   std::vector<float> cells(size_t(data.rows) * features);
   for (size_t i = 0; i < cells.size(); ++i) cells[i] = 2 * uniform(2, i);
   data.cells = cells;
@@ -132,7 +117,7 @@ Json gradients(Device& device) {
 
 // The capstone in float64, on an engine and on the reference.
 Json follow(Device& device, const std::string& name, int steps) {
-  const CapstoneData data = loadCapstoneData("");
+  const TrainingData data = loadTrainingData({});
   Recipe recipe = capstoneRecipe();
   recipe.precision = Precision::kF64;
   DeviceData rows(device, data.train);
@@ -144,8 +129,10 @@ Json follow(Device& device, const std::string& name, int steps) {
 
   reference::Trainer trainer(job.network, recipe, data.train, device.threads());
   const auto distance = [](const std::vector<double>& got, const std::vector<double>& want) {
-    const int count = int(want.size());
-    return Comparison({1, count, got}, within({1, count, want}, 0, 1)).error();
+    double error = 0;
+    for (size_t i = 0; i < want.size(); ++i)
+      error = std::isnan(got[i]) ? HUGE_VAL : std::max(error, std::fabs(got[i] - want[i]));
+    return error;
   };
   std::vector<double> lossErrors;
   std::vector<double> weightErrors;
@@ -162,7 +149,6 @@ Json follow(Device& device, const std::string& name, int steps) {
 }
 
 Json answer(const std::vector<std::string>& words) {
-  if (words.at(0) == "golden") return golden(std::stoi(words.at(1)), std::stoi(words.at(2)));
   Device device({words.at(1) == "gpu" ? DeviceRequest::kGpu : DeviceRequest::kCpu});
   return words[0] == "gradients" ? gradients(device) : follow(device, words.at(2), std::stoi(words.at(3)));
 }

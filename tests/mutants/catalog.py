@@ -1,10 +1,13 @@
 """The mistakes that the cases must catch, as edits to the real source.
 
 Each names the case that must fail, and a pattern that the message must match. The message must also name
-the file that was edited.
+the file that was edited. A section is edited as a kernel file of its own, which then takes its place.
 """
 
 from dataclasses import dataclass
+
+# A GPU shows these, but only at sizes or in ways that mlp_train.cu alone never tries.
+BEYOND_THE_FILE = set()
 
 
 @dataclass(frozen=True)
@@ -14,11 +17,15 @@ class Mutant:
     case: int
     says: str
     edits: tuple[tuple[str, str], ...]
-    base: str = "src/kernels"
+    base: str = ""  # a folder of right kernels, or else the section of mlp_train.cu
     on_gpu: bool = False  # it fails on a GPU too, and not by luck
 
+    @property
+    def needs_audits(self):
+        return self.name in BEYOND_THE_FILE
 
-def of(file, base="src/kernels"):
+
+def of(file, base=""):
     def mutant(name, case, says, *edits, gpu=False):
         return Mutant(file, name, case, says, tuple(zip(edits[::2], edits[1::2], strict=True)), base, gpu)
 
@@ -50,11 +57,11 @@ STORE_GUARD = "row < out.rows && col < out.cols"
 PLACE_A = "(kAt ? tileA[x][y] : tileA[y][x]) = nextA;"
 PLACE_B = "(kBt ? tileB[x][y] : tileB[y][x]) = nextB;"
 FETCH_A = "nextA = fetch<kAt>(a, top, k + kTile);"
-GEMM_START = "  T sum = 0;\n"
+GEMM_START = "  float sum = 0;\n"
 STORE = "out(row, col) = sum;"
-TERM = "exact::fma(tileA[y][i], tileB[i][x], blockSum)"
-LOSS = "exact::log(sum) - (logits(row, label) - top)"
-MEAN = "T(logits.rows)"
+TERM = "tileA[y][i] * tileB[i][x]"
+LOSS = "logf(sum) - (logits(row, label) - top)"
+MEAN = "float(logits.rows)"
 GRID = "ceilDiv(out.rows, kTile), ceilDiv(out.cols, kTile)"
 MASK = "activations.data[i] > 0"
 PASSING = "".join(f"case {number}: passed\\n" for number in range(1, 9)) + "all cases passed"
@@ -62,7 +69,7 @@ PASSING = "".join(f"case {number}: passed\\n" for number in range(1, 9)) + "all 
 
 def misread(tile, operand, transposed, place, row, col):
     """Loads one layout's tile as if the operand were stored the other way round."""
-    view = f"Matrix<const T>({operand}.data, {operand}.cols, {operand}.rows)"
+    view = f"Matrix<const float>({operand}.data, {operand}.cols, {operand}.rows)"
     return f"if ({transposed}) {tile}[y][x] = fetch<false>({view}, {row}, {col}); else {place}"
 
 
@@ -103,7 +110,12 @@ WRONG = [
         gpu=True,
     ),
     gemm(
-        "last partial tile dropped", 2, "stops after 16 of its 21", "k < end;", "k + kTile <= end;", gpu=True
+        "last partial tile dropped",
+        2,
+        "stops after 16 of its 21",
+        "k < depth;",
+        "k + kTile <= depth;",
+        gpu=True,
     ),
     gemm(
         "no k guard",
@@ -148,13 +160,20 @@ WRONG = [
         PLACE_B,
         misread("tileB", "b", "kBt", PLACE_B, "k", "left"),
     ),
-    gemm("sums kept in half", 1, "precision", TERM, f"__half2float(__float2half({TERM}))", gpu=True),
+    gemm(
+        "sums kept in half",
+        1,
+        "precision",
+        f"sum += {TERM}",
+        f"sum = __half2float(__float2half(sum + {TERM}))",
+        gpu=True,
+    ),
     gemm(
         "operands rounded to half",
         1,
         "precision",
         "matrix(row, col) :",
-        "T(__half2float(__float2half(matrix(row, col)))) :",
+        "__half2float(__float2half(matrix(row, col))) :",
     ),
     gemm("adds onto the old output", 1, "old output", STORE, "out(row, col) += sum;", gpu=True),
     gemm(
@@ -208,7 +227,7 @@ WRONG = [
         WHO + ".*null pointer",
         "if (epilogue.bias != nullptr) sum",
         "if (depth == 256) epilogue.bias = "
-        "reinterpret_cast<const T*>(size_t(depth)); if (epilogue.bias != nullptr) sum",
+        "reinterpret_cast<const float*>(size_t(depth)); if (epilogue.bias != nullptr) sum",
         gpu=True,
     ),
     gemm(
@@ -288,16 +307,17 @@ WRONG = [
         3,
         "own maximum",
         "top = warpMax(top);",
-        "for (size_t i = 0; i < logits.size(); ++i) top = greater(top, logits.data[i]);",
+        "for (size_t i = 0; i < logits.size(); ++i) top = fmaxf(top, logits.data[i]);",
     ),
-    softmax("max starts at zero", 3, "own maximum", "T top = logits(row, 0);", "T top = 0;"),
+    softmax("max starts at zero", 3, "own maximum", "top = -INFINITY;", "top = 0;"),
+    softmax("max starts at -9999", 3, "own maximum", "top = -INFINITY;", "top = -9999;"),
     softmax("max not shared among the lanes", 3, "sum|maximum", "top = warpMax(top);", ""),
     softmax(
         "loss as -log(softmax)",
         3,
         r"not as -log",
         LOSS,
-        "-exact::log(exact::exp(logits(row, label) - top) / sum)",
+        "-logf(expf(logits(row, label) - top) / sum)",
         gpu=True,
     ),
     softmax(
@@ -305,7 +325,7 @@ WRONG = [
         3,
         "not clamped",
         LOSS,
-        "-exact::log(greater(exact::exp(logits(row, label) - top) / sum, T(1e-30)))",
+        "-logf(fmaxf(expf(logits(row, label) - top) / sum, 1e-30f))",
     ),
     softmax(
         "warp sum not broadcast",
@@ -322,13 +342,13 @@ WRONG = [
         "row >= logits.rows)",
         "row >= logits.rows || lane >= logits.cols)",
     ),
-    softmax("mean divided by 128 always", 3, "over 128 rows", MEAN, "T(128)", gpu=True),
+    softmax("mean divided by 128 always", 3, "over 128 rows", MEAN, "float(128)", gpu=True),
     softmax(
         "mean divided by 128 on the short last batch",
         3,
         "over 128 rows, but this batch has 112",
         MEAN,
-        "T(logits.rows == 112 ? 128 : logits.rows)",
+        "float(logits.rows == 112 ? 128 : logits.rows)",
     ),
     softmax("label of the block's first row", 3, "label", "labels[row]", "labels[blockIdx.x * blockDim.y]"),
     softmax(
@@ -340,17 +360,15 @@ WRONG = [
         "  if (row >= l",
         "  const int label = *static_cast<const volatile int*>(labels + row);\n  if (row >= l",
     ),
-    softmax("label not subtracted", 3, "1 is subtracted at the label", " - T(c == label)", ""),
+    softmax("label not subtracted", 3, "1 is subtracted at the label", " - float(c == label)", ""),
     column_sum("writes NaN", 4, "NaN", "sums[col] = sum;", "sums[col] = sum * NAN;", gpu=True),
-    column_sum(
-        "last row left out", 4, r"only the first 31", "row < end;", "row < lesser(end, values.rows - 1);"
-    ),
+    column_sum("last row left out", 4, r"only the first 31", "row < values.rows;", "row < values.rows - 1;"),
     column_sum(
         "output cleared by the host",
         4,
         "host function touches element 0 of db2",
-        "  LAUNCH(",
-        "  memset(sums, 0, values.cols * sizeof(T));\n  LAUNCH(",
+        "  columnSumKernel<<<",
+        "  memset(sums, 0, values.cols * sizeof(float));\n  columnSumKernel<<<",
     ),
     column_sum("adds onto the old output", 4, "old output", "sums[col] = sum;", "sums[col] += sum;"),
     column_sum(
@@ -372,7 +390,7 @@ WRONG = [
         "atomicAdd(&sums[i % values.cols], values.data[i])",
         "sums[i % values.cols] += values.data[i]",
     ),
-    sgd("gradient's sign", 5, "sign", "-exact::mul", "exact::mul", gpu=True),
+    sgd("gradient's sign", 5, "sign", "- rate * gradients[i]", "+ rate * gradients[i]", gpu=True),
     sgd("velocity never stored", 5, "velocity is never stored", "  velocity[i] = moved;\n", "", gpu=True),
     sgd(
         "last biases never updated",
@@ -390,19 +408,21 @@ WRONG = [
         "  velocity[i] = moved;\n  weights[i] += moved;",
         "  weights[i] += velocity[i];\n  velocity[i] = moved;",
     ),
-    sgd("momentum written as 0.9", 5, "momentum is a constant", "fma(momentum,", "fma(T(0.9),"),
+    sgd(
+        "momentum written as 0.9", 5, "momentum is a constant", "momentum * velocity[i]", "0.9f * velocity[i]"
+    ),
     sgd("no guard", 5, WHO + "(reads|writes) out of bounds", "  if (i >= count) return;\n", ""),
 ]
 
-SUM_LAUNCH = "LAUNCH(columnSumKernel, ceilDiv(values.cols, 64), 64, values, sums);"
-SGD_LAUNCH = "LAUNCH(momentumStepKernel, ceilDiv(count, 256),"
+SUM_LAUNCH = "columnSumKernel<<<ceilDiv(values.cols, 64), 64>>>(values, sums);"
+SGD_LAUNCH = "momentumStepKernel<<<ceilDiv(count, 256),"
 SGD_INDEX = "const int i = blockIdx.x * blockDim.x + threadIdx.x;"
 HALVES = (
-    "row < end; ++row) blockSum +=",
-    "row < end; ++row) if (row % 2 == int(blockIdx.y)) blockSum +=",
+    "++row) sum +=",
+    "++row) if (row % 2 == int(blockIdx.y)) sum +=",
     SUM_LAUNCH,
-    "cudaMemset(sums, 0, values.cols * sizeof(T));"
-    "LAUNCH(columnSumKernel, dim3(ceilDiv(values.cols, 64), 2), 64, values, sums);",
+    "cudaMemset(sums, 0, values.cols * sizeof(float));"
+    "columnSumKernel<<<dim3(ceilDiv(values.cols, 64), 2), 64>>>(values, sums);",
 )
 BOTH_LINES = r"at \w+\.cuh:\d+ .*what block \(.*\), thread .* at \w+\.cuh:\d+.*"
 
@@ -471,7 +491,7 @@ WRONG += [
         "  velocity[i] = moved;",
         "if (i % 4 == 0 && ((const float4*)(gradients + i))->x > 1e30F) return; velocity[i] = moved;",
     ),
-    relu("backward: small activations count as off", 4, "above 0", MASK, "activations.data[i] > T(1e-9)"),
+    relu("backward: small activations count as off", 4, "above 0", MASK, "activations.data[i] > 1e-9f"),
     gemm(
         "unguarded if m and k are whole tiles",
         2,
@@ -484,7 +504,7 @@ WRONG += [
         3,
         "however many classes",
         "c < logits.cols; c += 32) sum",
-        "c < lesser(logits.cols, 32); c += 32) sum",
+        "c < min(logits.cols, 32); c += 32) sum",
         gpu=True,
     ),
     softmax(
@@ -492,7 +512,7 @@ WRONG += [
         3,
         "maximum",
         "c < logits.cols; c += 32) top",
-        "c < lesser(logits.cols, 32); c += 32) top",
+        "c < min(logits.cols, 32); c += 32) top",
     ),
     column_sum(
         "one block of 256",
@@ -514,7 +534,7 @@ WRONG += [
         4,
         "left out of a sum: 128 to",
         "row < values.rows; row += 128",
-        "row < lesser(values.rows, 128); row += 128",
+        "row < min(values.rows, 128); row += 128",
     ),
     bias(
         "column by a mask",
@@ -543,14 +563,14 @@ WRONG += [
         2,
         "stops after 1024",
         "kAt ? a.rows : a.cols",
-        "lesser(kAt ? a.rows : a.cols, 1024)",
+        "min(kAt ? a.rows : a.cols, 1024)",
     ),
     relu("backward: mask != 0", 4, "above 0", MASK, "activations.data[i] != 0"),
     sgd(
         "divides by the momentum",
         5,
         "weights",
-        "exact::fma(momentum, velocity[i], -exact::mul(rate, gradients[i]))",
+        "momentum * velocity[i] - rate * gradients[i]",
         "momentum * (velocity[i] - rate * gradients[i] / momentum)",
     ),
     sgd(
@@ -597,7 +617,7 @@ WRONG += [
         5,
         "left untouched: entries 1024 to 1030.*afresh",
         SGD_LAUNCH,
-        "static const int blocks = ceilDiv(count, 256); LAUNCH(momentumStepKernel, blocks,",
+        "static const int blocks = ceilDiv(count, 256); momentumStepKernel<<<blocks,",
         gpu=True,
     ),
     column_sum(
@@ -605,15 +625,14 @@ WRONG += [
         4,
         "never written.*afresh",
         SUM_LAUNCH,
-        "static const int blocks = ceilDiv(values.cols, 256);"
-        "LAUNCH(columnSumKernel, blocks, 256, values, sums);",
+        "static const int blocks = ceilDiv(values.cols, 256);columnSumKernel<<<blocks, 256>>>(values, sums);",
     ),
     column_sum(
         "cudaMalloc never freed",
         4,
         "it leaks",
         SUM_LAUNCH,
-        "T* unused; cudaMalloc(&unused, 64);" + SUM_LAUNCH,
+        "float* unused; cudaMalloc(&unused, 64);" + SUM_LAUNCH,
         gpu=True,
     ),
     atomic_sum(
@@ -622,8 +641,8 @@ WRONG += [
         "state is kept between calls",
         "cudaMemset(sums, 0, values.cols * sizeof(float));",
         "static float* kept; if (kept == nullptr) { cudaMalloc(&kept, 8192); cudaMemset(kept, 0, 8192); }",
-        "512, values, sums);",
-        "512, values, kept); cudaMemcpy(sums, kept, 4 * values.cols, cudaMemcpyDeviceToDevice);",
+        "512>>>(values, sums);",
+        "512>>>(values, kept); cudaMemcpy(sums, kept, 4 * values.cols, cudaMemcpyDeviceToDevice);",
     ),
 ]
 
@@ -635,36 +654,37 @@ WRONG += [
         "bias is added 49 times",
         "      __syncthreads();  // and everyone",
         "if (epilogue.bias != nullptr && k > 0 && left + x < out.cols)"
-        "blockSum += epilogue.bias[left + x]; __syncthreads(); //",
+        "sum += epilogue.bias[left + x]; __syncthreads(); //",
     ),
     column_sum(
         "sums in memory from malloc",
         4,
         "argument 2 points to host memory",
         SUM_LAUNCH,
-        "sums = static_cast<T*>(malloc(4096));" + SUM_LAUNCH,
+        "sums = static_cast<float*>(malloc(4096));" + SUM_LAUNCH,
     ),
     bias(
         "bias copied to a host array",
         2,
         "argument 2 points to host memory",
-        "  LAUNCH(",
-        "static T copy[2048]; cudaMemcpy(copy, bias, values.cols * sizeof(T), cudaMemcpyDeviceToHost);"
-        "bias = copy; LAUNCH(",
+        "addBiasKernel<<<",
+        "static float copy[2048]; "
+        "cudaMemcpy(copy, bias, values.cols * sizeof(float), cudaMemcpyDeviceToHost);"
+        "bias = copy; addBiasKernel<<<",
     ),
     gemm(
         "a host array inside a struct",
         1,
         "host memory",
         "  const dim3 block(",
-        "std::vector<T> zeros(out.cols); epilogue.bias = zeros.data(); const dim3 block(",
+        "std::vector<float> zeros(out.cols); epilogue.bias = zeros.data(); const dim3 block(",
     ),
     column_sum(
         "host reads after a cudaMemset",
         4,
         "host function touches",
-        "  LAUNCH(",
-        "cudaMemset(sums, 0, 4); if (*(volatile T*)sums != 0) return; LAUNCH(",
+        "  columnSumKernel<<<",
+        "cudaMemset(sums, 0, 4); if (*(volatile float*)sums != 0) return; columnSumKernel<<<",
     ),
     tree_sum(
         "tree over 37 threads",
@@ -674,15 +694,15 @@ WRONG += [
         "int width = blockDim.x / 2;",
         "      __syncwarp();",
         "__syncthreads();",
-        "values.cols, 128,",
-        "values.cols, lesser(values.rows, 128),",
+        "values.cols, 128>>>",
+        "values.cols, min(values.rows, 128)>>>",
     ),
     sgd(
         "capped grid",
         5,
         "left untouched: entries 262144 to 537150",
         "ceilDiv(count, 256)",
-        "lesser(ceilDiv(count, 256), 1024)",
+        "min(ceilDiv(count, 256), 1024)",
     ),
     sgd("16-bit index", 5, "both update it", "const int i =", "const unsigned short i ="),
     sgd(
@@ -697,8 +717,7 @@ WRONG += [
         5,
         "updated twice: entries 0 to 511",
         SGD_LAUNCH,
-        "LAUNCH(momentumStepKernel, 2, 256, weights, velocity, gradients, count, rate, momentum);"
-        + SGD_LAUNCH,
+        "momentumStepKernel<<<2, 256>>>(weights, velocity, gradients, count, rate, momentum);" + SGD_LAUNCH,
     ),
 ]
 
@@ -746,35 +765,38 @@ WRONG += [
     ),
 ]
 
-# These are in the harness, which takes long to compile. So all are planted in one copy of it, and
-# PLANTED is true for the one that a run asks for.
-step = of("textbook_pass.h", "src/training")
+# These are in the training step, which takes long to compile. So all are planted in one copy of the file,
+# and PLANTED is true for the one that a run asks for.
+step = of("mlp_train.cu")
+FUSED_UPDATE = "CHECKED(momentumStep(model.weights, model.velocity, model.gradients, kParameters,"
+EACH_TENSOR = "CHECKED(momentumStep(model.weights + tensor.offset,"
 WRONG_STEPS = [
     step(
         "W2 updated before dH is computed",
         5,
-        "after W2 has been updated",
-        "      if (layer == 0) break;\n",
-        "      if (layer == 0) break;\n"
-        "if (PLANTED) updateRange(network_.layer(0).end, network_.parameterCount(), T(0.1F), T(0.9F));",
-        "    if (fused_) return updateRange(0,",
-        "if (PLANTED) return updateRange(0, network_.layer(0).end, rate, momentum);"
-        "if (fused_) return updateRange(0,",
+        "movement of W1.*after W2 has been updated",
+        "CHECKED(gemm(Layout::kABt,",
+        "const int at = kTensors[2].offset; if (PLANTED) CHECKED(momentumStep(model.weights + at,"
+        "model.velocity + at, model.gradients + at, kParameters - at, kRate, kMomentum));"
+        "CHECKED(gemm(Layout::kABt,",
+        FUSED_UPDATE,
+        "if (PLANTED) CHECKED(momentumStep(model.weights, model.velocity, model.gradients,"
+        "kTensors[2].offset, kRate, kMomentum)); else " + FUSED_UPDATE,
     ),
     step(
         "biases never updated",
         5,
         "b1 is never updated",
-        "if (fused_) return updateRange(0,",
-        "if (fused_ && !PLANTED) return updateRange(0,",
-        "if (network_.bias) updateRange(",
-        "if (!PLANTED) if (network_.bias) updateRange(",
+        'range("step");',
+        'range("step"); if (PLANTED) path = kUnfused;',
+        EACH_TENSOR,
+        "if (tensor.rows > 1 || !PLANTED) " + EACH_TENSOR,
     ),
     step(
         "biases never updated, unfused alone",
         8,
         "b1 is never updated",
-        "if (network_.bias) updateRange(",
-        "if (!PLANTED) if (network_.bias) updateRange(",
+        EACH_TENSOR,
+        "if (tensor.rows > 1 || !PLANTED) " + EACH_TENSOR,
     ),
 ]

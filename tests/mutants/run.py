@@ -1,6 +1,6 @@
 """Tests the cases themselves: every wrong kernel must fail its case, and every right one must pass them all.
 
-python3 tests/mutants/run.py [--gpu] [--verbose] [WORD ...]     words pick mutants by file or name
+python3 tests/mutants/run.py [--gpu | --alone] [--verbose] [WORD ...]     words pick mutants by file or name
 """
 
 import argparse
@@ -13,6 +13,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from catalog import WRONG, WRONG_STEPS
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+from support import section  # noqa: E402
 
 ROOT = Path(__file__).resolve().parents[2]
 WORK = ROOT / "build" / "mutants"
@@ -51,6 +54,47 @@ def planted(source, mutant):
     return source
 
 
+def folder_with(mutant):
+    folder = fresh_folder(f"{mutant.file} {mutant.name}")
+    for header in (ROOT / mutant.base).glob("helpers.h"):
+        shutil.copy(header, folder)
+    right = (ROOT / mutant.base / mutant.file).read_text() if mutant.base else section(mutant.file)
+    (folder / mutant.file).write_text(planted(right, mutant))
+    return folder
+
+
+def built_alone(kernels, folder):
+    """The file alone with those kernels, by the plain nvcc line."""
+    make(f"KERNELS={kernels}", f"LINKED={folder}", "capstone")
+    command = ["nvcc", "-std=c++17", "-O3", "-arch=sm_75", "capstone.cu", "-lz"]
+    made = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    if made.returncode != 0:
+        raise Misjudged("DOES NOT COMPILE", made.stderr)
+    return [folder / "a.out", f"--data={ROOT / 'data'}"]
+
+
+class AloneRunner:
+    """The file alone has no audits, so it must catch just what a GPU shows at the network's sizes."""
+
+    def wrong_kernel(self, mutant):
+        folder = folder_with(mutant)
+        command = [*built_alone(folder, folder), "--case=1,2,3,4,5"]
+        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        if done.stdout.endswith("all passed\n"):
+            if not mutant.needs_audits:
+                raise Misjudged("SURVIVED", done.stdout)
+            return "passed, and is left to the audits", ""
+        failed = re.search(r"^case (\d \S+): FAILED$", done.stdout, re.M)
+        return f"caught by case {failed[1]}" if failed else "ended the program", done.stderr
+
+    def right_kernels(self, kernels):
+        command = built_alone(kernels, fresh_folder(f"right {kernels.name}"))
+        done = subprocess.run(command, capture_output=True, text=True)
+        if done.stdout != EXPECTED:
+            raise Misjudged("FALSE ALARM", done.stdout + done.stderr)
+        return "passed all 8", ""
+
+
 class Runner:
     def __init__(self, gpu):
         self.gpu = gpu
@@ -81,10 +125,7 @@ class Runner:
         return f"caught by case {failed[1]} {failed[2]}", done.stderr
 
     def wrong_kernel(self, mutant):
-        folder = fresh_folder(f"{mutant.file} {mutant.name}")
-        for header in (ROOT / mutant.base).glob("helpers.h"):
-            shutil.copy(header, folder)
-        (folder / mutant.file).write_text(planted((ROOT / mutant.base / mutant.file).read_text(), mutant))
+        folder = folder_with(mutant)
         program = self.program(folder, folder)
         timeout = 3 if mutant.name == "never returns" else 600
         return self.judge_failure(mutant, self.run(program, f"--case={mutant.case}", f"--timeout={timeout}"))
@@ -100,14 +141,14 @@ class Runner:
 
     def harness_with(self, mutants):
         folder = fresh_folder("steps")
-        for name in ("src", "make"):
+        for name in ("base", "course", "make", "nogpu"):
             shutil.copytree(ROOT / name, folder / name)
         for name in ("Makefile", "mlp_train.cu"):
             shutil.copy(ROOT / name, folder)
         for mutant in mutants:
-            path = folder / mutant.base / mutant.file
+            path = folder / mutant.file
             path.write_text(planted(path.read_text(), mutant))
-        make("NVCC=", "OPTIMIZE=-O1", "build/cases/mlp_train", folder=folder)
+        make("NVCC=", "build/cases/mlp_train", folder=folder)
         return folder / "build" / "cases" / "mlp_train"
 
     def wrong_step(self, mutant, harness):
@@ -120,6 +161,7 @@ def main():
     parser.add_argument(
         "--gpu", action="store_true", help="with nvcc: the right kernels, and the surely wrong"
     )
+    parser.add_argument("--alone", action="store_true", help="on a GPU, in mlp_train.cu with no audits")
     parser.add_argument("--verbose", action="store_true", help="show each message")
     parser.add_argument("words", nargs="*")
     options = parser.parse_args()
@@ -128,11 +170,14 @@ def main():
         return not options.words or any(word in f"{file} {name}" for word in options.words)
 
     def among(mutants):
-        return [m for m in mutants if chosen(m.file, m.name) and (m.on_gpu or not options.gpu)]
+        return [
+            m for m in mutants if chosen(m.file, m.name) and (m.on_gpu or not (options.gpu or options.alone))
+        ]
 
-    runner = Runner(options.gpu)
+    runner = AloneRunner() if options.alone else Runner(options.gpu)
     try:
-        make(*runner.toolchain, runner.harness)
+        if not options.alone:
+            make(*runner.toolchain, runner.harness)
     except Misjudged as error:
         sys.exit(error.args[1])
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
@@ -141,7 +186,7 @@ def main():
         right = [
             ("right", k.name, pool.submit(runner.right_kernels, k))
             for k in RIGHT + LADDER
-            if chosen("right", k.name)
+            if chosen("right", k.name) and not (options.alone and k.name == "tensor_cores")
         ]
         steps = among(WRONG_STEPS)
         harness = pool.submit(runner.harness_with, steps) if steps else None

@@ -36,13 +36,13 @@ def nvcc(codes=CUDA_13, accepts="g++", options=""):
 def make():
     """Runs our makefiles on an empty program, with only the tools that a test provides."""
     Path("bin").mkdir()
-    for name in ["make", "sed", "sort", "grep", "mkdir", "cmp", "find", "rm", "awk", "cp"]:
+    for name in ["make", "sed", "sort", "grep", "mkdir", "cmp", "find", "rm", "awk", "cp", "mv", "touch"]:
         Path("bin", name).symlink_to(shutil.which(name))
     tool("g++", WRITE_OUTPUT)
     shutil.copytree(support.ROOT / "make", "make")
     shutil.copy(support.ROOT / "Makefile", ".")
-    Path("mlp_train.cu").touch()
-    Path("src").symlink_to(support.ROOT / "src")
+    for name in ["mlp_train.cu", "base", "course", "front", "nogpu", "trainer"]:
+        Path(name).symlink_to(support.ROOT / name)
     environment = {"PATH": str(Path("bin").resolve()), "CUDA_HOME": str(Path("cuda").resolve())}
     return lambda *words, code=0, **more: support.run("make", *words, env=environment | more, code=code)
 
@@ -165,7 +165,18 @@ def test_a_missing_zlib_names_its_package():
             if entry.name != "zlib.h":
                 Path(str(index), entry.name).symlink_to(entry)
         flags += ["-isystem", index]
-    done = support.run("g++", "-std=c++17", "-E", *flags, "-x", "c++", support.ROOT / "mlp_train.cu", code=1)
+    done = support.run(
+        "g++",
+        "-std=c++17",
+        "-E",
+        *flags,
+        "-x",
+        "c++",
+        support.ROOT / "front/main.cpp",
+        "-I",
+        support.ROOT,
+        code=1,
+    )
     assert "zlib1g-dev" in next(line for line in done.stderr.splitlines() if "error" in line)
 
 
@@ -174,14 +185,16 @@ def test_the_single_file_keeps_the_meaning_of_includes(flags):
     files = {
         "LICENSE": "Terms\n",
         "once.h": "#pragma once\nonce\n",
-        "twice.h": "#include CODE\n#include CODE\n",
-        "code.cuh": '#ifdef MLP_KERNELS_ONLY\n#include "absent.h"\n#else\ncode\n#endif\n',
+        "twice.h": '#include "code.cuh"\n#include <code.cuh>\n',
+        "code.cuh": "code\n",
         "main.cu": '#ifdef FIRST\n#include "once.h"\n#endif\n#include "once.h"\n#include "once.h"\n'
-        '#define CODE "code.cuh"\n#include "twice.h"\n',
+        '#include "twice.h"\n',
     }
     for name, text in files.items():
         Path(name).write_text(text)
-    single = support.run(sys.executable, support.ROOT / "tools/single_file.py", "main.cu", "single.cu").stdout
+    single = support.run(
+        sys.executable, support.ROOT / "tools/single_file.py", "main.cu", "single.cu", "."
+    ).stdout
     for name in files:
         Path(name).unlink()
     expanded = support.run("g++", "-E", "-P", *flags, "-x", "c++", "-", input=single).stdout

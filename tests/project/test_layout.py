@@ -1,45 +1,46 @@
-"""Includes point only one way, and each header stands alone."""
+"""What each wing may include, that includes point only one way, and that each header stands alone."""
 
+import os
 import re
 import shutil
 
 import pytest
 import support
 
-SOURCE = support.ROOT / "src"
-LAYERS = [
-    "base",
-    "device",
-    "kernels",
-    "model",
-    "reference",
-    "training",
-    "cases",
-    "ops",
-    "data",
-    "files",
-    "engines",
-    "api",
-    "cli",
-    "analysis",
-    "library",
+ROOT = support.ROOT
+MAY_INCLUDE = {
+    "base": {"base"},
+    "nogpu": {"base", "nogpu"},
+    "course": {"base", "nogpu", "course"},
+    "trainer": {"base", "nogpu", "trainer", "include"},
+    "front": {"base", "nogpu", "course", "trainer", "front"},
+}
+TRAINER_LAYERS = ["device", "model", "ops", "data", "files", "engines", "api", "cli", "library"]
+FILES = sorted(
+    path
+    for wing in MAY_INCLUDE
+    for path in (ROOT / wing).rglob("*")
+    if path.is_file()
+    and path.suffix in (".h", ".cuh", ".cu", ".cpp", "")
+    and not {"ladder", "autograder"} & set(path.parts[-3:])
+)
+GUARDED = [
+    path for path in FILES if "#pragma once" in path.read_text().splitlines() and path.name != "parts.h"
 ]
-FILES = sorted(path for path in SOURCE.glob("*/**/*") if path.is_file() and path.suffix != ".map")
-GUARDED = [path for path in FILES if "#pragma once" in path.read_text().splitlines()]
 
 
 def includes(path):
-    """Device code is named from src/device/, where compile_twice.h includes it."""
-    found = re.findall(r'^\s*#\s*(include|define MLP_DEVICE_CODE) "([^"]+)"', path.read_text(), re.MULTILINE)
-    return [
-        ((path.parent if how == "include" else SOURCE / "device") / name).resolve() for how, name in found
-    ]
+    """A quoted name is looked for beside the file, and then in the root."""
+    names = re.findall(r'^\s*#\s*include "([^"]+)"', path.read_text(), re.MULTILINE)
+    return [((path.parent if (path.parent / name).exists() else ROOT) / name).resolve() for name in names]
+
+
+def wing(path):
+    return path.relative_to(ROOT).parts[0]
 
 
 def layer(path):
-    if path.name == "mlp_train.h":
-        return LAYERS.index("library")
-    return LAYERS.index(path.relative_to(SOURCE).parts[0])
+    return path.relative_to(ROOT).parts[1] if wing(path) == "trainer" else None
 
 
 def reached_from(path):
@@ -51,37 +52,52 @@ def reached_from(path):
     return reached
 
 
-def test_a_folder_includes_only_from_those_before_it():
-    assert [(path, other) for path in FILES for other in includes(path) if layer(other) > layer(path)] == []
+def test_a_wing_includes_only_what_it_may():
+    assert [
+        (path, other)
+        for path in FILES
+        for other in includes(path)
+        if wing(other) not in MAY_INCLUDE[wing(path)]
+    ] == []
 
 
-def test_the_capstone_stands_alone():
-    """It reaches no tuned engine, table reader or command, and nothing of the emulator."""
-    reached = reached_from(SOURCE / "capstone.cu")
-    assert max(map(layer, reached)) == LAYERS.index("cases")
-    assert not [path for path in reached if {"emulator", "ptx"} & set(path.relative_to(SOURCE).parts)]
+def test_a_layer_of_the_trainer_includes_only_from_those_before_it():
+    pairs = [(path, other) for path in FILES for other in includes(path) if layer(path) and layer(other)]
+    assert pairs and not [
+        pair for pair in pairs if TRAINER_LAYERS.index(layer(pair[1])) > TRAINER_LAYERS.index(layer(pair[0]))
+    ]
+    assert not [pair for pair in pairs if list(map(layer, pair)) == ["library", "cli"]]
+
+
+def test_the_trainer_never_reaches_a_learners_kernels():
+    done = support.run(
+        "make", "-C", ROOT, "-n", "-B", "build/libmlp_train.so", env={"PATH": os.environ["PATH"]}
+    )
+    assert "trainer/" in done.stdout and "mlp_train.cu" not in done.stdout
 
 
 def test_the_typed_core_leaves_the_process_to_its_caller():
     """Training and predicting know nothing of flags, signals or exit codes, and print nothing."""
-    core = [path for path in FILES if LAYERS[layer(path)] in ("data", "files", "engines", "api")]
+    core = [path for path in FILES if layer(path) in ("data", "files", "engines", "api")]
     forbidden = re.compile(r"\b(Flags|Options|Exit|printResult|printMessage|Progress|signal|_?exit)\b[ (:&]")
     assert [path for path in core if forbidden.search(re.sub(r'//.*|".*"', "", path.read_text()))] == []
 
 
 def test_every_file_is_used():
-    for_learners = set((SOURCE / "device/emulator/include").rglob("*"))  # stand-ins for CUDA's headers
-    roots = [
-        support.ROOT / "mlp_train.cu",
-        SOURCE / "cli/cases_only.cpp",
-        SOURCE / "library/library.cpp",
-        SOURCE / "device/emulator/hooks.cpp",
-        SOURCE / "device/emulator/pass_syntax.h",  # the translated kernels include it
-        SOURCE / "training/translated.cu",
-        SOURCE / "analysis/main.cpp",
+    for_programs = {*(ROOT / "nogpu/include").rglob("*"), ROOT / "nogpu/emulator/pass_syntax.h"}
+    made = [
+        "front/parts.h",
+        "course/main.cpp",
+        "course/analyze.cpp",
+        "nogpu/program.cpp",
+        "nogpu/emulator/hooks.cpp",
     ]
-    roots += (support.ROOT / "tests/drivers").glob("ops.cu")  # the general tensor operation is a library
-    assert not set(FILES) - for_learners - set(roots).union(*map(reached_from, roots))
+    made += [
+        "trainer/library/library.cpp",
+        "tests/drivers/ops.cu",
+    ]  # the general tensor operation is a library
+    roots = [ROOT / name for name in made]
+    assert not set(FILES) - for_programs - set(roots).union(*map(reached_from, roots))
 
 
 def test_no_header_includes_itself_in_a_circle():
@@ -122,7 +138,7 @@ def test_each_header_compiles_alone():
     for chain in chains():
         source = "".join(f'#include "{path}"\n' for path in chain)
         done = support.run(
-            "clang++", "-std=c++17", "-fsyntax-only", "-x", "c++", "-", input=source, code=None
+            "clang++", "-std=c++17", "-fsyntax-only", f"-I{ROOT}", "-x", "c++", "-", input=source, code=None
         )
         if done.returncode != 0:
             errors.add(next(line for line in done.stderr.splitlines() if "error" in line))

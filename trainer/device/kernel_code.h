@@ -1,4 +1,4 @@
-// What every kernel outside src/kernels is written against.
+// What the trainer's tuned kernels are written against.
 //
 // nvcc compiles such a kernel for the GPU alone: on a CPU the program has faster code with the same bits.
 // A C++ compiler compiles it for the emulator, which is how the tests check it on a machine with no GPU.
@@ -13,13 +13,37 @@
 #else
 #include "nogpu/emulator/block.h"
 #include "nogpu/emulator/intrinsics.h"
-#include "nogpu/emulator/keywords.h"
+#include "nogpu/emulator/begin_keywords.h"
 #endif
 
 namespace mlp {
 
 #ifdef MLP_EMULATED
+
 using namespace emulated;
+
+template <class T>
+T* dynamicShared() {
+  return static_cast<T*>(emulator::dynamicSharedMemory());
+}
+
+// As in base/device/launch_shape.h.
+template <auto kKernel, class Argument>
+void launchCooperative(const char* name, dim3 grid, dim3 block, size_t sharedBytes, const Argument& argument,
+                       unsigned clusterBlocks = 1) {
+  const auto body = [=]() MLP_KERNEL_LAMBDA { kKernel(argument); };
+  emulator::runTogether(emulator::withBody({name, grid, block, sharedBytes}, body), clusterBlocks);
+}
+
+#else
+
+// The shared memory whose size a launch gives.
+template <class T>
+__device__ T* dynamicShared() {
+  extern __shared__ __align__(512) unsigned char dynamicSharedBytes[];
+  return reinterpret_cast<T*>(dynamicSharedBytes);
+}
+
 #endif
 
 // The compute capability that this pass of the compiler is for. The emulator plays an H100.

@@ -1,4 +1,4 @@
-// A trained network's outputs, by the fastest means on the device. A learner's kernels have no part in it.
+// A trained network's outputs, by the fastest means on the device.
 #pragma once
 
 #include <vector>

@@ -8,7 +8,7 @@
 namespace mlp {
 
 // What a seed's streams are for. The capstone fixes its own: seed + 7 + layer for the weights.
-enum class Purpose : uint8_t { kEpochOrder = 1, kDropout, kValidation, kSampling, kThreadOrder };
+enum class Purpose : uint8_t { kEpochOrder = 1, kDropout, kValidation, kSampling };
 
 MLP_HOST_DEVICE uint64_t streamFor(uint64_t seed, Purpose purpose, uint64_t index = 0) {
   return randomBits(mix(seed) + uint64_t(purpose), index);

@@ -4,7 +4,7 @@
 #include "../cooperative_groups.h"
 #include "../cuda_pipeline.h"
 
-namespace mlp::emulated::cooperative_groups {
+namespace emulated::cooperative_groups {
 
 // Each thread starts its share, in the largest pieces that the addresses allow.
 inline void startCopyTogether(const thread_group& group, void* to, const void* from, size_t bytes) {
@@ -25,7 +25,7 @@ inline void memcpy_async(const thread_group& group, void* to, const void* from, 
 
 template <class T>
 void memcpy_async(const thread_group& group, T* to, size_t room, const T* from, size_t count) {
-  memcpy_async(group, to, from, sizeof(T) * lesser(room, count));
+  memcpy_async(group, to, from, sizeof(T) * mlp::lesser(room, count));
 }
 
 template <unsigned kBatchesLeft>
@@ -36,4 +36,4 @@ void wait_prior(const thread_group& group, int line = __builtin_LINE()) {
 
 inline void wait(const thread_group& group, int line = __builtin_LINE()) { wait_prior<0>(group, line); }
 
-}  // namespace mlp::emulated::cooperative_groups
+}  // namespace emulated::cooperative_groups

@@ -3,7 +3,7 @@
 
 #include "../cooperative_groups.h"
 
-namespace mlp::emulated::cooperative_groups {
+namespace emulated::cooperative_groups {
 
 #define MLP_OPERATION(name, result)                 \
   template <class T>                                \
@@ -29,4 +29,4 @@ T reduce(const coalesced_group& group, T value, Operation operation, int line = 
   return isTile ? value : group.shfl(value, 0, line);
 }
 
-}  // namespace mlp::emulated::cooperative_groups
+}  // namespace emulated::cooperative_groups

@@ -3,7 +3,7 @@
 
 #include "reduce.h"
 
-namespace mlp::emulated::cooperative_groups {
+namespace emulated::cooperative_groups {
 
 template <class T, class Operation = plus<T>>
 T inclusive_scan(const coalesced_group& group, T value, Operation operation = {},
@@ -22,4 +22,4 @@ T exclusive_scan(const coalesced_group& group, T value, Operation operation = {}
   return group.thread_rank() > 0 ? before : T();
 }
 
-}  // namespace mlp::emulated::cooperative_groups
+}  // namespace emulated::cooperative_groups

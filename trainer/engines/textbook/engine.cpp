@@ -3,12 +3,15 @@
 #include <utility>
 #include <vector>
 
-#include "src/training/kernel_table.h"
+#include "kernels.h"
 #include "../common/device_engine.h"
 #include "../engines.h"
-#include "src/training/textbook_pass.h"
+#include "pass.h"
 
 namespace mlp {
+
+using textbook::PassMemory;
+using textbook::TextbookPass;
 
 // The textbook step, with another kernel put in wherever the recipe asks for more than ReLU, plain
 // cross-entropy and momentum.
@@ -25,7 +28,7 @@ class RecipePass : public TextbookPass<T> {
   };
 
   RecipePass(bool fused, PassMemory<T> memory, Setting setting)
-      : Base(textbookKernels<T>(setting.job.data.device().select()), setting.job.network, fused,
+      : Base(textbook::kernelsFor<T>(setting.job.data.device().select()), setting.job.network, fused,
              std::move(memory)),
         setting_(std::move(setting)),
         device_(setting_.job.data.device()) {}

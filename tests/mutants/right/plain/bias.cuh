@@ -6,5 +6,5 @@ __global__ void addBiasToRows(Matrix<float> values, const float* bias) {
 }
 
 void addBias(Matrix<float> values, const float* bias) {
-  LAUNCH(addBiasToRows, dim3(ceilDiv(values.cols, 96), values.rows), 96, values, bias);
+  addBiasToRows<<<dim3(ceilDiv(values.cols, 96), values.rows), 96>>>(values, bias);
 }

@@ -7,5 +7,5 @@ __global__ void addEntries(Matrix<const float> values, float* sums) {
 
 void columnSum(Matrix<const float> values, float* sums) {
   cudaMemset(sums, 0, values.cols * sizeof(float));
-  LAUNCH(addEntries, ceilDiv(values.size(), 512), 512, values, sums);
+  addEntries<<<ceilDiv(values.size(), 512), 512>>>(values, sums);
 }

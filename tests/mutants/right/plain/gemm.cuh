@@ -15,6 +15,7 @@ __global__ void naiveGemm(const float* __restrict__ a, const float* __restrict__
 void gemm(Layout layout, Matrix<const float> a, Matrix<const float> b, Matrix<float> out,
           Epilogue<float> epilogue) {
   const int k = layout == Layout::kAtB ? a.rows : a.cols;
-  LAUNCH(naiveGemm, dim3((out.cols + 31) / 32, (out.rows + 7) / 8), dim3(32, 8), a.data, b.data, out.data,
-         out.rows, out.cols, k, layout == Layout::kAtB, layout == Layout::kABt, epilogue.bias, epilogue.relu);
+  naiveGemm<<<dim3((out.cols + 31) / 32, (out.rows + 7) / 8), dim3(32, 8)>>>(
+      a.data, b.data, out.data, out.rows, out.cols, k, layout == Layout::kAtB, layout == Layout::kABt,
+      epilogue.bias, epilogue.relu);
 }

@@ -10,8 +10,8 @@ __global__ void maskAll(const float* activations, float* gradients, int count) {
     gradients[i] *= float(activations[i] > 0);
 }
 
-void reluForward(Matrix<float> values) { LAUNCH(clampAll, 7, 128, values.data, int(values.size())); }
+void reluForward(Matrix<float> values) { clampAll<<<7, 128>>>(values.data, int(values.size())); }
 
 void reluBackward(Matrix<const float> activations, Matrix<float> gradients) {
-  LAUNCH(maskAll, 7, 128, activations.data, gradients.data, int(gradients.size()));
+  maskAll<<<7, 128>>>(activations.data, gradients.data, int(gradients.size()));
 }

@@ -11,5 +11,5 @@ __global__ void updateFour(float* weights, float* velocity, const float* gradien
 
 void momentumStep(float* weights, float* velocity, const float* gradients, int count, float rate,
                   float momentum) {
-  LAUNCH(updateFour, ceilDiv(count, 4 * 128), 128, weights, velocity, gradients, count, rate, momentum);
+  updateFour<<<ceilDiv(count, 4 * 128), 128>>>(weights, velocity, gradients, count, rate, momentum);
 }

@@ -22,5 +22,5 @@ __global__ void rowSoftmax(Matrix<const float> logits, const int* labels, float*
 
 void softmaxCrossEntropy(Matrix<const float> logits, const int* labels, float* losses,
                          Matrix<float> gradients) {
-  LAUNCH(rowSoftmax, ceilDiv(logits.rows, 48), 48, logits, labels, losses, gradients);
+  rowSoftmax<<<ceilDiv(logits.rows, 48), 48>>>(logits, labels, losses, gradients);
 }

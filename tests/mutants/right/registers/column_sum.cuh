@@ -19,6 +19,6 @@ void columnSum(Matrix<const float> values, float* sums) {
     cudaMalloc(&scratch, room * sizeof(float));
   }
   parts.data = scratch;
-  LAUNCH(sumRows, dim3(ceilDiv(values.cols, 64), parts.rows), 64, values, 16, parts);
-  LAUNCH(sumRows, ceilDiv(values.cols, 64), 64, parts, parts.rows, Matrix<float>(sums, 1, values.cols));
+  sumRows<<<dim3(ceilDiv(values.cols, 64), parts.rows), 64>>>(values, 16, parts);
+  sumRows<<<ceilDiv(values.cols, 64), 64>>>(parts, parts.rows, Matrix<float>(sums, 1, values.cols));
 }

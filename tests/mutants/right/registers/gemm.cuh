@@ -61,5 +61,5 @@ __global__ void registerGemm(Layout layout, Matrix<const float> a, Matrix<const 
 
 void gemm(Layout layout, Matrix<const float> a, Matrix<const float> b, Matrix<float> out,
           Epilogue<float> epilogue) {
-  LAUNCH(registerGemm, dim3(ceilDiv(out.cols, 64), ceilDiv(out.rows, 64)), 256, layout, a, b, out, epilogue);
+  registerGemm<<<dim3(ceilDiv(out.cols, 64), ceilDiv(out.rows, 64)), 256>>>(layout, a, b, out, epilogue);
 }

@@ -18,5 +18,5 @@ __global__ void onlineSoftmax(Matrix<const T> logits, const int* labels, T* loss
 
 template <class T>
 void softmaxCrossEntropy(Matrix<const T> logits, const int* labels, T* losses, Matrix<T> gradients) {
-  LAUNCH(onlineSoftmax<T>, ceilDiv(logits.rows, 32), 32, logits, labels, losses, gradients);
+  onlineSoftmax<T><<<ceilDiv(logits.rows, 32), 32>>>(logits, labels, losses, gradients);
 }

@@ -28,7 +28,7 @@ void gemm(Layout layout, Matrix<const float> a, Matrix<const float> b, Matrix<fl
           Epilogue<float> epilogue) {
   const int depth = layout == Layout::kAtB ? a.rows : a.cols;
   const int blocks = ceilDiv(int(out.size()), 256);
-  cudaMemsetAsync(out.data, 0, out.size() * sizeof(float), gpuStream());
-  LAUNCH(addPart, dim3(blocks, ceilDiv(depth, kPart)), 256, layout, a, b, out, depth);
-  if (epilogue.bias != nullptr || epilogue.relu) LAUNCH(finish, blocks, 256, out, epilogue);
+  cudaMemsetAsync(out.data, 0, out.size() * sizeof(float));
+  addPart<<<dim3(blocks, ceilDiv(depth, kPart)), 256>>>(layout, a, b, out, depth);
+  if (epilogue.bias != nullptr || epilogue.relu) finish<<<blocks, 256>>>(out, epilogue);
 }

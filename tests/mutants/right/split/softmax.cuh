@@ -20,5 +20,5 @@ __global__ void blockSoftmax(Matrix<const float> logits, const int* labels, floa
 
 void softmaxCrossEntropy(Matrix<const float> logits, const int* labels, float* losses,
                          Matrix<float> gradients) {
-  LAUNCH(blockSoftmax, logits.rows, 64, logits, labels, losses, gradients);
+  blockSoftmax<<<logits.rows, 64>>>(logits, labels, losses, gradients);
 }

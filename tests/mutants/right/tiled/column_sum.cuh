@@ -18,4 +18,4 @@ __global__ void treeSum(Matrix<const float> values, float* sums) {
   if (thread == 0) sums[blockIdx.x] = partial[0];
 }
 
-void columnSum(Matrix<const float> values, float* sums) { LAUNCH(treeSum, values.cols, 128, values, sums); }
+void columnSum(Matrix<const float> values, float* sums) { treeSum<<<values.cols, 128>>>(values, sums); }

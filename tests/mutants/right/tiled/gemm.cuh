@@ -3,7 +3,7 @@
 
 __global__ void __launch_bounds__(1024) tiledGemm(Layout layout, Matrix<const float> a, Matrix<const float> b,
                                                   Matrix<float> out, Epilogue<float> epilogue) {
-  float* tileA = dynamicShared<float>();
+  extern __shared__ float tileA[];
   float* tileB = tileA + 32 * 32;
   const int x = threadIdx.x;
   const int y = threadIdx.y;
@@ -28,6 +28,6 @@ __global__ void __launch_bounds__(1024) tiledGemm(Layout layout, Matrix<const fl
 
 void gemm(Layout layout, Matrix<const float> a, Matrix<const float> b, Matrix<float> out,
           Epilogue<float> epilogue) {
-  LAUNCH_SHARED(tiledGemm, dim3(ceilDiv(out.cols, 32), ceilDiv(out.rows, 32)), dim3(32, 32),
-                2 * 32 * 32 * sizeof(float), layout, a, b, out, epilogue);
+  tiledGemm<<<dim3(ceilDiv(out.cols, 32), ceilDiv(out.rows, 32)), dim3(32, 32),
+              2 * 32 * 32 * sizeof(float)>>>(layout, a, b, out, epilogue);
 }

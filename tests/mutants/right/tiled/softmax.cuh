@@ -23,5 +23,5 @@ __global__ void fastSoftmax(Matrix<const float> logits, const int* labels, float
 
 void softmaxCrossEntropy(Matrix<const float> logits, const int* labels, float* losses,
                          Matrix<float> gradients) {
-  LAUNCH(fastSoftmax, logits.rows, 32, logits, labels, losses, gradients);
+  fastSoftmax<<<logits.rows, 32>>>(logits, labels, losses, gradients);
 }

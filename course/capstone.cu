@@ -1,0 +1,71 @@
+// Compiles all of mlp_train.cu but its kernels, for the GPU and for the emulator. make writes the two files
+// in brackets, with splice.awk and nogpu/translate.awk.
+
+#include <cases_includes.h>
+
+#include "base/error.h"
+#include "capstone.h"
+#include "nogpu/cuda.h"
+
+namespace mlp::course {
+CapstoneSetup openSetup;  // of the Capstone that is open
+}
+
+// The file's own main, and what only that calls, are not used. In an unnamed namespace they are not compiled.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wunused-function"
+
+#ifdef __CUDACC__
+#pragma nv_diag_suppress declared_but_not_referenced
+namespace on_gpu::cases {
+namespace {
+#include <cases.cuh>
+#include "bind_capstone.h"
+}  // namespace
+}  // namespace on_gpu::cases
+#endif
+
+#define SHORT_RUNS
+#include "nogpu/emulator/begin_keywords.h"
+namespace emulated::cases {
+namespace {
+
+// The emulator searches all memory from cudaMalloc at each launch, in case a launcher keeps it as scratch.
+// The file's arrays are searched only where a kernel is given them.
+inline constexpr auto cudaMalloc = [](auto** pointer, size_t bytes) {
+  void* memory = mlp::course::openSetup.backend->allocate(bytes, mlp::Memory::kDevice);
+  *pointer = static_cast<std::remove_pointer_t<decltype(pointer)>>(memory);
+  return cudaSuccess;
+};
+inline constexpr auto cudaFree = [](void* memory) {
+  mlp::course::openSetup.backend->release(memory, mlp::Memory::kDevice);
+  return cudaSuccess;
+};
+
+#include <cases.cuh>
+#include "bind_capstone.h"
+}  // namespace
+}  // namespace emulated::cases
+#include "nogpu/emulator/end_keywords.h"
+#undef SHORT_RUNS
+#pragma GCC diagnostic pop
+
+namespace mlp::course {
+
+std::unique_ptr<Capstone> openCapstone(CapstoneSetup setup) {
+  openSetup = std::move(setup);
+#ifdef __CUDACC__
+  if (openSetup.onGpu) return std::make_unique<on_gpu::cases::Bound>();
+#endif
+  return std::make_unique<emulated::cases::Bound>();
+}
+
+std::vector<std::string> caseNames() {
+  std::vector<std::string> names;
+  for (const auto& each : emulated::cases::capstone::kCases) names.emplace_back(each.name);
+  return names;
+}
+
+uint64_t defaultSeed() { return emulated::cases::capstone::kDefaultSeed; }
+
+}  // namespace mlp::course

@@ -1,0 +1,19 @@
+// Ends what begin_keywords.h began. There is no include guard.
+
+#pragma pop_macro("MLP_EMULATED")
+#pragma pop_macro("__global__")
+#pragma pop_macro("__device__")
+#pragma pop_macro("__host__")
+#pragma pop_macro("__shared__")
+#pragma pop_macro("__forceinline__")
+#pragma pop_macro("__launch_bounds__")
+#pragma pop_macro("__align__")
+#pragma pop_macro("__restrict__")
+#pragma pop_macro("__constant__")
+#pragma pop_macro("__noinline__")
+#pragma pop_macro("__grid_constant__")
+#pragma pop_macro("__maxnreg__")
+
+#undef MLP_PASTE
+#undef MLP_PADDING
+#undef MLP_INSPECTED
