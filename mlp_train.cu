@@ -628,25 +628,44 @@ HostMatrix transposed(Matrix<const double> matrix) {
   return result;
 }
 
-// out = a b, or a^T b. A row of `out` is a sum of b's rows, each times an entry of `a`. Half of all pixels
-// are zero, and are skipped. This is nearly all of the reference's work, so CPU threads share a large
-// product.
+// Calls work(first, end) on shares of 0 .. count, with a CPU thread for each. A small job gets just this one.
+template <class Work>
+void inParallel(int count, bool isLarge, Work work) {
+  const int threads = isLarge ? std::clamp(cpuThreads, 1, 8) : 1;
+  std::vector<std::thread> helpers;
+  for (int i = 1; i < threads; ++i)
+    helpers.emplace_back(work, count * i / threads, count * (i + 1) / threads);
+  work(0, count / threads);
+  for (std::thread& helper : helpers) helper.join();
+}
+
+// out = a b, or a^T b. A row of `out` is a sum of b's rows, each times an entry of `a`. This is nearly all of
+// the reference's work. So it leaves out the zeros, which half of all pixels are, and adds four rows at a
+// time.
 void multiply(Matrix<const double> a, Matrix<const double> b, Matrix<double> out, bool transposeA = false) {
-  const int threads = std::max(1, std::min(cpuThreads, int(out.size() * b.rows / 3000000)));
-  const auto multiplyShare = [=](int thread) {
-    for (int r = out.rows * thread / threads; r < out.rows * (thread + 1) / threads; ++r) {
-      std::fill_n(out.row(r), out.cols, 0.0);
+  inParallel(out.rows, out.size() * b.rows > 1e7, [=](int first, int end) {
+    struct Term {
+      double factor;
+      const double* row;
+    };
+    std::vector<Term> terms(b.rows + 3);
+    for (int r = first; r < end; ++r) {
+      int count = 0;
       for (int k = 0; k < b.rows; ++k) {
-        const double factor = transposeA ? a(k, r) : a(r, k);
-        if (factor == 0) continue;
-        for (int c = 0; c < out.cols; ++c) out(r, c) += factor * b(k, c);
+        terms[count] = {transposeA ? a(k, r) : a(r, k), b.row(k)};
+        count += int(terms[count].factor != 0);
+      }
+      while (count % 4 != 0) terms[count++] = {0, b.data};
+
+      double* sums = out.row(r);
+      std::fill_n(sums, out.cols, 0.0);
+      for (int k = 0; k < count; k += 4) {
+        const Term s = terms[k], t = terms[k + 1], u = terms[k + 2], v = terms[k + 3];
+        for (int c = 0, cols = out.cols; c < cols; ++c)
+          sums[c] += s.factor * s.row[c] + t.factor * t.row[c] + u.factor * u.row[c] + v.factor * v.row[c];
       }
     }
-  };
-  std::vector<std::thread> helpers;
-  for (int thread = 1; thread < threads; ++thread) helpers.emplace_back(multiplyShare, thread);
-  multiplyShare(0);
-  for (std::thread& helper : helpers) helper.join();
+  });
 }
 
 // inputs weights + bias.
@@ -735,10 +754,12 @@ struct State {
 // would lead to another accuracy.
 void referenceUpdate(State& state, const Doubles& gradients, double rate = kRate,
                      double momentum = kMomentum) {
-  for (size_t i = 0; i < gradients.size(); ++i) {
-    state.velocity[i] = momentum * state.velocity[i] - rate * gradients[i];
-    state.weights[i] += state.velocity[i];
-  }
+  inParallel(int(gradients.size()), gradients.size() == kParameters, [&](int first, int end) {
+    for (int i = first; i < end; ++i) {
+      state.velocity[i] = momentum * state.velocity[i] - rate * gradients[i];
+      state.weights[i] += state.velocity[i];
+    }
+  });
   ++state.step;
 }
 
@@ -799,6 +820,10 @@ ReferenceRun trainReference(const Data& data, uint64_t seed) {
 // ===========================================================================================================
 // 5. Running and comparing
 // ===========================================================================================================
+
+// From here on the CPU has little to do, so spare the compiler. nvcc passes the second line on to g++.
+#pragma nv_diag_suppress unrecognized_gcc_pragma
+#pragma GCC optimize("Og")
 
 // A GPU does not object to a store just past an array. So the cases put a guard zone on each side of theirs,
 // and look at it after every call. Training runs at full speed, with none.

@@ -14,13 +14,18 @@ CapstoneSetup openSetup;  // of the Capstone that is open
 // The file's own main, and what only that calls, are not used. In an unnamed namespace they are not compiled.
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wunused-function"
+#ifdef __clang__
+#pragma GCC diagnostic ignored "-Wunknown-pragmas"
+#endif
 
 #ifdef __CUDACC__
-#pragma nv_diag_suppress declared_but_not_referenced
+#pragma nv_diag_suppress declared_but_not_referenced, unrecognized_gcc_pragma
 namespace on_gpu::cases {
 namespace {
+#pragma GCC push_options  // the file lowers the optimisation
 #include <cases.cuh>
 #include "bind_capstone.h"
+#pragma GCC pop_options
 }  // namespace
 }  // namespace on_gpu::cases
 #endif
@@ -42,8 +47,10 @@ inline constexpr auto cudaFree = [](void* memory) {
   return cudaSuccess;
 };
 
+#pragma GCC push_options  // the file lowers the optimisation
 #include <cases.cuh>
 #include "bind_capstone.h"
+#pragma GCC pop_options
 }  // namespace
 }  // namespace emulated::cases
 #include "nogpu/emulator/end_keywords.h"

@@ -51,7 +51,7 @@ build/gpu-drivers/%: $(call objects,tests/drivers/%.cu) build/objects/$(if $(NVC
 build/emulated/%: %.cu nogpu/translate.awk nogpu/program.cpp $(call cpu-objects,nogpu/emulator/launch.cpp)
 	@mkdir -p $@.parts
 	OUT=$@.parts/program LC_ALL=C awk -f nogpu/translate.awk $<
-	$(CXX_COMMAND) -O1 -ftree-vectorize -DSHORT_RUNS -I$@.parts nogpu/program.cpp $(filter %.o,$^) -o $@ $(LDFLAGS) $(LDLIBS)
+	$(CXX_COMMAND) -O1 -ftree-vectorize -Wno-unknown-pragmas -DSHORT_RUNS -I$@.parts nogpu/program.cpp $(filter %.o,$^) -o $@ $(LDFLAGS) $(LDLIBS)
 
 build/native/%: %.cu build/toolchain
 	@mkdir -p $(@D)

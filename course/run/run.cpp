@@ -101,12 +101,12 @@ Exit runProfile(const CapstoneRequest& request, const Extras& extras) {
       openAudited(device, learnersKernels(device.select()), std::move(setup));
   printMessage(device.description());
 
-  const bool isTheFiles = request.engine == "fused" || request.engine == "unfused";
-  Json results =
-      isTheFiles ? Json::object({{"engine", request.engine},
-                                 {"variant", "textbook"},
-                                 {"epoch_ms", capstone->profile(request.engine == "fused")}})
-                 : extras.profileEngine(request.engine, *capstone, device, dataFolder(request), request.seed);
+  Json results = Json::object({{"engine", request.engine}, {"variant", "textbook"}});
+  if (request.engine == "fused" || request.engine == "unfused") {
+    results.set("epoch_ms", capstone->profile(request.engine == "fused"));
+  } else {
+    results = extras.profileEngine(request.engine, *capstone, device, dataFolder(request), request.seed);
+  }
   writeJson(request.json, results.set("device", device.name()));
   printResult("profile-only: captured one " + results.at("engine").asString() + " epoch after warm-up");
   return Exit::kDone;
