@@ -4,7 +4,7 @@
 //   nvcc -std=c++17 -O3 -arch=sm_75 mlp_train.cu -lz -o mlp_train && ./mlp_train
 //
 // It needs a GPU, and the folder data/. In the repository, `make check` runs the same file on a CPU, where it
-// also finds races and stray reads. It reads from top to bottom:
+// also finds races and reads out of bounds. Read it from top to bottom:
 //
 //   1. The kernels             six marked sections: the part that is yours to write, and to make fast
 //   2. One training step       the order in which the kernels run
@@ -14,10 +14,15 @@
 //   6. The eight cases
 //   7. --profile and main
 //
+// A training step learns from one batch of images, and an epoch is one pass over them all. The network is
+//
+//   H      = relu(X W1 + b1)    X has a row of 784 pixels for each image, and H a row of 256 activations
+//   logits = H W2 + b2          a row of 10: a score for each class
+//
+// A column of H is a unit. dT is the gradient of the batch's mean loss with respect to T, and has T's shape.
+//
 // The verdicts go to stdout, and are the same for all right kernels on every machine. Measurements, and the
 // reason for a failure, go to stderr.
-//
-// MIT licence. The images are Zalando's Fashion-MNIST, under the same licence.
 
 #include <cuda_runtime.h>
 #include <unistd.h>
@@ -41,7 +46,7 @@
 #include <thread>
 #include <vector>
 
-// CUDA reports an error only through a call's result, so every call goes through this.
+// CUDA reports an error only through a call's result, so we test it with this.
 #define CUDA_CHECK(call)                                                                         \
   do {                                                                                           \
     const cudaError_t cudaStatus = (call);                                                       \
@@ -50,7 +55,8 @@
   } while (false)
 
 // A view of a row-major matrix: entry (r, c) is data[r * cols + c]. It owns nothing, so kernels take it by
-// value. A Matrix<float> converts to the read-only Matrix<const float>.
+// value. A Matrix<float> converts to the read-only Matrix<const float>. `__host__ __device__` compiles a
+// function for both the CPU and the GPU.
 template <class T>
 struct Matrix {
   T* data = nullptr;
@@ -88,25 +94,26 @@ __host__ __device__ constexpr Count ceilDiv(Count count, Size size) {
   return (count + Count(size) - 1) / Count(size);
 }
 
-// ===========================================================================================================
-// 1. The kernels
+// ==== 1. The kernels =======================================================================================
 //
 // Each section has kernels, and one or two host functions that launch them. The rest of the file calls only
 // those seven functions, so what they launch is up to you. The network is fixed, but they must serve any size
 // from 1 up. Their pointers are to device memory, aligned to one float, and an output may hold anything
 // beforehand.
-// ===========================================================================================================
+//
+// A warp is 32 neighbouring threads of a block, which run together. Its loads are coalesced if they are of
+// neighbouring addresses, which the GPU serves at once. Shared memory is a block's own small, fast memory.
 
 // ---- begin section gemm: matrix multiplication ------------------------------------------------------------
 
 constexpr int kTile = 16;
 
-// Shared memory has 32 banks, and threads of a warp that want different words of one bank take turns. A warp
-// here is two rows of the block. When it stores along a tile's rows, it meets each bank once. When it stores
-// down the columns, it does so only if each row has two spare words.
+// Word i of shared memory lies in bank i % 32. Threads of a warp that want different words of one bank take
+// turns: a bank conflict. A warp here is 16 values of x by 2 of y. Storing tile[x][y], it meets only 4 banks
+// if a row has 16 words, but all 32 if it has 18.
 constexpr int kPaddedTile = kTile + 2;
 
-// Loads this thread's share of the tile at (top, left) of `matrix`, or of its transpose.
+// Loads this thread's entry of the tile whose corner is at (top, left) of `matrix`, or of its transpose.
 //
 // Either way threadIdx.x runs along a stored row, so a warp's loads are coalesced. Past the edge of the
 // matrix it gives zero, which adds nothing to a sum.
@@ -122,27 +129,27 @@ __device__ float fetch(Matrix<const float> matrix, int top, int left) {
 // A block owns a 16 x 16 tile of `out`, and a thread one entry of it. The block walks along k, 16 terms at a
 // time. It copies a tile of each operand to shared memory, where each value then serves 16 threads.
 //
-// A thread past the edge of `out` must not return early: the others need its share of each tile.
+// A thread past the edge of `out` must not return early: the others need its entry of each tile.
 template <Layout kLayout>
 __global__ void gemmKernel(Matrix<const float> a, Matrix<const float> b, Matrix<float> out,
                            Epilogue<float> epilogue) {
-  constexpr bool kAt = kLayout == Layout::kAtB;
-  constexpr bool kBt = kLayout == Layout::kABt;
+  constexpr bool kAt = kLayout == Layout::kAtB;  // whether `a` is transposed
+  constexpr bool kBt = kLayout == Layout::kABt;  // and `b`
   __shared__ float tileA[kTile][kAt ? kPaddedTile : kTile];
   __shared__ float tileB[kTile][kBt ? kPaddedTile : kTile];
   const int x = threadIdx.x;
   const int y = threadIdx.y;
   const int top = blockIdx.x * kTile;
   const int left = blockIdx.y * kTile;
-  const int depth = kAt ? a.rows : a.cols;
+  const int depth = kAt ? a.rows : a.cols;  // how many terms each sum has
 
   float nextA = fetch<kAt>(a, top, 0);
   float nextB = fetch<kBt>(b, 0, left);
   float sum = 0;
   for (int k = 0; k < depth; k += kTile) {
     // A transposed operand is turned round here, on its way into shared memory.
-    (kAt ? tileA[x][y] : tileA[y][x]) = nextA;
-    (kBt ? tileB[x][y] : tileB[y][x]) = nextB;
+    tileA[kAt ? x : y][kAt ? y : x] = nextA;
+    tileB[kBt ? x : y][kBt ? y : x] = nextB;
     __syncthreads();  // the tiles are whole before anyone reads them
 
     // Prefetch: the next tiles make their slow trip from global memory while these are multiplied.
@@ -164,6 +171,7 @@ __global__ void gemmKernel(Matrix<const float> a, Matrix<const float> b, Matrix<
 
 void gemm(Layout layout, Matrix<const float> a, Matrix<const float> b, Matrix<float> out,
           Epilogue<float> epilogue) {
+  // The rows go on the grid's x, since its y stops at 65,535 blocks.
   const dim3 grid(ceilDiv(out.rows, kTile), ceilDiv(out.cols, kTile));
   const dim3 block(kTile, kTile);
   if (layout == Layout::kAB) gemmKernel<Layout::kAB><<<grid, block>>>(a, b, out, epilogue);
@@ -177,8 +185,8 @@ void gemm(Layout layout, Matrix<const float> a, Matrix<const float> b, Matrix<fl
 
 // values(r, c) += bias[c].
 //
-// One thread owns one entry. The grid is rounded up to whole blocks, so each thread first tests that it has
-// one. The bias goes by column: every row of the batch gets the same.
+// One thread owns one entry. The grid is rounded up to whole blocks of 256 threads, so each first tests that
+// it has one. The bias goes by column: every row of the batch gets the same.
 __global__ void addBiasKernel(Matrix<float> values, const float* bias) {
   const size_t i = size_t(blockIdx.x) * blockDim.x + threadIdx.x;
   if (i < values.size()) values.data[i] += bias[i % values.cols];
@@ -222,7 +230,7 @@ void reluBackward(Matrix<const float> activations, Matrix<float> gradients) {
 // The largest of a warp's 32 values, and their sum.
 //
 // A shuffle reads a register of another lane (a thread of the same warp). Each turn pairs every lane with the
-// one `distance` away, so after five turns all of them have the result. The mask says that all take part.
+// one `distance` away, so after five turns all of them have the result. 0xffffffff says that all take part.
 __device__ float warpMax(float value) {
   for (int distance = 16; distance > 0; distance /= 2)
     value = fmaxf(value, __shfl_xor_sync(0xffffffff, value, distance));
@@ -275,8 +283,8 @@ void softmaxCrossEntropy(Matrix<const float> logits, const int* labels, float* l
 
 // sums[c] = the sum of column c. A bias is added to every row, so its gradient is the sum over the rows.
 //
-// One thread owns one column, so a warp reads 32 neighbouring values of each row. The last block is partly
-// past the edge, so each thread first tests its column.
+// One thread owns one column, so a warp reads 32 neighbouring values of each row. The last block may be
+// partly past the edge, so each thread first tests its column.
 __global__ void columnSumKernel(Matrix<const float> values, float* sums) {
   const int col = blockIdx.x * blockDim.x + threadIdx.x;
   if (col >= values.cols) return;
@@ -315,14 +323,7 @@ void momentumStep(float* weights, float* velocity, const float* gradients, int c
 
 namespace capstone {  // so that no name below can clash with one of yours above
 
-// ===========================================================================================================
-// 2. One training step
-//
-//   H      = relu(X W1 + b1)      X has a row of 784 pixels for each image of the batch, and H a row of 256
-//   logits = H W2 + b2            a row of 10: a score for each class
-//
-// dT is the gradient of the batch's mean loss with respect to the tensor T, and has T's shape.
-// ===========================================================================================================
+// ==== 2. One training step =================================================================================
 
 constexpr int kPixels = 784;
 constexpr int kHidden = 256;
@@ -347,7 +348,7 @@ struct Tensor {
   int size() const { return rows * cols; }
 };
 constexpr Tensor kTensors[] = {{"W1", 0, kPixels, kHidden},
-                               {"b1", kPixels* kHidden, 1, kHidden},
+                               {"b1", (kPixels * kHidden), 1, kHidden},
                                {"W2", (kPixels + 1) * kHidden, kHidden, kClasses},
                                {"b2", kParameters - kClasses, 1, kClasses}};
 
@@ -376,12 +377,13 @@ struct Batch {
   Matrix<float> H, logits, dH, dlogits;
 };
 
-// A launch returns no error, so after each of the seven functions we must ask for one. Part 5 has afterCall.
+// A launch has no return value. So CHECKED(call) makes the call, and then gives its text to afterCall (part
+// 5), which asks CUDA whether it failed.
 void afterCall(const char* call);
 #define CHECKED(...) (__VA_ARGS__, afterCall(#__VA_ARGS__))
 
-// A named span on a profiler's timeline, which lasts as long as this object. nsys can start its capture only
-// at a range whose name has been registered.
+// A named span on the timeline of nsys, NVIDIA's profiler, which lasts as long as this object. NVTX is the
+// library that marks it. nsys can start its capture only at a range whose name has been registered.
 struct NvtxRange {
 #ifdef NVTX_VERSION
   explicit NvtxRange(const char* name) {
@@ -442,16 +444,14 @@ void update(const Model& model, Path path) {
   }
 }
 
-// Launches on one stream run in order, so none of these needs to wait for the one before.
+// The GPU takes these launches in order from one queue, the default stream, so the CPU need not wait for any.
 void trainStep(const Model& model, const Batch& batch, Path path) {
   forward(model, batch, path);
   backward(model, batch);
   update(model, path);
 }
 
-// ===========================================================================================================
-// 3. The data
-// ===========================================================================================================
+// ==== 3. The data ==========================================================================================
 
 using Floats = std::vector<float>;
 using Doubles = std::vector<double>;
@@ -538,7 +538,7 @@ Images takeImages(const IdxFile& images, const IdxFile& labels, size_t count, uL
   return taken;
 }
 
-// splitmix64. Every random number here is a function of a stream and an index, so all machines draw the same.
+// splitmix64. A random number is a hash of its sequence and its index, so all machines draw the same ones.
 uint64_t mix(uint64_t x) {
   x += 0x9e3779b97f4a7c15;
   x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9;
@@ -546,11 +546,11 @@ uint64_t mix(uint64_t x) {
   return x ^ (x >> 31);
 }
 
-// `count` random numbers from -scale to scale.
-Floats uniform(uint64_t stream, size_t count, double scale = 1) {
+// `count` random numbers from -scale to scale. Each use takes a sequence of its own: seed + 7, + 20...
+Floats uniform(uint64_t sequence, size_t count, double scale = 1) {
   Floats values(count);
   for (size_t i = 0; i < count; ++i) {
-    const double fraction = double(mix(stream * 0x2545f4914f6cdd1d + i) >> 11) / double(1ULL << 53);
+    const double fraction = double(mix(sequence * 0x2545f4914f6cdd1d + i) >> 11) / 0x1p53;  // 0 to 1
     values[i] = float(float(2 * fraction - 1) * scale);
   }
   return values;
@@ -573,7 +573,7 @@ Data prepareData(const IdxFile& trainImages, const IdxFile& trainLabels, const I
     if (other != i) std::swap_ranges(pixels.row(i), pixels.row(i + 1), pixels.row(other));
     std::swap(train.labels[i], train.labels[other]);
   }
-  constexpr uLong kFashionMnist = 0x3f6c867;  // MNIST's files have the same names, so only the bytes can tell
+  constexpr uLong kFashionMnist = 0x3f6c867;  // its CRC-32; MNIST's files have the same names
   return {checksum == kFashionMnist ? "Fashion-MNIST" : "other IDX images", std::move(train),
           std::move(test)};
 }
@@ -589,19 +589,17 @@ Data loadData(const std::string& folder, uint64_t seed) {
 Floats initialWeights(uint64_t seed) {
   Floats weights(kParameters, 0.0f);
   const Parameters<float> w(weights.data());
-  uint64_t stream = seed + 7;
+  uint64_t sequence = seed + 7;
   for (const Matrix<float>& layer : {w.W1, w.W2}) {
-    const Floats drawn = uniform(stream++, layer.size(), std::sqrt(6.0 / (layer.rows + layer.cols)));
+    const Floats drawn = uniform(sequence++, layer.size(), std::sqrt(6.0 / (layer.rows + layer.cols)));
     std::copy(drawn.begin(), drawn.end(), layer.data);
   }
   return weights;
 }
 
-// ===========================================================================================================
-// 4. The float64 reference
+// ==== 4. The float64 reference =============================================================================
 //
 // What the kernels should compute. It shares no arithmetic with them, and rounds 500 million times finer.
-// ===========================================================================================================
 
 int cpuThreads = int(std::thread::hardware_concurrency());
 
@@ -622,9 +620,8 @@ struct HostMatrix {
 
 HostMatrix transposed(Matrix<const double> matrix) {
   HostMatrix result{matrix.cols, matrix.rows};
-  for (int r = 0; r < result.rows; ++r) {
+  for (int r = 0; r < result.rows; ++r)
     for (int c = 0; c < result.cols; ++c) result(r, c) = matrix(c, r);
-  }
   return result;
 }
 
@@ -639,42 +636,46 @@ void inParallel(int count, bool isLarge, Work work) {
   for (std::thread& helper : helpers) helper.join();
 }
 
-// out = a b, or a^T b. A row of `out` is a sum of b's rows, each times an entry of `a`. This is nearly all of
-// the reference's work. So it leaves out the zeros, which half of all pixels are, and adds four rows at a
+// Row r of a b is a sum of b's rows, each times a(r, k). This is nearly all of the reference's work, so it
+// has two tricks: it leaves out the terms whose factor is zero, as half of all pixels are, and adds four at a
 // time.
+void addRows(const Doubles& factors, Matrix<const double> b, double* sums) {
+  std::vector<int> kept(b.rows);
+  int count = 0;
+  for (int k = 0; k < b.rows; ++k) {
+    kept[count] = k;  // which the next overwrites, unless this one counts
+    count += int(factors[k] != 0);
+  }
+  for (int i = 0; i < count; i += 4) {
+    double f[4] = {};  // past the last term, the factor is zero
+    const double* row[4] = {b.data, b.data, b.data, b.data};
+    for (int j = 0; j < 4 && i + j < count; ++j) {
+      f[j] = factors[kept[i + j]];
+      row[j] = b.row(kept[i + j]);
+    }
+    for (int c = 0; c < b.cols; ++c)
+      sums[c] += f[0] * row[0][c] + f[1] * row[1][c] + f[2] * row[2][c] + f[3] * row[3][c];
+  }
+}
+
+// out = a b, or a^T b.
 void multiply(Matrix<const double> a, Matrix<const double> b, Matrix<double> out, bool transposeA = false) {
   inParallel(out.rows, out.size() * b.rows > 1e7, [=](int first, int end) {
-    struct Term {
-      double factor;
-      const double* row;
-    };
-    std::vector<Term> terms(b.rows + 3);
+    Doubles factors(b.rows);
     for (int r = first; r < end; ++r) {
-      int count = 0;
-      for (int k = 0; k < b.rows; ++k) {
-        terms[count] = {transposeA ? a(k, r) : a(r, k), b.row(k)};
-        count += int(terms[count].factor != 0);
-      }
-      while (count % 4 != 0) terms[count++] = {0, b.data};
-
-      double* sums = out.row(r);
-      std::fill_n(sums, out.cols, 0.0);
-      for (int k = 0; k < count; k += 4) {
-        const Term s = terms[k], t = terms[k + 1], u = terms[k + 2], v = terms[k + 3];
-        for (int c = 0, cols = out.cols; c < cols; ++c)
-          sums[c] += s.factor * s.row[c] + t.factor * t.row[c] + u.factor * u.row[c] + v.factor * v.row[c];
-      }
+      for (int k = 0; k < b.rows; ++k) factors[k] = transposeA ? a(k, r) : a(r, k);
+      std::fill_n(out.row(r), out.cols, 0.0);
+      addRows(factors, b, out.row(r));
     }
   });
 }
 
-// inputs weights + bias.
+// inputs * weights + bias.
 HostMatrix linear(Matrix<const double> inputs, Matrix<const double> weights, const double* bias) {
   HostMatrix out{inputs.rows, weights.cols};
   multiply(inputs, weights, out.view());
-  for (int r = 0; r < out.rows; ++r) {
+  for (int r = 0; r < out.rows; ++r)
     for (int c = 0; c < out.cols; ++c) out(r, c) += bias[c];
-  }
   return out;
 }
 
@@ -685,9 +686,8 @@ HostMatrix relu(HostMatrix matrix) {
 
 void sumColumns(const HostMatrix& matrix, double* sums) {
   std::fill_n(sums, matrix.cols, 0.0);
-  for (int r = 0; r < matrix.rows; ++r) {
+  for (int r = 0; r < matrix.rows; ++r)
     for (int c = 0; c < matrix.cols; ++c) sums[c] += matrix(r, c);
-  }
 }
 
 double mean(const Doubles& values) {
@@ -750,8 +750,8 @@ struct State {
   int step = 0;
 };
 
-// The rate and the momentum are the kernels' floats, widened. The doubles 0.1 and 0.9 are other numbers, and
-// would lead to another accuracy.
+// The rate and the momentum are the kernels' floats, widened. The doubles 0.1 and 0.9 are other numbers:
+// with those, the run scores 81.76 percent and not 83.18.
 void referenceUpdate(State& state, const Doubles& gradients, double rate = kRate,
                      double momentum = kMomentum) {
   inParallel(int(gradients.size()), gradients.size() == kParameters, [&](int first, int end) {
@@ -810,24 +810,23 @@ ReferenceRun trainReference(const Data& data, uint64_t seed) {
   Doubles gradients(kParameters);
   for (Progress progress{"float64 reference"}; state.step < kSteps; progress.show(state.step, kSteps)) {
     if (state.step == kSteps - kStepsPerEpoch) run.beforeLastEpoch = state;
-    if (state.step == kSteps - 3) run.beforeLastSteps = state;
+    if (state.step == kSteps - 3) run.beforeLastSteps = state;  // enough to count launches
     referenceStep(state, data.train, gradients);
   }
   run.accuracy = accuracy(state.weights, data.test);
   return run;
 }
 
-// ===========================================================================================================
-// 5. Running and comparing
-// ===========================================================================================================
+// ==== 5. Running and comparing =============================================================================
 
-// From here on the CPU has little to do, so spare the compiler. nvcc passes the second line on to g++.
+// The rest needs no speed, and compiles sooner at -Og. The first pragma keeps nvcc quiet about the second.
 #pragma nv_diag_suppress unrecognized_gcc_pragma
 #pragma GCC optimize("Og")
 
 // A GPU does not object to a store just past an array. So the cases put a guard zone on each side of theirs,
 // and look at it after every call. Training runs at full speed, with none.
-enum Guards { kUnguarded = 0, kGuarded = 4096 };  // how many elements each zone has
+enum Guards { kUnguarded, kGuarded };
+constexpr int kGuardSize = 4096;  // elements
 
 struct GuardedArray {
   std::string name;
@@ -841,8 +840,9 @@ std::vector<GuardedArray> guardedArrays;  // those that exist now
 template <class T = float>
 class DeviceArray {
  public:
-  DeviceArray(const std::string& name, int count, Guards guards = kGuarded) : count_(count), guards_(guards) {
-    const size_t bytes = (size_t(count) + 2 * guards) * sizeof(T);
+  DeviceArray(const std::string& name, int count, Guards guards = kGuarded)
+      : count_(count), guardSize_(guards == kGuarded ? kGuardSize : 0) {
+    const size_t bytes = (size_t(count) + 2 * guardSize_) * sizeof(T);
     CUDA_CHECK(cudaMalloc(&memory_, bytes));
     CUDA_CHECK(cudaMemset(memory_, 0xff, bytes));
     if (guards == kGuarded) guardedArrays.push_back({name, data(), count});
@@ -854,16 +854,14 @@ class DeviceArray {
   }
 
   DeviceArray(const DeviceArray&) = delete;  // or both copies would free the memory
-  DeviceArray& operator=(const DeviceArray&) = delete;
 
   ~DeviceArray() {
-    const auto isThis = [&](const GuardedArray& array) { return array.data == data(); };
-    guardedArrays.erase(std::remove_if(guardedArrays.begin(), guardedArrays.end(), isThis),
-                        guardedArrays.end());
+    if (guardSize_ > 0)
+      guardedArrays.pop_back();  // objects are destroyed in the reverse order of their making
     cudaFree(memory_);
   }
 
-  T* data() const { return memory_ + guards_; }
+  T* data() const { return memory_ + guardSize_; }
   Matrix<T> matrix(int rows, int cols) const { return {data(), rows, cols}; }
 
   // cudaMemcpy first waits for the kernels that have been launched.
@@ -875,12 +873,11 @@ class DeviceArray {
 
  private:
   T* memory_ = nullptr;
-  int count_;
-  int guards_;
+  const int count_, guardSize_;
 };
 
-// As shipped, each of the seven functions makes one launch, and this counts their calls. The program that
-// `make` builds counts the launches themselves.
+// CUDA cannot say how many launches there have been, so each call of the seven functions counts as one. The
+// repository's build, by `make`, watches the launches themselves and corrects this.
 int launches = 0;
 
 void afterCall(const char* call) {
@@ -891,11 +888,11 @@ void afterCall(const char* call) {
     throw std::runtime_error(format("%s failed: %s", call, cudaGetErrorString(status)));
 
   for (const GuardedArray& array : guardedArrays) {
-    for (const int first : {array.count, -int(kGuarded)}) {
-      uint32_t zone[kGuarded];
+    for (const int first : {array.count, -kGuardSize}) {  // the zone after it, and the one before
+      uint32_t zone[kGuardSize];
       const auto* start = static_cast<const uint32_t*>(array.data) + first;
       CUDA_CHECK(cudaMemcpy(zone, start, sizeof zone, cudaMemcpyDeviceToHost));
-      for (int i = 0; i < kGuarded; ++i) {
+      for (int i = 0; i < kGuardSize; ++i) {
         if (zone[i] == 0xffffffff) continue;
         throw std::runtime_error(format(
             "%s writes out of bounds, to element %d of %s (size %d)\n  likely cause: a store with no test of "
@@ -947,33 +944,26 @@ struct DeviceImages {
   }
 };
 
-// Times the GPU's work. A launch returns before its kernel has run, so a clock on the CPU would stop too
-// soon. An event is queued like a kernel, and the GPU notes the time when it gets there.
-class GpuTimer {
- public:
-  GpuTimer() {
-    CUDA_CHECK(cudaEventCreate(&start_));
-    CUDA_CHECK(cudaEventCreate(&stop_));
-    CUDA_CHECK(cudaEventRecord(start_));
-  }
-  GpuTimer(const GpuTimer&) = delete;
-  GpuTimer& operator=(const GpuTimer&) = delete;
-  ~GpuTimer() {
-    cudaEventDestroy(start_);
-    cudaEventDestroy(stop_);
-  }
+// A moment in the GPU's work. A launch returns before its kernel has run, so a clock on the CPU would stop
+// too soon. An event is queued like a kernel, and the GPU notes the time when it gets there.
+struct Event {
+  cudaEvent_t event = nullptr;
 
-  float milliseconds() const {
-    float elapsed = 0;
-    CUDA_CHECK(cudaEventRecord(stop_));
-    CUDA_CHECK(cudaEventSynchronize(stop_));
-    CUDA_CHECK(cudaEventElapsedTime(&elapsed, start_, stop_));
-    return elapsed;
+  Event() {
+    CUDA_CHECK(cudaEventCreate(&event));
+    CUDA_CHECK(cudaEventRecord(event));
   }
-
- private:
-  cudaEvent_t start_ = nullptr, stop_ = nullptr;
+  Event(const Event&) = delete;
+  ~Event() { cudaEventDestroy(event); }
 };
+
+float millisecondsSince(const Event& start) {
+  const Event stop;
+  float elapsed = 0;
+  CUDA_CHECK(cudaEventSynchronize(stop.event));
+  CUDA_CHECK(cudaEventElapsedTime(&elapsed, start.event, stop.event));
+  return elapsed;
+}
 
 const char* nameOf(Path path) { return path == kFused ? "fused" : "unfused"; }
 
@@ -994,7 +984,7 @@ struct Training {
   int step;
   int launchesPerStep = 0;
   Doubles epochMilliseconds;
-  Progress progress{"training"};
+  Progress progress{"this epoch"};
 
   Training(const Images& on, const State& from, Path path)
       : model(from, kUnguarded), images(on, kUnguarded), path(path), step(from.step) {}
@@ -1004,14 +994,14 @@ struct Training {
     const int stepsPerEpoch = ceilDiv(images.count, kBatch);
     const int epochStart = step - step % stepsPerEpoch;
     const int firstImage = (step - epochStart) * kBatch;
-    const GpuTimer timer;
+    const Event start;
     for (int first = firstImage; first < images.count; first += kBatch) {
       const int before = launches;
       trainStep(model.view(), images.batch(first), path);
       launchesPerStep = launches - before;
-      progress.show(++step, epochStart + stepsPerEpoch);
+      progress.show(++step - epochStart, stepsPerEpoch);
     }
-    epochMilliseconds.push_back(timer.milliseconds());
+    epochMilliseconds.push_back(millisecondsSince(start));
 
     const Doubles losses = images.losses.download();
     for (int i = firstImage; i < images.count; ++i) {
@@ -1031,8 +1021,8 @@ struct Training {
   }
 };
 
-// The relative error allowed to a float32 sum of this many terms. Each addition may round by FLT_EPSILON,
-// and such errors grow like a random walk. So any order of summation passes, and any tile size.
+// The relative error allowed to a float32 sum of this many terms. Each addition rounds by up to half of
+// FLT_EPSILON, and such errors grow like a random walk. The 8 is a margin for any order of summation.
 double sumTolerance(int terms) { return 8 * std::sqrt(double(terms)) * FLT_EPSILON; }
 
 double largest(const Doubles& values) {
@@ -1078,7 +1068,8 @@ Worst expect(const std::string& name, int cols, const Doubles& got, const Wanted
     if (share > worst.share) worst = {share, i, error, wanted.allowed[i]};
   }
   if (wrong == 0) return worst;
-  const char* ifNan = "\n  a NaN was never written, or is built on the old output or on a read past an edge";
+  const char* ifNan =
+      "\n  NaN: the entry was never written, or is built on the old output or a read past an edge";
   throw std::runtime_error(format(
       "%s is wrong at row %zu, column %zu: got %.9g, wanted %.9g, allowed +-%.3g\n"
       "  %zu of its %zu x %d entries are wrong%s\n  look in %s at %s",
@@ -1086,12 +1077,10 @@ Worst expect(const std::string& name, int cols, const Doubles& got, const Wanted
       wrong, got.size() / cols, cols, std::isnan(got[worst.at]) ? ifNan : "", __FILE__, cause));
 }
 
-// ===========================================================================================================
-// 6. The eight cases
+// ==== 6. The eight cases ===================================================================================
 //
 // A case passes by returning, and fails by throwing. Each needs only the kernels of those before it and one
-// or two more, so write the kernels in this order.
-// ===========================================================================================================
+// or two more, so write the kernels in the order that kCases lists, at the end of this part.
 
 // Where kernels run far slower than on a GPU, -DSHORT_RUNS leaves out the whole runs of cases 7 and 8.
 #ifdef SHORT_RUNS
@@ -1108,7 +1097,8 @@ struct Fixture {
   Data data;
   std::optional<ReferenceRun> reference{};  // trained before case 7 or 8
 
-  // What a product may lose by rounding its operands: 0 unless a course allows tensor cores.
+  // Always 0 here. A course may raise it for tensor cores, which round their operands. The forward pass is
+  // allowed it once for each layer, and a gradient 8 times.
   double operandError = 0;
 
   State start() const { return {widened(initialWeights(seed))}; }
@@ -1139,7 +1129,7 @@ Doubles tensorOf(const Doubles& array, const Tensor& tensor) {
 
 // ---- Cases 1 and 2: the forward pass ----------------------------------------------------------------------
 
-// Runs the first images forward, and holds H and the logits to float64.
+// Runs the first images forward, and compares H and the logits with the reference's.
 void checkForward(const Fixture& fixture, Report& report, const State& state, int rows, Path path,
                   const std::string& title) {
   const Images some = fixture.data.train.slice(0, rows);
@@ -1170,8 +1160,8 @@ void caseOneBatchForward(const Fixture& fixture, Report& report) {
 }
 
 // Whole numbers from -4 to 4, without 0. Their sums are exact in float32, in any order.
-HostMatrix smallIntegers(uint64_t stream, int rows, int cols) {
-  HostMatrix matrix{rows, cols, widened(uniform(stream, size_t(rows) * cols, 4))};
+HostMatrix smallIntegers(uint64_t sequence, int rows, int cols) {
+  HostMatrix matrix{rows, cols, widened(uniform(sequence, size_t(rows) * cols, 4))};
   for (double& value : matrix.values) value = std::copysign(std::ceil(std::fabs(value)), value);
   return matrix;
 }
@@ -1217,7 +1207,7 @@ void caseBatchForward(const Fixture& fixture, Report& report) {
 
 // ---- Case 3: the loss, on logits that break a careless softmax --------------------------------------------
 
-// Holds each row's loss and each gradient to float64. Returns the kernel's mean loss.
+// Compares each row's loss and each gradient with the reference's. Returns the kernel's mean loss.
 double checkLoss(const std::string& name, const HostMatrix& given, const std::vector<int>& givenLabels) {
   const int rows = given.rows, cols = given.cols;
   const DeviceArray<int> labels("labels", givenLabels);
@@ -1230,7 +1220,7 @@ double checkLoss(const std::string& name, const HostMatrix& given, const std::ve
   Wanted wantedLosses = within(want.ofRows, 4 * sumTolerance(cols), 0);
   Wanted wantedGradients = within(want.dlogits.values, 0, 0);
   for (int r = 0; r < rows; ++r) {
-    // A right kernel may form max + log(sum) before it subtracts a logit, which rounds at the logits' size.
+    // A right kernel may form max + log(sum) before it subtracts a logit. That rounds more for large logits.
     const double size = largest({given.view().row(r), given.view().row(r + 1)});
     const double allowed = 4 * sumTolerance(cols) + 4 * FLT_EPSILON * size;
     wantedLosses.allowed[r] += allowed;
@@ -1252,9 +1242,8 @@ void caseLossExtreme(const Fixture& fixture, Report& report) {
     checkLoss("ordinary logits", noise(rows), labelsOf(rows));
 
   HostMatrix sixties{4, kClasses};
-  for (int r = 0; r < sixties.rows; ++r) {
+  for (int r = 0; r < sixties.rows; ++r)
     for (int c = 0; c < kClasses; ++c) sixties(r, c) = (r + c) % 2 == 0 ? 60 : -60;
-  }
   const double got = checkLoss("logits of +-60", sixties, {0, 1, 2, 3});
   const double want = mean(referenceLoss(sixties, {0, 1, 2, 3}).ofRows);
   const double tolerance = 4 * sumTolerance(kClasses);
@@ -1292,27 +1281,26 @@ void caseLossExtreme(const Fixture& fixture, Report& report) {
 //
 // Where Z is within rounding of zero, a unit may rightly be on or off, and its gradient differs a lot. So
 // there the reference takes the side that the kernels took.
-Pass referenceBeside(const Fixture& fixture, const DeviceImages& ran, const Images& images,
-                     const Doubles& weights, Doubles& gradients) {
+Pass referenceWithKernelsRelu(const Fixture& fixture, const DeviceImages& ran, const Images& images,
+                              const Doubles& weights, Doubles& gradients) {
   Pass pass = referenceForward(weights, images);
-  const Doubles theirs = ran.H.download();
+  const Doubles kernelH = ran.H.download();  // above zero just where the kernels had the unit on
   const double rounding = (sumTolerance(kPixels) + 2 * fixture.operandError) * largest(pass.Z.values);
-  for (size_t i = 0; i < theirs.size(); ++i) {
-    if (std::fabs(pass.Z.values[i]) <= rounding) pass.Z.values[i] = theirs[i];
-  }
+  for (size_t i = 0; i < kernelH.size(); ++i)
+    if (std::fabs(pass.Z.values[i]) <= rounding) pass.Z.values[i] = kernelH[i];
   referenceBackward(weights, pass, gradients);
   return pass;
 }
 
-const double kGradientTolerance = sumTolerance(kPixels * 32);
+const double kGradientTolerance = sumTolerance(kPixels * 32);  // for the pixels of a batch of 32
 
 // A gradient's error is relative to its own size, but to no less than 1% of the largest in its tensor.
 double scaleOf(double gradient, double largestOfTensor) {
-  return std::max(std::fabs(gradient), largestOfTensor / 100);
+  return std::max({std::fabs(gradient), largestOfTensor / 100, DBL_MIN});
 }
 
-// Holds every gradient of the first images to float64, in the order in which they are computed, so that the
-// first wrong kernel is the one named. Returns the kernels' gradients.
+// Compares every gradient of the first images with the reference's, in the order of their computing, so that
+// the first wrong kernel is the one named. Returns the kernels' gradients.
 Doubles checkGradients(const Fixture& fixture, Report& report, const State& state, int rows) {
   const Images some = fixture.data.train.slice(0, rows);
   const DeviceModel model(state);
@@ -1322,7 +1310,7 @@ Doubles checkGradients(const Fixture& fixture, Report& report, const State& stat
 
   const Doubles got = model.gradients.download();
   Doubles want(kParameters);
-  const Pass pass = referenceBeside(fixture, images, some, state.weights, want);
+  const Pass pass = referenceWithKernelsRelu(fixture, images, some, state.weights, want);
   double share = 0;
   const auto expectTensor = [&](const Tensor& tensor, const char* cause) {
     Wanted wanted = within(tensorOf(want, tensor), 0, 0);
@@ -1356,9 +1344,8 @@ std::optional<double> centralDifference(Doubles& weights, int index, const Image
   weights[index] = middle - kStep;
   const Pass below = referenceForward(weights, images);
   weights[index] = middle;
-  for (size_t i = 0; i < above.Z.values.size(); ++i) {
+  for (size_t i = 0; i < above.Z.values.size(); ++i)
     if ((above.Z.values[i] > 0) != (below.Z.values[i] > 0)) return std::nullopt;
-  }
   return (mean(above.loss.ofRows) - mean(below.loss.ofRows)) / (2 * kStep);
 }
 
@@ -1381,7 +1368,8 @@ void caseGradients(const Fixture& fixture, Report& report) {
       const int at = int(mix(fixture.seed + 101 * t + draw) % tensor.size()), i = tensor.offset + at;
       const std::optional<double> difference = centralDifference(weights, i, some);
       if (!difference) {
-        if (++replaced > 500) throw std::runtime_error("every probe crosses a kink; are the images blank?");
+        if (++replaced > 10 * kProbesPerTensor)
+          throw std::runtime_error("each probe crosses a kink: blank images?");
         continue;
       }
       const double error = std::fabs(*difference - want[i]) / scaleOf(want[i], top);
@@ -1417,7 +1405,7 @@ Worst checkUpdate(const Fixture& fixture, int count, float rate, float momentum)
   return expect("the array of weights", count, w.download(), within(want.weights, 1e-5, 1e-6), cause);
 }
 
-// Takes a step on batches of these sizes, and holds each tensor's movement to float64. A step moves a weight
+// Takes a step on batches of these sizes, and compares how far each tensor has moved. A step moves a weight
 // so little that a comparison of the weights themselves would pass almost anything.
 void checkSteps(const Fixture& fixture, Report& report, Path path, const std::vector<int>& batches) {
   const State start = fixture.startWithBiases();
@@ -1429,7 +1417,7 @@ void checkSteps(const Fixture& fixture, Report& report, Path path, const std::ve
     const Images some = fixture.data.train.slice(first, rows);
     const DeviceImages images(some);
     trainStep(model.view(), images.batch(), path);
-    referenceBeside(fixture, images, some, want.weights, gradients);
+    referenceWithKernelsRelu(fixture, images, some, want.weights, gradients);
     referenceUpdate(want, gradients);
     first += rows;
   }
@@ -1441,7 +1429,7 @@ void checkSteps(const Fixture& fixture, Report& report, Path path, const std::ve
   }
   // A tensor that never moves spoils the later steps of the others, so it is the one to name.
   for (const Tensor& tensor : kTensors) {
-    if (largest(tensorOf(got, tensor)) > 0 || !std::isfinite(mean(got))) continue;
+    if (tensorOf(got, tensor) != Doubles(tensor.size(), 0.0)) continue;
     throw std::runtime_error(
         format("%s is never updated\n  look in %s at momentumStep, and at update()", tensor.name, __FILE__));
   }
@@ -1476,7 +1464,7 @@ void caseStep(const Fixture& fixture, Report& report) {
 // A network that cannot learn 32 images by heart has a bug: the first thing to try on any new one.
 void caseOverfit(const Fixture& fixture, Report& report) {
   constexpr int kRows = 32, kOverfitSteps = 200;
-  constexpr double kGate = 0.01;
+  constexpr double kGate = 0.01;  // the loss to get below
   checkSteps(fixture, report, kFused, {kRows});
 
   const Images some = fixture.data.train.slice(0, kRows);
@@ -1490,9 +1478,9 @@ void caseOverfit(const Fixture& fixture, Report& report) {
         kFused, format("did not learn %d images: the loss is %.6f, not below %.3f", kRows, loss, kGate));
 }
 
-// Training is chaotic in float32: once rounding flips one ReLU, two right runs part for good, and can end
-// points apart. So the tight gate is on a short run: the kernels redo the end of the reference's, from its
-// own weights and velocity. Returns their launches in a step.
+// Training is chaotic in float32: once rounding flips one ReLU, two right runs drift apart, and their
+// accuracies can differ by several points. So the strict test is a short run: the kernels redo the end of the
+// reference's, from its own weights and velocity. Returns their launches in a step.
 int checkRedone(const Fixture& fixture, Report& report, Path path, const State& from) {
   constexpr double kGate = 1.0;  // points of test accuracy
   Training training(fixture.data.train, from, path);
@@ -1510,7 +1498,7 @@ int checkRedone(const Fixture& fixture, Report& report, Path path, const State& 
                    want, kGate));
 }
 
-// Reports a whole run from the initial weights, and holds it to a loose gate.
+// Reports a whole run from the initial weights, and tests its accuracy loosely.
 void checkWholeRun(const Fixture& fixture, Report& report, const Training& run, const char* title) {
   constexpr double kShortfall = 5, kLeast = 70;
   const char* path = nameOf(run.path);
@@ -1533,7 +1521,7 @@ void checkWholeRun(const Fixture& fixture, Report& report, const Training& run, 
   };
   if (passes()) return;
 
-  // Now and then a right run ends in a passing dip. So a second, from other weights, must fall short too.
+  // Now and then a right run ends in a brief dip. So a second, from other weights, must fall short too.
   Training again(fixture.data.train, {widened(initialWeights(fixture.seed + 2))}, run.path);
   while (again.step < kSteps) again.finishEpoch();
   got = accuracy(again.weights(), fixture.data.test);
@@ -1545,14 +1533,14 @@ void checkWholeRun(const Fixture& fixture, Report& report, const Training& run, 
 void caseTrain(const Fixture& fixture, Report& report) {
   checkSteps(fixture, report, kFused, {kTrainImages % kBatch});
   checkRedone(fixture, report, kFused, fixture.reference->beforeLastEpoch);
-  if (kShortRuns) return report.say(" with no GPU, the free-running epochs are left out");
+  if (kShortRuns) return report.say(" short runs, as with no GPU: the free-running epochs are left out");
 
   Training training(fixture.data.train, fixture.start(), kFused);
   while (training.step < kSteps) training.finishEpoch();
   checkWholeRun(fixture, report, training, "case 7 train");
 }
 
-// What fusing saves. Kernels this small take hardly longer than their launches, so it is mostly launches.
+// What fusing saves. The six kernels that it removes are so small that they cost little but their launches.
 // Times differ from machine to machine, so they are reported and never gated.
 void caseUnfused(const Fixture& fixture, Report& report) {
   const ReferenceRun& reference = *fixture.reference;
@@ -1562,7 +1550,7 @@ void caseUnfused(const Fixture& fixture, Report& report) {
   const int fusedLaunches = checkRedone(fixture, report, kFused, reference.beforeLastSteps);
 
   if (kShortRuns) {
-    report.say(" with no GPU, no epoch is timed: a CPU's time says nothing of a kernel's speed");
+    report.say(" short runs: no epoch is timed, since a CPU's time says nothing of a kernel's speed");
   } else {
     // The two take turns, so a GPU that warms up or slows down treats them alike.
     Training fused(fixture.data.train, fixture.start(), kFused);
@@ -1584,9 +1572,8 @@ void caseUnfused(const Fixture& fixture, Report& report) {
   report.record("launches_per_step.unfused", {double(unfusedLaunches)});
   if (fusedLaunches >= unfusedLaunches) {
     throw std::runtime_error(
-        format("the fused step takes %d launches and the unfused step %d; fused must take fewer\n  likely "
-               "cause: gemm "
-               "applies its epilogue in launches of its own",
+        format("the fused step takes %d launches and the unfused step %d; fused must take fewer\n"
+               "  likely cause: gemm applies its epilogue in launches of its own",
                fusedLaunches, unfusedLaunches));
   }
 }
@@ -1608,14 +1595,13 @@ constexpr Case kCases[] = {
     {"perf-unfused", caseUnfused, true},
 };
 
-// ===========================================================================================================
-// 7. --profile and main
-// ===========================================================================================================
+// ==== 7. --profile and main ================================================================================
 
-// Trains for an epoch to warm up, and then for one inside the range that this command captures:
+// Trains for an epoch to warm up, and then for one inside the range that this command, on one line, captures:
 //
 //   nsys profile --trace=cuda,nvtx --sample=none --cpuctxsw=none --capture-range=nvtx
-//     --nvtx-capture=profile-epoch --capture-range-end=stop -o mlp ./mlp_train --profile
+//   --nvtx-capture=profile-epoch
+//     --capture-range-end=stop --force-overwrite=true -o mlp ./mlp_train --profile
 template <class TrainEpoch>
 void profileSecondEpoch(const TrainEpoch& trainEpoch) {
 #ifndef NVTX_VERSION
@@ -1644,7 +1630,7 @@ std::string referenceLine(const ReferenceRun& run) {
 
 constexpr const char* kUsage =
     "Options:\n"
-    "  --data DIR       the folder with the four IDX files (default: data, beside the program or here)\n"
+    "  --data DIR       the folder with the four IDX files (default: the nearest one named data)\n"
     "  --case LIST      run only these cases, by number or name, as in: --case 3,grad-check\n"
     "  --keep-going     go on after a case fails\n"
     "  --seed N         other weights, row order and test inputs\n"
@@ -1676,8 +1662,8 @@ std::vector<int> parseCases(const std::string& list) {
 Options parseOptions(const std::vector<std::string>& words) {
   Options options;
   const std::string home = words[0].substr(0, words[0].rfind('/') + 1);
-  for (const std::string& folder : {home + "../data", home + "data"}) {
-    if (access(folder.c_str(), F_OK) == 0) options.data = folder;
+  for (const std::string& folder : {home + "../data", options.data, home + "data"}) {  // the last found wins
+    if (access((folder + "/.").c_str(), F_OK) == 0) options.data = folder;
   }
   for (size_t at = 1; at < words.size(); ++at) {
     const std::string flag = words[at].substr(0, words[at].find('='));
@@ -1747,21 +1733,19 @@ bool runCases(Fixture& fixture, const Options& options, FILE* verdicts, FILE* me
     printLine(verdicts, title + (failure.empty() ? "passed" : "FAILED"));
     failed += int(!failure.empty());
     ++run;
-    // After a kernel has crashed, every call to CUDA fails until the device is reset.
-    if (cudaDeviceSynchronize() != cudaSuccess) cudaDeviceReset();
+    // After a kernel has crashed, every call to CUDA in this process fails, so no later case could be judged.
+    if (failed > 0 && cudaDeviceSynchronize() != cudaSuccess) break;
   }
-  if (failed > 0) {
-    printLine(verdicts, "at least one case failed");
-  } else {
-    printLine(verdicts, options.cases.empty() ? "all eight cases passed"
-                                              : format("%d of 8 cases run, all passed", run));
-  }
+  const std::string some = format("%d of 8 cases run, all passed", run);
+  printLine(verdicts, failed > 0              ? "at least one case failed"
+                      : options.cases.empty() ? "all eight cases passed"
+                                              : some);
   return failed == 0;
 }
 
 // The exit code is 0 if all passed, 1 if a case failed, 2 for a wrong flag or file, and 3 with no GPU to use.
 int run(const std::vector<std::string>& words) {
-  // The verdicts keep the real stdout to themselves, so that a kernel's printf goes to stderr.
+  // Keep a copy of stdout for the verdicts, and point stdout itself at stderr, for a kernel's printf.
   FILE* verdicts = fdopen(dup(STDOUT_FILENO), "w");
   dup2(STDERR_FILENO, STDOUT_FILENO);
   try {
@@ -1788,12 +1772,9 @@ int run(const std::vector<std::string>& words) {
     profileSecondEpoch([&] { training.finishEpoch(); });
     printLine(verdicts, format("profile-only: captured one %s epoch after warm-up", nameOf(path)));
     return 0;
-  } catch (const BadInput& error) {
-    printLine(stderr, format("mlp_train: %s", error.what()));
-    return 2;
   } catch (const std::exception& error) {
     printLine(stderr, format("mlp_train: %s", error.what()));
-    return 1;
+    return dynamic_cast<const BadInput*>(&error) != nullptr ? 2 : 1;
   }
 }
 

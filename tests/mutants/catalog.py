@@ -54,8 +54,8 @@ FIRST_BARRIER = "__syncthreads();  // the tiles"
 SECOND_BARRIER = "__syncthreads();  // and everyone"
 LOAD_GUARD = "row < matrix.rows && col < matrix.cols"
 STORE_GUARD = "row < out.rows && col < out.cols"
-PLACE_A = "(kAt ? tileA[x][y] : tileA[y][x]) = nextA;"
-PLACE_B = "(kBt ? tileB[x][y] : tileB[y][x]) = nextB;"
+PLACE_A = "tileA[kAt ? x : y][kAt ? y : x] = nextA;"
+PLACE_B = "tileB[kBt ? x : y][kBt ? y : x] = nextB;"
 FETCH_A = "nextA = fetch<kAt>(a, top, k + kTile);"
 GEMM_START = "  float sum = 0;\n"
 STORE = "out(row, col) = sum;"
@@ -211,8 +211,8 @@ WRONG = [
         "shared tile too small",
         1,
         WRITES + ".*shared tile",
-        "tileA[kTile]",
-        "tileA[kTile - 1]",
+        "float tileA[kTile]",
+        "float tileA[kTile - 1]",
     ),
     gemm(
         "never returns",
