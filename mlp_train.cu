@@ -377,8 +377,8 @@ struct Batch {
   Matrix<float> H, logits, dH, dlogits;
 };
 
-// A launch has no return value. So CHECKED(call) makes the call, and then gives its text to afterCall (part
-// 5), which asks CUDA whether it failed.
+// A launch has no return value. So CHECKED(call) makes the call, and then has afterCall, in part 5, ask CUDA
+// whether it failed.
 void afterCall(const char* call);
 #define CHECKED(...) (__VA_ARGS__, afterCall(#__VA_ARGS__))
 
@@ -636,9 +636,8 @@ void inParallel(int count, bool isLarge, Work work) {
   for (std::thread& helper : helpers) helper.join();
 }
 
-// Row r of a b is a sum of b's rows, each times a(r, k). This is nearly all of the reference's work, so it
-// has two tricks: it leaves out the terms whose factor is zero, as half of all pixels are, and adds four at a
-// time.
+// sums += b's rows, each times its factor: one row of a product. This is nearly all of the reference's work,
+// so it leaves out factors of zero, as half of all pixels are, and adds four rows at a time.
 void addRows(const Doubles& factors, Matrix<const double> b, double* sums) {
   std::vector<int> kept(b.rows);
   int count = 0;
@@ -1600,8 +1599,7 @@ constexpr Case kCases[] = {
 // Trains for an epoch to warm up, and then for one inside the range that this command, on one line, captures:
 //
 //   nsys profile --trace=cuda,nvtx --sample=none --cpuctxsw=none --capture-range=nvtx
-//   --nvtx-capture=profile-epoch
-//     --capture-range-end=stop --force-overwrite=true -o mlp ./mlp_train --profile
+//     --nvtx-capture=profile-epoch --capture-range-end=stop -f true -o mlp ./mlp_train --profile
 template <class TrainEpoch>
 void profileSecondEpoch(const TrainEpoch& trainEpoch) {
 #ifndef NVTX_VERSION
