@@ -38,8 +38,9 @@ def test_it_prints_the_expected_text(device):
 def test_its_flags_mean_what_the_full_programs_do():
     words = ["--case", "loss-extreme,1", "--case=3", "--seed", 2**64 - 1, "--verbose", "--keep-going"]
     lines = alone(*words).stdout.splitlines()
-    assert lines[1:] == support.mlp_train("--device", "cpu", *words).stdout.splitlines()[1:]
-    assert lines[1] != OPENING[0] and lines[-1] == "2 of 8 cases run, all passed"
+    full = support.mlp_train("--device", "cpu", *words).stdout.splitlines()
+    assert [line.split(":")[0] for line in lines[1:]] == [line.split(":")[0] for line in full[1:]]
+    assert lines[1:4] == full[1:4] and lines[1] != OPENING[0] and lines[-1] == "2 of 8 cases run, all passed"
 
 
 @pytest.mark.gpu

@@ -1,1 +1,1 @@
-../../../src/kernels/bias.cuh
+../1-naive/bias.cuh

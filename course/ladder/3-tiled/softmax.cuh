@@ -1,1 +1,1 @@
-../../../src/kernels/softmax.cuh
+../1-naive/softmax.cuh

@@ -1,1 +1,1 @@
-../../../src/kernels/column_sum.cuh
+../1-naive/column_sum.cuh

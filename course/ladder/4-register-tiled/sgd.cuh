@@ -1,1 +1,1 @@
-../../../src/kernels/sgd.cuh
+../1-naive/sgd.cuh

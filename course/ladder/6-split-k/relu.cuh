@@ -1,1 +1,1 @@
-../../../src/kernels/relu.cuh
+../1-naive/relu.cuh
