@@ -3,9 +3,11 @@
 
 #include "course/run/run.h"
 #include "idx_files.h"
-#include "trainer/cli/commands.h"
 #include "trainer/cli/options/help.h"
 #include "tuned_engines.h"
+
+// The commands read the same headers as this file, so they are compiled with it.
+#include "trainer/cli/commands.cpp"  // NOLINT(bugprone-suspicious-include)
 
 int main(int argc, char** argv) {
   using namespace mlp;

@@ -16,7 +16,6 @@
 #include "trainer/files/model_file.cpp"
 #include "trainer/api/scoring.cpp"
 #include "trainer/api/training.cpp"
-#include "trainer/cli/commands.cpp"
 
 #ifdef __CUDACC__
 #include "trainer/engines/kernels.cu"

@@ -4,7 +4,7 @@ LIBRARY := build/libmlp_train.so
 SONAME := libmlp_train.so.1
 SHARED := -shared -Xlinker -soname=$(SONAME) -Xlinker --version-script=trainer/library/exports.map
 
-NOT_IN_LIBRARY := $(call objects,$(filter course/% front/% trainer/cli/%,$(COMMON_PARTS)))
+NOT_IN_LIBRARY := $(call objects,$(filter course/% front/%,$(COMMON_PARTS)))
 
 $(LIBRARY): $(filter-out $(NOT_IN_LIBRARY),$(if $(NVCC),$(CUDA_OBJECTS),$(CPU_OBJECTS))) \
   $(call cpu-objects,trainer/library/library.cpp) build/toolchain

@@ -1,4 +1,4 @@
-# Format and lint checks. `make lint FILES="src/a/b.h tests/c.py"` checks just those; -j spreads the work.
+# Format and lint checks. `make lint FILES="base/b.h tests/c.py"` checks just those; -j spreads the work.
 
 CLANG_FORMAT ?= clang-format
 CLANG_TIDY ?= clang-tidy
@@ -17,7 +17,7 @@ TIDIED := $(filter-out base/device/%.cu bench/kernel_times.cu nogpu/program.cpp 
   $(filter %.cu %.cpp $(if $(FILES),%.h),$(CXX_FILES)))
 ifeq ($(FILES),)
 TIDIED := front/parts.h $(filter-out $(COMMON_PARTS) $(NO_CUDA_PARTS) course/audits/% course/run/% trainer/engines/common/% \
-  trainer/device/%,$(TIDIED))
+  trainer/device/% trainer/cli/% %/launchers.cu,$(TIDIED))
 endif
 CUDNN_HEADER := $(firstword $(wildcard $(addsuffix /cudnn.h,$(CUDA_HOME)/include /usr/local/include /usr/include)))
 ifeq ($(CUDNN_HEADER),)

@@ -126,9 +126,18 @@ def build(program: str, work: Path, seconds: float) -> tuple[int | None, str]:
 
 def submitted(submission: Path, name: str) -> Path | None:
     """The file of that name, in a submission of loose files, of the kernels folder or of the whole tree."""
-    found = [path for path in submission.rglob(name) if is_plain_file(path)]
+    found = [path for path in submission.rglob(name) if is_plain_file(path) and not is_ours(path, submission)]
     return min(
         found, key=lambda path: (len(path.parts), path.parent.name != KERNELS.name, path), default=None
+    )
+
+
+def is_ours(path: Path, submission: Path) -> bool:
+    """A copy of the repository has files of the same names: the ladder's, the tests' and the trainer's."""
+    folders = [folder for folder in path.parents if submission in folder.parents]
+    return any(
+        folder.name in ("course", "tests", "trainer") and (folder.parent / "nogpu").is_dir()
+        for folder in folders
     )
 
 

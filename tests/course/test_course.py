@@ -124,8 +124,9 @@ def test_only_the_kernels_of_a_submitted_file_count(image, settings):
     wrong = CAPSTONE.replace("  velocity[i] = moved;\n", "").replace(
         "namespace capstone {", "#error not graded\n"
     )
+    files = {"work/mlp_train.cu": wrong.replace("\n", "\r\n"), "softmax.cuh": REAL["softmax.cuh"]}
     results = grade(
-        image, {"work/mlp_train.cu": wrong.replace("\n", "\r\n"), "softmax.cuh": REAL["softmax.cuh"]}
+        image, files | {"work/nogpu/cuda.h": "", "work/course/ladder/1-naive/sgd.cuh": REAL["sgd.cuh"]}
     )
     assert scores(results) == [1, 0]
     assert (

@@ -32,13 +32,24 @@ def test_the_sdist_has_all_that_make_needs():
         held = {name.split("/", 1)[1] for name in archive.getnames()}
     needed = [
         path
-        for name in ("src", "make", "include", "data")
+        for name in (
+            "base",
+            "front",
+            "nogpu",
+            "trainer",
+            "course/audits",
+            "course/run",
+            "make",
+            "include",
+            "data",
+        )
         for path in (ROOT / name).rglob("*")
         if path.is_file()
     ]
     assert {
         "Makefile",
         "mlp_train.cu",
+        "course/splice.awk",
         "tools/build_wheel.py",
         *(str(path.relative_to(ROOT)) for path in needed),
     } <= held
