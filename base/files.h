@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #ifdef __APPLE__
@@ -18,7 +19,6 @@
 #include <functional>
 #include <memory>
 #include <optional>
-#include <random>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -194,6 +194,11 @@ inline bool isWrittenInPlace(const std::string& path) {
   return !S_ISREG(status.st_mode) || path.rfind("/dev/fd/", 0) == 0 || standardStreamAt(path) >= 0;
 }
 
+inline unsigned randomWord() {
+  unsigned word = 0;
+  return getentropy(&word, sizeof word) == 0 ? word : unsigned(getpid());
+}
+
 // A new file beside `path`, which is removed again unless it takes that file's place. Its name is
 // random, since processes on two machines may share a folder and a process id.
 class Replacement {
@@ -202,8 +207,8 @@ class Replacement {
     // The lock tells it from a killed run's: see trainer/cli/leftovers.h. No call both makes a file and locks
     // it, so another run may clear it away in between, and then this takes a new one.
     do {
-      temporary_ = joinPath(folderOf(target_),
-                            format(".%.200s.%08x.tmp", fileNameOf(target_).c_str(), std::random_device()()));
+      temporary_ =
+          joinPath(folderOf(target_), format(".%.200s.%08x.tmp", fileNameOf(target_).c_str(), randomWord()));
       file_.emplace(temporary_, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, path);
     } while (!file_->lock() || file_->isDeleted());
   }

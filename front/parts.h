@@ -6,7 +6,6 @@
 // NOLINTBEGIN(bugprone-suspicious-include)
 // clang-format off
 #include "front/main.cpp"
-#include "trainer/engines/textbook/kernels.cu"
 #include "trainer/engines/choose.cpp"
 #include "trainer/engines/simd/engine.cpp"
 #include "trainer/engines/textbook/engine.cpp"
@@ -25,6 +24,7 @@
 #include "trainer/engines/persistent/sm90_f16/engine.cu"
 #include "trainer/engines/persistent/sm90_f32/engine.cu"
 #else
+#include "trainer/engines/textbook/kernels.cu"
 #include "trainer/engines/no_cuda.cpp"
 #include "trainer/engines/persistent/no_sm90.cpp"
 #endif

@@ -4,9 +4,8 @@
 # the source, with no part of it copied or shared.
 IN_SOURCE_ORDER := $(addprefix -fno-,reorder-blocks reorder-blocks-and-partition thread-jumps crossjumping \
   tree-tail-merge tree-ch tree-loop-optimize tree-vectorize tree-sink optimize-sibling-calls)
-ANALYSIS_PARTS := course/analyze.cpp $(HARNESS_PARTS) base/device/no_cuda.cpp nogpu/emulator/hooks.cpp
 
-build/harness/analysis.o: $(call cpu-objects,$(ANALYSIS_PARTS))
+build/harness/analysis.o: $(call cpu-objects,course/analyze.cpp $(CPU_HARNESS))
 $(call cpu-objects,course/analyze.cpp): WARM_LEVEL = -O2
 
 $(LINKED)/analyze/mlp_train: build/harness/analysis.o FORCE

@@ -27,9 +27,10 @@ EXPLAIN_KERNELS = { awk '/^\#line/ { line = $$2 - 1; file = $$0; gsub(/^[^"]*"|"
   /LAUNCH(_SHARED)?\(|exact::|sumBlock\(|dynamicShared</ { print at "this is not CUDA; CHANGELOG.md has the command that rewrites it" } \
   END { print "docs/kernels.md says what the kernels may use" }' "$(@D)/kernels.cu" >&2; exit 1; }
 
-HARNESS_PARTS := $(filter-out course/kernels.cu,$(call parts-between,format off,ifdef,course/parts.h))
-build/harness/cpu.o: $(call cpu-objects,$(HARNESS_PARTS) course/main.cpp base/device/no_cuda.cpp nogpu/emulator/hooks.cpp)
-build/harness/cuda.o: $(call cuda-objects,$(HARNESS_PARTS) course/main.cpp base/device/runtime.cu)
+CPU_HARNESS := course/emulated.cpp course/harness.cpp nogpu/emulator/hooks.cpp
+build/harness/cpu.o: $(call cpu-objects,$(CPU_HARNESS) course/main.cpp)
+build/harness/cuda.o: $(call cuda-objects,course/capstone.cu course/harness.cpp course/main.cpp base/device/runtime.cu \
+  nogpu/emulator/launch.cpp)
 build/harness/%.o:
 	@mkdir -p $(@D)
 	$(CXX) -r -nostdlib $^ -o $@

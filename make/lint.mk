@@ -16,7 +16,7 @@ ORDINARY_CUDA := $(filter mlp_train.cu tests/programs/%,$(CXX_FILES))
 TIDIED := $(filter-out base/device/%.cu bench/kernel_times.cu nogpu/program.cpp $(ORDINARY_CUDA),\
   $(filter %.cu %.cpp $(if $(FILES),%.h),$(CXX_FILES)))
 ifeq ($(FILES),)
-TIDIED := front/parts.h $(filter-out $(COMMON_PARTS) $(NO_CUDA_PARTS) course/audits/% course/run/% trainer/engines/common/% \
+TIDIED := front/parts.h $(filter-out $(COMMON_PARTS) $(NO_CUDA_PARTS) course/emulated.cpp course/audits/% course/run/% trainer/engines/common/% \
   trainer/device/% trainer/cli/% %/launchers.cu,$(TIDIED))
 endif
 CUDNN_HEADER := $(firstword $(wildcard $(addsuffix /cudnn.h,$(CUDA_HOME)/include /usr/local/include /usr/include)))

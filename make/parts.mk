@@ -66,14 +66,16 @@ $(TRANSLATED): build/translated/%.cuh: mlp_train.cu course/splice.awk nogpu/tran
 	  mv new/$$file $$file; \
 	done
 
-either-object = build/objects/cpu/$1.o build/objects/cuda/$1.o
-$(call either-object,course/kernels.cu): build/translated/kernels.cuh
-$(call either-object,course/capstone.cu): build/translated/cases.cuh
-$(call either-object,course/kernels.cu) $(call either-object,course/capstone.cu): private PART_FLAGS += -Ibuild/translated
+KERNELS_OBJECTS := $(call cpu-objects,course/kernels.cu) $(call cuda-objects,course/kernels.cu)
+CPU_CASES := $(call cpu-objects,course/capstone.cu course/emulated.cpp)
+CUDA_CASES := $(call cuda-objects,course/capstone.cu)
+$(KERNELS_OBJECTS): build/translated/kernels.cuh
+$(CPU_CASES) $(CUDA_CASES): build/translated/cases.cuh
+$(KERNELS_OBJECTS) $(CPU_CASES) $(CUDA_CASES): private PART_FLAGS += -Ibuild/translated
 
-# This has the loops of the float64 reference.
-$(call cpu-objects,course/capstone.cu): private PART_FLAGS += -ftree-vectorize
-$(call cuda-objects,course/capstone.cu): private PART_FLAGS += -Xcompiler=-ftree-vectorize
+# The cases have the loops of the float64 reference.
+$(CPU_CASES): private PART_FLAGS += -ftree-vectorize
+$(CUDA_CASES): private PART_FLAGS += -Xcompiler=-ftree-vectorize
 
 # The generic kernel's interpreter is a tenth faster with a jump table, which nvcc makes only if it is asked.
 build/objects/cuda/trainer/engines/persistent/generic/kernel.cu.o: private PART_FLAGS += \

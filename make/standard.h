@@ -13,7 +13,6 @@
 #include <mutex>
 #include <numeric>
 #include <optional>
-#include <random>
 #include <set>
 #include <string>
 #include <thread>

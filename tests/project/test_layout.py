@@ -88,6 +88,7 @@ def test_every_file_is_used():
     made = [
         "front/parts.h",
         "course/main.cpp",
+        "course/emulated.cpp",
         "course/analyze.cpp",
         "nogpu/program.cpp",
         "nogpu/emulator/hooks.cpp",

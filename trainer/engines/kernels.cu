@@ -5,4 +5,7 @@
 #include "../device/kernel_times.cu"
 #include "common/launchers.cu"
 #include "graph/launchers.cu"
+#ifdef __CUDACC__
+#include "textbook/kernels.cu"  // without nvcc, it is a part of its own
+#endif
 // NOLINTEND(bugprone-suspicious-include)
