@@ -11,7 +11,6 @@
 #include <deque>
 #include <future>
 #include <optional>
-#include <random>
 #include <string>
 #include <utility>
 #include <vector>
@@ -155,7 +154,7 @@ class SweepFolder {
   // A link, unlike a rename, fails if the name is taken. So of two sweeps that start together, one is
   // refused.
   void claim(const Json& identity) const {
-    const std::string draft = file(format(".sweep.%08x.json", std::random_device()()));
+    const std::string draft = file(format(".sweep.%08x.json", files::randomWord()));
     const std::string manifest = file("sweep.json");
     writeFile(draft, Json::object({{"format_version", kSweepFormat}, {"sweep", identity}}).dump(2) + '\n');
     const bool noLinksHere = link(draft.c_str(), manifest.c_str()) != 0 && !pathExists(manifest);
