@@ -1307,7 +1307,7 @@ Doubles checkGradients(const Fixture& fixture, Report& report, const State& stat
   forward(model.view(), images.batch(), kFused);
   backward(model.view(), images.batch());
 
-  const Doubles got = model.gradients.download();
+  Doubles got = model.gradients.download();
   Doubles want(kParameters);
   const Pass pass = referenceWithKernelsRelu(fixture, images, some, state.weights, want);
   double share = 0;

@@ -13,7 +13,7 @@ namespace mlp::course {
 namespace {
 
 std::string dataFolder(const CapstoneRequest& request) {
-  const std::string folder = request.data.empty() ? bundledDataFolder() : request.data;
+  std::string folder = request.data.empty() ? bundledDataFolder() : request.data;
   if (isFolder(folder)) return folder;
   throw badFile(
       folder, std::string(pathExists(folder) ? "is not a folder" : "no such folder") +

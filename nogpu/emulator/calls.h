@@ -144,9 +144,9 @@ Launch withBody(Launch launch, const Body& body) {
 
 // A struct of `data`, `rows` and `cols` alone is taken for a view of a matrix.
 template <class T, class = void>
-constexpr bool kIsMatrixView = false;
+inline constexpr bool kIsMatrixView = false;
 template <class T>
-constexpr bool kIsMatrixView<T, std::void_t<decltype(T::data + T::rows * T::cols)>> =
+inline constexpr bool kIsMatrixView<T, std::void_t<decltype(T::data + T::rows * T::cols)>> =
     std::is_pointer_v<decltype(T::data)> && sizeof(T) <= 16;
 
 template <class T>

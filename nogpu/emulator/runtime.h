@@ -20,8 +20,8 @@ enum cudaMemcpyKind : uint8_t {
   cudaMemcpyDeviceToDevice,
   cudaMemcpyDefault,
 };
-using cudaStream_t = struct Stream*;
-using cudaEvent_t = struct Event*;
+using cudaStream_t = struct CUstream_st*;
+using cudaEvent_t = struct CUevent_st*;
 #endif
 
 inline constexpr auto cudaMemsetAsync = [](void* to, int value, size_t bytes, cudaStream_t = nullptr) {

@@ -123,7 +123,14 @@ def cudnn_flags():
 def test_cudnn_agrees(ops_on):
     assert shutil.which("nvcc"), "this test builds a small program over cuDNN, with nvcc"
     support.run(
-        "nvcc", "-std=c++17", support.ROOT / "tests/drivers/cudnn_softmax.cpp", *cudnn_flags(), "-o", "cudnn"
+        "nvcc",
+        "-std=c++17",
+        "-I",
+        support.ROOT,
+        support.ROOT / "tests/drivers/cudnn_softmax.cpp",
+        *cudnn_flags(),
+        "-o",
+        "cudnn",
     )
     with Served("./cudnn") as cudnn:
         for shape in [(4, 10), (128, 10), (300, 128), (64, 5000)]:
