@@ -64,10 +64,10 @@ function readSource(line) {
 function hoistInclude(name,    ours) {
   ours = "nogpu/include/" substr(name, 2, length(name) - 2)
   if (exists(ours)) {  # nvcc reads CUDA's own header, and then the emulator's of the same name
-    includes = includes "#ifdef __CUDACC__\n#include " name "\n#endif\n#include <" ours ">\n"
+    if (!hoisted[name]++) includes = includes "#ifdef __CUDACC__\n#include " name "\n#endif\n#include <" ours ">\n"
     return
   }
-  includes = includes "#if __has_include(" name ")\n#include " name "\n#endif\n"
+  if (!hoisted[name]++) includes = includes "#if __has_include(" name ")\n#include " name "\n#endif\n"
   # Once g++ has been asked whether a missing header is there, it says nothing at the #include.
   pending = pending "#if !__has_include(" name ")\n#line " n "\n#error there is no header " name "\n#endif\n#line " n "\n"
 }

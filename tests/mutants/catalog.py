@@ -7,7 +7,12 @@ the file that was edited. A section is edited as a kernel file of its own, which
 from dataclasses import dataclass
 
 # A GPU shows these, but only at sizes or in ways that mlp_train.cu alone never tries.
-BEYOND_THE_FILE = set()
+BEYOND_THE_FILE = {
+    "sums 32 classes at most",
+    "one block of 256",
+    "tests the alignment of rows alone",
+    "cudaMalloc never freed",
+}
 
 
 @dataclass(frozen=True)

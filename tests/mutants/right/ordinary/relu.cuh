@@ -3,6 +3,7 @@
 
 #include "helpers.h"
 
+// NOLINTBEGIN(modernize-use-nullptr)
 namespace masks {
 
 __global__ void __launch_bounds__(T, 2) mask(float* values, const float* gate, size_t count, float off = 0) {
@@ -20,3 +21,4 @@ void reluBackward(Matrix<const float> activations, Matrix<float> gradients) {
   masks::mask<<<blocksFor(gradients.size()), dim3(T)>>>(gradients.data, activations.data, gradients.size());
   CHECK(cudaGetLastError());
 }
+// NOLINTEND(modernize-use-nullptr)
