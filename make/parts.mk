@@ -27,7 +27,7 @@ objects = $(call $(if $(NVCC),cuda,cpu)-objects,$1)
 CPU_OBJECTS := $(call cpu-objects,$(COMMON_PARTS) $(NO_CUDA_PARTS))
 # A build for older cards alone could never launch the kernels for sm_90.
 BUILT_CUDA_PARTS := $(if $(filter-out %_75 %_80 %_86 %_87 %_89,$(if $(filter file override,$(origin ARCH)),$(PRESENT),$(ARCHES))),$(CUDA_PARTS),\
-  $(filter-out trainer/engines/persistent/sm90_%,$(CUDA_PARTS)) trainer/engines/persistent/no_sm90.cpp)
+  $(filter-out trainer/engines/persistent/sm90_%,$(CUDA_PARTS)) $(wildcard trainer/engines/persistent/no_sm90.cpp))
 CUDA_OBJECTS := $(call cuda-objects,$(COMMON_PARTS) $(BUILT_CUDA_PARTS))
 
 # g++ spends a tenth of its time collecting garbage, unless it is told that there is room.

@@ -235,6 +235,16 @@ def test_every_link_in_the_starter_leads_somewhere(kit):
     assert links and not [link for page, link in links if not (page.parent / link).exists()]
 
 
+@pytest.mark.parametrize("setting", ["NVCC=", "ARCH=sm_75", "ARCH=sm_90a"])
+def test_the_starter_has_every_file_that_its_targets_need(kit, setting):
+    shutil.copytree(kit / "starter", "starter")
+    listed = support.run("make", "-s", "-C", "starter", "help").stdout
+    targets = [line.split()[0] for line in listed.splitlines()]
+    assert "check" in targets
+    for target in ["mlp_train", *targets]:
+        support.run("make", "--dry-run", "-C", "starter", target, setting)
+
+
 def test_work_in_an_old_starter_is_not_overwritten(kit):
     shutil.copytree(kit / "starter", "course/starter")
     Path("course/starter/mlp_train.cu").write_text("mine")
