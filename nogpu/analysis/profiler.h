@@ -64,13 +64,13 @@ class StepProfiler final : public emulator::Profiler {
   }
 
   // These costs are rough: the point is that each is as dear as a launch, or dearer.
-  void note(emulator::HostCall call, size_t bytes) override {
+  void note(emulator::HostCall call, size_t bytes, const void* /*to*/, const void* /*from*/) override {
     using emulator::HostCall;
     if (!counting) return;
     const auto add = [&](const char* name, double time) {
       step_.hostCalls.push_back({name, call_.file, time});
     };
-    if (call == HostCall::kCopyToHost)
+    if (call == HostCall::kCopyToHost && !call_.title.empty())
       throw unseen("it copies device memory to the host, whose work cannot be seen");
     if (call == HostCall::kAllocate) add("cudaMalloc", 5);
     if (call == HostCall::kFree) add("cudaFree", 10);
@@ -79,6 +79,8 @@ class StepProfiler final : public emulator::Profiler {
     if (call == HostCall::kCopyOnDevice) add("cudaMemcpy", kLaunchMicroseconds + double(bytes) / 1e6);
     if (call == HostCall::kCopyToDevice) add("cudaMemcpy", 5 + double(bytes) / 1e4);
   }
+
+  double microsecondsSoFar() const override { return microseconds(step_, card_); }
 
   // With each site's counts added to those of its source line.
   Step finish() {

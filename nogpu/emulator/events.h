@@ -47,7 +47,10 @@ enum class HostCall : uint8_t { kAllocate, kFree, kFill, kCopyOnDevice, kCopyToD
 class Profiler {
  public:
   virtual void run(const Launch& launch, const Argument* arguments, size_t count) = 0;
-  virtual void note(HostCall call, size_t bytes) = 0;
+  // `to` and `from` are the device memory that a fill or a copy writes and reads, or null.
+  virtual void note(HostCall call, size_t bytes, const void* to, const void* from) = 0;
+  // The estimated time of all the device's work so far: what an event records under `analyze`.
+  virtual double microsecondsSoFar() const = 0;
   virtual ~Profiler() = default;
 };
 

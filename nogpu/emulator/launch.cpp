@@ -37,8 +37,8 @@ struct MemoryOpen {
   ~MemoryOpen() { allocations().open(false); }
 };
 
-void tellProfiler(HostCall call, size_t bytes = 0) {
-  if (profiler != nullptr) profiler->note(call, bytes);
+void tellProfiler(HostCall call, size_t bytes = 0, const void* to = nullptr, const void* from = nullptr) {
+  if (profiler != nullptr) profiler->note(call, bytes, to, from);
 }
 
 // Returns whether the bytes are in device memory. Throws if they are only partly so.
@@ -230,7 +230,7 @@ void fillMemory(void* to, int value, size_t bytes) {
   if (bytes == 0) return;
   const MemoryOpen open;
   if (!isOnDevice("cudaMemset", to, bytes)) throw Error(Fault::kFailed, "cudaMemset is given host memory");
-  tellProfiler(HostCall::kFill, bytes);
+  tellProfiler(HostCall::kFill, bytes, to);
   std::memset(to, value, bytes);
 }
 
@@ -239,8 +239,9 @@ void copyMemory(void* to, const void* from, size_t bytes) {
   const MemoryOpen open;
   const bool toDevice = isOnDevice("cudaMemcpy", to, bytes);
   const bool fromDevice = isOnDevice("cudaMemcpy", from, bytes);
-  if (toDevice) tellProfiler(fromDevice ? HostCall::kCopyOnDevice : HostCall::kCopyToDevice, bytes);
-  if (fromDevice && !toDevice) tellProfiler(HostCall::kCopyToHost);
+  if (toDevice && fromDevice) tellProfiler(HostCall::kCopyOnDevice, bytes, to, from);
+  if (toDevice && !fromDevice) tellProfiler(HostCall::kCopyToDevice, bytes, to);
+  if (fromDevice && !toDevice) tellProfiler(HostCall::kCopyToHost, bytes, nullptr, from);
   std::memmove(to, from, bytes);
 }
 
