@@ -72,6 +72,15 @@ MLP_HOST_DEVICE T exp(T x) {
   return x != x ? x : expOfNumber(x);
 }
 
+// A step drops any value below kTiny, so its e^x may stop a little under that, and then never underflows.
+template <class T>
+constexpr T kExpFloor = sizeof(T) == sizeof(float) ? -40 : -80;
+
+template <class T>
+MLP_HOST_DEVICE T flooredExp(T x) {
+  return exp(greater(x, kExpFloor<T>));
+}
+
 // ln x = n ln 2 + 2 atanh((m - 1) / (m + 1)), where x = 2^n m and m is near 1. Within three units.
 template <class T>
 MLP_HOST_DEVICE T log(T x) {

@@ -43,12 +43,20 @@ MLP_HOST_DEVICE T mul(T a, T b) {
 #endif
 }
 
-// Optimiser state that no gradient feeds decays into the subnormal numbers and stays there, where
-// many CPUs are a hundred times slower. Anything this small becomes zero instead.
-constexpr double kTiny = 0x1p-100;
+// The deltas of a confident row, and whatever no gradient feeds, sink into the subnormal numbers, where many
+// CPUs are a hundred times slower. So a step makes any value below kTiny zero. A product of two that are left
+// is normal, with 26 bits to spare for a third factor.
+template <class T>
+constexpr T kTiny = T(sizeof(T) == sizeof(float) ? 0x1p-50 : 0x1p-100);
+
+template <class T>
+MLP_HOST_DEVICE T flushBelow(T x, T least) {
+  return abs(x) < least ? T(0) : x;
+}
+
 template <class T>
 MLP_HOST_DEVICE T flushTiny(T x) {
-  return abs(x) < T(kTiny) ? T(0) : x;
+  return flushBelow(x, kTiny<T>);
 }
 
 template <class T>

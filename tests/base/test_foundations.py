@@ -75,7 +75,7 @@ ACTIVATIONS = {
     "relu'": (lambda z: int(z > 0), 0),
     "tanh": (mpmath.tanh, 0),
     "tanh'": (lambda z: mpmath.sech(z) ** 2, 1),
-    "sigmoid": (sigmoid, 0),
+    "sigmoid": (sigmoid, 2**-26),  # a tiny one becomes 0
     "sigmoid'": (lambda z: sigmoid(z) * sigmoid(-z), 1),
     "gelu": (lambda z: z * mpmath.ncdf(z), 1),
     "gelu'": (lambda z: mpmath.ncdf(z) + z * mpmath.npdf(z), 1),

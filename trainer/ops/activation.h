@@ -19,18 +19,26 @@ MLP_HOST_DEVICE T sigmoid(T z) {
   return 1 / (1 + exact::exp(-z));
 }
 
+// The same for a hidden unit, which is 0 rather than tiny.
+template <class T>
+MLP_HOST_DEVICE T sigmoidUnit(T z) {
+  return exact::flushTiny(1 /
+                          (1 + exact::exp(lesser(greater(-z, exact::kExpFloor<T>), -exact::kExpFloor<T>))));
+}
+
 template <class T>
 MLP_HOST_DEVICE T hyperbolicTangent(T z) {
   const T twice = -(exact::abs(z) + exact::abs(z));
   // e^twice - 1, which near zero must not be formed by subtraction.
   const T less =
-      twice > T(-0.34) ? exact::mul(twice, exact::expSeries<T, 1, 1>(twice)) : exact::exp(twice) - 1;
+      twice > T(-0.34) ? exact::mul(twice, exact::expSeries<T, 1, 1>(twice)) : exact::flooredExp(twice) - 1;
   return (z < 0 ? less : -less) / (less + 2);
 }
 
 template <class T>
 MLP_HOST_DEVICE T normalDensity(T z) {
-  return exact::mul(T(0.3989422804014327), exact::exp(exact::mul(T(-0.5), exact::mul(z, z))));
+  return exact::flushTiny(
+      exact::mul(T(0.3989422804014327), exact::flooredExp(exact::mul(T(-0.5), exact::mul(z, z)))));
 }
 
 // The standard normal distribution function: 1/2 + density (z + z^3/3 + z^5/(3 5) + ...) near zero, and
@@ -58,7 +66,7 @@ MLP_HOST_DEVICE T activate(Activation activation, T z) {
   static_assert(areAll(Activation::kRelu, Activation::kTanh, Activation::kSigmoid, Activation::kGelu));
   if (activation == Activation::kRelu) return relu(z);
   if (activation == Activation::kTanh) return hyperbolicTangent(z);
-  if (activation == Activation::kSigmoid) return sigmoid(z);
+  if (activation == Activation::kSigmoid) return sigmoidUnit(z);
   return exact::mul(z, normalProbability(z));
 }
 
@@ -77,7 +85,7 @@ MLP_HOST_DEVICE T activateBackward(Activation activation, T z, T gradient) {
   if (activation == Activation::kGelu) {
     return exact::mul(gradient, exact::fma(z, normalDensity(z), normalProbability(z)));
   }
-  const T y = activation == Activation::kTanh ? hyperbolicTangent(z) : sigmoid(z);
+  const T y = activation == Activation::kTanh ? hyperbolicTangent(z) : sigmoidUnit(z);
   return exact::mul(gradient, slopeFromValue(activation, y));
 }
 
@@ -93,7 +101,7 @@ MLP_HOST_DEVICE Activated<T> activateWithSlope(Activation activation, T z) {
   static_assert(areAll(Activation::kRelu, Activation::kTanh, Activation::kSigmoid, Activation::kGelu));
   if (activation == Activation::kGelu)
     return {activate(Activation::kGelu, z), activateBackward(Activation::kGelu, z, T(1))};
-  const T value = activation == Activation::kTanh ? hyperbolicTangent(z) : sigmoid(z);
+  const T value = activation == Activation::kTanh ? hyperbolicTangent(z) : sigmoidUnit(z);
   return {value, slopeFromValue(activation, value)};
 }
 

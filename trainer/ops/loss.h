@@ -41,12 +41,12 @@ template <class Team, class T, class Outputs, class Gradients>
 MLP_HOST_DEVICE LossTerms<T> rowLoss(const Team& team, Loss loss, T smoothing, T perRow, RowTarget<T> target,
                                      int count, const Outputs& outputs, Gradients&& gradients) {
   static_assert(areAll(Loss::kMse, Loss::kBce, Loss::kBrier, Loss::kCrossEntropy));
-  using exact::mul;
+  using exact::flushTiny, exact::mul;
   if (loss == Loss::kMse) {
     const T scale = (perRow + perRow) / T(count);
     const T squares = team.template sum<T>(count, [&](int c) MLP_INLINE_LAMBDA {
       const T error = outputs[c] - target.values[c];
-      gradients[c] = mul(error, scale);
+      gradients[c] = flushTiny(mul(error, scale));
       return mul(error, error);
     });
     return {1, squares / T(count)};
@@ -55,8 +55,9 @@ MLP_HOST_DEVICE LossTerms<T> rowLoss(const Team& team, Loss loss, T smoothing, T
   if (loss == Loss::kBce) {  // a sigmoid for each output, taken from e^-|z| so that nothing overflows
     const T total = team.template sum<T>(count, [&](int c) MLP_INLINE_LAMBDA {
       const T z = outputs[c];
-      const T small = exact::exp(-exact::abs(z));
-      gradients[c] = mul((z < 0 ? small : T(1)) / (1 + small) - target.values[c], perRow / T(count));
+      const T small = exact::flooredExp(-exact::abs(z));
+      gradients[c] =
+          flushTiny(mul((z < 0 ? small : T(1)) / (1 + small) - target.values[c], perRow / T(count)));
       return exact::log(1 + small) + exact::fma(-z, target.values[c], greater(z, T(0)));
     });
     return {1, total / T(count)};
@@ -70,17 +71,18 @@ MLP_HOST_DEVICE LossTerms<T> rowLoss(const Team& team, Loss loss, T smoothing, T
   const T peak = (1 - smoothing) + spread;
   const auto error = [&](int c)
                          MLP_INLINE_LAMBDA { return probabilities[c] - (c == target.label ? peak : spread); };
-  const SoftmaxScale<T> scale = softmaxRow(team, count, outputs, probabilities);
+  const SoftmaxScale<T> scale = softmaxRow<true>(team, count, outputs, probabilities);
 
   if (loss == Loss::kBrier) {
     const T squares =
         team.template sum<T>(count, [&](int c) MLP_INLINE_LAMBDA { return mul(error(c), error(c)); });
     const auto slope = [&](int c) MLP_INLINE_LAMBDA { return mul(error(c), perRow + perRow); };
     softmaxBackwardRow(team, count, probabilities, slope, gradients);
+    team.each(count, [&](int c) MLP_INLINE_LAMBDA { gradients[c] = flushTiny<T>(gradients[c]); });
     return {1, weighted ? mul(weight, squares) : squares};
   }
 
-  team.each(count, [&](int c) MLP_INLINE_LAMBDA { gradients[c] = mul(error(c), perRow); });
+  team.each(count, [&](int c) MLP_INLINE_LAMBDA { gradients[c] = flushTiny(mul(error(c), perRow)); });
   T expected = team.pick(outputs, target.label) - scale.top;
   if (smoothing != 0) {
     const T all =

@@ -31,9 +31,11 @@ MLP_HOST_DEVICE void sgdUpdate(const UpdateRates<T>& rates, const V& gradient, V
 MLP_EITHER_SIDE
 template <class V, class T>
 MLP_HOST_DEVICE void adamMoments(const UpdateRates<T>& rates, const V& gradient, V& first, V& second) {
-  using exact::flushTiny, exact::fma, exact::mul;
-  first = flushTiny(fma(V(rates.momentum), first, mul(V(rates.freshShare), gradient)));
-  second = flushTiny(fma(V(T(kAdamBeta2)), second, mul(V(T(1 - kAdamBeta2)), mul(gradient, gradient))));
+  using exact::flushBelow, exact::flushTiny, exact::fma, exact::mul;
+  const V kept = flushTiny(gradient);
+  first = flushTiny(fma(V(rates.momentum), first, mul(V(rates.freshShare), kept)));
+  second = flushBelow(fma(V(T(kAdamBeta2)), second, mul(V(T(1 - kAdamBeta2)), mul(kept, kept))),
+                      V(exact::kTiny<T> * exact::kTiny<T>));
 }
 
 // What the first moment is divided by, from the second's square root.
@@ -48,8 +50,8 @@ MLP_HOST_DEVICE V adamSpread(const UpdateRates<T>& rates, const V& root) {
 MLP_EITHER_SIDE
 template <class V, class T>
 MLP_HOST_DEVICE V adamWeight(const UpdateRates<T>& rates, const V& weight, const V& change) {
-  using exact::fma, exact::mul;
-  return fma(V(-rates.rate), change, mul(weight, V(rates.decay)));
+  using exact::flushTiny, exact::fma, exact::mul;
+  return flushTiny(fma(V(-rates.rate), change, mul(weight, V(rates.decay))));
 }
 
 MLP_EITHER_SIDE

@@ -16,12 +16,13 @@ struct SoftmaxScale {
 
 // y = softmax(logits). The two may be the same array.
 MLP_EITHER_SIDE
-template <class Team, class Logits, class Probabilities>
+template <bool kFloored = false, class Team, class Logits, class Probabilities>
 MLP_HOST_DEVICE auto softmaxRow(const Team& team, int classes, const Logits& logits, Probabilities&& y) {
   using T = std::decay_t<decltype(y[0])>;
   const T top = team.template max<T>(classes, [&](int c) MLP_INLINE_LAMBDA { return logits[c]; });
-  const T sum = team.template sum<T>(
-      classes, [&](int c) MLP_INLINE_LAMBDA { return y[c] = exact::exp(logits[c] - top); });
+  const T sum = team.template sum<T>(classes, [&](int c) MLP_INLINE_LAMBDA {
+    return y[c] = kFloored ? exact::flooredExp<T>(logits[c] - top) : exact::exp(logits[c] - top);
+  });
   team.each(classes, [&](int c) MLP_INLINE_LAMBDA { y[c] /= sum; });
   return SoftmaxScale<T>{top, sum};
 }

@@ -46,41 +46,39 @@ struct Lanes;
   }
 
 // The types differ only in their intrinsics. The empty asm keeps a product from being fused with a sum.
-#define MLP_LANES(T, isa, rows, TARGET, Native, constraint, SPLAT, LOAD, STORE, FMA, SQRT, FLUSH) \
-  template <>                                                                                     \
-  struct Lanes<T, isa> {                                                                          \
-    static constexpr int kWidth = sizeof(Native) / sizeof(T);                                     \
-    static constexpr int kRows = rows;                                                            \
-    Native v;                                                                                     \
-    Lanes() = default;                                                                            \
-    TARGET explicit Lanes(T x) : v(SPLAT) {}                                                      \
-    TARGET explicit Lanes(const T* p) : v(LOAD) {}                                                \
-    TARGET void store(T* p) const { STORE; }                                                      \
-    TARGET static Lanes of(const Native& native) {                                                \
-      Lanes lanes;                                                                                \
-      lanes.v = native;                                                                           \
-      return lanes;                                                                               \
-    }                                                                                             \
-    TARGET friend Lanes operator+(const Lanes& a, const Lanes& b) { return of(a.v + b.v); }       \
-    TARGET friend Lanes operator-(const Lanes& a, const Lanes& b) { return of(a.v - b.v); }       \
-    TARGET friend Lanes operator/(const Lanes& a, const Lanes& b) { return of(a.v / b.v); }       \
-    TARGET friend Lanes fma(const Lanes& a, const Lanes& b, const Lanes& c) { return of(FMA); }   \
-    TARGET friend Lanes sqrt(const Lanes& a) { return of(SQRT); }                                 \
-    TARGET friend Lanes flushTiny(const Lanes& a) {                                               \
-      const Native tiny = Lanes(T(exact::kTiny)).v;                                               \
-      return of(FLUSH);                                                                           \
-    }                                                                                             \
-    TARGET friend Lanes mul(const Lanes& a, const Lanes& b) {                                     \
-      Native product = a.v * b.v;                                                                 \
-      asm("" : constraint(product));                                                              \
-      return of(product);                                                                         \
-    }                                                                                             \
-    MLP_BIT_OPERATIONS(T, TARGET, Native)                                                         \
+#define MLP_LANES(T, isa, rows, TARGET, Native, constraint, SPLAT, LOAD, STORE, FMA, SQRT, FLUSH)   \
+  template <>                                                                                       \
+  struct Lanes<T, isa> {                                                                            \
+    static constexpr int kWidth = sizeof(Native) / sizeof(T);                                       \
+    static constexpr int kRows = rows;                                                              \
+    Native v;                                                                                       \
+    Lanes() = default;                                                                              \
+    TARGET explicit Lanes(T x) : v(SPLAT) {}                                                        \
+    TARGET explicit Lanes(const T* p) : v(LOAD) {}                                                  \
+    TARGET void store(T* p) const { STORE; }                                                        \
+    TARGET static Lanes of(const Native& native) {                                                  \
+      Lanes lanes;                                                                                  \
+      lanes.v = native;                                                                             \
+      return lanes;                                                                                 \
+    }                                                                                               \
+    TARGET friend Lanes operator+(const Lanes& a, const Lanes& b) { return of(a.v + b.v); }         \
+    TARGET friend Lanes operator-(const Lanes& a, const Lanes& b) { return of(a.v - b.v); }         \
+    TARGET friend Lanes operator/(const Lanes& a, const Lanes& b) { return of(a.v / b.v); }         \
+    TARGET friend Lanes fma(const Lanes& a, const Lanes& b, const Lanes& c) { return of(FMA); }     \
+    TARGET friend Lanes sqrt(const Lanes& a) { return of(SQRT); }                                   \
+    TARGET friend Lanes flushBelow(const Lanes& a, const Lanes& least) { return of(FLUSH); }        \
+    TARGET friend Lanes flushTiny(const Lanes& a) { return flushBelow(a, Lanes(exact::kTiny<T>)); } \
+    TARGET friend Lanes mul(const Lanes& a, const Lanes& b) {                                       \
+      Native product = a.v * b.v;                                                                   \
+      asm("" : constraint(product));                                                                \
+      return of(product);                                                                           \
+    }                                                                                               \
+    MLP_BIT_OPERATIONS(T, TARGET, Native)                                                           \
   }
 
 #define MLP_SCALAR_LANES(T)                                                                            \
   MLP_LANES(T, Isa::kScalar, 4, , T, "+m", x, *p, *p = v, exact::fma(a.v, b.v, c.v), exact::sqrt(a.v), \
-            exact::abs(a.v) < tiny ? T(0) : a.v)
+            exact::flushBelow(a.v, least.v))
 MLP_SCALAR_LANES(float);
 MLP_SCALAR_LANES(double);
 
@@ -106,7 +104,7 @@ MLP_SCALAR_LANES(double);
   }                                                                                                       \
   MLP_LANES(T, isa, rows, TARGET, Native, "+" place, x - Native{},                                        \
             *reinterpret_cast<const Native##Unaligned*>(p), *reinterpret_cast<Native##Unaligned*>(p) = v, \
-            vectorFma(a.v, b.v, c.v), vectorSqrt(a.v), zeroBelow(a.v, tiny))
+            vectorFma(a.v, b.v, c.v), vectorSqrt(a.v), zeroBelow(a.v, least.v))
 MLP_X86_LANES(float, int32_t, Isa::kAvx2, 6, MLP_AVX2, Floats8, 32, "ps", "x");
 MLP_X86_LANES(double, int64_t, Isa::kAvx2, 6, MLP_AVX2, Doubles4, 32, "pd", "x");
 MLP_X86_LANES(float, int32_t, Isa::kAvx512, 8, MLP_AVX512, Floats16, 64, "ps", "v");
@@ -117,7 +115,7 @@ MLP_X86_LANES(double, int64_t, Isa::kAvx512, 8, MLP_AVX512, Doubles8, 64, "pd", 
 #define MLP_NEON_LANES(T, Native, s)                                                         \
   MLP_LANES(T, Isa::kNeon, 8, , Native, "+w", vdupq_n_##s(x), vld1q_##s(p), vst1q_##s(p, v), \
             vfmaq_##s(c.v, a.v, b.v), vsqrtq_##s(a.v),                                       \
-            vbslq_##s(vcaltq_##s(a.v, tiny), vdupq_n_##s(0), a.v))
+            vbslq_##s(vcaltq_##s(a.v, least.v), vdupq_n_##s(0), a.v))
 MLP_NEON_LANES(float, float32x4_t, f32);
 MLP_NEON_LANES(double, float64x2_t, f64);
 

@@ -48,7 +48,7 @@ MLP_INLINE Activated<V> tanhOf(const V& z) {
 template <bool kInTail, class V>
 MLP_INLINE Activated<V> geluOf(const V& z) {
   const V square = mul(z, z);
-  const V density = mul(V(0.3989422804014327F), moderateExp(mul(V(-0.5F), square)));
+  const V density = flushTiny(mul(V(0.3989422804014327F), moderateExp(mul(V(-0.5F), square))));
   V probability;
   if constexpr (kInTail) {
     V fraction = abs(z);

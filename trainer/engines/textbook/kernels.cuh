@@ -126,14 +126,14 @@ __global__ void softmaxCrossEntropyKernel(Matrix<const T> logits, const int* lab
   top = warpMax(top);
 
   T sum = 0;
-  for (int c = lane; c < logits.cols; c += 32) sum += exact::exp(logits(row, c) - top);
+  for (int c = lane; c < logits.cols; c += 32) sum += exact::flooredExp(logits(row, c) - top);
   sum = warpSum(sum);
 
   const int label = labels[row];
   if (lane == 0) losses[row] = exact::log(sum) - (logits(row, label) - top);
   for (int c = lane; c < logits.cols; c += 32) {
-    const T probability = exact::exp(logits(row, c) - top) / sum;
-    gradients(row, c) = (probability - T(c == label)) * (T(1) / T(logits.rows));
+    const T probability = exact::flooredExp(logits(row, c) - top) / sum;
+    gradients(row, c) = exact::flushTiny((probability - T(c == label)) * (T(1) / T(logits.rows)));
   }
 }
 

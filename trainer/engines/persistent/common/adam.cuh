@@ -7,7 +7,7 @@
 namespace mlp::persistent {
 
 // adamUpdate, to the bit. The compiler's root and quotient each branch, for zeros too, so they would go one
-// after another. Here one test serves them all. The moments are zero or above kTiny.
+// after another. Here one test serves them all. The second moment is zero or at least 2^-100.
 template <int kCount>
 __device__ __forceinline__ void adamUpdateTogether(const UpdateRates<float>& rates,
                                                    const float (&gradient)[kCount], float (&weights)[kCount],
