@@ -37,6 +37,11 @@ typedef enum { MLP_FLOAT32, MLP_FLOAT64 } mlp_type;
 mlp_status mlp_table_from_matrix(const void* values, mlp_type type, size_t rows, size_t columns,
                                  ptrdiff_t row_stride, ptrdiff_t column_stride, mlp_table** table);
 
+/* A sparse matrix, as compressed sparse rows: row r has the entries row_starts[r] to row_starts[r + 1] - 1,
+ * in any order. Entries of one cell add up. It gives the same model as the dense matrix. */
+mlp_status mlp_table_from_csr(const void* values, mlp_type type, size_t rows, size_t columns,
+                              const int64_t* row_starts, const int32_t* entry_columns, mlp_table** table);
+
 /* A table with no columns yet. Each is then added with its type, which the model keeps. A name may be NULL. A
  * missing value is NaN, or the code -1. A boolean is 0 or 1, and a date is its seconds since 1970. */
 mlp_status mlp_table_new(size_t rows, mlp_table** table);

@@ -69,7 +69,9 @@ class _Network(Parameters):
         if plain and not (fitting or self._model.names) and X.shape[1] == self.n_features_in_:
             return Table.of_matrix(X)
         mask = np.ma.getmaskarray(X) if np.ma.is_masked(X) else None
-        values = validate_data(self, _tables.densified(X), reset=fitting, dtype=None, ensure_all_finite=False)
+        values = validate_data(
+            self, X, reset=fitting, accept_sparse="csr", dtype=None, ensure_all_finite=False
+        )
         return _tables.table_of_array(values, mask)
 
     def _targets(self, y: Any, flags: dict[str, str | None]) -> np.ndarray:

@@ -24,6 +24,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, and then the argument
     "version": (c_char_p,),
     "message": (c_char_p,),
     "table_from_matrix": (c_int, c_void_p, c_int, c_size_t, c_size_t, c_ssize_t, c_ssize_t, c_void_p),
+    "table_from_csr": (c_int, c_void_p, c_int, c_size_t, c_size_t, c_void_p, c_void_p, c_void_p),
     "table_new": (c_int, c_size_t, c_void_p),
     "table_add_numbers": (c_int, c_void_p, c_char_p, c_void_p),
     "table_add_booleans": (c_int, c_void_p, c_char_p, c_void_p),
@@ -110,6 +111,28 @@ class Table(_Handle):
             _library.mlp_table_from_matrix, values.ctypes.data, values.itemsize == 8, *values.shape, *strides
         )
         table.rows, table._borrowed = len(values), [values]
+        return table
+
+    @classmethod
+    def of_csr(cls, matrix: Any, dtype: np.dtype[Any]) -> Table:
+        """From SciPy's compressed sparse rows, with the values as float32 or float64."""
+        parts = (matrix.data, dtype), (matrix.indptr, np.int64), (matrix.indices, np.int32)
+        values, starts, columns = (np.ascontiguousarray(*part) for part in parts)
+        if len(starts) != matrix.shape[0] + 1 or starts[-1] > min(len(values), len(columns)):
+            raise ValueError(
+                "X: is a damaged sparse matrix: its indptr does not fit its shape or its entries"
+            )
+        table = cls(
+            _library.mlp_table_from_csr,
+            *(
+                values.ctypes.data,
+                values.itemsize == 8,
+                *matrix.shape,
+                starts.ctypes.data,
+                columns.ctypes.data,
+            ),
+        )
+        table.rows, table._borrowed = matrix.shape[0], [values, starts, columns]
         return table
 
     @classmethod

@@ -12,7 +12,6 @@ from scipy import sparse
 
 from ._library import LOCAL_ZONE, NO_ZONE, UTC, Table
 
-_MOST_BYTES = 16 << 30  # the library's limit on cells in memory
 _LONG_CODE = 10**15
 _SECOND = datetime.timedelta(seconds=1)
 
@@ -164,15 +163,9 @@ def _add_words(table: Table, kind: str, name: str, cells: list[Any], missing: np
     table.add_words(kind, name, np.where(missing, -1, codes), [_text_of(cell) for cell in places])
 
 
-def densified(x: Any) -> Any:
-    if not sparse.issparse(x):
-        return x
-    if np.prod(x.shape, dtype=float) * max(x.dtype.itemsize, 4) > _MOST_BYTES:
-        raise ValueError(
-            f"X: a sparse matrix is made dense, and one of {x.shape} would pass the limit of 16 GB; "
-            "give categories as they are, without encoding them, or keep fewer columns"
-        )
-    return x.toarray()
+def _float_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """Whichever of float32 and float64 holds such numbers."""
+    return np.dtype(np.float32 if dtype.itemsize <= 2 or dtype.char == "f" else np.float64)
 
 
 def _fits_float64(cell: object) -> bool:
@@ -180,13 +173,15 @@ def _fits_float64(cell: object) -> bool:
     return whole or isinstance(cell, float | np.floating)
 
 
-def table_of_array(values: np.ndarray, mask: np.ndarray | None = None) -> Table:
-    """`mask` is true at each missing cell."""
+def table_of_array(values: Any, mask: np.ndarray | None = None) -> Table:
+    """`values` is an array or a CSR matrix. `mask` is true at each missing cell."""
+    if sparse.issparse(values):
+        return Table.of_csr(values, _float_type(values.dtype))
     if values.dtype.kind == "O" and all(map(_fits_float64, values.ravel())):
         values = values.astype(np.float64)
     if values.dtype.kind in "biuf" and not _has_long_codes(values):
         if values.dtype.char not in "fd":
-            values = values.astype(np.float32 if values.itemsize <= 2 else np.float64)
+            values = values.astype(_float_type(values.dtype))
         return Table.of_matrix(values if mask is None else np.where(mask, np.nan, values))
     table = Table.empty(len(values))
     for place, column in enumerate(values.T):

@@ -170,7 +170,7 @@ def test_notes_beside_a_table_are_not_taken_for_data():
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("0 1:1.5 2:1.5\n1 1:2.5 2:2.5\n" * 6, "LIBSVM"),
+        ("0 1:1.5 2:1.5\n1 1:2.5 2=2.5\n" * 6, "is not an index and a number"),
         ("% Twelve trees\n" * 90 + "@RELATION trees\n", "ARFF"),
         (np.random.default_rng(0).integers(1, 256, 4000, np.uint8).tobytes(), "binary data"),
         (

@@ -108,6 +108,7 @@ void addCategories(Dataset& data, int count, bool dense) {
         cells[row * data.features + run.first + i] = float(i == categories.back());
     }
   }
+  for (const OneHot& run : runs) std::fill_n(&data.offsets[run.first + 1], count - 1, 0.0);
   if (dense) return;
   data.oneHots = runs;
   data.categories = categories;
@@ -116,6 +117,27 @@ void addCategories(Dataset& data, int count, bool dense) {
     for (const int feature : data.featuresOfCells()) rest.push_back(cells[row * data.features + feature]);
   }
   cells = rest;
+}
+
+// Keeps about one cell in `period`, but all those of the second 48 features. Only every 50th feature stays
+// centred. With `dense`, the zeros remain cells.
+void makeSparse(Dataset& data, int period, bool dense) {
+  std::vector<float>& cells = std::get<1>(data.cells);
+  std::vector<float> entries;
+  SparseIndex index{{0}, {}};
+  for (int row = 0, at = 0; row < data.rows; ++row, index.endRow()) {
+    for (int feature = 0; feature < data.features; ++feature, ++at) {
+      if (feature / 48 != 1 && randomBits(6, at) % period != 0) cells[at] = 0;
+      if (cells[at] == 0) continue;
+      entries.push_back(cells[at]);
+      index.columns.push_back(feature);
+    }
+  }
+  for (int feature = 0; feature < data.features; ++feature)
+    data.offsets[feature] *= double(feature % 50 == 0);
+  if (dense) return;
+  cells = entries;
+  data.sparse = index;
 }
 
 GpuInfo gpuOf(const Settings& settings, Device& device) {
@@ -170,6 +192,8 @@ std::string trainedState(const Settings& settings) {
     std::get<1>(dataset.cells)[recipes[0].heldOutAt * dataset.features + i] = NAN;
   if (const int count = settings.whole("categories", 0); count > 0)
     addCategories(dataset, count, settings.whole("dense", 0) != 0);
+  if (const int period = settings.whole("sparse", 0); period > 0)
+    makeSparse(dataset, period, settings.whole("dense", 0) != 0);
   DeviceData data(device, dataset, settings.choice<Expansion>("expansion", {"auto", "whole", "window"}));
   const Job job{data, network, recipes};
   const GpuInfo gpu = gpuOf(settings, device);

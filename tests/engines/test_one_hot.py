@@ -1,4 +1,4 @@
-"""Categories that stay indices give the bits of dense one-hot rows, expanded whole or a window at a time."""
+"""Sparse rows, and categories that stay indices, give the bits of dense rows, whole or a window at a time."""
 
 import pytest
 from engine_support import assert_same_bits, state
@@ -10,6 +10,15 @@ RECIPES = [
     f"{SMALL} widths=13-17-3",
     f"{SMALL} widths=11-17-3 weighted=1 models=3",  # only the first feature is a cell
     f"{SMALL} widths=21-17-9-4 loss=mse lr=0.01 models=2 held=9",
+    "rows=50 batch=20 steps=5 sparse=20 reshuffle=1 widths=150-17-3 models=2 held=9",
+]
+# On the CPU these have sparse bands: before, between and after dense ones, with several segments to a batch.
+BANDS = [
+    "rows=300 batch=130 steps=4 sparse=20 widths=1000-150-3",
+    "rows=300 batch=130 steps=4 sparse=9 widths=333-40-9-2 precision=f64 clip=0.1",
+    "rows=90 batch=70 steps=4 sparse=1000 widths=40-5 bias=0",
+    "rows=90 batch=70 steps=4 categories=100 widths=300-33-3 optimizer=adamw lr=0.01",
+    "predict=1 rows=100 sparse=20 widths=1000-70-3",
 ]
 # A window on the CPU holds 16 MB, which is two of these batches.
 WIDE = "rows=700 batch=300 steps=5 categories=2400 widths=5000-2 reshuffle=1 lr=0.01"
@@ -19,7 +28,7 @@ def dense(engine, settings, device="cpu"):
     return state(engine, f"{settings} dense=1", device)
 
 
-@pytest.mark.parametrize("settings", [*RECIPES, WIDE, f"{RECIPES[2]} precision=f64"])
+@pytest.mark.parametrize("settings", [*RECIPES, *BANDS, WIDE, f"{RECIPES[2]} precision=f64"])
 def test_simd_reads_the_same_rows(settings):
     assert_same_bits(state("simd", settings), dense("simd", settings))
 
@@ -55,6 +64,7 @@ def test_float16_reads_the_same_rows(engine, settings, device):
 
 
 @pytest.mark.parametrize("expansion", ["whole", "window"])
-def test_predictions_read_the_same_rows(expansion, device):
-    settings = "predict=1 rows=1800 categories=2400 widths=5000-2"  # two batches
+@pytest.mark.parametrize("storage", ["categories=2400", "sparse=500"])
+def test_predictions_read_the_same_rows(storage, expansion, device):
+    settings = f"predict=1 rows=1800 {storage} widths=5000-2"  # two batches
     assert_same_bits(state("graph", f"{settings} expansion={expansion}", device), dense("simd", settings))

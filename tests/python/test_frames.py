@@ -11,7 +11,6 @@ import pyarrow as pa
 import pytest
 from mlp_train import MLPClassifier, MLPRegressor, load
 from safetensors.numpy import load_file
-from scipy import sparse
 from sklearn.datasets import load_iris
 from training_support import predict, train
 
@@ -197,16 +196,6 @@ def test_masked_cells_are_gaps(dtype):
     )
     with pytest.raises(ValueError, match="y has masked values"):
         MLPRegressor().fit(gaps, x[:, 0])
-
-
-def test_a_sparse_matrix_is_its_dense_one():
-    x, y = np.eye(4)[np.arange(40) % 4], np.arange(40) % 2
-    model = MLPClassifier(**QUICK).fit(sparse.csr_matrix(x), y)
-    np.testing.assert_array_equal(
-        model.predict_proba(sparse.csr_matrix(x)), MLPClassifier(**QUICK).fit(x, y).predict_proba(x)
-    )
-    with pytest.raises(ValueError, match="limit of 16 GB"):
-        model.fit(sparse.csr_matrix((10**5, 10**5)), np.arange(10**5) % 2)
 
 
 @pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, np.array])

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "../data/load.h"
+#include "../model/nonzeros.h"
 #include "../model/recipe.h"
 
 namespace mlp {
@@ -12,6 +13,17 @@ namespace mlp {
 constexpr int kDefaultHiddenWidth = 256;
 constexpr int kMemberWidth = 128;     // of both hidden layers, under --recipe best
 constexpr int kFewestRowsToTry = 40;  // fewer cannot spare any to judge by
+
+// A step updates every weight, however few entries its rows have. So a very wide sparse matrix gets fewer
+// units.
+inline int defaultHiddenWidth(const Preprocessing& preprocessing) {
+  constexpr int kMostWeights = 1 << 21;
+  int width = kDefaultHiddenWidth;
+  while (preprocessing.scale == Scale::kSparse && width > 32 &&
+         width * preprocessing.features() > kMostWeights)
+    width /= 2;
+  return width;
+}
 
 class DefaultRecipes {
  public:
@@ -75,13 +87,11 @@ class DefaultRecipes {
 
   // Of up to a thousand rows, evenly spaced.
   static double meanSquaredLength(const Dataset& data) {
-    std::vector<float> values(data.features);
+    const NonzeroReader reader(data);
     double sum = 0;
     int count = 0;
-    for (int row = 0; row < data.rows; row += ceilDiv(data.rows, 1000), ++count) {
-      data.readRow(row, values.data());
-      for (const double value : values) sum += exact::mul(value, value);
-    }
+    for (int row = 0; row < data.rows; row += ceilDiv(data.rows, 1000), ++count)
+      reader.read<float>(row, [&](int /*feature*/, double value) { sum += exact::mul(value, value); });
     return sum / count;
   }
 

@@ -33,7 +33,7 @@ class Fit {
   TrainResult run() {
     const Job job = makeJob();
     std::vector<Run> runs = starts(job);
-    const std::unique_ptr<Engine> engine = makeEngine(request_.engine, job, callbacks_.note);
+    std::unique_ptr<Engine> engine = makeEngine(request_.engine, job, callbacks_.note);
     TrainResult result;
     result.engine = engineUsed(*engine);
     result.device = job.data.device().name();
@@ -42,19 +42,20 @@ class Fit {
 
     Training training = train(*engine, job, std::move(runs), hooks());
     if (training.stopped) throw interruptedAfter(training.runs.front().step);
+    engine.reset();  // a wide first layer makes each copy of the weights count
     result.microsecondsPerStep = training.microsecondsPerStep();
     result.model = model_;
     result.model.weights.clear();
     std::vector<std::vector<double>> members;
-    for (const Run& run : training.runs) {
-      if (members.empty() || run.divergence) result.run = run;
-      if (run.divergence) return result;
+    for (Run& run : training.runs) {
       members.push_back(run.keptWeights());
+      if (members.size() == 1 || run.divergence) result.run = std::move(run);
+      if (result.run.divergence) return result;
     }
     if (held_) settled_.calibrate(*held_, members);
     for (std::vector<double>& weights : members) weights = settled_.finished(std::move(weights));
-    result.model.weights = merged(model_.network, members);
-    result.model.network = widened(model_.network, members.size());
+    result.model.weights = merged(model_.network, std::move(members));
+    result.model.network = widened(model_.network, training.runs.size());
     return result;
   }
 

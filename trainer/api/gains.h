@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <utility>
 #include <vector>
 
 #include "../data/load.h"
+#include "../model/nonzeros.h"
 #include "shrinkage.h"
 
 namespace mlp {
@@ -34,16 +36,19 @@ inline std::vector<double> squaredZScores(const TrainingData& data) {
   std::vector<Moments> ofFeature(features);
   std::vector<Moments> ofOutput(outputs);
   std::vector<double> products(outputs * features);
-  std::vector<double> values(features);
+  const NonzeroReader reader(train);
+  std::vector<std::pair<int, double>> values;
   for (const int row : data.groups.leaders) {
-    train.readRow(row, values.data());
-    for (size_t i = 0; i < features; ++i) add(ofFeature[i], values[i]);
+    values.clear();
+    reader.read<double>(row, [&](int feature, double value) { values.emplace_back(feature, value); });
+    for (const auto& [feature, value] : values) add(ofFeature[feature], value);
     for (size_t output = 0; output < outputs; ++output) {
       const double target =
           train.labels.empty() ? train.targets[row * outputs + output] : size_t(train.labels[row]) == output;
       add(ofOutput[output], target);
+      if (target == 0) continue;
       double* own = &products[output * features];
-      for (size_t i = 0; i < features && target != 0; ++i) own[i] = exact::fma(target, values[i], own[i]);
+      for (const auto& [feature, value] : values) own[feature] = exact::fma(target, value, own[feature]);
     }
   }
   std::vector<double> scores(features);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "../files/model_file.h"
@@ -45,8 +46,8 @@ inline Network widened(Network network, size_t times) {
 
 // One network whose outputs are the mean of the members'. Their hidden units stand side by side, and no
 // weight joins one member's to another's.
-inline std::vector<double> merged(const Network& member, const std::vector<std::vector<double>>& members) {
-  if (members.size() == 1) return members.front();
+inline std::vector<double> merged(const Network& member, std::vector<std::vector<double>> members) {
+  if (members.size() == 1) return std::move(members.front());
   const Network whole = widened(member, members.size());
   std::vector<double> weights(whole.parameterCount());
   for (int index = 0; index < member.layerCount(); ++index) {

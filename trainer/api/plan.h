@@ -73,7 +73,7 @@ inline bool namesOptimizer(const Settings& settings) {
 inline bool leftToTrials(const TrainingData& data, const Settings& settings) {
   return settings.isBest() ||
          (settings.preset != Preset::kCapstone && !namesOptimizer(settings) &&
-          data.preprocessing.scale == Scale::kStandard && data.groups.count() >= kFewestRowsToTry);
+          standardises(data.preprocessing.scale) && data.groups.count() >= kFewestRowsToTry);
 }
 
 inline Recipe planRecipe(const TrainingData& data, const DefaultRecipes& defaults, const Network& network,
@@ -115,7 +115,8 @@ inline Network planNetwork(const Preprocessing& preprocessing, const Settings& s
   const int outputs = preprocessing.outputs();
   if (settings.isBest())
     return withSettings(Network{{features, kMemberWidth, kMemberWidth, outputs}}, settings);
-  if (!settings.init) return withSettings(Network{{features, kDefaultHiddenWidth, outputs}}, settings);
+  if (!settings.init)
+    return withSettings(Network{{features, defaultHiddenWidth(preprocessing), outputs}}, settings);
 
   const Network& saved = settings.init->file.model.network;
   const auto refusal = [&](const std::string& cause) {

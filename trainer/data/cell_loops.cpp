@@ -75,10 +75,25 @@ Cells copyMatrix(const TableInMemory& given) {
 std::vector<Summary> summarize(const Table& table, const Rows& rows) {
   const size_t width = table.width();
   std::vector<Summary> summaries(width);
-  if (const auto* bytes = std::get_if<0>(&table.dense)) {
+  if (table.sparse.isUsed()) {
+    std::vector<size_t> zeros(width, rows.size());
+    for (const size_t row : rows) {
+      table.forEachNonzero(row, [&](size_t column, double value) {
+        summaries[column].add(value);
+        --zeros[column];
+      });
+    }
+    for (size_t column = 0; column < width; ++column) {
+      if (zeros[column] == 0) continue;
+      summaries[column].add(0);
+      summaries[column].present += zeros[column] - 1;
+      summaries[column].zeros = zeros[column];
+    }
+  } else if (const auto* bytes = std::get_if<0>(&table.dense)) {
     std::vector<uint8_t> lows(width, 255);
     std::vector<uint8_t> highs(width, 0);
     std::vector<uint64_t> sums(width, 0);
+    std::vector<uint32_t> zeros(width, 0);
     for (const size_t row : rows) {
       const uint8_t* in = &(*bytes)[row * table.stride];
       const auto lower = [](uint8_t a, uint8_t b) { return a < b ? a : b; };
@@ -86,10 +101,13 @@ std::vector<Summary> summarize(const Table& table, const Rows& rows) {
       std::transform(lows.begin(), lows.end(), in, lows.begin(), lower);
       std::transform(highs.begin(), highs.end(), in, highs.begin(), higher);
       std::transform(sums.begin(), sums.end(), in, sums.begin(), std::plus<>());
+      const auto counted = [](uint32_t count, uint8_t cell) { return count + uint32_t(cell == 0); };
+      std::transform(zeros.begin(), zeros.end(), in, zeros.begin(), counted);
     }
     for (size_t column = 0; column < width; ++column) {
       if (table.columns[column].wide.empty()) {
-        summaries[column] = {double(lows[column]), double(highs[column]), double(sums[column]), rows.size()};
+        summaries[column] = {double(lows[column]), double(highs[column]), double(sums[column]), rows.size(),
+                             zeros[column]};
       } else {
         Summary summary;
         for (const size_t row : rows) summary.add(table.at(row, column));

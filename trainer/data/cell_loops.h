@@ -15,6 +15,7 @@ struct Summary {
   double high = -HUGE_VAL;
   double sum = 0;
   size_t present = 0;
+  size_t zeros = 0;
 
   void add(double value) {
     if (std::isnan(value)) return;
@@ -22,6 +23,7 @@ struct Summary {
     high = std::max(high, value);
     sum += value;
     ++present;
+    zeros += size_t(value == 0);
   }
 };
 

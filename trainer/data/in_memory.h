@@ -31,6 +31,10 @@ struct TableInMemory {
   size_t width = 0;
   ptrdiff_t rowStride = 0;  // in elements
   ptrdiff_t columnStride = 0;
+
+  const int64_t* rowStarts =
+      nullptr;  // if given, these two are as in SparseIndex, and `matrix` holds the entries
+  const int32_t* entryColumns = nullptr;
 };
 
 }  // namespace mlp

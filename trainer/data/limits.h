@@ -9,6 +9,7 @@ constexpr size_t kRows = 100'000'000;
 constexpr size_t kEmptyRows = 1'000'000;          // to answer, unless the other rows are more
 constexpr size_t kColumns = 1'000'000;            // of a file, and features after encoding
 constexpr size_t kBytes = size_t(16) << 30;       // of a file after inflating, and of its cells in memory
+constexpr size_t kEntries = 1'000'000'000;        // of a sparse matrix
 constexpr size_t kCellBytes = size_t(1) << 20;    // of one cell of a table
 constexpr size_t kHeaderBytes = size_t(1) << 16;  // of a .npy header
 constexpr size_t kDimensions = 8;

@@ -174,7 +174,13 @@ uint64_t fingerprint(const Dataset& data) {
     }
     hash = mix(hash ^ rest) + size_t(data.rows) * data.features * sizeof cells[0];
   };
-  std::visit(addRows, data.cells);
+  if (data.sparse.isUsed()) {
+    add(data.sparse.starts);
+    add(data.sparse.columns);
+    std::visit(add, data.cells);
+  } else {
+    std::visit(addRows, data.cells);
+  }
   for (const auto* values : {&data.offsets, &data.divisors, &data.targets}) add(*values);
   add(data.labels);
   return hash;

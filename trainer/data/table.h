@@ -48,12 +48,14 @@ struct Column {
 };
 
 // Pixels cost a byte each, even beside a column of text: a column that is not all bytes has its own
-// `wide` cells, and the others are in `dense`. An array is all in `dense`, in its own type.
+// `wide` cells, and the others are in `dense`. An array is all in `dense`, in its own type. Of a sparse
+// matrix, that holds only the entries.
 struct Table {
   std::string source;
   size_t rows = 0;
   size_t stride = 0;
   Cells dense;
+  SparseIndex sparse;
   std::vector<Column> columns;
   std::vector<size_t> lines;  // text only: where each row starts
   std::vector<size_t> shape;  // arrays only
@@ -66,7 +68,22 @@ struct Table {
   size_t width() const { return columns.size(); }
 
   double at(size_t row, size_t column) const {
-    const size_t index = row * stride + column;
+    const int64_t index = sparse.isUsed() ? sparse.find(row, column) : int64_t(row * stride + column);
+    return index < 0 ? 0 : storedAt(size_t(index), row, column);
+  }
+
+  // Calls visit(column, cell) in ascending order for the cells of a row that are not zero. A gap is not zero.
+  template <class Visit>
+  void forEachNonzero(size_t row, const Visit& visit) const {
+    const bool isSparse = sparse.isUsed();
+    const size_t first = isSparse ? sparse.starts[row] : row * stride;
+    for (size_t index = first; index < (isSparse ? sparse.starts[row + 1] : first + width()); ++index) {
+      const size_t column = isSparse ? sparse.columns[index] : index - first;
+      if (const double value = storedAt(index, row, column); value != 0) visit(column, value);
+    }
+  }
+
+  double storedAt(size_t index, size_t row, size_t column) const {
     if (const auto* bytes = std::get_if<0>(&dense)) {
       const std::vector<double>& wide = columns[column].wide;
       return wide.empty() ? (*bytes)[index] : wide[row];
@@ -142,6 +159,7 @@ inline Table tableOf(Array array) {
   table.stride = array.width();
   table.columns.resize(table.stride);
   table.dense = std::move(array.cells);
+  table.sparse = std::move(array.sparse);
   narrowToBytes(table.dense);
   if (array.texts.empty()) return table;
 

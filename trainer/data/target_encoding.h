@@ -62,7 +62,9 @@ class TargetEncoding {
         const size_t firstCell = data.cellOf(int(column.firstFeature));
         for (int row = 0; row < data.rows; ++row) {
           if (!inFold(row) || column.ofRow[row] < 0) continue;
-          std::copy_n(&lines[column.ofRow[row] * (means + 1)], means + 1, &cells[row * stride + firstCell]);
+          const size_t at =
+              data.sparse.isUsed() ? data.sparse.find(row, column.firstFeature) : row * stride + firstCell;
+          std::copy_n(&lines[column.ofRow[row] * (means + 1)], means + 1, &cells[at]);
         }
       }
     }

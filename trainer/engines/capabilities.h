@@ -127,7 +127,7 @@ inline std::optional<Capability> lackedBy(Variant variant, const std::vector<Cap
 inline std::optional<Capability> lackedBy(Variant variant, const Job& job) {
   // Every engine gets its features and targets through Dataset::readRow or DeviceData.
   const auto& [rows, features, cells, offsets, divisors, labels, targets, classWeights, oneHots, categories,
-               ofUnknownClass] = job.data.host();
+               ofUnknownClass, sparse] = job.data.host();
   if (!classWeights.empty() && !capability::kClassWeights.servedBy(variant)) return capability::kClassWeights;
   for (const Recipe& recipe : job.recipes) {
     if (const auto lacked = lackedBy(variant, needsOf(job.network, recipe))) return lacked;

@@ -167,6 +167,14 @@ mlp_status mlp_table_from_matrix(const void* values, mlp_type type, size_t rows,
   });
 }
 
+mlp_status mlp_table_from_csr(const void* values, mlp_type type, size_t rows, size_t columns,
+                              const int64_t* row_starts, const int32_t* entry_columns, mlp_table** table) {
+  return guarded({values, row_starts, entry_columns, table}, [&] {
+    *table = new mlp_table{
+        {{"", rows, {}, values, type == MLP_FLOAT64, columns, 0, 0, row_starts, entry_columns}}};
+  });
+}
+
 mlp_status mlp_table_new(size_t rows, mlp_table** table) {
   return guarded({table}, [&] { *table = new mlp_table{{{"", rows}}}; });
 }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/arithmetic.h"
+#include "sparse_index.h"
 
 namespace mlp {
 
@@ -49,6 +50,12 @@ struct Dataset {
 
   std::vector<int> ofUnknownClass{};  // rows to score whose class the model lacks. Their label is 0
 
+  // Sparse rows have no OneHot, and `cells` then holds only their entries.
+  SparseIndex sparse{};
+
+  // Whether a row is stored with a cell for each feature.
+  bool isDense() const { return oneHots.empty() && !sparse.isUsed(); }
+
   // How many cells of a row come before a feature. So that is its cell, unless it is one-hot.
   int cellOf(int feature) const {
     int cell = feature;
@@ -75,7 +82,27 @@ struct Dataset {
   // All the features of a row, unscaled. `stored` is `cells`. The result lasts until the thread's next call.
   template <class Stored>
   MLP_INLINE const Stored* unscaledRow(const std::vector<Stored>& stored, int row) const {
-    return oneHots.empty() ? stored.data() + size_t(row) * features : expandedRow(stored, row);
+    return isDense() ? stored.data() + size_t(row) * features : expandedRow(stored, row);
+  }
+
+  // Calls visit(feature, unscaled cell) in ascending order, for all of a row but the zeros that are not
+  // stored.
+  template <class Stored, class Visit>
+  MLP_INLINE void forEachStored(const std::vector<Stored>& stored, int row, const Visit& visit) const {
+    if (sparse.isUsed()) {
+      for (int64_t at = sparse.starts[row]; at < sparse.starts[row + 1]; ++at)
+        visit(sparse.columns[at], stored[at]);
+      return;
+    }
+    const Stored* cell = stored.data() + row * (stored.size() / rows);
+    const int* category = categories.data() + row * oneHots.size();
+    int feature = 0;
+    for (const OneHot& run : oneHots) {
+      while (feature < run.first) visit(feature++, *cell++);
+      if (const int hot = *category++; hot >= 0) visit(feature + hot, Stored(1));
+      feature += run.count;
+    }
+    while (feature < features) visit(feature++, *cell++);
   }
 
   // Writes one row's scaled features.
@@ -98,12 +125,21 @@ struct Dataset {
     };
     Dataset part{int(chosen.size()), features,      {},           offsets, divisors,
                  pick(labels),       pick(targets), classWeights, oneHots, pick(categories)};
-    std::visit([&](const auto& stored) { part.cells = pick(stored); }, cells);
+    if (sparse.isUsed()) {
+      part.takeEntries(
+          *this, [&](int row, int /*band*/) { return chosen[row]; }, 0, 0);
+    } else {
+      std::visit([&](const auto& stored) { part.cells = pick(stored); }, cells);
+    }
     return part;
   }
 
   // Reverses the order of the rows in features first .. end - 1, which must not cut through a OneHot.
   void reverseRowsIn(int first, int end) {
+    if (sparse.isUsed()) {
+      const auto source = [&](int row, int band) { return band == 1 ? rows - 1 - row : row; };
+      return takeEntries(*this, source, first, end);
+    }
     const auto reverse = [&](auto& matrix, size_t width, size_t from, size_t to) {
       for (size_t row = 0; row < size_t(rows) / 2; ++row) {
         auto* own = matrix.data() + row * width;
@@ -122,17 +158,33 @@ struct Dataset {
     thread_local std::vector<Stored> expanded;
     expanded.resize(features);
     Stored* out = expanded.data();
-    const Stored* cell = stored.data() + row * (stored.size() / rows);
-    const int* category = &categories[row * oneHots.size()];
     std::fill_n(out, features, Stored(0));
-    int feature = 0;
-    for (const OneHot& run : oneHots) {
-      while (feature < run.first) out[feature++] = *cell++;
-      if (const int hot = *category++; hot >= 0) out[feature + hot] = 1;
-      feature += run.count;
-    }
-    std::copy_n(cell, features - feature, out + feature);
+    forEachStored(stored, row, [out](int feature, Stored cell) { out[feature] = cell; });
     return out;
+  }
+
+  // Fills in sparse rows from those of `from`, which may be this. `first` and `end` cut the features into
+  // three bands, and each band of a row comes from the row source(row, band).
+  template <class Source>
+  void takeEntries(const Dataset& from, const Source& source, int first, int end) {
+    const int edges[] = {0, first, end, features};
+    const int* columns = from.sparse.columns.data();
+    SparseIndex index{{0}, {}};
+    const auto gather = [&](const auto& stored) -> decltype(cells) {
+      std::decay_t<decltype(stored)> values;
+      for (int row = 0; row < rows; ++row, index.endRow()) {
+        for (int band = 0; band < 3; ++band) {
+          const int64_t* start = &from.sparse.starts[source(row, band)];
+          const int* low = std::lower_bound(columns + start[0], columns + start[1], edges[band]);
+          const int* high = std::lower_bound(low, columns + start[1], edges[band + 1]);
+          index.columns.insert(index.columns.end(), low, high);
+          values.insert(values.end(), stored.data() + (low - columns), stored.data() + (high - columns));
+        }
+      }
+      return values;
+    };
+    cells = std::visit(gather, from.cells);
+    sparse = std::move(index);
   }
 
   template <class Stored, class T>

@@ -40,8 +40,8 @@ namespace setting_types {
 // clang-format off
 inline constexpr Setting kSettings[] = {
     {"Data", "data", "", text<&DataRequest::data>("PATH"),
-     {in::kTraining, "a folder of IDX or NumPy files, or one IDX, CSV, TSV, .npy or .npz file, gzipped or not "
-                     "(default: the bundled Fashion-MNIST subset)"},
+     {in::kTraining, "a folder of IDX or NumPy files, or one IDX, CSV, TSV, LIBSVM, .npy or .npz file, gzipped "
+                     "or not (default: the bundled Fashion-MNIST subset)"},
      {{in::kEval, "a file like the one trained on, or a folder, whose test split is taken (default: the "
                   "bundled images)"},
       {in::kPredict, "a file like the one trained on, or a folder, whose test split is taken; no target is "
@@ -66,8 +66,8 @@ inline constexpr Setting kSettings[] = {
      {in::kTrain | in::kBench, "hold out this share of the training rows (default 0; 0.1 with --patience)"},
      {{in::kSweep, "the share of the training rows that ranks the models (default 0.1)"}}},
     {"Data", "scale", "scale", choice<&DataRequest::scale>(stored::kScales),
-     {in::kTraining, "pixels divides by 255, standard gives each column mean 0 and deviation 1, and none "
-                     "leaves inputs and targets alone (default auto)"}},
+     {in::kTraining, "pixels divides by 255, standard gives each column mean 0 and deviation 1, sparse does "
+                     "not centre those that are mostly zeros, and none leaves inputs and targets alone (default auto)"}},
     {"Data", "transpose", "transpose", toggle<&DataRequest::transpose>(),
      {in::kTraining, "swap each image's rows and columns, as EMNIST needs"}},
     {"Data", "as-is", "as_is", toggle<&DataRequest::asIs>(),

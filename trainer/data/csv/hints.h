@@ -36,6 +36,7 @@ struct TableHints {
   bool keepFractionsSpelt = false;  // as words, since 3.10 and 3.1 may be two categories
   bool keepEveryRow = false;        // even an empty one or one of totals, since each is owed an answer
   std::string keep;                 // columns whose text is wanted too
+  size_t modelWidth = 0;            // its columns, for a file that does not say how many it has
   int threads = 0;
 };
 

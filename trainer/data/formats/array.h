@@ -20,6 +20,7 @@ struct Array {
   std::vector<size_t> shape;       // rows first
   Cells cells;                     // row-major, in the narrowest type that holds the file's type
   std::vector<std::string> texts;  // instead of the cells, in an array of strings
+  SparseIndex sparse{};            // of a sparse matrix, whose cells are its entries
 
   size_t rows() const { return shape.front(); }
   size_t width() const {

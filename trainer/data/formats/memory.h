@@ -6,6 +6,7 @@
 
 #include "../cell_loops.h"
 #include "../table.h"
+#include "sparse.h"
 
 namespace mlp {
 
@@ -42,6 +43,7 @@ inline void copyWords(const ColumnInMemory& from, size_t column, Table& table) {
 }
 
 inline Table tableOf(const TableInMemory& given) {
+  if (given.rowStarts != nullptr) return tableOf(copyEntries(given));
   const size_t width = given.matrix != nullptr ? given.width : given.columns.size();
   if (given.rows == 0 || width == 0) throw badFile(given.name, "has no rows, or no columns");
   if (given.rows > limits::kRows || width > limits::kColumns ||

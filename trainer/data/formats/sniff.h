@@ -10,22 +10,29 @@
 
 namespace mlp {
 
-enum class FileKind : uint8_t { kIdx, kNpy, kZip, kText };
+enum class FileKind : uint8_t { kIdx, kNpy, kZip, kLibsvm, kText };
 
-// A label, and then only pairs like 2:1.5. Times of day, with two digits after each colon, are not such
-// pairs.
+// Lines of a label and then only pairs like 2:1.5. Times of day, with two digits after each colon, are not
+// such pairs.
 inline bool isLibsvm(std::string_view head) {
-  bool onlyTimes = true;
-  const std::vector<std::string> words = splitAt(trimmed(head.substr(0, head.find_first_of("\n#"))), ' ');
-  const size_t whole =
-      words.size() - size_t(head.find('\n') == std::string_view::npos);  // the last may be cut
-  for (size_t i = 1; i < whole; ++i) {
-    const std::vector<std::string> pair = splitAt(words[i], ':');
-    if (pair.size() != 2 || !(pair[0] == "qid" || isNumber(pair[0])) || !readNumber(pair[1], '.'))
-      return false;
-    onlyTimes = onlyTimes && pair[1].size() == 2 && isDigit(pair[1][0]);
+  dropPrefix(head, "\xEF\xBB\xBF");
+  std::string text(head.substr(0, head.find_last_of(" \t\n")));  // the last word may be cut
+  std::replace(text.begin(), text.end(), '\t', ' ');
+  for (const std::string& line : splitAt(text, '\n')) {
+    const std::vector<std::string> words = splitAt(trimmed(line.substr(0, line.find_first_of("#\r"))), ' ');
+    if (words.empty()) continue;
+    if (words[0].find_first_not_of("+-.,e0123456789") != std::string::npos) return false;
+    bool onlyTimes = true;
+    for (size_t i = 1; i < words.size(); ++i) {
+      if (words[i].empty()) continue;
+      const std::vector<std::string> pair = splitAt(words[i], ':');
+      if (pair.size() != 2 || !(pair[0] == "qid" || isNumber(pair[0])) || !readNumber(pair[1], '.'))
+        return false;
+      onlyTimes = onlyTimes && pair[1].size() == 2 && isDigit(pair[1][0]);
+    }
+    if (!onlyTimes) return true;
   }
-  return !onlyTimes && words[0].find_first_not_of("+-.,0123456789") == std::string::npos;
+  return false;
 }
 
 // Text has few control characters, and no run of zeros.
@@ -80,7 +87,6 @@ inline const char* describeForeignFile(std::string_view head) {
   if (startsWith(opening, "@relation") ||
       (startsWith(opening, "%") && lowercase(head).find("\n@relation") != std::string::npos))
     return "an ARFF file; save it as CSV";
-  if (isLibsvm(head)) return "a LIBSVM file, of index:value pairs; save it as CSV or .npy";
   for (const char* json : {"{\"", "[{", "{\n", "[\n", "{\r", "[\r", "[["}) {
     if (startsWith(opening, json)) return "JSON; save it as CSV";
   }
@@ -98,7 +104,8 @@ inline FileKind sniff(Input& input, bool mayLookBinary = false) {
   if (startsWith(head, "PK\3\4") || startsWith(head, "PK\5\6")) return FileKind::kZip;
   if (const char* description = describeForeignFile(head))
     throw input.error(std::string("is ") + description);
-  if (!mayLookBinary && isBinary(head))
+  if (isLibsvm(input.peek(4096))) return FileKind::kLibsvm;
+  if (!mayLookBinary && isBinary(input.peek(512)))
     throw input.error("is binary data of no known kind: not IDX, .npy or .npz. If it is text, give " +
                       setting("encoding"));
   return FileKind::kText;

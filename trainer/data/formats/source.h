@@ -10,6 +10,7 @@
 #include "folder.h"
 #include "idx.h"
 #include "npy.h"
+#include "sparse_files.h"
 #include "zip.h"
 
 namespace mlp {
@@ -50,18 +51,25 @@ inline void checkOrder(const Table& table, const Table& labels) {
                            " in another order; sort the two alike or, if they do match, remove this column");
 }
 
-inline Table readTable(Input input, Reading& reading) {
+// Only a LIBSVM file has its labels apart from its columns.
+inline Source readSource(Input input, Reading& reading) {
   switch (kindOf(input, reading)) {
     case FileKind::kIdx:
-      return tableOf(readIdx(input));
+      return {tableOf(readIdx(input)), {}};
     case FileKind::kNpy:
-      return tableOf(readNpy(input));
+      return {tableOf(readNpy(input)), {}};
+    case FileKind::kLibsvm: {
+      auto [features, targets] = LibsvmReader(input, reading.hints.modelWidth).read(reading.notes);
+      return {std::move(features), std::move(targets)};
+    }
     case FileKind::kText:
-      return readCsv(input, reading.hints, reading.notes);
+      return {readCsv(input, reading.hints, reading.notes), {}};
     default:
       throw input.error("is an archive inside an archive; unpack it first");
   }
 }
+
+inline Table readTable(Input input, Reading& reading) { return readSource(std::move(input), reading).table; }
 
 // Opened once and read at most once for each split, so a pipe will do.
 class DataPath {
@@ -90,8 +98,7 @@ class DataPath {
   // Labels are taken from `labelsPath`, or else looked for if `findLabels`.
   Source read(std::initializer_list<Split> splits, const std::string& labelsPath, bool findLabels) {
     findLabels = findLabels && labelsPath.empty();
-    Source source =
-        file_ ? Source{readTable(std::move(*file_), reading_), {}} : readSplit(splits, findLabels);
+    Source source = file_ ? readSource(std::move(*file_), reading_) : readSplit(splits, findLabels);
     const bool wantsNeighbour = findLabels && !source.labels && (archive_ || file_) &&
                                 (source.table.isArray() || parseName(path_).features);
     const std::string path = wantsNeighbour ? labelsBeside(path_) : labelsPath;
@@ -122,6 +129,7 @@ class DataPath {
   void openArchive() {
     archive_.emplace(*file_);
     file_.reset();
+    if (holdsSparseMatrix(*archive_)) return;
     const std::vector<std::string> all = archive_->names();
     for (const std::string& name : all) {
       if (name == "[Content_Types].xml" || name == "mimetype") {
@@ -146,6 +154,7 @@ class DataPath {
   }
 
   Source readSplit(std::initializer_list<Split> splits, bool findLabels) {
+    if (archive_ && holdsSparseMatrix(*archive_)) return {tableOf(readSparseMatrix(*archive_, path_)), {}};
     SplitNames chosen;
     for (const Split split : splits) {
       if (chosen.features.empty()) chosen = choose(split);
@@ -163,7 +172,7 @@ class DataPath {
     if (!archive_) {
       return DataPath(chosen.features, reading_).read({*splits.begin(), Split::kUnnamed}, labels, findLabels);
     }
-    Source source{readTable(archive_->open(chosen.features), reading_), {}};
+    Source source = readSource(archive_->open(chosen.features), reading_);
     if (!labels.empty())
       source.labels = withLabelHints([&] { return readTable(archive_->open(labels), reading_); });
     return source;

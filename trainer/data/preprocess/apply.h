@@ -25,6 +25,7 @@ inline TableHints hintsFrom(const DataRequest& request, const Preprocessing* fit
     hints.keepFractionsSpelt = !request.categorical.empty();
     return hints;
   }
+  hints.modelWidth = fitted->columns.size() - fitted->targetColumns();
   ModelHints model{fitted->dialect.value_or(Dialect()), 0, {}};
   hints.values.insert(fitted->classNames.begin(), fitted->classNames.end());
   for (const ColumnRule& rule : fitted->columns) {

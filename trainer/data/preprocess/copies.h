@@ -12,6 +12,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -37,7 +38,13 @@ class CopyFinder {
  public:
   // Compares the rows that have a target, in these columns of the table.
   CopyFinder(const Table& table, std::vector<size_t> columns, const EncodedTargets& targets)
-      : table_(table), columns_(std::move(columns)), targets_(targets), rows_(int(targets.usable.size())) {}
+      : table_(table),
+        columns_(std::move(columns)),
+        targets_(targets),
+        rows_(int(targets.usable.size())),
+        isCompared_(table.width()) {
+    for (const size_t column : columns_) isCompared_[column] = true;
+  }
 
   RowGroups find() const {
     if (columns_.empty()) return RowGroups::byLabel(firstRows(rows_), rows_);
@@ -84,6 +91,14 @@ class CopyFinder {
     return value == 0 ? 0 : exact::bitCast<uint64_t>(value);
   }
 
+  // Calls visit(column, key) for a row's cells that are compared and not zero. Equal cells have equal keys.
+  template <class Visit>
+  void forEachEntry(int row, const Visit& visit) const {
+    table_.forEachNonzero(targets_.usable[row], [&](size_t column, double value) {
+      if (isCompared_[column]) visit(column, mix(mix(column) + exact::bitCast<uint64_t>(value)));
+    });
+  }
+
   uint64_t withTarget(uint64_t hash, int row) const {
     const size_t at = targets_.usable[row];
     if (!targets_.labels.empty()) return mix(hash) + uint64_t(targets_.labels[at]);
@@ -95,6 +110,13 @@ class CopyFinder {
 
   // A few columns tell most rows apart, so only the rest are read whole.
   RowGroups equalInFeatures() const {
+    if (table_.sparse.isUsed()) {
+      return groupsOfEqual(keys([&](int row) {
+        uint64_t hash = 0;
+        forEachEntry(row, [&](size_t /*column*/, uint64_t key) { hash = mix(hash + key); });
+        return hash;
+      }));
+    }
     const auto hashOf = [&](int row, size_t stride) {
       uint64_t hash = 0;
       for (size_t i = 0; i < columns_.size(); i += stride) hash = mix(hash + cell(row, columns_[i]));
@@ -109,13 +131,15 @@ class CopyFinder {
 
   // Judges each of the different rows by the chance of drawing it, if each column were drawn on its own.
   std::vector<bool> likelyToRecur(const RowGroups& alike) const {
-    std::vector<double> chances(alike.count(), 1);
+    const bool isSparse = table_.sparse.isUsed();
+    std::vector<double> chances = isSparse ? chancesByEntries(alike) : std::vector<double>(alike.count(), 1);
     const double common = 1.0 / alike.count();
     const auto mostRowsAreKnown = [&] {
       return std::accumulate(chances.begin(), chances.end(), 0.0) > 2.0 / 3;
     };
     for (const size_t column : columns_) {
-      if (!mostRowsAreKnown() && *std::max_element(chances.begin(), chances.end()) < common) break;
+      if (isSparse || (!mostRowsAreKnown() && *std::max_element(chances.begin(), chances.end()) < common))
+        break;
       const RowGroups values = groupsOfEqual(keys([&](int row) { return cell(row, column); }));
       const std::vector<int> counts = values.sizes();
       for (int i = 0; i < alike.count(); ++i)
@@ -126,10 +150,34 @@ class CopyFinder {
     return likely;
   }
 
+  // The same chances, as that of a row of zeros times a factor for each entry.
+  std::vector<double> chancesByEntries(const RowGroups& alike) const {
+    std::vector<int> zeros(table_.width(), rows_);
+    std::unordered_map<uint64_t, int> counts;
+    for (int row = 0; row < rows_; ++row) {
+      forEachEntry(row, [&](size_t column, uint64_t key) {
+        --zeros[column];
+        ++counts[key];
+      });
+    }
+    const auto logShare = [&](int count) { return exact::log(double(std::max(count, 1)) / rows_); };
+    double ofZeros = 0;
+    for (const int count : zeros) ofZeros += logShare(count);
+    std::vector<double> chances;
+    for (const int row : alike.leaders) {
+      double sum = ofZeros;
+      forEachEntry(
+          row, [&](size_t column, uint64_t key) { sum += logShare(counts[key]) - logShare(zeros[column]); });
+      chances.push_back(exact::exp(sum));
+    }
+    return chances;
+  }
+
   const Table& table_;
   std::vector<size_t> columns_;
   const EncodedTargets& targets_;
   int rows_;
+  std::vector<bool> isCompared_;
 };
 
 }  // namespace mlp::loading

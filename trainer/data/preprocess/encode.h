@@ -1,6 +1,7 @@
 // Turns rows of a table into a Dataset's cells, by rules that are already fitted.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -23,7 +24,8 @@ class Encoder {
         places_(rules_.size()),
         lines_(rules_.size()),
         slots_(featureCount(fitted.columns)),
-        keepsIndices_(fitted.transposeRows == 0),
+        sparse_(fitted.scale == Scale::kSparse || (fitted.scale == Scale::kNone && table.sparse.isUsed())),
+        keepsIndices_(fitted.transposeRows == 0 && !sparse_),
         threads_(request.threads) {
     for (size_t i = 0; i < rules_.size(); ++i) {
       const ColumnRule& rule = rules_[i];
@@ -33,7 +35,7 @@ class Encoder {
       if (rule.features() == 0) continue;
       rich_ = rich_ || rule.ramps || rule.lookup.width > 0;
       plain_ = plain_ && rule.isNumeric() && !rule.marksMissing && !rule.isBounded() &&
-               table.columns[positions_[i]].wide.empty();
+               table.columns[positions_[i]].wide.empty() && !table.sparse.isUsed();
     }
     // Cell (y, x) of an image, with all its channels, goes to (x, y).
     const size_t height = std::max(fitted.transposeRows, 1);
@@ -53,6 +55,12 @@ class Encoder {
     Dataset data;
     data.rows = int(rows.size());
     data.features = int(slots_.size());
+    const bool floats = rich_ || table_.dense.index() == 1;
+    if (sparse_) {
+      data.cells = floats ? Cells(encodeEntries<float>(rows, data.sparse))
+                          : Cells(encodeEntries<double>(rows, data.sparse));
+      return data;
+    }
     if (plain_ && !rich_ && table_.dense.index() == 0) {
       data.cells = gatherBytes(rows, last);
       return data;
@@ -66,8 +74,7 @@ class Encoder {
       throw badFile(table_.source, format("%zu rows of %zu features are past the limit of %zu GB",
                                           rows.size(), slots_.size(), limits::kBytes >> 30));
     }
-    data.cells = rich_ || table_.dense.index() == 1 ? Cells(encodeAs<float>(rows, data))
-                                                    : Cells(encodeAs<double>(rows, data));
+    data.cells = floats ? Cells(encodeAs<float>(rows, data)) : Cells(encodeAs<double>(rows, data));
     if (!rich_) narrowToBytes(data.cells);
     return data;
   }
@@ -165,6 +172,51 @@ class Encoder {
     return cells;
   }
 
+  // Most rules make a zero of a zero, so only their other cells are visited. The rest are encoded in every
+  // row. A lookup's features are entries even where they are zero, since TargetEncoding writes over them.
+  template <class Stored>
+  std::vector<Stored> encodeEntries(const Rows& rows, SparseIndex& index) const {
+    struct Place {
+      size_t rule;
+      size_t feature;
+    };
+    std::vector<std::optional<Place>> ofColumn(table_.width());
+    std::vector<Place> inEveryRow;
+    for (size_t i = 0, feature = 0; i < rules_.size(); feature += rules_[i++].features()) {
+      const ColumnRule& rule = rules_[i];
+      if (rule.features() == 0) continue;
+      if (rule.isNumeric() && rule.bounded(0) == 0 && !rule.ramps && rule.cycles.empty() &&
+          rule.lookup.width == 0) {
+        ofColumn[positions_[i]] = {i, feature};
+      } else {
+        inEveryRow.push_back({i, feature});
+      }
+    }
+    std::vector<Stored> whole(slots_.size());  // one row, which is all zeros between rows
+    std::vector<Stored> values;
+    index.endRow();
+    for (const size_t row : rows) {
+      const auto first = ptrdiff_t(index.columns.size());
+      const auto encodeRule = [&](const Place& place) {
+        encodeCell(place.rule, row, place.feature, whole.data());
+        const ColumnRule& rule = rules_[place.rule];
+        for (size_t i = 0, count = rule.features(); i < count; ++i) {
+          const size_t slot = slots_[place.feature + i];
+          if (whole[slot] != 0 || i + rule.lookup.width >= count) index.columns.push_back(int(slot));
+        }
+      };
+      table_.forEachNonzero(row, [&](size_t column, double /*cell*/) {
+        if (ofColumn[column]) encodeRule(*ofColumn[column]);
+      });
+      for (const Place& place : inEveryRow) encodeRule(place);
+      std::sort(index.columns.begin() + first, index.columns.end());
+      for (auto slot = index.columns.begin() + first; slot != index.columns.end(); ++slot)
+        values.push_back(std::exchange(whole[*slot], 0));
+      index.endRow();
+    }
+    return values;
+  }
+
   size_t cellsOf(const ColumnRule& rule) const {
     return rule.features() -
            (keepsIndices_ && rule.role == ColumnRule::kCategory ? rule.categories.size() : 0);
@@ -201,6 +253,7 @@ class Encoder {
   std::vector<std::vector<int>> places_;  // for a rule of categories, each row's, or -1
   std::vector<std::vector<int>> lines_;   // the same for a lookup
   std::vector<size_t> slots_;             // where each feature goes in a row
+  bool sparse_;                           // the rows are to be stored as their entries
   bool keepsIndices_;                     // of categories. Transposing would scatter their one-hot features
   int threads_;
   bool plain_ = true;  // every feature is a cell of the table's `dense`

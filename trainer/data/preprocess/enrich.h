@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "../cell_loops.h"
 #include "../target_encoding.h"
 #include "targets.h"
 
@@ -106,18 +107,25 @@ inline void enrich(const Table& table, const std::vector<size_t>& positions, con
                    const Rows& rows, Preprocessing& fitted, Notes& notes) {
   constexpr size_t kRampsEach = 16;
   constexpr size_t kRampsInAll = 2048;
-  if (fitted.scale != Scale::kStandard || fitted.transposeRows > 0)
+  if (!standardises(fitted.scale) || fitted.transposeRows > 0)
     throw badFile(table.source,
                   setting("recipe", "best") +
                       " is for tables, which it scales itself; leave it out for images, or with " +
                       setting("scale"));
-  const auto numbers = size_t(std::count_if(fitted.columns.begin(), fitted.columns.end(),
-                                            [](const ColumnRule& rule) { return rule.isNumeric(); }));
+  const std::vector<Summary> summaries =
+      fitted.scale == Scale::kSparse ? summarize(table, rows) : std::vector<Summary>();
+  const auto staysSparse = [&](size_t column) {
+    return !summaries.empty() && fitted.columns[column].isNumeric() &&
+           isMostlyZeros(summaries[column].zeros, rows.size());
+  };
+  size_t numbers = 0;
+  for (size_t column = 0; column < fitted.columns.size(); ++column)
+    numbers += size_t(fitted.columns[column].isNumeric() && !staysSparse(column));
   const size_t means = targetsToEncode(targets, {}, fitted).means;
   std::vector<std::string> encoded;
   for (size_t column = 0; column < fitted.columns.size(); ++column) {
     ColumnRule& rule = fitted.columns[column];
-    if (rule.features() == 0) continue;
+    if (rule.features() == 0 || staysSparse(column)) continue;
     fitLookup(table, column, rows, means, rule);
     if (rule.lookup.width > 0) encoded.push_back(table.label(column));
     if (!rule.isNumeric()) continue;

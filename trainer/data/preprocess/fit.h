@@ -30,12 +30,16 @@ class ColumnFitter {
     }
     std::vector<Summary> summaries = summarize(table_, rows_);
     const Scale natural = chooseScale(table_, rows_, rules_, summaries);
-    fitted_.scale = request_.scale != Scale::kAuto ? request_.scale : natural;
+    const bool sparse = natural == Scale::kStandard && isSparseMatrix(table_, rows_, summaries);
+    fitted_.scale = request_.scale != Scale::kAuto ? request_.scale : sparse ? Scale::kSparse : natural;
     // Weights that came without their preprocessing expect one plain feature from each column.
-    const bool free = fitted_.scale == Scale::kStandard && request_.modelInputs == 0;
+    const bool free = standardises(fitted_.scale) && request_.modelInputs == 0;
     for (size_t column = 0; column < rules_.size(); ++column) {
       if (!rules_[column].isNumeric()) continue;
-      if (free && natural == Scale::kStandard && !request_.asIs) boundWildCells(column, summaries[column]);
+      const bool staysSparse =
+          fitted_.scale == Scale::kSparse && isMostlyZeros(summaries[column].zeros, rows_.size());
+      if (free && natural == Scale::kStandard && !request_.asIs && !staysSparse)
+        boundWildCells(column, summaries[column]);
       fitNumbers(column, summaries[column]);
       if (free && rules_[column].role == ColumnRule::kDate) fitCalendar(column, summaries[column]);
     }
@@ -190,7 +194,7 @@ class ColumnFitter {
   void fitNumbers(size_t column, const Summary& summary) {
     ColumnRule& rule = rules_[column];
     const size_t missing = rows_.size() - summary.present;
-    const bool standard = fitted_.scale == Scale::kStandard;
+    const bool standard = standardises(fitted_.scale);
     if (!keepAll_ && summary.present == 0) return leaveOut(column, "empty");
     if (summary.low == summary.high && missing == 0 && standard && !keepAll_)
       return leaveOut(column, "constant");

@@ -1,4 +1,5 @@
-// Tells images from tables. Standardising an image would blow up its nearly blank corners.
+// Tells images and sparse matrices from tables. Standardising an image would blow up its nearly blank
+// corners.
 #pragma once
 
 #include <algorithm>
@@ -68,6 +69,15 @@ inline Scale chooseScale(const Table& table, const Rows& rows, const std::vector
   if (scale == Scale::kStandard || matrices || (scale == Scale::kPixels && square)) return scale;
   const Texture texture(table, rows, used, summaries);
   return texture.smooth && !texture.binary ? scale : Scale::kStandard;
+}
+
+// As a matrix from OneHotEncoder or TfidfVectorizer is. Its values decide, and not how they are stored.
+inline bool isSparseMatrix(const Table& table, const Rows& rows, const std::vector<Summary>& summaries) {
+  constexpr size_t kFewestColumns = 32;
+  size_t zeros = 0;
+  for (const Summary& summary : summaries) zeros += summary.zeros;
+  return table.shape.size() == 2 && table.width() >= kFewestColumns &&
+         8 * zeros >= 7 * rows.size() * table.width();
 }
 
 // A file's own image shape is used if it has one; a flat row must be a square.

@@ -15,14 +15,18 @@
 
 namespace mlp {
 
-enum class Scale : uint8_t { kAuto, kNone, kPixels, kStandard };
+enum class Scale : uint8_t { kAuto, kNone, kPixels, kStandard, kSparse };
 enum class Task : uint8_t { kAuto, kClassify, kRegress, kMultilabel };
 
 namespace stored {
-constexpr const char* kScales[] = {"auto", "none", "pixels", "standard"};
+constexpr const char* kScales[] = {"auto", "none", "pixels", "standard", "sparse"};
 constexpr const char* kTasks[] = {"auto", "classify", "regress", "multilabel"};
 constexpr const char* kClassTypes[] = {"text", "integer", "float", "boolean", "date"};
 }  // namespace stored
+
+// Scale::kSparse is kStandard, but a column that is mostly zeros is not centred, so that those stay zeros.
+inline bool standardises(Scale scale) { return scale == Scale::kStandard || scale == Scale::kSparse; }
+inline bool isMostlyZeros(size_t zeros, size_t rows) { return 4 * zeros >= 3 * rows; }
 
 // A number as several features: itself, standardised and softly clipped, and a ramp from 0 to 1 between each
 // two knots. The ramps let the first layer bend at every quantile, as a tree's splits do.
@@ -135,8 +139,9 @@ struct Preprocessing {
 };
 
 inline Preprocessing Preprocessing::bare(int features, int outputs, Task task, Scale scale) {
-  if (scale == Scale::kStandard)
-    throw badUsage(setting("scale", "standard") + " needs training rows, which this model lacks");
+  if (standardises(scale))
+    throw badUsage(setting("scale", stored::kScales[int(scale)]) +
+                   " needs training rows, which this model lacks");
   Preprocessing plain;
   plain.task = task != Task::kAuto ? task : outputs == 1 ? Task::kRegress : Task::kClassify;
   plain.scale = scale;

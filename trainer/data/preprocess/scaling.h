@@ -1,6 +1,8 @@
 // Fits the scaling of features and targets to the training rows, and applies it to any rows.
 #pragma once
 
+#include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "../cell_loops.h"
@@ -20,11 +22,50 @@ inline Scaling standardScaling(const Cells& cells, size_t columns, int threads) 
   return scaling;
 }
 
+// For Scale::kSparse. A feature that is mostly zeros is only divided, by its largest size. Values within 1
+// are left as they are, so that TF-IDF keeps its weights, unless all such features are smaller.
+inline Scaling sparseScaling(const Dataset& train, int threads) {
+  const auto forEachEntry = [&](const auto& visit) {
+    const auto walk = [&](const auto& cells) {
+      for (int row = 0; row < train.rows; ++row)
+        train.forEachStored(cells, row, [&](int feature, double cell) { visit(row, feature, cell); });
+    };
+    std::visit(walk, train.cells);
+  };
+  Scaling scaling = Scaling::uniform(train.features, 0);
+  std::vector<size_t> zeros(train.features, train.rows);
+  forEachEntry([&](int /*row*/, int feature, double cell) {
+    zeros[feature] -= size_t(cell != 0);
+    scaling.divisors[feature] = std::max(scaling.divisors[feature], std::fabs(cell));
+  });
+  std::vector<int> places(train.features, -1);  // of the other features, among themselves
+  int others = 0;
+  double largest = 0;
+  for (int feature = 0; feature < train.features; ++feature) {
+    if (!isMostlyZeros(zeros[feature], train.rows)) places[feature] = others++;
+    if (places[feature] < 0) largest = std::max(largest, scaling.divisors[feature]);
+  }
+  std::vector<double> cells(size_t(train.rows) * others);
+  forEachEntry([&](int row, int feature, double cell) {
+    if (places[feature] >= 0) cells[size_t(row) * others + places[feature]] = cell;
+  });
+  const Scaling standard = others > 0 ? standardScaling(std::move(cells), others, threads) : Scaling();
+  const double least = largest > 0 ? std::min(largest, 1.0) : 1;
+  for (int feature = 0; feature < train.features; ++feature) {
+    const int place = places[feature];
+    scaling.offsets[feature] = place < 0 ? 0 : standard.offsets[place];
+    scaling.divisors[feature] =
+        place < 0 ? std::max(scaling.divisors[feature], least) : standard.divisors[place];
+  }
+  return scaling;
+}
+
 // `train` is encoded but not yet scaled. The 0s and 1s of categories and marks stay as they are: a rare
 // one, standardised, would be huge. Ramps are only centred.
 inline void fitScaling(const Dataset& train, int threads, Preprocessing& fitted) {
   const auto features = size_t(train.features);
   fitted.inputs = Scaling::uniform(features, fitted.scale == Scale::kPixels ? 255 : 1);
+  if (fitted.scale == Scale::kSparse) fitted.inputs = sparseScaling(train, threads);
   const std::vector<int> stored = train.featuresOfCells();
   if (fitted.scale == Scale::kStandard && !stored.empty()) {
     const Scaling standard = standardScaling(train.cells, stored.size(), threads);

@@ -169,7 +169,8 @@ inline void fitColumns(Table& table, const Rows& rows, const DataRequest& reques
 
 inline Notes describe(const Table& table, const TargetColumns& targets, const TrainingData& data) {
   const Preprocessing& fitted = data.preprocessing;
-  constexpr const char* kScalings[] = {"", "not scaled", "pixels divided by 255", "standardised"};
+  constexpr const char* kScalings[] = {"", "not scaled", "pixels divided by 255", "standardised",
+                                       "scaled so that zeros stay zeros"};
   std::string rows = table.source + ": " + counted(data.train.rows, "training row");
   if (const int copies = data.train.rows - data.groups.count(); copies > 0)
     rows += format(" (%d of them copies, which no split parts from their originals)", copies);

@@ -26,7 +26,8 @@ class UnusualValues {
     constexpr size_t kMostLines = 10;
     std::string change = changeOfPixels();
     Notes lines;
-    for (size_t i = 0; i < fitted_.columns.size() && change.empty(); ++i) {
+    for (size_t i = 0, feature = 0; i < fitted_.columns.size() && change.empty();
+         feature += fitted_.columns[i++].features()) {
       const ColumnRule& rule = fitted_.columns[i];
       if (!rule.isNumeric()) continue;
       const size_t missing = rows_.size() - summaryOf(i).present;
@@ -37,6 +38,8 @@ class UnusualValues {
             (rule.role == ColumnRule::kDate ? dateText(std::floor(rule.fill)) : format("%g", rule.fill))
                 .c_str()));
       }
+      // The few entries of a rare word say little of its range.
+      if (fitted_.scale == Scale::kSparse && fitted_.inputs.offsets[feature] == 0) continue;
       if (fitted_.lows.empty() || missing == rows_.size()) continue;
       const size_t far = countFar(i);
       if (far > 0) lines.push_back(describeFar(i, far));

@@ -13,11 +13,15 @@ namespace mlp {
 struct DeviceData::StoredRows {
   Buffer<char> cells;
   Buffer<int> categories;
+  Buffer<int64_t> rowStarts;
+  Buffer<int> entryColumns;
   Buffer<FeatureSource> sources;
   Buffer<double> offsets, divisors;
 
   StoredRows(Device& device, const Dataset& data)
       : categories(device, data.categories),
+        rowStarts(device, data.sparse.starts),
+        entryColumns(device, data.sparse.columns),
         sources(device, sourcesOf(data)),
         offsets(device, data.offsets),
         divisors(device, data.divisors) {
@@ -50,6 +54,8 @@ void DeviceData::scale(const StoredRows& stored, const int* order, int count) {
     const ScaleCells<Stored, T> work{
         {reinterpret_cast<const Stored*>(stored.cells.data()), host_.rows, host_.cellsPerRow()},
         stored.categories.matrix(host_.rows, int(host_.oneHots.size())),
+        host_.sparse.isUsed() ? stored.rowStarts.data() : nullptr,
+        stored.entryColumns.data(),
         stored.sources.data(),
         stored.offsets.data(),
         stored.divisors.data(),
@@ -89,7 +95,7 @@ Targets<T> DeviceData::targets() {
 }
 
 int DeviceData::windowRows(size_t featureBytes) const {
-  if (host_.oneHots.empty() || expansion_ == Expansion::kWhole) return 0;
+  if (host_.isDense() || expansion_ == Expansion::kWhole) return 0;
   const size_t rowBytes = pitch() * featureBytes;
   if (!device_.isGpu()) return int(ceilDiv(size_t(16) << 20, rowBytes));
   const size_t free = device_.freeBytes();

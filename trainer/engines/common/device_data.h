@@ -1,8 +1,8 @@
 // A dataset on a device. It is uploaded once, when first needed, however many engines use it.
 //
-// Kernels read dense rows of scaled features. Where one-hot features would make those too large to keep, an
-// engine works on a window instead: a DeviceData that holds only the rows of the steps that it is about to
-// run.
+// Kernels read dense rows of scaled features. Where one-hot features or sparse rows would make those too
+// large to keep, an engine works on a window instead: a DeviceData that holds only the rows of the steps that
+// it is about to run.
 #pragma once
 
 #include <memory>
@@ -15,7 +15,7 @@
 
 namespace mlp {
 
-// Whether rows with one-hot features are all expanded at once. kAuto does so where a GPU has ample room.
+// Whether rows that are not stored dense are all expanded at once. kAuto does so where a GPU has ample room.
 enum class Expansion : uint8_t { kAuto, kWhole, kWindow };
 
 class DeviceData {

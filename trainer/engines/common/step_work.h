@@ -20,16 +20,25 @@ template <class Stored, class T>
 struct ScaleCells {
   Matrix<const Stored> cells;
   Matrix<const int> categories;
+  const int64_t* rowStarts;  // these two are the SparseIndex of sparse rows, or null
+  const int* entryColumns;
   const FeatureSource* sources;
   const double *offsets, *divisors;
   const int* order;  // the dataset's row for each of `scaled`; or null for all the rows in turn
   Matrix<T> scaled;
 
+  MLP_HOST_DEVICE Stored unscaled(int row, int feature) const {
+    if (rowStarts != nullptr) {
+      const int64_t entry = findEntry(rowStarts, entryColumns, row, feature);
+      return entry < 0 ? Stored(0) : cells.data[entry];
+    }
+    const FeatureSource source = sources[feature];
+    return source.category < 0 ? cells(row, source.column)
+                               : Stored(categories(row, source.column) == source.category);
+  }
+
   MLP_HOST_DEVICE void operator()(int row, int col) const {
-    const int from = order != nullptr ? order[row] : row;
-    const FeatureSource source = sources[col];
-    const Stored cell = source.category < 0 ? cells(from, source.column)
-                                            : Stored(categories(from, source.column) == source.category);
+    const Stored cell = unscaled(order != nullptr ? order[row] : row, col);
     if constexpr (kIsHalf<T>) {
       scaled(row, col) = toHalf(scaledCell<float>(cell, offsets[col], divisors[col]));
     } else {

@@ -66,15 +66,16 @@ std::vector<double> simdOutputsIn(ThreadPool& threads, const Dataset& data, cons
   constexpr int kBatch = 48;
   simd::Parameters<T> weights(network);
   weights.load(flat);
+  const simd::InputLayout layout(data);
   std::vector<double> outputs(size_t(data.rows) * network.outputs());
   const int batches = ceilDiv(data.rows, kBatch);
   const int tasks = std::min(batches, 4 * threads.size());
   threads.forEach(tasks, [&](int task) {
-    simd::ForwardPass<T> pass(network, std::min(int(kBatch), data.rows));
+    simd::ForwardPass<T> pass(network, layout, std::min(int(kBatch), data.rows));
     for (int batch = task; batch < batches; batch += tasks) {
       const int first = batch * kBatch;
       const int rows = std::min(int(kBatch), data.rows - first);
-      for (int row = 0; row < rows; ++row) pass.setRow(row, data, first + row);
+      for (int row = 0; row < rows; ++row) pass.x().setRow(row, first + row);
       pass.run(weights, {}, {0, rows});
       for (int row = 0; row < rows; ++row) {
         std::copy_n(pass.outputs(row), network.outputs(), &outputs[size_t(first + row) * network.outputs()]);

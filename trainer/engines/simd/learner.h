@@ -25,7 +25,8 @@ class Learner {
                                                       : std::vector<int>()),
         weights_(network_),
         first_(network_),
-        pass_(network_, job.batch(), recipe_.dropout > 0),
+        layout_(data_),
+        pass_(network_, layout_, job.batch(), recipe_.dropout > 0),
         losses_(job.batch()) {
     if (recipe_.optimizer == Optimizer::kAdamW) second_ = Parameters<T>(network_);
     if (recipe_.clipNorm > 0) gradients_ = Parameters<T>(network_);
@@ -34,9 +35,7 @@ class Learner {
       const int outputs = network_.widths[layer + 1];
       deltas_.emplace_back(job.batch(), outputs);
       transposed_.emplace_back(layer > 0 ? outputs : 0, inputs);
-      const int rows = inputs + int(network_.bias);
-      for (int row = 0; row < rows; row += kStripRows)
-        strips_.push_back({layer, {row, std::min(row + kStripRows, rows)}});
+      addStrips(layer, layer == 0 ? layout_.bands() : std::vector<Band>{{{0, inputs}, 0}});
     }
   }
 
@@ -66,6 +65,7 @@ class Learner {
       takeDeltas(step, place, {task * rowsPerTask, std::min((task + 1) * rowsPerTask, step.rows)});
     });
 
+    pass_.x().transposeTerms(step.rows);
     if (gradients_.empty()) {
       threads.forEach(int(strips_.size()), [&](int task) { learn(step, strips_[task]); });
     } else {
@@ -83,13 +83,28 @@ class Learner {
   struct Strip {
     int layer;
     RowRange rows;
+    int column;  // of its first row among the layer's dense inputs, or -1 in a sparse band
   };
+
+  // The bias is one more row, whose input is the column of ones.
+  void addStrips(int layer, std::vector<Band> bands) {
+    const int inputs = network_.widths[layer];
+    if (bands.back().isSparse()) bands.push_back({{inputs, inputs}, layout_.denseColumns()});
+    bands.back().features.end += int(network_.bias);
+    for (const auto& [features, column] : bands) {
+      for (int row = features.first; row < features.end; row += kStripRows) {
+        strips_.push_back({layer,
+                           {row, std::min(row + kStripRows, features.end)},
+                           column < 0 ? -1 : column + row - features.first});
+      }
+    }
+  }
 
   void takeDeltas(const Step<T>& step, const StepPlace& place, RowRange rows) {
     int dataRows[kMostRowsPerTask];
     for (int row = rows.first; row < rows.end; ++row) {
       dataRows[row - rows.first] = datasetRow(recipe_, rows_, fixedOrder_.data(), place, row);
-      pass_.setRow(row, data_, dataRows[row - rows.first]);
+      pass_.x().setRow(row, dataRows[row - rows.first]);
     }
     pass_.run(weights_, step.dropout, rows);
 
@@ -118,17 +133,16 @@ class Learner {
   }
 
   // The gradient of some columns of a strip.
-  Product<T> gradientOf(const Step<T>& step, const Strip& strip, int firstCol, int cols) const {
+  void takeGradient(const Step<T>& step, const Strip& strip, int firstCol, int cols, T* out,
+                    ptrdiff_t pitch) {
     const PaddedMatrix<T>& inputs = pass_.inputs(strip.layer);
     const PaddedMatrix<T>& deltas = deltas_[strip.layer];
-    return {inputs.row(0) + strip.rows.first,
-            1,
-            inputs.pitch(),
-            deltas.row(0) + firstCol,
-            deltas.pitch(),
-            strip.rows.count(),
-            cols,
-            step.rows};
+    if (strip.column < 0)
+      return pass_.x().sparseGradient(strip.rows, deltas.row(0) + firstCol, deltas.pitch(), step.rows, cols,
+                                      out, pitch);
+    multiply<T>({inputs.row(0) + strip.column, 1, inputs.pitch(), deltas.row(0) + firstCol, deltas.pitch(),
+                 strip.rows.count(), cols, step.rows},
+                out, pitch);
   }
 
   void learn(const Step<T>& step, const Strip& strip) {
@@ -136,7 +150,7 @@ class Learner {
     const int outputs = network_.widths[strip.layer + 1];
     for (int col = 0; col < outputs; col += kPatchCols) {
       const int cols = std::min(int(kPatchCols), outputs - col);
-      multiply(gradientOf(step, strip, col, cols), patch, kPatchPitch);
+      takeGradient(step, strip, col, cols, patch, kPatchPitch);
       update(step.rates, strip, {col, col + cols}, patch, kPatchPitch);
     }
     transpose(strip);
@@ -147,8 +161,8 @@ class Learner {
     threads.forEach(int(strips_.size()), [&](int task) {
       const Strip& strip = strips_[task];
       PaddedMatrix<T>& gradient = gradients_[strip.layer];
-      multiply(gradientOf(step, strip, 0, network_.widths[strip.layer + 1]), gradient.row(strip.rows.first),
-               gradient.pitch());
+      takeGradient(step, strip, 0, network_.widths[strip.layer + 1], gradient.row(strip.rows.first),
+                   gradient.pitch());
     });
     const std::vector<T> flat = gradients_.template flat<T>();
     const T factor = clipFactor(sumOfSquares(threads, flat.data(), flat.size()), step.clipNorm);
@@ -209,6 +223,7 @@ class Learner {
   std::vector<int> fixedOrder_;
   Parameters<T> weights_, first_, second_, gradients_;
   std::vector<PaddedMatrix<T>> transposed_;
+  InputLayout layout_;
   ForwardPass<T> pass_;
   std::vector<PaddedMatrix<T>> deltas_;
   std::vector<T> losses_;

@@ -7,20 +7,12 @@
 #include <algorithm>
 #include <vector>
 
-#include "../../model/dataset.h"
 #include "../../ops/loss.h"
 #include "../common/step.h"
-#include "product.h"
+#include "first_layer.h"
 #include "units.h"
 
 namespace mlp::simd {
-
-struct RowRange {
-  int first;
-  int end;
-
-  int count() const { return end - first; }
-};
 
 // Values in the shape of the parameters: the weights themselves, a moment, or a gradient.
 template <class T>
@@ -71,29 +63,32 @@ class Parameters {
 template <class T>
 class ForwardPass {
  public:
-  MLP_SETUP ForwardPass(const Network& network, int batch, bool withDropout = false) : network_(network) {
+  MLP_SETUP ForwardPass(const Network& network, const InputLayout& layout, int batch,
+                        bool withDropout = false)
+      : network_(network), x_(layout, batch) {
     for (int layer = 0; layer < network.layerCount(); ++layer) {
-      inputs_.emplace_back(batch, network.widths[layer] + 1);
+      inputs_.emplace_back(layer > 0 ? batch : 0, network.widths[layer] + 1);
       sums_.emplace_back(batch, network.widths[layer + 1]);
       slopes_.emplace_back(network.activation == Activation::kRelu ? 0 : batch, network.widths[layer + 1]);
       dropoutFactors_.emplace_back(withDropout ? batch : 0, network.widths[layer + 1]);
-      for (int row = 0; row < batch; ++row) inputs_[layer].row(row)[network.widths[layer]] = 1;
+      for (int row = 0; row < batch && layer > 0; ++row) inputs_[layer].row(row)[network.widths[layer]] = 1;
     }
   }
 
-  const PaddedMatrix<T>& inputs(int layer) const { return inputs_[layer]; }
+  BatchInput<T>& x() { return x_; }
+  const PaddedMatrix<T>& inputs(int layer) const { return layer > 0 ? inputs_[layer] : x_.dense(); }
   const T* outputs(int row) const { return sums_.back().row(row); }
-
-  void setRow(int row, const Dataset& data, int dataRow) {
-    runWithFma([&]() MLP_INLINE_LAMBDA { data.readRow(dataRow, inputs_[0].row(row)); });
-  }
 
   void run(const Parameters<T>& weights, const Dropout<T>& dropout, RowRange rows) {
     for (int layer = 0; layer < network_.layerCount(); ++layer) {
       const int depth = network_.widths[layer];
-      multiply<T>({inputs_[layer].row(rows.first), inputs_[layer].pitch(), 1, weights[layer].row(0),
-                   weights[layer].pitch(), rows.count(), network_.widths[layer + 1], depth},
-                  sums_[layer].row(rows.first), sums_[layer].pitch());
+      if (layer == 0) {
+        x_.forward(weights[0], network_.widths[1], rows, sums_[0]);
+      } else {
+        multiply<T>({inputs_[layer].row(rows.first), inputs_[layer].pitch(), 1, weights[layer].row(0),
+                     weights[layer].pitch(), rows.count(), network_.widths[layer + 1], depth},
+                    sums_[layer].row(rows.first), sums_[layer].pitch());
+      }
       withLanes<T>([&](auto /*lanes*/) MLP_INLINE_LAMBDA {
         for (int row = rows.first; row < rows.end; ++row)
           finishRow(layer, row, weights[layer].row(depth), dropout);
@@ -138,8 +133,9 @@ class ForwardPass {
   }
 
   Network network_;
-  std::vector<PaddedMatrix<T>> inputs_;
-  std::vector<PaddedMatrix<T>> sums_;  // before the activation
+  BatchInput<T> x_;
+  std::vector<PaddedMatrix<T>> inputs_;  // of each later layer
+  std::vector<PaddedMatrix<T>> sums_;    // before the activation
   std::vector<PaddedMatrix<T>> slopes_;
   std::vector<PaddedMatrix<T>> dropoutFactors_;
 };

@@ -37,7 +37,10 @@ class PaddedMatrix {
  public:
   PaddedMatrix() = default;
   MLP_SETUP PaddedMatrix(int rows, int cols)
-      : pitch_(roundUp(cols, 2 * kPerLine) + kPerLine), values_(size_t(rows) * pitch_) {}
+      : pitch_(padded(cols) + kPerLine), values_(size_t(rows) * pitch_) {}
+
+  // How many columns a product may read and write.
+  static int padded(int cols) { return roundUp(cols, 2 * kPerLine); }
 
   T* row(int index) { return values_.data() + index * pitch_; }
   const T* row(int index) const { return values_.data() + index * pitch_; }
@@ -60,6 +63,7 @@ struct Product {
   int rows;
   int cols;
   int depth;
+  int wholeDepth = 0;  // if not 0, these are whole segments of a sum that long, and are added to `out`
 };
 
 // Adds one segment of terms to kRows rows of `out`, two vectors wide. The sums stay in registers.
@@ -89,24 +93,23 @@ MLP_INLINE void microKernel(const Product<T>& p, const T* a, const T* b, int ter
 // One segment of terms at a time, so that its strip of b stays in the first-level cache for all the rows.
 template <class V, class T>
 MLP_INLINE void multiplyWith(const Product<T> p, T* out, ptrdiff_t outPitch) {
-  const int segment = segmentLength(p.depth);
+  const int segment = segmentLength(p.wholeDepth > 0 ? p.wholeDepth : p.depth);
   for (int first = 0; first < p.depth; first += segment) {
     const int terms = std::min(segment, p.depth - first);
     const T* a = p.a + first * p.depthStride;
+    const bool fresh = first == 0 && p.wholeDepth == 0;
     for (int col = 0; col < p.cols; col += 2 * V::kWidth) {
       const T* b = p.b + first * p.bPitch + col;
       int row = 0;
       for (; row + V::kRows <= p.rows; row += V::kRows) {
-        microKernel<V, V::kRows>(p, a + row * p.rowStride, b, terms, first == 0, out + row * outPitch + col,
+        microKernel<V, V::kRows>(p, a + row * p.rowStride, b, terms, fresh, out + row * outPitch + col,
                                  outPitch);
       }
       for (; row + 4 <= p.rows; row += 4) {
-        microKernel<V, 4>(p, a + row * p.rowStride, b, terms, first == 0, out + row * outPitch + col,
-                          outPitch);
+        microKernel<V, 4>(p, a + row * p.rowStride, b, terms, fresh, out + row * outPitch + col, outPitch);
       }
       for (; row < p.rows; ++row) {
-        microKernel<V, 1>(p, a + row * p.rowStride, b, terms, first == 0, out + row * outPitch + col,
-                          outPitch);
+        microKernel<V, 1>(p, a + row * p.rowStride, b, terms, fresh, out + row * outPitch + col, outPitch);
       }
     }
   }
@@ -118,6 +121,40 @@ void multiply(const Product<T>& product, T* out, ptrdiff_t outPitch) {
   withLanes<T>([&](auto lanes) MLP_INLINE_LAMBDA {
     multiplyWith<typename decltype(lanes)::Type>(product, out, outPitch);
   });
+}
+
+// A factor that is not zero, and the row of b that it multiplies.
+template <class T>
+struct Term {
+  int k;
+  T factor;
+};
+
+// Adds to a row of `out` the sum of factor * b[k], with k rising. A zero would change no bit of a segment's
+// chain, and a segment of zeros no bit of the sum, so this gives what the dense product does.
+template <class V, class T>
+MLP_INLINE void addSparseRow(const Term<T>* term, const Term<T>* end, int segment, const T* b,
+                             ptrdiff_t bPitch, int cols, T* out) {
+  constexpr int kVectors = 4 * sizeof(V) <= 2 * kCacheLine ? 4 : 2;  // no more than a row is padded to
+  while (term != end) {
+    const Term<T>* first = term;
+    for (const int next = (term->k / segment + 1) * segment; term != end && term->k < next;) ++term;
+    for (int col = 0; col < cols; col += kVectors * V::kWidth) {
+      V sums[kVectors];
+      for (V& sum : sums) sum = V(T(0));
+      for (const Term<T>* each = first; each != term; ++each) {
+        const T* from = b + each->k * bPitch + col;
+        const V factor(each->factor);
+        MLP_UNROLL_HOST
+        for (int i = 0; i < kVectors; ++i) sums[i] = fma(factor, V(from + i * V::kWidth), sums[i]);
+      }
+      MLP_UNROLL_HOST
+      for (int i = 0; i < kVectors; ++i) {
+        T* to = out + col + i * V::kWidth;
+        (V(to) + sums[i]).store(to);
+      }
+    }
+  }
 }
 
 }  // namespace mlp::simd
