@@ -28,6 +28,7 @@ inline bool isLibsvm(std::string_view head) {
       const std::vector<std::string> pair = splitAt(words[i], ':');
       if (pair.size() != 2 || !(pair[0] == "qid" || isNumber(pair[0])) || !readNumber(pair[1], '.'))
         return false;
+      if (pair[1].find(',') != std::string::npos) return false;  // a time, and the next cell
       onlyTimes = onlyTimes && pair[1].size() == 2 && isDigit(pair[1][0]);
     }
     if (!onlyTimes) return true;
