@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "../cells/numbers.h"
 #include "../table.h"
 #include "base/spelling.h"
 #include "npy.h"
