@@ -7,9 +7,6 @@
 #include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#ifdef __APPLE__
-#include <mach-o/dyld.h>
-#endif
 
 #include <algorithm>
 #include <cerrno>
@@ -25,6 +22,7 @@
 #include <vector>
 
 #include "error.h"
+#include "executable.h"
 
 namespace mlp {
 
@@ -54,12 +52,6 @@ inline std::string joinPath(const std::string& folder, const std::string& name) 
   return folder + (folder.empty() || folder.back() == '/' ? "" : "/") + name;
 }
 
-// The absolute path with links followed, or the path as given if nothing is there.
-inline std::string resolvedPath(const std::string& path) {
-  char resolved[PATH_MAX];
-  return realpath(path.c_str(), resolved) != nullptr ? resolved : path;
-}
-
 // The names in a folder, sorted: the hidden ones, or the others. A folder that cannot be read has none.
 inline std::vector<std::string> listFolder(const std::string& path, bool hidden = false) {
   std::vector<std::string> names;
@@ -69,16 +61,6 @@ inline std::vector<std::string> listFolder(const std::string& path, bool hidden 
   }
   std::sort(names.begin(), names.end());
   return names;
-}
-
-inline std::string executablePath() {
-#ifdef __APPLE__
-  char path[PATH_MAX];
-  uint32_t size = sizeof path;
-  return _NSGetExecutablePath(path, &size) == 0 ? resolvedPath(path) : "";
-#else
-  return resolvedPath("/proc/self/exe");
-#endif
 }
 
 inline std::string executableFolder() { return folderOf(executablePath()); }

@@ -1,7 +1,7 @@
-// Fills the table of kernels.h with the functions in the namespace `program`. There is no include guard:
-// kernels.cu includes this once for each device.
+// Fills the table of kernels.h with the functions of the namespace that this is included in. There is no
+// include guard: kernels.cu includes it once for each device.
 
-namespace binding {
+namespace mlp_binding {
 
 // An argument, in the file's own types.
 template <class T>
@@ -9,11 +9,11 @@ T theirs(T value) {
   return value;
 }
 template <class T>
-program::Matrix<T> theirs(mlp::Matrix<T> matrix) {
+Matrix<T> theirs(mlp::Matrix<T> matrix) {
   return {matrix.data, matrix.rows, matrix.cols};
 }
-inline program::Layout theirs(mlp::course::Layout layout) { return program::Layout(int(layout)); }
-inline program::Epilogue<float> theirs(mlp::course::Epilogue then) { return {then.bias, then.relu}; }
+inline Layout theirs(mlp::course::Layout layout) { return Layout(int(layout)); }
+inline Epilogue<float> theirs(mlp::course::Epilogue then) { return {then.bias, then.relu}; }
 
 // Points `entry` at a generic lambda. A function with the wrong parameters fails only the cases that call it.
 template <class Call, class... Arguments>
@@ -31,13 +31,9 @@ void bindTo(void (*&entry)(Arguments...), [[maybe_unused]] Call call) {
 
 inline mlp::course::Kernels table() {
   mlp::course::Kernels kernels{};
-#ifdef MLP_USES_TENSOR_CORES
-  kernels.usesTensorCores = true;
-#endif
-#define MLP_BIND(name)                                                                    \
-  bindTo(kernels.name, [](auto... all) -> decltype(void(program::name(theirs(all)...))) { \
-    program::name(theirs(all)...);                                                        \
-  })
+  kernels.usesTensorCores = kUsesTensorCores;
+#define MLP_BIND(name) \
+  bindTo(kernels.name, [](auto... all) -> decltype(void(name(theirs(all)...))) { name(theirs(all)...); })
   MLP_BIND(gemm);
   MLP_BIND(addBias);
   MLP_BIND(reluForward);
@@ -49,4 +45,11 @@ inline mlp::course::Kernels table() {
   return kernels;
 }
 
-}  // namespace binding
+inline std::string placeOf(const std::string& section) {
+  for (const auto& [name, place] : kPlacesOfSections) {
+    if (name == section) return place;
+  }
+  return section;
+}
+
+}  // namespace mlp_binding

@@ -1,5 +1,5 @@
-// Compiles all of mlp_train.cu but its kernels, for the GPU and for the emulator. make writes the two files
-// in brackets, with splice.awk and nogpu/translate.awk.
+// Compiles all of mlp_train.cu but its kernels, for the GPU and for the emulator. make writes the files
+// in brackets, with splice.awk and `nogpu embed`.
 
 #include <cases_includes.h>
 
@@ -23,7 +23,7 @@ CapstoneSetup openSetup;  // of the Capstone that is open
 namespace on_gpu::cases {
 namespace {
 #pragma GCC push_options  // the file lowers the optimisation
-#include <cases.cuh>
+#include <cases_gpu.cuh>
 #include "bind_capstone.h"
 #pragma GCC pop_options
 }  // namespace
@@ -31,7 +31,6 @@ namespace {
 #endif
 
 #define SHORT_RUNS
-#include "nogpu/emulator/begin_keywords.h"
 namespace emulated::cases {
 namespace {
 
@@ -48,12 +47,11 @@ inline constexpr auto cudaFree = [](void* memory) {
 };
 
 #pragma GCC push_options  // the file lowers the optimisation
-#include <cases.cuh>
+#include <cases_cpu.cuh>
 #include "bind_capstone.h"
 #pragma GCC pop_options
 }  // namespace
 }  // namespace emulated::cases
-#include "nogpu/emulator/end_keywords.h"
 #undef SHORT_RUNS
 #pragma GCC diagnostic pop
 

@@ -1,5 +1,5 @@
 // Compiles the capstone's kernels for the GPU and for the emulator. It is all that an edit of theirs
-// rebuilds. make writes the two files in brackets, with splice.awk and nogpu/translate.awk.
+// rebuilds. make writes the files in brackets, with splice.awk and `nogpu embed`.
 
 #include <kernels_includes.h>
 
@@ -8,8 +8,7 @@
 #include "nogpu/cuda.h"
 
 #ifdef __CUDACC__
-namespace on_gpu {
-namespace program {
+namespace on_gpu::program {
 
 // On a GPU too, the audits must know of memory that a launcher never frees. These are objects, for the reason
 // that nogpu/emulator/runtime.h gives.
@@ -30,36 +29,25 @@ inline constexpr auto cudaFreeAsync = [](void* memory, cudaStream_t stream) {
   return ::cudaFreeAsync(memory, stream);
 };
 
-#include <kernels.cuh>
-}  // namespace program
+#include <kernels_gpu.cuh>
 #include "bind_kernels.h"
-}  // namespace on_gpu
+}  // namespace on_gpu::program
 #endif
 
-#define MLP_INSPECTED
-#include "nogpu/emulator/begin_keywords.h"
-namespace emulated {
-namespace program {
-#include <kernels.cuh>
-}
+namespace emulated::program {
+#include <kernels_cpu.cuh>
 #include "bind_kernels.h"
-}  // namespace emulated
-#include "nogpu/emulator/end_keywords.h"
+}  // namespace emulated::program
 
 namespace mlp::course {
 
 Kernels learnersKernels([[maybe_unused]] bool onGpu) {
 #ifdef __CUDACC__
-  if (onGpu) return on_gpu::binding::table();
+  if (onGpu) return on_gpu::program::mlp_binding::table();
 #endif
-  return emulated::binding::table();
+  return emulated::program::mlp_binding::table();
 }
 
-std::string placeOf(const std::string& section) {
-  for (const auto& [name, place] : emulated::program::kPlacesOfSections) {
-    if (name == section) return place;
-  }
-  return section;
-}
+std::string placeOf(const std::string& section) { return emulated::program::mlp_binding::placeOf(section); }
 
 }  // namespace mlp::course

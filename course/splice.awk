@@ -106,8 +106,11 @@ function printTheirs(    usual, count, n, macro) {
   for (macro in macros) print "#pragma pop_macro(\"" macro "\")"
 }
 
-# For messages: where each section came from, and under no name, where the kernels did.
-function printPlaces(    s) {
+# What the course must know of the kernels. The places are for messages: where each section came from, and under no
+# name, where the kernels did.
+function printPlaces(    s, n, text) {
+  for (n = top; n <= bottom; n++) text = text (n in replaced ? "" : source[n]) "\n"
+  print "constexpr bool kUsesTensorCores = " ((text theirs) ~ /\n([^\n\/]|\/[^\n\/])*mma_sync[ \t]*[(<]/ ? "true;" : "false;")
   printf "constexpr const char* kPlacesOfSections[][2] = {{\"\", %s}", quoted(FOLDER != "" ? FOLDER "/" : FILENAME)
   for (s = 1; s <= SECTIONS; s++) printf ", {\"%s\", %s}", section[s], quoted(place[section[s]])
   print "};"

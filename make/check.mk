@@ -7,14 +7,13 @@
 LINKED ?= build
 CASE_OPTIONS = $(if $(CASE),--case $(CASE)) $(if $(TENSOR_CORES),--tensor-cores) $(CASE_FLAGS)
 
-TRANSLATE = $(call translate,kernels,$(KERNELS),$(@D))
-KERNEL_UNIT = -I"$(@D)" -c course/kernels.cu
-COMPILE_KERNELS = $(CXX) -std=c++17 -I. -O2 $(WARNINGS) $(CPPFLAGS) $(CXXFLAGS) -x c++
-# The compiler reports each load and store to nogpu/emulator/hooks.cpp. ThreadSanitizer is not linked.
-# clang would leave out the load of `x += y`.
-REPORT_ACCESSES := -g1 -fsanitize=thread $(if $(ROOMY),--param=tsan-instrument-func-entry-exit=0,-mllvm -tsan-instrument-read-before-write)
-# So too each misaligned access, and each index past its array.
-REPORT_MISUSE := -fsanitize=alignment,$(if $(ROOMY),bounds,array-bounds)
+# $(call build-kernels,OPTIONS) links the harness with the kernels, which the nogpu command compiles for the emulator.
+define build-kernels
+@mkdir -p "$(@D)" && $(call splice,kernels,$(KERNELS)) > "$(@D)/kernels.cu"
+@NVCC=$(if $(word 2,$(RUN_NVCC)),,$(RUN_NVCC)) $(NOGPU) build $1 -ccbin $(lastword $(CXX)) -Xcompiler '$(WARNINGS) $(CPPFLAGS) $(CXXFLAGS)' \
+  -I. -I"$(@D)" -c course/checked_kernels.cu -o "$(@D)/kernels.o" || $(EXPLAIN_KERNELS)
+@$(LINK_CPU) $< "$(@D)/kernels.o" -o "$@" $(LDLIBS)
+endef
 
 # The hooks run at every access, and are never in a shared library, so they can reach a thread's variables directly.
 $(call cpu-objects,nogpu/emulator/hooks.cpp): private PART_FLAGS += -ftls-model=local-exec
@@ -22,8 +21,6 @@ $(call cpu-objects,nogpu/emulator/hooks.cpp): private PART_FLAGS += -ftls-model=
 # A compiler's words for these are no help, so a failed build ends with ours.
 EXPLAIN_KERNELS = { awk '/^\#line/ { line = $$2 - 1; file = $$0; gsub(/^[^"]*"|"$$/, "", file); next } \
   { sub(/\/\/.*/, ""); at = file ":" ++line ": " } \
-  /(^|[^a-z_])(asm|__asm__|__cluster_dims__|__nv_bfloat16|cudaStreamCreate|cudaMallocManaged)([^a-z_]|$$)/ || \
-  /^[ \t]*\#[ \t]*include[ \t]*.(cub|thrust|cutlass|cuda_bf16)/ { print at "the emulator cannot run this" } \
   /LAUNCH(_SHARED)?\(|exact::|sumBlock\(|dynamicShared</ { print at "this is not CUDA; CHANGELOG.md has the command that rewrites it" } \
   END { print "docs/kernels.md says what the kernels may use" }' "$(@D)/kernels.cu" >&2; exit 1; }
 
@@ -36,15 +33,17 @@ build/harness/%.o:
 	$(CXX) -r -nostdlib $^ -o $@
 
 # The kernels are compiled every time, since a file in another folder may be older than the last build.
-$(LINKED)/cases/mlp_train: build/harness/$(if $(NVCC),cuda,cpu).o FORCE
-	@$(TRANSLATE)
-	@$(if $(NVCC),$(COMPILE) -x cu,$(COMPILE_KERNELS)) $(KERNEL_UNIT) -o $(@D)/kernels.o || $(EXPLAIN_KERNELS)
-	@$(LINK) $< $(@D)/kernels.o -o $@ $(LDLIBS)
+$(LINKED)/cases/mlp_train: build/harness/$(if $(NVCC),cuda,cpu).o $(NOGPU) FORCE
+ifeq ($(NVCC),)
+	$(call build-kernels,)
+else
+	@$(call translate,kernels,$(KERNELS),$(@D))
+	@$(COMPILE) -x cu -I"$(@D)" -c course/kernels.cu -o "$(@D)/kernels.o" || $(EXPLAIN_KERNELS)
+	@$(LINK) $< "$(@D)/kernels.o" -o "$@" $(LDLIBS)
+endif
 
-$(LINKED)/check/mlp_train: build/harness/cpu.o FORCE
-	@$(TRANSLATE)
-	@$(COMPILE_KERNELS) $(REPORT_ACCESSES) $(REPORT_MISUSE) $(KERNEL_UNIT) -o $(@D)/kernels.o || $(EXPLAIN_KERNELS)
-	@$(LINK_CPU) $< $(@D)/kernels.o -o $@ $(LDLIBS)
+$(LINKED)/check/mlp_train: build/harness/cpu.o $(NOGPU) FORCE
+	$(call build-kernels,--check)
 
 $(LINKED)/capstone.cu: FORCE
 	@mkdir -p $(@D)

@@ -53,15 +53,17 @@ build/objects/cuda/%.o: % build/toolchain
 	@mkdir -p $(@D)
 	$(NVCC_COMMAND) $(PART_FLAGS) $< -o $@
 
-# $(call translate,PART,KERNELS,FOLDER) writes FOLDER/PART.cuh: that part of mlp_train.cu, ready for either compiler.
-splice = PART=$1 KERNELS="$2" LC_ALL=C awk -f course/splice.awk mlp_train.cu
-translate = mkdir -p "$3" && $(splice) > "$3/$1.cu" && OUT="$3/$1" LC_ALL=C awk -f nogpu/translate.awk "$3/$1.cu"
-TRANSLATED := build/translated/kernels.cuh build/translated/cases.cuh
+include nogpu/nogpu.mk
 
-# An edit of the kernels only moves the lines of the cases. Their file then keeps its date, and is not compiled again.
-$(TRANSLATED): build/translated/%.cuh: mlp_train.cu course/splice.awk nogpu/translate.awk
+# $(call translate,PART,KERNELS,FOLDER) writes that part of mlp_train.cu into FOLDER, for the GPU and for the emulator.
+splice = PART=$1 KERNELS="$2" LC_ALL=C awk -f course/splice.awk mlp_train.cu
+translate = mkdir -p "$3" && $(splice) > "$3/$1.cu" && $(NOGPU) embed "$3/$1.cu" "$3/$1"
+TRANSLATED := build/translated/kernels_cpu.cuh build/translated/cases_cpu.cuh
+
+# An edit of the kernels only moves the lines of the cases. Their files then keep their dates, and are not compiled again.
+$(TRANSLATED): build/translated/%_cpu.cuh: mlp_train.cu course/splice.awk $(NOGPU)
 	@$(call translate,$*,,$(@D)/new)
-	@cd $(@D) && for file in $*_includes.h $*.cuh; do \
+	@cd $(@D) && for file in $*_includes.h $*_gpu.cuh $*_cpu.cuh; do \
 	  [ $* = kernels ] || [ "$$(grep -sv '^#line' $$file)" != "$$(grep -v '^#line' new/$$file)" ] || touch -r $$file new/$$file; \
 	  mv new/$$file $$file; \
 	done
@@ -69,8 +71,8 @@ $(TRANSLATED): build/translated/%.cuh: mlp_train.cu course/splice.awk nogpu/tran
 KERNELS_OBJECTS := $(call cpu-objects,course/kernels.cu) $(call cuda-objects,course/kernels.cu)
 CPU_CASES := $(call cpu-objects,course/capstone.cu course/emulated.cpp)
 CUDA_CASES := $(call cuda-objects,course/capstone.cu)
-$(KERNELS_OBJECTS): build/translated/kernels.cuh
-$(CPU_CASES) $(CUDA_CASES): build/translated/cases.cuh
+$(KERNELS_OBJECTS): build/translated/kernels_cpu.cuh
+$(CPU_CASES) $(CUDA_CASES): build/translated/cases_cpu.cuh
 $(KERNELS_OBJECTS) $(CPU_CASES) $(CUDA_CASES): private PART_FLAGS += -Ibuild/translated
 
 # The cases have the loops of the float64 reference.

@@ -48,10 +48,9 @@ build/gpu-drivers/%: $(call objects,tests/drivers/%.cu) build/objects/$(if $(NVC
 	$(LINK) $(filter %.o %.a,$^) -o $@ $(LDLIBS)
 
 # An ordinary CUDA program, with its own main: on the emulator, or by nvcc alone.
-build/emulated/%: %.cu nogpu/translate.awk nogpu/program.cpp $(call cpu-objects,nogpu/emulator/launch.cpp)
-	@mkdir -p $@.parts
-	OUT=$@.parts/program LC_ALL=C awk -f nogpu/translate.awk $<
-	$(CXX_COMMAND) -O1 -ftree-vectorize -Wno-unknown-pragmas -DSHORT_RUNS -I$@.parts nogpu/program.cpp $(filter %.o,$^) -o $@ $(LDFLAGS) $(LDLIBS)
+build/emulated/%: %.cu $(NOGPU) $(NOGPU_HOME)/emulator.a
+	@mkdir -p $(@D)
+	$(NOGPU) build -ccbin $(lastword $(CXX)) -Xcompiler '$(WARNINGS) $(CXXFLAGS) $(LDFLAGS)' -DSHORT_RUNS $< -o $@ -lz
 
 build/native/%: %.cu build/toolchain
 	@mkdir -p $(@D)

@@ -1,5 +1,4 @@
 // All the CUDA that a program may use with no #include, and what its translation needs.
-// emulator/pass_syntax.h has the macros that differ between the GPU and the emulator.
 #pragma once
 
 #include "base/device/launch.h"
@@ -7,8 +6,8 @@
 #include "emulator/chevrons.h"
 #include "emulator/device_queries.h"
 #include "emulator/intrinsics.h"
+#include "emulator/variables.h"
 
-#define MLP_UNWRAP(...) __VA_ARGS__
 #define MLP_QUOTE(...) #__VA_ARGS__
 
 // A __device__ variable gets an attribute that is meant for functions, and not every loop can be unrolled.

@@ -46,6 +46,11 @@ def cuda_program(source, device="cpu"):
     return built(f"build/{'native' if device == 'gpu' else 'emulated'}/{source}")
 
 
+def nogpu_tool():
+    built("nogpu-tool")
+    return ROOT / "build/bin/nogpu"
+
+
 def run(*command, code=0, **options):
     """Runs a command, and requires its exit code to be `code` unless that is None."""
     options.setdefault("text", True)

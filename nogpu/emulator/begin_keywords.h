@@ -1,8 +1,6 @@
-// Defines CUDA's keywords so that a C++ compiler takes kernels, until end_keywords.h puts the old meanings
-// back. Under nvcc, one file can so be compiled for the GPU and then for the emulator. There is no include
-// guard.
-//
-// Define MLP_INSPECTED first to put __shared__ arrays where the emulator can guard them.
+// Defines CUDA's keywords so that a C++ compiler takes the trainer's kernels untranslated, until
+// end_keywords.h puts the old meanings back. Under nvcc, one file can so be compiled for the GPU and then for
+// the emulator. There is no include guard.
 
 #pragma push_macro("MLP_EMULATED")
 #pragma push_macro("__global__")
@@ -13,10 +11,6 @@
 #pragma push_macro("__launch_bounds__")
 #pragma push_macro("__align__")
 #pragma push_macro("__restrict__")
-#pragma push_macro("__constant__")
-#pragma push_macro("__noinline__")
-#pragma push_macro("__grid_constant__")
-#pragma push_macro("__maxnreg__")
 
 #undef __global__
 #undef __device__
@@ -42,16 +36,6 @@
 #define __align__(bytes) __attribute__((aligned(bytes)))
 #define __restrict__  // a CPU compiler would take it that no other thread writes there across a barrier
 
-// A CPU thread runs one block at a time. An inspected array comes with padding, in which a stray access
-// shows.
-#ifdef MLP_INSPECTED
-#define MLP_PASTE(a, b) a##b
-#define MLP_PADDING(number) MLP_PASTE(guard_of_shared_, number)
-#define __shared__                                                                \
-  thread_local char MLP_PADDING(__COUNTER__)[8 << 10] __attribute__((used)) = {}; \
-  __attribute__((used, aligned(16))) thread_local
-#else
-#define __shared__ thread_local
-#endif
+#define __shared__ thread_local  // a CPU thread runs one block at a time
 
 #define MLP_EMULATED

@@ -19,9 +19,6 @@ namespace mlp::emulator {
 class Block;
 inline thread_local Block* runningBlock = nullptr;  // null outside a kernel
 
-// What an `extern __shared__` array outside any function stands for: see pass_syntax.h.
-__attribute__((used)) inline thread_local void* dynamicSharedAlias asm("mlp_dynamic_shared") = nullptr;
-
 class Block {
  public:
   // `filling` is each byte of whatever a GPU leaves undefined. All ones make a NaN.
@@ -89,7 +86,7 @@ class Block {
     };
     return within(launch_->closure, launch_->closureBytes) || within(&threadIdx, sizeof(Dim3)) ||
            within(&blockIdx, sizeof(Dim3)) || within(&blockDim, sizeof(Dim3)) ||
-           within(&gridDim, sizeof(Dim3)) || address == &dynamicSharedAlias;
+           within(&gridDim, sizeof(Dim3));
   }
 
   Region dynamicSharedRegion() {

@@ -78,6 +78,7 @@ void runApart(const Launch& launch);
 void runTogether(const Launch& launch, unsigned clusterBlocks);
 void runInspected(const Launch& launch, const Argument* arguments, size_t count);
 
+bool insideKernel();
 int laneOfThread();
 void* dynamicSharedMemory();
 int syncThreadsAndCount(bool vote, int line);

@@ -9,11 +9,3 @@
 #pragma pop_macro("__launch_bounds__")
 #pragma pop_macro("__align__")
 #pragma pop_macro("__restrict__")
-#pragma pop_macro("__constant__")
-#pragma pop_macro("__noinline__")
-#pragma pop_macro("__grid_constant__")
-#pragma pop_macro("__maxnreg__")
-
-#undef MLP_PASTE
-#undef MLP_PADDING
-#undef MLP_INSPECTED

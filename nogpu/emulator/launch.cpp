@@ -64,6 +64,7 @@ void runInspected(const Launch& launch, const Argument* arguments, size_t count)
 
 // What a kernel's threads ask.
 
+bool insideKernel() { return runningBlock != nullptr; }
 int laneOfThread() { return runningBlock->lane(); }
 void* dynamicSharedMemory() { return runningBlock->dynamicShared(); }
 void fence() { MLP_REPORT(kFence, nullptr, 0); }

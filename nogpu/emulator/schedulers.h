@@ -20,7 +20,6 @@ inline void Block::resume(Thread& thread) {
   blockIdx = index_;
   blockDim = launch_->block;
   gridDim = launch_->grid;
-  dynamicSharedAlias = dynamicShared();
   switchContext(&scheduler_, &thread.context);
   runningBlock = nullptr;
   if (!failure_.empty()) throw report(failure_);

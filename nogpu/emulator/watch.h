@@ -113,7 +113,6 @@ class Watch final : public Listener {
         return hear(event, address, bytes, code);
       }
     }
-    if (std::count(constructionFlags.begin(), constructionFlags.end(), address) > 0) return;
     static const Image image = findImage();  // with the program's constants
     if (!image.memory.holds(address)) block_.fail(explainStray(event, address, bytes, code));
   }

@@ -75,17 +75,8 @@ def test_a_build_for_another_gpu():
 
 def test_a_toolkit_without_nvtx_builds_without_ranges():
     source = (support.ROOT / "mlp_train.cu").read_text().replace("<nvtx3/", "<absent/")
-    support.run(
-        "awk",
-        "-f",
-        "nogpu/translate.awk",
-        input=source,
-        cwd=support.ROOT,
-        env=os.environ | {"OUT": str(Path("program").resolve())},
-    )
-    support.run(
-        "g++", "-std=c++17", "-fsyntax-only", "-I.", "-I", support.ROOT, support.ROOT / "nogpu/program.cpp"
-    )
+    Path("program.cu").write_text(source)
+    support.run(support.nogpu_tool(), "build", "-G", "-c", "program.cu")
 
 
 @pytest.mark.skipif(not Path("/usr/share/i18n/locales/de_DE").exists(), reason="needs Debian's locales")

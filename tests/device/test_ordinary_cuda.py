@@ -24,13 +24,9 @@ def build(*settings):
     return run("make", "-s", "-C", ROOT, "-o", harness, *settings, *where, code=None)
 
 
-@pytest.mark.parametrize(
-    "line",
-    ['__device__ void f() { asm("mov.u32 %r1, %laneid;" ::: "r1000"); }', "#include <cub/missing.cuh>"],
-)
-def test_what_the_emulator_lacks_is_named(line):
-    done = with_relu(line, "NVCC=")
-    assert done.returncode != 0 and "relu.cuh:1: the emulator cannot run this" in done.stderr
+def test_what_the_emulator_lacks_is_named():
+    done = with_relu("#include <cub/cub.cuh>\ncub::Sum sum;", "NVCC=")
+    assert done.returncode != 0 and "relu.cuh:2: error: nogpu does not emulate CUB" in done.stderr
 
 
 def test_a_verdict_names_the_folder_that_the_file_came_from():

@@ -84,13 +84,15 @@ def test_the_typed_core_leaves_the_process_to_its_caller():
 
 
 def test_every_file_is_used():
-    for_programs = {*(ROOT / "nogpu/include").rglob("*"), ROOT / "nogpu/emulator/pass_syntax.h"}
+    for_programs = {*(ROOT / "nogpu/include").rglob("*"), *(ROOT / "nogpu").glob("*.h")}
     made = [
         "front/parts.h",
         "course/main.cpp",
         "course/emulated.cpp",
         "course/analyze.cpp",
-        "nogpu/program.cpp",
+        "course/checked_kernels.cu",
+        "nogpu/tool/main.cpp",
+        "nogpu/analysis/program.cpp",
         "nogpu/emulator/hooks.cpp",
     ]
     made += [

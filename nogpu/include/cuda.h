@@ -1,1 +1,0 @@
-// Lets a program include this CUDA header where there is no CUDA. ../cuda.h has the declarations.
