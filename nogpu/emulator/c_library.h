@@ -1,11 +1,13 @@
-// The functions of the C library that a kernel may call, where the emulator must know of the call.
+// The functions that mean something else in a kernel than in the C library. In device code the translator
+// puts these in their place: kOfTheCLibrary in translator/rewrite.h lists them.
 #pragma once
 
+#include <cmath>
 #include <cstdarg>
 
 #include "calls.h"
 
-namespace emulated {
+namespace mlp::emulator::in_kernel {
 
 __attribute__((format(__printf__, 1, 2))) inline int printf(const char* pattern, ...) {
   va_list values;
@@ -22,4 +24,18 @@ inline constexpr auto memcpy = [](void* to, const void* from, size_t bytes) MLP_
 inline constexpr auto memset = [](void* to, int value, size_t bytes)
                                    MLP_INLINE_LAMBDA { return emulator::fillInKernel(to, value, bytes); };
 
-}  // namespace emulated
+// The fast forms take the GPU's route, through powers of two, so they lose about as much as it does. glibc
+// has these names for its own use.
+inline float __expf(float x) { return ::exp2f(x * 1.44269504F); }
+inline float __exp10f(float x) { return ::exp2f(x * 3.32192809F); }
+inline float __log2f(float x) { return ::log2f(x); }
+inline float __logf(float x) { return ::log2f(x) * 0.693147181F; }
+inline float __log10f(float x) { return ::log2f(x) * 0.301029996F; }
+inline float __powf(float x, float y) { return ::exp2f(y * ::log2f(x)); }
+inline float __sinf(float x) { return ::sinf(x); }
+inline float __cosf(float x) { return ::cosf(x); }
+inline float __tanf(float x) { return ::tanf(x); }
+inline float __tanhf(float x) { return ::tanhf(x); }
+inline void __sincosf(float x, float* sine, float* cosine) { *sine = ::sinf(x), *cosine = ::cosf(x); }
+
+}  // namespace mlp::emulator::in_kernel

@@ -32,9 +32,16 @@ constexpr int kMultiprocessors = 132;
 constexpr size_t kUsualSharedBytes = 48 << 10;
 constexpr size_t kMostSharedBytes = 227 << 10;
 
+template <class T>
+struct Vector3 {
+  T x, y, z;
+};
+
 struct Dim3 {
   unsigned x, y, z;
   constexpr Dim3(unsigned xSize = 1, unsigned ySize = 1, unsigned zSize = 1) : x(xSize), y(ySize), z(zSize) {}
+  constexpr Dim3(Vector3<unsigned> same) : x(same.x), y(same.y), z(same.z) {}
+  constexpr operator Vector3<unsigned>() const { return {x, y, z}; }
   uint64_t count() const { return uint64_t(x) * y * z; }
   Dim3 at(uint64_t index) const {
     return {unsigned(index % x), unsigned(index / x % y), unsigned(index / x / y)};

@@ -7,7 +7,8 @@
 #include "atomics.h"
 #include "calls.h"
 #include "half.h"
-#include "math_functions.h"
+#include "integers.h"
+#include "rounding.h"
 #include "vectors.h"
 
 namespace emulated {
@@ -133,6 +134,13 @@ unsigned __match_any_sync(unsigned mask, T value, int line = __builtin_LINE()) {
   unsigned same = 0;
   visitLanes(mask, value, line, [&](int lane, T other) { same |= unsigned(other == value) << lane; });
   return same;
+}
+
+template <class T>
+unsigned __match_all_sync(unsigned mask, T value, int* allSame, int line = __builtin_LINE()) {
+  const unsigned same = __match_any_sync(mask, value, line);
+  *allSame = int(same == __ballot_sync(mask, 1, line));
+  return *allSame != 0 ? mask : 0;
 }
 
 #define MLP_WARP_REDUCTION(name, start, next)                                     \

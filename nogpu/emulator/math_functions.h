@@ -3,69 +3,115 @@
 
 #include <math.h>  // NOLINT(modernize-deprecated-headers): this one has exp(float) and its kin without std::
 
+#include <limits>
 #include <type_traits>
 
 #include "base/arithmetic.h"
 
+namespace mlp::emulator {
+
+template <class... T>
+using IfNumbers = std::enable_if_t<((std::is_arithmetic_v<T> || std::is_enum_v<T>)&&...)>;
+
+// The x for which erfc(x) = y, by Newton's method on the logarithm, which is concave.
+inline double inverseErfc(double y) {
+  if (!(y > 0 && y < 2)) return y == 0 ? HUGE_VAL : y == 2 ? -HUGE_VAL : NAN;
+  if (y >= 1) return y == 1 ? 0 : -inverseErfc(2 - y);
+  double x = ::sqrt(-::log(y));
+  for (int step = 0; step < 8; ++step) x += ::log(::erfc(x) / y) * ::erfc(x) * ::exp(x * x) / M_2_SQRTPI;
+  return x;
+}
+
+// sin(pi x), exact where x is a multiple of a half.
+inline double sinOfHalfTurns(double x) {
+  const double turn = ::remainder(x, 2);
+  return ::sin(M_PI * (::fabs(turn) > 0.5 ? ::copysign(1, turn) - turn : turn));
+}
+
+// A GPU's conversion to an integer saturates, and takes NaN to zero.
+template <class Integer>
+Integer saturated(double x) {
+  using Limits = std::numeric_limits<Integer>;
+  return x != x                       ? 0
+         : x <= double(Limits::min()) ? Limits::min()
+         : x >= double(Limits::max()) ? Limits::max()
+                                      : Integer(x);
+}
+
+}  // namespace mlp::emulator
+
+// Each is a template, so that a function of the same name in a newer C library, or in the program, is
+// preferred to it rather than ambiguous.
 namespace emulated {
 
-template <class A, class B>
+template <class A, class B, class = mlp::emulator::IfNumbers<A, B>>
 MLP_INLINE auto min(A a, B b) {
-  using T = decltype(a + b);
+  using T = decltype(+a + +b);
   return T(b) < T(a) || a != a ? T(b) : T(a);  // like fminf, it passes over a NaN
 }
 
-template <class A, class B>
+template <class A, class B, class = mlp::emulator::IfNumbers<A, B>>
 MLP_INLINE auto max(A a, B b) {
-  using T = decltype(a + b);
+  using T = decltype(+a + +b);
   return T(a) < T(b) || a != a ? T(b) : T(a);
 }
 
-inline float rsqrtf(float x) { return 1 / ::sqrtf(x); }
-inline float rsqrt(float x) { return rsqrtf(x); }
-inline double rsqrt(double x) { return 1 / ::sqrt(x); }
-inline float exp10f(float x) { return ::powf(10, x); }
-inline float fdividef(float x, float y) { return x / y; }
+#define MLP_FUNCTION      \
+  template <class = void> \
+  MLP_INLINE
 
-// The fast forms take the GPU's route, through powers of two, so they lose about as much as it does.
-inline float __expf(float x) { return ::exp2f(x * 1.44269504F); }
-inline float __exp10f(float x) { return ::exp2f(x * 3.32192809F); }
-inline float __log2f(float x) { return ::log2f(x); }
-inline float __logf(float x) { return ::log2f(x) * 0.693147181F; }
-inline float __log10f(float x) { return ::log2f(x) * 0.301029996F; }
-inline float __powf(float x, float y) { return ::exp2f(y * ::log2f(x)); }
-inline float __fdividef(float x, float y) { return ::fabsf(y) > 0x1p126F ? x * 0 : x * (1 / y); }
-inline float __sinf(float x) { return ::sinf(x); }
-inline float __cosf(float x) { return ::cosf(x); }
-inline float __tanf(float x) { return ::tanf(x); }
-inline float __tanhf(float x) { return ::tanhf(x); }
-inline float __saturatef(float x) { return min(max(x, 0.0F), 1.0F); }
+MLP_FUNCTION unsigned umin(unsigned a, unsigned b) { return min(a, b); }
+MLP_FUNCTION unsigned umax(unsigned a, unsigned b) { return max(a, b); }
+MLP_FUNCTION long long llmin(long long a, long long b) { return min(a, b); }
+MLP_FUNCTION long long llmax(long long a, long long b) { return max(a, b); }
+MLP_FUNCTION unsigned long long ullmin(unsigned long long a, unsigned long long b) { return min(a, b); }
+MLP_FUNCTION unsigned long long ullmax(unsigned long long a, unsigned long long b) { return max(a, b); }
 
-MLP_INLINE float __fadd_rn(float a, float b) { return a + b; }
-MLP_INLINE float __fsub_rn(float a, float b) { return a - b; }
-MLP_INLINE float __fmul_rn(float a, float b) { return mlp::exact::mul(a, b); }
-MLP_INLINE float __fdiv_rn(float a, float b) { return a / b; }
-MLP_INLINE float __fmaf_rn(float a, float b, float c) { return mlp::exact::fma(a, b, c); }
-MLP_INLINE float __frcp_rn(float x) { return 1 / x; }
-MLP_INLINE float __fsqrt_rn(float x) { return mlp::exact::sqrt(x); }
-MLP_INLINE float __frsqrt_rn(float x) { return float(rsqrt(double(x))); }
+MLP_FUNCTION float rsqrtf(float x) { return 1 / ::sqrtf(x); }
+MLP_FUNCTION float rsqrt(float x) { return 1 / ::sqrtf(x); }
+MLP_FUNCTION double rsqrt(double x) { return 1 / ::sqrt(x); }
+MLP_FUNCTION float fdividef(float x, float y) { return x / y; }
+MLP_FUNCTION float __fdividef(float x, float y) { return ::fabsf(y) > 0x1p126F ? x * 0 : x * (1 / y); }
+MLP_FUNCTION float __saturatef(float x) { return min(max(x, 0.0F), 1.0F); }
 
-MLP_INLINE int __float_as_int(float x) { return mlp::exact::bitCast<int>(x); }
-MLP_INLINE unsigned __float_as_uint(float x) { return mlp::exact::bitCast<unsigned>(x); }
-MLP_INLINE float __int_as_float(int bits) { return mlp::exact::bitCast<float>(bits); }
-MLP_INLINE float __uint_as_float(unsigned bits) { return mlp::exact::bitCast<float>(bits); }
-MLP_INLINE long long __double_as_longlong(double x) { return mlp::exact::bitCast<long long>(x); }
-MLP_INLINE double __longlong_as_double(long long bits) { return mlp::exact::bitCast<double>(bits); }
-MLP_INLINE float __int2float_rn(int x) { return float(x); }
-MLP_INLINE int __float2int_rn(float x) { return int(::lrintf(x)); }
+// name(double), name(float) and namef(float), all computed in double precision.
+#define MLP_OF_ONE(name, result)                                      \
+  MLP_FUNCTION double name(double x) { return result; }               \
+  MLP_FUNCTION float name(float x) { return float(name(double(x))); } \
+  MLP_FUNCTION float name##f(float x) { return float(name(double(x))); }
+MLP_OF_ONE(exp10, ::pow(10.0, x))
+MLP_OF_ONE(rcbrt, 1 / ::cbrt(x))
+MLP_OF_ONE(sinpi, mlp::emulator::sinOfHalfTurns(x))
+MLP_OF_ONE(cospi, mlp::emulator::sinOfHalfTurns(0.5 - ::fabs(::remainder(x, 2))))
+MLP_OF_ONE(erfcinv, mlp::emulator::inverseErfc(x))
+MLP_OF_ONE(erfinv,
+           ::fabs(x) < 1e-4 ? (x + M_PI / 12 * x * x * x) / M_2_SQRTPI : mlp::emulator::inverseErfc(1 - x))
+MLP_OF_ONE(normcdf, ::erfc(-x* M_SQRT1_2) / 2)
+MLP_OF_ONE(normcdfinv, -M_SQRT2* mlp::emulator::inverseErfc(2 * x))
+#undef MLP_OF_ONE
 
-MLP_INLINE int __popc(unsigned bits) { return __builtin_popcount(bits); }
-inline int __popcll(unsigned long long bits) { return __builtin_popcountll(bits); }
-inline int __mul24(int a, int b) { return a * b; }
-inline unsigned __umul24(unsigned a, unsigned b) { return a * b; }
-inline unsigned __umulhi(unsigned a, unsigned b) { return unsigned(uint64_t(a) * b >> 32); }
-inline float __uint2float_rn(unsigned x) { return float(x); }
-MLP_INLINE int __ffs(int bits) { return __builtin_ffs(bits); }
-MLP_INLINE int __clz(int bits) { return bits == 0 ? 32 : __builtin_clz(unsigned(bits)); }
+#define MLP_IN_PRECISION(T, f)                                                                     \
+  MLP_FUNCTION void sincos##f(T x, T* sine, T* cosine) { *sine = ::sin(x), *cosine = ::cos(x); }   \
+  MLP_FUNCTION void sincospi##f(T x, T* sine, T* cosine) { *sine = sinpi(x), *cosine = cospi(x); } \
+  MLP_FUNCTION T rhypot##f(T x, T y) { return 1 / ::hypot(x, y); }                                 \
+  MLP_FUNCTION T norm3d##f(T x, T y, T z) { return ::hypot(::hypot(x, y), z); }                    \
+  MLP_FUNCTION T rnorm3d##f(T x, T y, T z) { return 1 / ::hypot(::hypot(x, y), z); }               \
+  MLP_FUNCTION T norm4d##f(T x, T y, T z, T w) { return ::hypot(::hypot(x, y), ::hypot(z, w)); }
+MLP_IN_PRECISION(double, )
+MLP_IN_PRECISION(float, )
+MLP_IN_PRECISION(float, f)
+#undef MLP_IN_PRECISION
+
+MLP_FUNCTION int __float_as_int(float x) { return mlp::exact::bitCast<int>(x); }
+MLP_FUNCTION unsigned __float_as_uint(float x) { return mlp::exact::bitCast<unsigned>(x); }
+MLP_FUNCTION float __int_as_float(int bits) { return mlp::exact::bitCast<float>(bits); }
+MLP_FUNCTION float __uint_as_float(unsigned bits) { return mlp::exact::bitCast<float>(bits); }
+MLP_FUNCTION long long __double_as_longlong(double x) { return mlp::exact::bitCast<long long>(x); }
+MLP_FUNCTION double __longlong_as_double(long long bits) { return mlp::exact::bitCast<double>(bits); }
+MLP_FUNCTION int __double2hiint(double x) { return int(__double_as_longlong(x) >> 32); }
+MLP_FUNCTION int __double2loint(double x) { return int(__double_as_longlong(x)); }
+MLP_FUNCTION double __hiloint2double(int high, int low) {
+  return mlp::exact::bitCast<double>(uint64_t(unsigned(high)) << 32 | unsigned(low));
+}
 
 }  // namespace emulated

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "calls.h"
+#include "math_functions.h"
 
 namespace mlp::emulator {
 
@@ -13,7 +14,7 @@ MLP_INLINE void requireAligned(const Vector* vector) {
 #ifdef __clang__
   asm("" : "+r"(address));  // or clang takes the type's word for it
 #endif
-  if (address % sizeof(Vector) != 0) failMisaligned(vector, sizeof(Vector));
+  if (address % alignof(Vector) != 0) failMisaligned(vector, alignof(Vector));
 }
 
 // In one load and one store, as on a GPU: `make analyze` counts them.
@@ -22,7 +23,8 @@ MLP_INLINE void copyVector(Vector* to, const Vector* from) {
   requireAligned(to);
   requireAligned(from);
 #ifdef __SANITIZE_THREAD__
-  typedef char Whole __attribute__((vector_size(sizeof(Vector)), may_alias));  // NOLINT(modernize-use-using)
+  // NOLINTNEXTLINE(modernize-use-using)
+  typedef char Whole __attribute__((vector_size(sizeof(Vector)), aligned(alignof(Vector)), may_alias));
   *reinterpret_cast<volatile Whole*>(to) = *reinterpret_cast<const volatile Whole*>(from);
 #else
   __builtin_memmove(static_cast<void*>(to), from, sizeof(Vector));
@@ -30,10 +32,15 @@ MLP_INLINE void copyVector(Vector* to, const Vector* from) {
 }
 
 template <class T>
+struct Vector1 {
+  T x;
+};
+
+template <class T>
 struct __attribute__((may_alias, aligned(2 * sizeof(T)))) Vector2 {
   T x, y;
   Vector2() = default;
-  MLP_INLINE Vector2(T first, T second = T()) : x(first), y(second) {}
+  MLP_INLINE constexpr Vector2(T first, T second = T()) : x(first), y(second) {}
   MLP_INLINE Vector2(const Vector2& other) { *this = other; }
   MLP_INLINE Vector2& operator=(const Vector2& other) {  // NOLINT(bugprone-unhandled-self-assignment)
     copyVector(this, &other);
@@ -42,15 +49,10 @@ struct __attribute__((may_alias, aligned(2 * sizeof(T)))) Vector2 {
 };
 
 template <class T>
-struct Vector3 {
-  T x, y, z;
-};
-
-template <class T>
-struct __attribute__((may_alias, aligned(4 * sizeof(T)))) Vector4 {
+struct __attribute__((may_alias, aligned(sizeof(T) < 4 ? 4 * sizeof(T) : 16))) Vector4 {
   T x, y, z, w;
   Vector4() = default;
-  MLP_INLINE Vector4(T first, T second = T(), T third = T(), T fourth = T())
+  MLP_INLINE constexpr Vector4(T first, T second = T(), T third = T(), T fourth = T())
       : x(first), y(second), z(third), w(fourth) {}
   MLP_INLINE Vector4(const Vector4& other) { *this = other; }
   MLP_INLINE Vector4& operator=(const Vector4& other) {  // NOLINT(bugprone-unhandled-self-assignment)
@@ -63,20 +65,33 @@ struct __attribute__((may_alias, aligned(4 * sizeof(T)))) Vector4 {
 
 namespace emulated {
 
-#define MLP_VECTORS(name, T)                                             \
-  using name##2 = emulator::Vector2<T>;                                  \
-  using name##3 = emulator::Vector3<T>;                                  \
-  using name##4 = emulator::Vector4<T>;                                  \
-  MLP_INLINE name##2 make_##name##2(T x, T y) { return {x, y}; }         \
-  MLP_INLINE name##3 make_##name##3(T x, T y, T z) { return {x, y, z}; } \
-  MLP_INLINE name##4 make_##name##4(T x, T y, T z, T w) { return {x, y, z, w}; }
-MLP_VECTORS(float, float)
+#define MLP_VECTORS(name, T)                                               \
+  using name##1 = emulator::Vector1<T>;                                    \
+  using name##2 = emulator::Vector2<T>;                                    \
+  using name##3 = emulator::Vector3<T>;                                    \
+  using name##4 = emulator::Vector4<T>;                                    \
+  MLP_FUNCTION name##1 make_##name##1(T x) { return {x}; }                 \
+  template <class Made = name##2>                                          \
+  MLP_INLINE Made make_##name##2(T x, T y) {                               \
+    return {x, y};                                                         \
+  }                                                                        \
+  MLP_FUNCTION name##3 make_##name##3(T x, T y, T z) { return {x, y, z}; } \
+  template <class Made = name##4>                                          \
+  MLP_INLINE Made make_##name##4(T x, T y, T z, T w) {                     \
+    return {x, y, z, w};                                                   \
+  }
+MLP_VECTORS(char, signed char)
+MLP_VECTORS(uchar, unsigned char)
+MLP_VECTORS(short, short)
+MLP_VECTORS(ushort, unsigned short)
 MLP_VECTORS(int, int)
 MLP_VECTORS(uint, unsigned)
-MLP_VECTORS(uchar, unsigned char)
+MLP_VECTORS(long, long)
+MLP_VECTORS(ulong, unsigned long)
+MLP_VECTORS(longlong, long long)
+MLP_VECTORS(ulonglong, unsigned long long)
+MLP_VECTORS(float, float)
+MLP_VECTORS(double, double)
 #undef MLP_VECTORS
-
-using double2 = emulator::Vector2<double>;
-MLP_INLINE double2 make_double2(double x, double y) { return {x, y}; }
 
 }  // namespace emulated

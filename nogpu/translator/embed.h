@@ -104,7 +104,8 @@ class Embedding {
       const bool isGlobal = tokens.is(t - 1, "::") &&
                             (tokens.is(t - 2, "return") || !(tokens.isName(t - 2) || tokens.is(t - 2, ">")));
       if (isGlobal &&
-          (tokens.is(t, kOftenOverloaded) || startsWith(tokens[t], "__") || startsWith(tokens[t], "cuda")))
+          (tokens.is(t, kOftenOverloaded) || (startsWith(tokens[t], "__") && !tokens.is(t, kOfTheCLibrary)) ||
+           startsWith(tokens[t], "cuda")))
         tokens.erase(t - 1, t - 1);
       if (tokens[t] == "\"C\"" && tokens.is(t - 1, "extern"))
         tokens.at(t).text = "\"C++\"";  // there are two of each function

@@ -11,7 +11,7 @@ namespace mlp::translator {
 inline bool isRuntimeHeader(const std::string& name) {
   return isOneOf(
       name,
-      "cuda.h cuda_runtime.h cuda_runtime_api.h cuda_device_runtime_api.h cuda_fp16.h cuda_bf16.h "
+      "cuda.h cuda_runtime.h cuda_runtime_api.h cuda_device_runtime_api.h cuda_fp16.h "
       "device_launch_parameters.h device_functions.h device_atomic_functions.h device_types.h "
       "driver_types.h driver_functions.h builtin_types.h host_defines.h vector_types.h vector_functions.h "
       "math_functions.h channel_descriptor.h texture_types.h cuda_texture_types.h texture_fetch_functions.h "

@@ -16,6 +16,11 @@ constexpr const char* kOftenOverloaded =
     "__shfl_up_sync __shfl_down_sync __shfl_xor_sync make_float2 make_float3 make_float4 make_int2 make_int3 "
     "make_int4 make_uint2 make_uint3 make_uint4";
 
+// See emulator/c_library.h.
+constexpr const char* kOfTheCLibrary =
+    "printf memcpy memset __expf __exp10f __logf __log2f __log10f __powf __sinf __cosf __sincosf __tanf "
+    "__tanhf";
+
 struct Target {
   bool isClang = false;
   bool isWatched = false;  // by `check` or `analyze`
@@ -30,7 +35,7 @@ class Rewriter {
     for (int t = 0; t < tokens_.size(); ++t) {
       if (tokens_.isDirective(t)) rewritePragma(t);
       if (tokens_.isName(t)) rewriteKeyword(t);
-      if (tokens_.isName(t) && tokens_.preprocessed) rewriteName(t);
+      if (tokens_.isName(t)) rewriteName(t);
     }
     for (const Function& function : outline_.functions) {
       if (function.body >= 0) guardStart(function);
@@ -73,25 +78,31 @@ class Rewriter {
     tokens_.at(tokens_.partner(t + 1)).text += "))";
   }
 
-  // At global scope, the emulator's names would clash with the program's own, or with the C library's.
   void rewriteName(int t) {
-    std::string& text = tokens_.at(t).text;
-    const Function* function = outline_.around(t);
-    if (tokens_.is(t, "mlp emulated emulator") && !tokens_.is(t + 1, "::") && !tokens_.is(t - 1, "namespace"))
-      text += "_";
+    // A program's own `mlp` would clash with the namespace.
+    if (tokens_.preprocessed && tokens_.is(t, "mlp emulated emulator") && !tokens_.is(t + 1, "::") &&
+        !tokens_.is(t - 1, "namespace"))
+      tokens_.at(t).text += "_";
     if (target_.isWatched && tokens_[t].find("no_sanitize") != std::string::npos)
       throw tokens_.refusal(t, tokens_[t] + " would hide this code from the checks");
-    if (!tokens_.is(t,
-                    "printf memcpy memset malloc free exp10f __expf __exp10f __logf __log2f __log10f __powf "
-                    "__sinf __cosf __sincosf __tanf __tanhf"))
-      return;
+    if (tokens_.is(t, kOfTheCLibrary) && tokens_.is(t + 1, "(") && !tokens_.is(t - 1, ". ->"))
+      callKernelsVersion(t);
+  }
+
+  // Before the preprocessor has run, a macro may hide that a function is for the device.
+  void callKernelsVersion(int t) {
+    const Function* caller = outline_.around(t);
+    if (caller == nullptr ? !tokens_.isMacro : tokens_.preprocessed && !caller->onDevice) return;
     const bool qualified =
         tokens_.is(t - 1, "::") && tokens_.isName(t - 2) && !tokens_.is(t - 2, kBeforeExpression);
-    if (tokens_.is(t - 1, ". ->") || (qualified && !tokens_.is(t - 2, "std")) || !tokens_.is(t + 1, "(") ||
-        function == nullptr)
-      return;
+    if (qualified && !tokens_.is(t - 2, "std")) return;
+    for (const Function& own : outline_.functions) {
+      const bool isHidden = own.isMember && (tokens_.is(t - 1, "::") || caller == nullptr ||
+                                             !outline_.outermost(*caller).isMember);
+      if (tokens_[own.name] == tokens_[t] && !isHidden) return;
+    }
     if (tokens_.is(t - 1, "::")) tokens_.erase(t - 1 - int(qualified), t - 1);
-    text.insert(0, function->onDevice ? "::emulated::" : "::");
+    tokens_.at(t).text.insert(0, "::mlp::emulator::in_kernel::");
   }
 
   void rewritePragma(int t) {

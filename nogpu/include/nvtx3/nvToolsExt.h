@@ -1,0 +1,4 @@
+// The newer name of NVTX's header.
+#pragma once
+
+#include "../nvToolsExt.h"
