@@ -7,6 +7,7 @@
 // clang-format off
 #include "front/main.cpp"
 #include "trainer/engines/choose.cpp"
+#include "trainer/engines/lbfgs.cpp"
 #include "trainer/engines/simd/engine.cpp"
 #include "trainer/engines/textbook/engine.cpp"
 #include "trainer/engines/common/host.cpp"

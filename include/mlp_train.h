@@ -75,7 +75,8 @@ mlp_status mlp_settings_set(mlp_settings* settings, const char* name, const char
 typedef enum { MLP_BY_FLAG, MLP_BY_PARAMETER } mlp_naming;
 mlp_status mlp_settings_set_naming(mlp_settings* settings, mlp_naming naming);
 
-/* Makes the targets places in this list, from 0. Each must occur. `weights` is NULL, or has one for each. */
+/* Makes the targets places in this list, from 0. Some may not occur. `weights` is NULL, or has one for each.
+ */
 mlp_status mlp_settings_set_classes(mlp_settings* settings, const char* const* names, const double* weights,
                                     size_t count);
 
@@ -87,17 +88,33 @@ mlp_status mlp_settings_set_class_type(mlp_settings* settings, const char* type)
  * anything but 0 cancels the training. */
 typedef int (*mlp_progress)(void* context, const char* task, double fraction, const char* detail);
 mlp_status mlp_settings_set_progress(mlp_settings* settings, mlp_progress progress, void* context);
+
+/* Called on the training thread after each epoch, counted from 1. The score is that of the validation rows,
+ * by the run's metric, or NaN. Trials, folds and ensembles do not call it. */
+typedef void (*mlp_epoch)(void* context, int epoch, double loss, double score);
+mlp_status mlp_settings_set_epoch_callback(mlp_settings* settings, mlp_epoch callback, void* context);
+
+/* How much each training row counts, in the loss and in every score: 0 or more. They are copied. */
+mlp_status mlp_settings_set_row_weights(mlp_settings* settings, const double* weights, size_t count);
 void mlp_settings_free(mlp_settings* settings);
 
 /* ---- Models. `settings` may be NULL, for the defaults. */
 
 typedef struct mlp_model mlp_model;
 
+/* Makes mlp_train start from a copy of this model, with its columns, scaling and classes. MLP_NEW_RUN is the
+ * setting "init". MLP_WARM_START also counts on from the model's epochs and rows, and MLP_PARTIAL_FIT takes
+ * over its optimiser's state as well, so that n runs of one epoch at a constant rate are one run of n. For
+ * the first run of such a series, `model` is NULL. */
+typedef enum { MLP_NEW_RUN, MLP_WARM_START, MLP_PARTIAL_FIT } mlp_sequel;
+mlp_status mlp_settings_set_start(mlp_settings* settings, const mlp_model* model, mlp_sequel sequel);
+
 mlp_status mlp_train(const mlp_table* features, const mlp_table* targets, const mlp_settings* settings,
                      mlp_model** model);
 
 /* Each writes rows x width doubles, row-major, and refuses if `capacity` is less than that. The first gives
- * the probability of each class or label, or the value of each target. The second gives the network's inputs.
+ * the probability of each class or label, or the value of each target or of its quantiles. The second gives
+ * the network's inputs.
  */
 mlp_status mlp_predict(const mlp_model* model, const mlp_table* features, const mlp_settings* settings,
                        double* outputs, size_t capacity);
@@ -118,6 +135,9 @@ mlp_status mlp_model_save(const mlp_model* model, const char* path);
 mlp_status mlp_model_load(const char* path, mlp_model** model);
 mlp_status mlp_model_to_bytes(const mlp_model* model, const void** bytes, size_t* size);
 mlp_status mlp_model_from_bytes(const void* bytes, size_t size, mlp_model** model);
+
+/* As mlp_model_to_bytes, but with the optimiser's state, which mlp_model_from_bytes then keeps. */
+mlp_status mlp_model_state_to_bytes(const mlp_model* model, const void** bytes, size_t* size);
 void mlp_model_free(mlp_model* model);
 /* NOLINTEND(modernize-use-using, modernize-redundant-void-arg) */
 

@@ -55,7 +55,8 @@ Network networkOf(const Settings& settings) {
   Network network;
   for (const std::string& width : splitAt(settings.text("widths", "784-256-10"), '-'))
     network.widths.push_back(std::stoi(width));
-  network.activation = settings.choice<Activation>("activation", {"relu", "tanh", "sigmoid", "gelu"});
+  network.activation =
+      settings.choice<Activation>("activation", {"relu", "tanh", "sigmoid", "gelu", "identity"});
   network.bias = settings.whole("bias", 1) != 0;
   return network;
 }
@@ -63,19 +64,26 @@ Network networkOf(const Settings& settings) {
 Recipe recipeOf(const Settings& settings, int model) {
   Recipe recipe = capstoneRecipe(kCapstoneSeed + model);
   recipe.batch = settings.whole("batch", recipe.batch);
-  recipe.loss = settings.choice<Loss>("loss", {"cross-entropy", "mse", "brier", "bce"});
+  recipe.loss = settings.choice<Loss>(
+      "loss", {"cross-entropy", "mse", "brier", "bce", "mae", "huber", "poisson", "quantile"});
   if (settings.whole("weighted", 0) != 0) recipe.classWeights = ClassWeights::kGiven;
   recipe.heldOutRows = settings.whole("held", 0);
   recipe.heldOutAt = model * recipe.heldOutRows + settings.whole("held_at", 0);
   recipe.labelSmoothing = settings.number("smoothing", 0);
   recipe.dropout = settings.number("dropout", 0);
-  recipe.optimizer = settings.choice<Optimizer>("optimizer", {"sgd", "adamw"});
+  recipe.optimizer = settings.choice<Optimizer>("optimizer", {"sgd", "adamw", "lbfgs"});
   recipe.learningRate = settings.number("lr", recipe.learningRate) / (1 + model % 4);
   recipe.weightDecay = settings.number("decay", 0);
   recipe.clipNorm = settings.number("clip", 0);
-  recipe.schedule = settings.choice<Schedule>("schedule", {"constant", "cosine"});
+  recipe.schedule = settings.choice<Schedule>("schedule", {"constant", "cosine", "invscaling"});
   recipe.shuffle = settings.whole("reshuffle", 0) != 0 ? Shuffle::kEpoch : Shuffle::kOnce;
   recipe.precision = settings.choice<Precision>("precision", {"f32", "f64", "f16"});
+  recipe.convention = settings.choice<Convention>("convention", {"pytorch", "scikit-learn"});
+  recipe.alpha = settings.number("alpha", 0) * (1 + model);
+  recipe.nesterov = settings.whole("nesterov", 0) != 0;
+  recipe.beta2 = settings.number("beta2", recipe.beta2);
+  recipe.epsilon = settings.number("epsilon", recipe.epsilon);
+  recipe.outputs = networkOf(settings).outputs();
   return recipe;
 }
 
@@ -86,9 +94,12 @@ Dataset randomRows(int rows, const Network& network, const Recipe& recipe) {
   for (size_t i = 0; i < cells.size(); ++i) cells[i] = uniform(1, i);
   Dataset data{rows, features, cells, std::vector<double>(features, 0.25), std::vector<double>(features, 1.5),
                {},   {}};
-  const bool values = loss == Loss::kMse || loss == Loss::kBce;
+  const bool values = loss != Loss::kCrossEntropy && loss != Loss::kBrier;
+  const bool counts = loss == Loss::kBce || loss == Loss::kPoisson;
   for (int i = 0; values && i < rows * network.outputs(); ++i)
-    data.targets.push_back(loss == Loss::kMse ? uniform(2, i) : float(uniform(2, i) > 0));
+    data.targets.push_back(counts ? float(uniform(2, i) > 0) : uniform(2, i));
+  for (int i = 1; loss == Loss::kQuantile && i <= network.outputs(); ++i)
+    data.quantiles.push_back(i / (network.outputs() + 1.0));
   for (int i = 0; recipe.classWeights == ClassWeights::kGiven && i < network.outputs(); ++i)
     data.classWeights.push_back(1.1 + uniform(4, i));
   for (int i = 0; !values && i < rows; ++i) data.labels.push_back(int(randomBits(3, i) % network.outputs()));
@@ -190,6 +201,8 @@ std::string trainedState(const Settings& settings) {
   // A model that touches a row which it should hold out ends as NaN.
   for (int i = 0; recipes.size() == 1 && i < recipes[0].heldOutRows * dataset.features; ++i)
     std::get<1>(dataset.cells)[recipes[0].heldOutAt * dataset.features + i] = NAN;
+  for (int row = 0; settings.whole("row_weights", 0) != 0 && row < dataset.rows; ++row)
+    dataset.rowWeights.push_back(1 + uniform(6, row));
   if (const int count = settings.whole("categories", 0); count > 0)
     addCategories(dataset, count, settings.whole("dense", 0) != 0);
   if (const int period = settings.whole("sparse", 0); period > 0)
@@ -213,7 +226,7 @@ std::string trainedState(const Settings& settings) {
   std::string previous;
   for (int repeat = 0; repeat < settings.whole("repeats", 1); ++repeat) {
     for (int model = 0; model < job.models(); ++model)
-      engine->load(model, {initialWeights(network, recipes[model].seed), {}, {}});
+      engine->load(model, {initialWeights(network, recipes[model]), {}, {}});
     const Stopwatch clock;
     const std::vector<double> losses = engine->run(first, steps);
     if (repeat < 4)

@@ -78,9 +78,11 @@ Dataset randomRows(int features, int outputs, Loss loss) {
   std::vector<float> cells(size_t(data.rows) * features);
   for (size_t i = 0; i < cells.size(); ++i) cells[i] = 2 * uniform(2, i);
   data.cells = cells;
-  const bool values = loss == Loss::kMse || loss == Loss::kBce;
+  const bool values = loss != Loss::kCrossEntropy && loss != Loss::kBrier;
+  const bool counts = loss == Loss::kBce || loss == Loss::kPoisson;
+  for (int i = 1; loss == Loss::kQuantile && i <= outputs; ++i) data.quantiles.push_back(i / (outputs + 1.0));
   for (int i = 0; values && i < data.rows * outputs; ++i)
-    data.targets.push_back(loss == Loss::kMse ? uniform(3, i) : float(uniform(3, i) > 0));
+    data.targets.push_back(counts ? float(uniform(3, i) > 0) : uniform(3, i));
   for (int i = 0; !values && i < data.rows; ++i) data.labels.push_back(int(randomBits(4, i) % outputs));
   return data;
 }
@@ -89,12 +91,17 @@ Json gradients(Device& device) {
   const std::pair<const char*, Activation> activations[] = {{"relu", Activation::kRelu},
                                                             {"tanh", Activation::kTanh},
                                                             {"sigmoid", Activation::kSigmoid},
-                                                            {"gelu", Activation::kGelu}};
+                                                            {"gelu", Activation::kGelu},
+                                                            {"identity", Activation::kIdentity}};
   const std::tuple<const char*, Loss, double> losses[] = {{"cross-entropy", Loss::kCrossEntropy, 0},
                                                           {"smoothed", Loss::kCrossEntropy, 0.1},
                                                           {"mse", Loss::kMse, 0},
                                                           {"bce", Loss::kBce, 0},
-                                                          {"brier", Loss::kBrier, 0}};
+                                                          {"brier", Loss::kBrier, 0},
+                                                          {"mae", Loss::kMae, 0},
+                                                          {"huber", Loss::kHuber, 0},
+                                                          {"poisson", Loss::kPoisson, 0},
+                                                          {"quantile", Loss::kQuantile, 0}};
   Json result = Json::object();
   for (const auto& [activationName, activation] : activations) {
     for (const auto& [lossName, loss, smoothing] : losses) {

@@ -56,7 +56,7 @@ def test_a_new_field_must_be_declared(header, struct):
             {TABLE, REFERENCE, VECTOR_UNITS, "trainer/ops/activation.h"},
         ),
         ("choices.h", "Loss", {TABLE, REFERENCE, "trainer/ops/loss.h"}),
-        ("choices.h", "Optimizer", {TABLE, STEP, STEP_WORK}),
+        ("choices.h", "Optimizer", {TABLE, STEP, "trainer/ops/optimizer.h"}),
         ("recipe.h", "Precision", {TABLE}),
         ("recipe.h", "Schedule", {STEP}),
         ("recipe.h", "Shuffle", {STEP}),

@@ -17,13 +17,14 @@ struct Batch {
   Array2d inputs;
   std::vector<int> labels;
   std::vector<double> targets;
+  std::vector<double> quantiles;  // of each output
 };
 
 inline Batch batchOf(const Dataset& data, int first, int count) {
   std::vector<int> rows(count);
   std::iota(rows.begin(), rows.end(), first);
   const Dataset part = data.select(rows);
-  Batch batch{{count, data.features}, part.labels, part.targets};
+  Batch batch{{count, data.features}, part.labels, part.targets, part.quantiles};
   for (int row = 0; row < count; ++row) part.readRow(row, &batch.inputs(row, 0));
   return batch;
 }
@@ -31,7 +32,9 @@ inline Batch batchOf(const Dataset& data, int first, int count) {
 inline double logistic(double z) { return 1 / (1 + std::exp(-z)); }
 
 inline double activation(Activation kind, double z) {
-  static_assert(areAll(Activation::kRelu, Activation::kTanh, Activation::kSigmoid, Activation::kGelu));
+  static_assert(areAll(Activation::kRelu, Activation::kTanh, Activation::kSigmoid, Activation::kGelu,
+                       Activation::kIdentity));
+  if (kind == Activation::kIdentity) return z;
   if (kind == Activation::kRelu) return z < 0 ? 0 : z;
   if (kind == Activation::kTanh) return std::tanh(z);
   if (kind == Activation::kSigmoid) return logistic(z);
@@ -39,7 +42,9 @@ inline double activation(Activation kind, double z) {
 }
 
 inline double activationSlope(Activation kind, double z) {
-  static_assert(areAll(Activation::kRelu, Activation::kTanh, Activation::kSigmoid, Activation::kGelu));
+  static_assert(areAll(Activation::kRelu, Activation::kTanh, Activation::kSigmoid, Activation::kGelu,
+                       Activation::kIdentity));
+  if (kind == Activation::kIdentity) return 1;
   if (kind == Activation::kRelu) return z > 0 ? 1 : 0;
   if (kind == Activation::kTanh) return 1 / (std::cosh(z) * std::cosh(z));
   if (kind == Activation::kSigmoid) return logistic(z) * logistic(-z);
@@ -96,6 +101,25 @@ inline Losses squaredErrors(const Array2d& outputs, const std::vector<double>& t
   return losses;
 }
 
+// MAE, Huber's loss, half the Poisson deviance, or the pinball loss: each a mean over the outputs.
+inline Losses otherErrors(Loss loss, const Array2d& outputs, const Batch& batch) {
+  Losses losses{std::vector<double>(outputs.rows), {outputs.rows, outputs.cols}};
+  for (size_t i = 0; i < outputs.values.size(); ++i) {
+    const double z = outputs.values[i], y = batch.targets[i];
+    double slope = std::copysign(1, z - y);
+    if (loss == Loss::kHuber) slope = std::clamp(z - y, -1.0, 1.0);
+    if (loss == Loss::kQuantile) slope = double(z > y) - batch.quantiles[i % outputs.cols];
+    double value = slope * (z - y) - (loss == Loss::kHuber ? slope * slope / 2 : 0);
+    if (loss == Loss::kPoisson) {
+      slope = std::exp(z) - y;
+      value = slope + (y > 0 ? y * std::log(y / std::exp(z)) : 0);
+    }
+    losses.ofRows[i / outputs.cols] += value / outputs.cols;
+    losses.slopes.values[i] = slope / double(outputs.values.size());
+  }
+  return losses;
+}
+
 // Each output is the logit of a label of its own, and each target is 0 or 1.
 inline Losses binaryCrossEntropies(const Array2d& logits, const std::vector<double>& targets) {
   Losses losses{std::vector<double>(logits.rows), {logits.rows, logits.cols}};
@@ -140,7 +164,9 @@ struct Model {
   }
 
   Losses losses(const Forward& pass, const Batch& batch) const {
-    static_assert(areAll(Loss::kMse, Loss::kBce, Loss::kBrier, Loss::kCrossEntropy));
+    static_assert(areAll(Loss::kMse, Loss::kBce, Loss::kBrier, Loss::kCrossEntropy, Loss::kMae, Loss::kHuber,
+                         Loss::kPoisson, Loss::kQuantile));
+    if (loss > Loss::kBce) return otherErrors(loss, pass.outputs(), batch);
     if (loss == Loss::kMse) return squaredErrors(pass.outputs(), batch.targets);
     if (loss == Loss::kBce) return binaryCrossEntropies(pass.outputs(), batch.targets);
     return classLosses(pass.outputs(), batch.labels, loss, labelSmoothing);

@@ -52,6 +52,7 @@ class Fit {
       if (members.size() == 1 || run.divergence) result.run = std::move(run);
       if (result.run.divergence) return result;
     }
+    result.isRunsOwn = !held_ && settled_.adjustments.gains.empty() && settled_.adjustments.shrinkage == 0;
     if (held_) settled_.calibrate(*held_, members);
     for (std::vector<double>& weights : members) weights = settled_.finished(std::move(weights));
     result.model.weights = merged(model_.network, std::move(members));

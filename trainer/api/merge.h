@@ -10,7 +10,7 @@
 
 namespace mlp {
 
-// The weights that give, on the unchanged features, outputs shrunk towards `baseRate`.
+// The weights that give, on the unchanged features, outputs shrunk towards `baseRate` and then shifted.
 inline std::vector<double> adjusted(std::vector<double> weights, const Network& network,
                                     const Adjustments& adjustments, const std::vector<double>& baseRate) {
   for (size_t at = 0; at < adjustments.gains.size() * network.widths[1]; ++at)
@@ -20,6 +20,7 @@ inline std::vector<double> adjusted(std::vector<double> weights, const Network& 
     const double pull = at < last.biasAt ? 0 : exact::mul(adjustments.shrinkage, baseRate[at - last.biasAt]);
     weights[at] = exact::fma(1 - adjustments.shrinkage, weights[at], pull);
   }
+  for (size_t i = 0; i < adjustments.shifts.size(); ++i) weights[last.biasAt + i] += adjustments.shifts[i];
   return weights;
 }
 

@@ -7,6 +7,7 @@
 #include "defaults.h"
 #include "merge.h"
 #include "setup.h"
+#include "solver.h"
 
 namespace mlp {
 
@@ -30,7 +31,7 @@ inline Recipe withSettings(Recipe recipe, const Settings& settings) {
   recipe.dropout = settings.dropout.value_or(recipe.dropout);
   recipe.optimizer = settings.optimizer.value_or(recipe.optimizer);
   recipe.learningRate = settings.learningRate.value_or(recipe.learningRate);
-  recipe.momentum = settings.momentum.value_or(recipe.momentum);
+  recipe.momentum = settings.momentum.value_or(settings.beta1.value_or(recipe.momentum));
   recipe.weightDecay = settings.weightDecay.value_or(recipe.weightDecay);
   recipe.clipNorm = settings.clipNorm.value_or(recipe.clipNorm);
   recipe.schedule = settings.schedule.value_or(recipe.schedule);
@@ -40,6 +41,16 @@ inline Recipe withSettings(Recipe recipe, const Settings& settings) {
   recipe.precision = settings.precision.value_or(recipe.precision);
   recipe.metric = settings.metric.value_or(recipe.metric);
   recipe.classWeights = settings.classWeights.value_or(recipe.classWeights);
+  recipe.convention = settings.convention.value_or(recipe.convention);
+  recipe.alpha = settings.alpha.value_or(recipe.alpha);
+  recipe.nesterov = settings.nesterov.value_or(recipe.nesterov);
+  recipe.beta2 = settings.beta2.value_or(recipe.beta2);
+  recipe.epsilon = settings.epsilon.value_or(recipe.epsilon);
+  recipe.power = settings.power.value_or(recipe.power);
+  recipe.tolerance = settings.tolerance.value_or(recipe.tolerance);
+  recipe.noChange = settings.noChange.value_or(recipe.noChange);
+  recipe.earlyStopping = recipe.earlyStopping || settings.earlyStopping;
+  recipe.evaluations = settings.evaluations.value_or(recipe.evaluations);
   if (recipe.labelSmoothing > 0 && recipe.loss != Loss::kCrossEntropy) {
     throw badUsage(setting("label-smoothing") + " is for cross-entropy, and the loss here is " +
                    kLossNames[int(recipe.loss)]);
@@ -65,8 +76,21 @@ inline void checkFit(const Recipe& recipe, const Preprocessing& preprocessing) {
   if (recipe.metric >= Metric::kRmse && !preprocessing.regresses()) throw refusal(metric, "regression");
 }
 
-inline bool namesOptimizer(const Settings& settings) {
-  return settings.optimizer || settings.learningRate || settings.momentum;
+// Fills in the fields that follow from the data.
+inline Recipe forData(Recipe recipe, const TrainingData& data) {
+  recipe.batch = recipe.batchRows(data.train.rows);
+  recipe.outputs = data.preprocessing.outputs();
+  recipe.meanWeight = data.train.meanWeight;
+  return recipe;
+}
+
+// The state that a run takes over from the model that it goes on from, or null.
+inline const Run* inheritedRun(const Recipe& recipe, const Settings& settings) {
+  if (settings.sequel != Sequel::kPartialFit || !settings.init || !settings.init->file.checkpoint)
+    return nullptr;
+  const Recipe& earlier = settings.init->file.model.recipe;
+  const bool alike = earlier.optimizer == recipe.optimizer && earlier.convention == recipe.convention;
+  return alike ? &settings.init->file.checkpoint->runs.front() : nullptr;
 }
 
 // Trials serve a table whose owner has said nothing of the optimiser.
@@ -74,6 +98,15 @@ inline bool leftToTrials(const TrainingData& data, const Settings& settings) {
   return settings.isBest() ||
          (settings.preset != Preset::kCapstone && !namesOptimizer(settings) &&
           standardises(data.preprocessing.scale) && data.groups.count() >= kFewestRowsToTry);
+}
+
+// The outputs of a Poisson model are logarithms, and those of a quantile model are quantiles.
+inline void checkSameOutputs(const SavedModel& saved, Loss loss) {
+  const Loss earlier = saved.file.model.recipe.loss;
+  const auto isSpecial = [](Loss each) { return each == Loss::kPoisson || each == Loss::kQuantile; };
+  if (earlier == loss || !(isSpecial(earlier) || isSpecial(loss))) return;
+  throw badFile(saved.name, "was trained with " + setting("loss", kLossNames[int(earlier)]) +
+                                ", whose outputs do not suit " + setting("loss", kLossNames[int(loss)]));
 }
 
 inline Recipe planRecipe(const TrainingData& data, const DefaultRecipes& defaults, const Network& network,
@@ -92,12 +125,28 @@ inline Recipe planRecipe(const TrainingData& data, const DefaultRecipes& default
     const int batch = std::min(settings.batch.value_or(recipe.batch), recipe.batch);
     recipe.learningRate *= double(batch) / recipe.batch;
   }
-  recipe = withSettings(recipe, settings);
-  recipe.batch = recipe.batchRows(data.train.rows);
+  if (data.preprocessing.regresses()) recipe.loss = regressionLoss(settings);
+  if (conventionOf(settings) == Convention::kScikitLearn)
+    recipe = withScikitLearnsDefaults(recipe, settings, data.train.rows);
+  if (settings.optimizer == Optimizer::kLbfgs) recipe = withLbfgsDefaults(recipe, data.train.rows);
+  recipe = forData(withSettings(recipe, settings), data);
+  if (recipe.earlyStopping) {  // by scikit-learn's score, where the loss is one of its own
+    const bool explains = recipe.loss == Loss::kMse || recipe.loss == Loss::kPoisson;
+    recipe.metric = settings.metric.value_or(!data.preprocessing.regresses() ? Metric::kAccuracy
+                                             : explains                      ? Metric::kR2
+                                                                             : Metric::kLoss);
+    if (recipe.patience == 0) recipe.patience = std::max(recipe.epochs, 1);  // which keeps the best epoch
+  }
+  if (settings.sequel != Sequel::kNone && settings.init && settings.init->file.checkpoint) {
+    recipe.before = settings.init->file.checkpoint->elapsed;
+    if (inheritedRun(recipe, settings) == nullptr) recipe.before.steps = 0;
+  }
   checkFit(recipe, data.preprocessing);
+  if (settings.init && !settings.init->file.foreign) checkSameOutputs(*settings.init, recipe.loss);
+  checkSolver(recipe, settings);
   if (recipe.patience > 0 && recipe.members == 1 && data.validation.rows == 0)
-    throw badUsage(setting("patience") + " needs rows to judge by; give " + setting("validation") +
-                   " above 0");
+    throw badUsage(setting(recipe.earlyStopping ? "early-stopping" : "patience") +
+                   " needs rows to judge by; give " + setting("validation") + " above 0");
   return recipe;
 }
 
@@ -110,6 +159,11 @@ inline void keepBestEpochIfAsked(Plan& plan, const TrainingData& data) {
   plan.recipe.patience = std::max(plan.recipe.epochs, 1);
 }
 
+// Bare weights for two classes may have a single output, as scikit-learn's do.
+inline bool hasOneLogit(const ModelFile& saved, int classes) {
+  return saved.foreign && saved.model.network.outputs() == 1 && classes == 2;
+}
+
 inline Network planNetwork(const Preprocessing& preprocessing, const Settings& settings, bool scaleIsNamed) {
   const int features = preprocessing.features();
   const int outputs = preprocessing.outputs();
@@ -118,7 +172,8 @@ inline Network planNetwork(const Preprocessing& preprocessing, const Settings& s
   if (!settings.init)
     return withSettings(Network{{features, defaultHiddenWidth(preprocessing), outputs}}, settings);
 
-  const Network& saved = settings.init->file.model.network;
+  Network saved = settings.init->file.model.network;
+  if (hasOneLogit(settings.init->file, preprocessing.classifies() ? outputs : 0)) saved.widths.back() = 2;
   const auto refusal = [&](const std::string& cause) {
     return badFile(settings.init->name, "holds a " + saved.shape() + " network" + cause);
   };
@@ -139,8 +194,21 @@ inline Network planNetwork(const Preprocessing& preprocessing, const Settings& s
 }
 
 inline Run startOf(const Plan& plan) {
-  return TrainingState{
-      plan.init ? plan.init->file.model.weights : initialWeights(plan.network, plan.recipe.seed), {}, {}};
+  if (!plan.init) return TrainingState{initialWeights(plan.network, plan.recipe), {}, {}};
+  std::vector<double> weights = plan.init->file.model.weights;
+  if (hasOneLogit(plan.init->file, plan.network.outputs())) {  // it becomes the second, beside a first of 0
+    const size_t first = plan.network.layer(plan.network.layerCount() - 1).weightsAt;
+    const std::vector<double> last(weights.begin() + ptrdiff_t(first), weights.end());
+    weights.resize(first);
+    for (const double weight : last) weights.insert(weights.end(), {0, weight});
+  }
+  Run run;
+  if (const Run* earlier = inheritedRun(plan.recipe, plan.said)) {
+    run.state = earlier->state;
+    run.plateau = earlier->plateau;
+  }
+  run.state.weights = inFormFor(plan.recipe, plan.network, std::move(weights));
+  return run;
 }
 
 }  // namespace mlp

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -19,22 +20,27 @@ struct RocPoint {
   double yeses;
 };
 
-// From (0, 0), with a point for each different chance.
-inline std::vector<RocPoint> rocCurve(Chances chances) {
-  for (auto& [chance, yes] : chances) chance = std::isnan(chance) ? 0 : chance;
-  std::sort(chances.begin(), chances.end(), std::greater<>());
+// From (0, 0), with a point for each different chance. `weights` has one for each chance, or is empty for
+// ones.
+inline std::vector<RocPoint> rocCurve(const Chances& chances, const std::vector<double>& weights = {}) {
+  std::vector<std::tuple<double, bool, double>> ranked;
+  for (const auto& [chance, yes] : chances)
+    ranked.emplace_back(std::isnan(chance) ? 0 : chance, yes, weights.empty() ? 1 : weights[ranked.size()]);
+  std::sort(ranked.begin(), ranked.end(), std::greater<>());
   std::vector<RocPoint> curve{{0, 0}};
-  for (size_t i = 0; i < chances.size(); ++i) {
-    if (i == 0 || chances[i].first != chances[i - 1].first) curve.push_back(curve.back());
-    ++(chances[i].second ? curve.back().yeses : curve.back().noes);
+  double previous = -1;
+  for (const auto& [chance, yes, weight] : ranked) {
+    if (chance != std::exchange(previous, chance)) curve.push_back(curve.back());
+    (yes ? curve.back().yeses : curve.back().noes) += weight;
   }
   return curve;
 }
 
 // Both as scikit-learn has them. The area is NaN unless there are both yeses and noes, and
 // the precision unless there is a yes.
-inline std::pair<double, double> aucAndAveragePrecision(const Chances& chances) {
-  const std::vector<RocPoint> curve = rocCurve(chances);
+inline std::pair<double, double> aucAndAveragePrecision(const Chances& chances,
+                                                        const std::vector<double>& weights) {
+  const std::vector<RocPoint> curve = rocCurve(chances, weights);
   double area = 0;
   double precision = 0;
   for (size_t i = 1; i < curve.size(); ++i) {

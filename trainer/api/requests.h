@@ -27,10 +27,15 @@ struct SavedModel {
 enum class Preset : uint8_t { kAuto, kCapstone, kBest };
 constexpr const char* kPresetNames[] = {"auto", "capstone", "best"};
 
+// How a run goes on from `init`, as with scikit-learn's warm_start and partial_fit. Both count on from the
+// epochs and rows that the model has had, and the second takes over its optimiser's state too.
+enum class Sequel : uint8_t { kNone, kWarmStart, kPartialFit };
+
 // What the caller says about one model. The rest comes from the preset and the data, or from a checkpoint.
 struct Settings {
   std::optional<Preset> preset;
   std::shared_ptr<const SavedModel> init;  // the weights to start from
+  Sequel sequel = Sequel::kNone;
 
   std::optional<std::vector<int>> hidden;  // the hidden layers' widths
   std::optional<Activation> activation;
@@ -55,6 +60,17 @@ struct Settings {
   std::optional<Metric> metric;
   std::optional<ClassWeights> classWeights;
   std::vector<double> givenWeights;  // one for each class
+  std::optional<Convention> convention;
+  std::optional<double> alpha;
+  std::optional<bool> nesterov;
+  std::optional<double> beta1;  // the momentum, where the optimiser is Adam
+  std::optional<double> beta2;
+  std::optional<double> epsilon;
+  std::optional<double> power;
+  std::optional<double> tolerance;
+  std::optional<int> noChange;
+  bool earlyStopping = false;
+  std::optional<int> evaluations;
 
   Task task() const { return loss ? taskOf(*loss) : Task::kAuto; }
   bool isBest() const { return preset == Preset::kBest; }

@@ -47,11 +47,9 @@ inline void requireSameData(const SavedModel& saved, const TrainingSetup& setup)
 inline Plan plan(const SavedModel& saved, const TrainingSetup& setup, const Settings& settings) {
   requireSameData(saved, setup);
   const Model& model = saved.file.model;
-  const int rows = setup.data().train.rows;
 
   const Network network = withSettings(model.network, settings);
-  Recipe recipe = withSettings(model.recipe, settings);
-  recipe.batch = recipe.batchRows(rows);
+  const Recipe recipe = forData(withSettings(model.recipe, settings), setup.data());
   requireSame(saved, networkJson(model.network), networkJson(network));
   requireSame(saved, recipeJson(model.recipe).set("epochs", recipe.epochs), recipeJson(recipe));
   if (settings.preset && settings.isBest() != (recipe.members > 1))

@@ -66,19 +66,53 @@ void takeLosses(ThreadPool& threads, Loss loss, const Dataset& data, const Outpu
   const std::vector<double>& values = data.labels.empty() ? data.targets : data.classWeights;
   const Targets<double> targets{data.labels.empty() ? nullptr : data.labels.data(),
                                 values.empty() ? nullptr : values.data()};
+  const LossRule<double> rule{loss, false, data.quantiles.data()};
   std::vector<double> gradients(piece.values.size());
   forEachRowOnHost(threads, piece.rows, count, [&](int i) MLP_INLINE_LAMBDA {
     const size_t first = size_t(i) * count;
-    losses[piece.firstRow + i] = rowLoss(SerialTeam(), loss, 0.0, 1.0, targets.row(piece.firstRow + i, count),
-                                         count, &piece.values[first], &gradients[first])
-                                     .value();
+    const int row = piece.firstRow + i;
+    losses[row] = anyRowLoss(SerialTeam(), rule, 0.0, 1.0, targets.row(row, count), data.weightOf(row), count,
+                             &piece.values[first], &gradients[first]);
   });
 }
 
-double meanOf(ThreadPool& threads, const std::vector<double>& values) {
+double sumOf(ThreadPool& threads, const std::vector<double>& values) {
   double sum = 0;
   HostTensorOps(threads).sum(Tensor(&sum, {1}), op::Copy(), Tensor(values.data(), {int64_t(values.size())}));
-  return sum / double(values.size());
+  return sum;
+}
+
+// The weight of the rows for which a test holds.
+template <class Test>
+double weightWhere(const Dataset& data, const Test& holds) {
+  double sum = 0;
+  for (int row = 0; row < data.rows; ++row) sum += holds(row) ? data.weightOf(row) : 0;
+  return sum;
+}
+
+double totalWeight(const Dataset& data) {
+  return weightWhere(data, [](int /*row*/) { return true; });
+}
+
+template <class Test>
+double shareWhere(const Dataset& data, const Test& holds) {
+  return weightWhere(data, holds) / totalWeight(data);
+}
+
+// Quantiles are trained each for itself. Putting them in order keeps them from crossing, and can only lower
+// their loss.
+void sortQuantiles(const Model& model, std::vector<double>& outputs) {
+  const auto count = ptrdiff_t(model.preprocessing.quantiles.size());
+  for (auto first = outputs.begin(); count > 1 && first != outputs.end(); first += count) {
+    if (std::none_of(first, first + count, [](double x) { return std::isnan(x); }))
+      std::sort(first, first + count);
+  }
+}
+
+// A Poisson model's outputs are the logarithms of its predictions.
+void undoLink(const Model& model, std::vector<double>& outputs) {
+  if (model.recipe.loss != Loss::kPoisson) return;
+  for (double& output : outputs) output = exact::exp(output);
 }
 
 std::vector<int> trueClasses(const Dataset& data) {
@@ -106,17 +140,18 @@ void scoreClasses(const Model& model, DeviceData& data, Evaluation& result) {
       result.chances[row] = {values[shown], labels[row] == shown};
     });
   });
-  int right = 0;
-  for (int row = 0; row < result.rows; ++row) right += int(result.predicted[row] == labels[row]);
   size_t known = 0;
   for (int row = 0; row < result.rows; ++row) {
     if (labels[row] >= 0) losses[known++] = losses[row];
   }
   losses.resize(known);
   result.unknownClassRows = result.rows - int(known);
-  result.score = {meanOf(threads, losses), double(right) / result.rows};
+  result.score = {
+      sumOf(threads, losses) / weightWhere(data.host(), [&](int row) { return labels[row] >= 0; }),
+      shareWhere(data.host(), [&](int row) { return result.predicted[row] == labels[row]; })};
   if (classes == 2)
-    std::tie(result.score.auc, result.score.averagePrecision) = aucAndAveragePrecision(result.chances);
+    std::tie(result.score.auc, result.score.averagePrecision) =
+        aucAndAveragePrecision(result.chances, data.host().rowWeights);
 }
 
 // As in scikit-learn, a row is right if all its labels are, and the other measures are means over the labels.
@@ -129,20 +164,19 @@ void scoreLabels(const Model& model, DeviceData& data, Evaluation& result) {
     for (const double value : piece.values)
       result.chances.emplace_back(sigmoid(value), data.host().targets[result.chances.size()] > 0);
   });
-  result.score = {meanOf(data.device().threads(), losses), 0, 0, 0};
+  result.score = {sumOf(data.device().threads(), losses) / totalWeight(data.host()), 0, 0, 0};
   std::vector<bool> wrong(result.rows);
   int ranked = 0;   // labels that have both answers
   int present = 0;  // labels that have a yes
   for (int label = 0; label < count; ++label) {
     Chances chances;
-    int right = 0;
     for (int row = 0; row < result.rows; ++row) {
       const auto [chance, yes] = chances.emplace_back(result.chances[size_t(row) * count + label]);
-      right += int((chance > 0.5) == yes);
       if ((chance > 0.5) != yes) wrong[row] = true;
     }
-    const auto [auc, precision] = aucAndAveragePrecision(chances);
-    result.labels.push_back({NAN, double(right) / result.rows, auc, precision});
+    const auto [auc, precision] = aucAndAveragePrecision(chances, data.host().rowWeights);
+    const auto isRight = [&](int row) { return (chances[row].first > 0.5) == chances[row].second; };
+    result.labels.push_back({NAN, shareWhere(data.host(), isRight), auc, precision});
     ranked += int(!std::isnan(auc));
     result.score.auc += std::isnan(auc) ? 0 : auc;
     present += int(!std::isnan(precision));
@@ -150,35 +184,62 @@ void scoreLabels(const Model& model, DeviceData& data, Evaluation& result) {
   }
   result.score.averagePrecision = present > 0 ? result.score.averagePrecision / present : NAN;
   result.score.auc = ranked > 0 ? result.score.auc / ranked : NAN;
-  result.score.metric = double(std::count(wrong.begin(), wrong.end(), false)) / result.rows;
+  result.score.metric = shareWhere(data.host(), [&](int row) { return !wrong[row]; });
+}
+
+// Fills in the result's outputs, truths and coverage. Returns each row's loss.
+std::vector<double> predictTargets(const Model& model, DeviceData& data, Evaluation& result) {
+  const std::vector<double>& levels = model.preprocessing.quantiles;
+  const auto nearerMedian = [](double a, double b) { return std::fabs(a - 0.5) < std::fabs(b - 0.5); };
+  const auto middle = size_t(std::min_element(levels.begin(), levels.end(), nearerMedian) - levels.begin());
+  const size_t perTarget = model.preprocessing.outputsPerTarget();
+  const size_t outputs = model.network.outputs();
+  const Dataset& rows = data.host();
+  std::vector<double> losses(result.rows);
+  double covered = 0;
+  forEachPiece(model, data, [&](OutputPiece piece) {
+    sortQuantiles(model, piece.values);
+    if (model.recipe.loss != Loss::kMse)
+      takeLosses(data.device().threads(), model.recipe.loss, rows, piece, losses);
+    undoLink(model, piece.values);
+    if (!result.overflowRow) result.overflowRow = piece.overflowRow();
+    for (size_t at = 0; at < piece.values.size(); at += perTarget) {
+      const double truth = result.truths.emplace_back(rows.targets[piece.firstRow * outputs + at]);
+      result.outputs.push_back(piece.values[at + middle]);
+      if (truth >= piece.values[at] && truth <= piece.values[at + perTarget - 1])
+        covered += rows.weightOf(piece.firstRow + int(at / outputs));
+    }
+  });
+  if (perTarget > 1) result.coverage = covered / totalWeight(rows) / double(outputs / perTarget);
+  return losses;
 }
 
 void scoreTargets(const Model& model, DeviceData& data, Evaluation& result) {
-  forEachPiece(model, data, [&](const OutputPiece& piece) {
-    if (!result.overflowRow) result.overflowRow = piece.overflowRow();
-    result.outputs.insert(result.outputs.end(), piece.values.begin(), piece.values.end());
-  });
-  const int rows = result.rows;
-  const int count = model.network.outputs();
-  const Tensor truth(data.host().targets.data(), {rows, count});
-  std::vector<double> errors(count);  // mean squares, in the network's units
-  std::vector<double> means(count);
-  std::vector<double> variances(count);
-  const auto meanInto = [&](std::vector<double>& values) {
-    return blended(Tensor(values.data(), {count}), 1.0 / rows);
+  const std::vector<double> losses = predictTargets(model, data, result);
+  const int count = int(model.preprocessing.targetNames.size());
+  const double total = totalWeight(data.host());
+  // For each target, the mean over the rows of term(its truth, its output, the target's number).
+  const auto meansOf = [&](const auto& term) {
+    std::vector<double> terms(result.outputs.size());
+    for (size_t at = 0; at < terms.size(); ++at)
+      terms[at] = exact::mul(data.host().weightOf(int(at / count)),
+                             term(result.truths[at], result.outputs[at], at % count));
+    std::vector<double> means(count);
+    HostTensorOps(data.device().threads())
+        .sum(blended(Tensor(means.data(), {count}), 1 / total), op::Copy(),
+             Tensor(terms.data(), {result.rows, count}));
+    return means;
   };
-  HostTensorOps ops(data.device().threads());
-  ops.sum(meanInto(errors), op::SquaredDifference(), truth, Tensor(result.outputs.data(), {rows, count}));
-  ops.sum(meanInto(means), op::Copy(), truth);
-  ops.sum(meanInto(variances), op::SquaredDifference(), truth, Tensor(means.data(), {count}));
-
-  std::vector<double> distances(count);
-  for (size_t at = 0; at < result.outputs.size(); ++at)
-    distances[at % count] += std::fabs(result.outputs[at] - data.host().targets[at]) / rows;
+  const auto square = [](double x) { return exact::mul(x, x); };
+  const auto errors = meansOf([&](double truth, double output, size_t) { return square(truth - output); });
+  const auto distances =
+      meansOf([](double truth, double output, size_t) { return std::fabs(truth - output); });
+  const auto means = meansOf([](double truth, double, size_t) { return truth; });
+  const auto variances = meansOf([&](double truth, double, size_t i) { return square(truth - means[i]); });
 
   double meanSquare = 0;
   int varying = 0;
-  result.score.mae = 0;
+  result.score.mae = result.score.r2 = 0;
   for (int i = 0; i < count; ++i) {
     const double mae = exact::mul(distances[i], model.preprocessing.targets.divisors[i]);
     result.score.mae += mae / count;
@@ -188,11 +249,26 @@ void scoreTargets(const Model& model, DeviceData& data, Evaluation& result) {
     result.targets.push_back({rmse, constant ? NAN : 1 - errors[i] / variances[i], mae});
     result.score.loss += errors[i] / count;
     varying += int(!constant);
-    result.r2 += constant ? 0 : result.targets.back().r2;
+    result.score.r2 += constant ? 0 : result.targets.back().r2;
     meanSquare += exact::mul(rmse, rmse) / count;
   }
+  if (model.recipe.loss != Loss::kMse) result.score.loss = sumOf(data.device().threads(), losses) / total;
   result.score.metric = std::sqrt(meanSquare);
-  result.r2 = varying > 0 ? result.r2 / varying : NAN;
+  result.score.r2 = varying > 0 ? result.score.r2 / varying : NAN;
+}
+
+// The constant with the least Huber loss, by steps of gradient descent from a guess.
+double huberCentre(const WeightedValues& targets, double centre) {
+  for (int step = 0; step < 20; ++step) {
+    double pull = 0;
+    double total = 0;
+    for (const auto& [target, weight] : targets) {
+      pull += exact::mul(weight, std::clamp(target - centre, -1.0, 1.0));
+      total += weight;
+    }
+    centre += pull / total;
+  }
+  return centre;
 }
 
 void classify(Device& device, const OutputPiece& piece, int classes, const PredictRequest& request,
@@ -230,16 +306,40 @@ std::vector<double> rowLosses(ThreadPool& threads, Loss loss, const Dataset& dat
   return losses;
 }
 
+double weightedQuantile(WeightedValues values, double level) {
+  std::sort(values.begin(), values.end());
+  double total = 0;
+  for (const auto& [value, weight] : values) total += weight;
+  double below = 0;
+  for (const auto& [value, weight] : values) {
+    below += weight;
+    if (below >= exact::mul(level, total)) return value;
+  }
+  return values.back().first;
+}
+
 std::vector<double> baseRateOutputs(const Dataset& data, Loss loss, int outputs) {
   constexpr double kLeastRows = 0.5;  // stands for none, whose logarithm is infinite
-  std::vector<double> sums(outputs);
-  for (const int label : data.labels) sums[label] += data.classWeights.empty() ? 1 : data.classWeights[label];
-  for (size_t at = 0; at < data.targets.size(); ++at) sums[at % outputs] += data.targets[at];
-  for (double& sum : sums) {
-    const double against = loss == Loss::kBce ? std::max(data.rows - sum, kLeastRows) : data.rows;
-    sum = loss == Loss::kMse ? sum / data.rows : exact::log(std::max(sum, kLeastRows) / against);
+  std::vector<double> best(outputs);
+  if (targetScaleOf(loss) == TargetScale::kRobust) {
+    for (int output = 0; output < outputs; ++output) {
+      WeightedValues targets(data.rows);
+      for (int row = 0; row < data.rows; ++row)
+        targets[row] = {data.targets[size_t(row) * outputs + output], data.weightOf(row)};
+      best[output] = weightedQuantile(targets, loss == Loss::kQuantile ? data.quantiles[output] : 0.5);
+      if (loss == Loss::kHuber) best[output] = huberCentre(targets, best[output]);
+    }
+    return best;
   }
-  return sums;
+  for (size_t row = 0; row < data.labels.size(); ++row) best[data.labels[row]] += data.lossWeightOf(int(row));
+  for (size_t at = 0; at < data.targets.size(); ++at)
+    best[at % outputs] += exact::mul(data.weightOf(int(at / outputs)), data.targets[at]);
+  const double total = totalWeight(data);
+  for (double& sum : best) {
+    const double against = loss == Loss::kBce ? std::max(total - sum, kLeastRows) : total;
+    sum = loss == Loss::kMse ? sum / total : exact::log(std::max(sum, kLeastRows) / against);
+  }
+  return best;
 }
 
 Confusion confusionOf(const Dataset& data, const std::vector<int>& predicted) {
@@ -249,20 +349,22 @@ Confusion confusionOf(const Dataset& data, const std::vector<int>& predicted) {
   return confusion;
 }
 
-std::vector<ClassFit> classFits(const Confusion& confusion, int classes) {
+std::vector<ClassFit> classFits(const Dataset& data, const std::vector<int>& predicted, int classes) {
+  const std::vector<int> labels = trueClasses(data);
   std::vector<int> rows(classes);
-  std::vector<int> predicted(classes);
-  std::vector<int> right(classes);
-  for (const auto& [cell, count] : confusion) {
-    if (cell.first >= 0) rows[cell.first] += count;
-    predicted[cell.second] += count;
-    if (cell.first == cell.second) right[cell.first] = count;
+  std::vector<double> truly(classes), said(classes), right(classes);  // the weights of a class's rows
+  for (int row = 0; row < data.rows; ++row) {
+    said[predicted[row]] += data.weightOf(row);
+    if (labels[row] < 0) continue;
+    ++rows[labels[row]];
+    truly[labels[row]] += data.weightOf(row);
+    if (labels[row] == predicted[row]) right[labels[row]] += data.weightOf(row);
   }
   const auto share = [](double part, double whole) { return whole > 0 ? part / whole : 0; };
   std::vector<ClassFit> fits(classes);
   for (int i = 0; i < classes; ++i) {
-    fits[i] = {rows[i], share(right[i], predicted[i]), share(right[i], rows[i]),
-               share(2.0 * right[i], rows[i] + predicted[i])};
+    fits[i] = {rows[i], share(right[i], said[i]), share(right[i], truly[i]),
+               share(2 * right[i], truly[i] + said[i])};
   }
   return fits;
 }
@@ -270,6 +372,8 @@ std::vector<ClassFit> classFits(const Confusion& confusion, int classes) {
 void predict(const Model& model, DeviceData& rows, const PredictRequest& request,
              const std::function<void(const Answers&)>& take) {
   forEachPiece(model, rows, [&](OutputPiece piece) {
+    sortQuantiles(model, piece.values);
+    undoLink(model, piece.values);
     if (const std::optional<int> row = piece.overflowRow()) throw overflowError(request.source, *row);
     Answers answers{piece.firstRow, piece.rows, {}, {}};
     if (model.preprocessing.classifies()) {
@@ -277,15 +381,17 @@ void predict(const Model& model, DeviceData& rows, const PredictRequest& request
     } else if (model.preprocessing.isMultilabel()) {
       for (const double value : piece.values) answers.numbers.push_back(sigmoid(value));
     } else {
-      answers.numbers = inUsersUnits(model.preprocessing, std::move(piece.values));
+      answers.numbers =
+          inUsersUnits(model.preprocessing, std::move(piece.values), model.preprocessing.outputsPerTarget());
     }
     take(answers);
   });
 }
 
-std::vector<double> inUsersUnits(const Preprocessing& preprocessing, std::vector<double> values) {
+std::vector<double> inUsersUnits(const Preprocessing& preprocessing, std::vector<double> values,
+                                 int perTarget) {
   for (size_t i = 0; i < values.size(); ++i)
-    values[i] = preprocessing.unscale(int(i % preprocessing.outputs()), values[i]);
+    values[i] = preprocessing.unscale(int(i / perTarget % preprocessing.targetNames.size()), values[i]);
   return values;
 }
 

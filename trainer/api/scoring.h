@@ -37,16 +37,23 @@ struct Evaluation {
   std::vector<std::pair<double, bool>> chances;
   std::vector<Score> labels;  // for each yes-or-no label, without a loss
 
-  std::vector<double> outputs;     // regression: rows x targets, as the network gives them
+  // Regression, in the network's units: rows x targets. Of several quantiles, the one nearest the median.
+  std::vector<double> outputs, truths;
   std::vector<TargetFit> targets;  // one for each
-  double r2 = 0;                   // their mean
+  std::optional<double> coverage;  // the share of the targets between the lowest quantile and the highest
 };
 
+// A row counts by its weight in every score.
 Evaluation evaluate(const Model& model, DeviceData& rows);
 
-// The loss of each row, given its outputs.
+// The loss of each row, given its outputs, times its weight.
 std::vector<double> rowLosses(ThreadPool& threads, Loss loss, const Dataset& data,
                               const std::vector<double>& outputs);
+
+using WeightedValues = std::vector<std::pair<double, double>>;  // each value with its weight
+
+// The least value at or below which that share of the weight lies.
+double weightedQuantile(WeightedValues values, double level);
 
 // The outputs that fit these rows best without a look at their features.
 std::vector<double> baseRateOutputs(const Dataset& data, Loss loss, int outputs);
@@ -63,7 +70,7 @@ struct ClassFit {
   double f1;
 };
 
-std::vector<ClassFit> classFits(const Confusion& confusion, int classes);
+std::vector<ClassFit> classFits(const Dataset& data, const std::vector<int>& predicted, int classes);
 
 struct PredictRequest {
   std::string source = "the data";  // what messages call the rows
@@ -90,7 +97,8 @@ inline Error overflowError(const std::string& source, int row) {
       source, format("row %d makes the model overflow; its values are far beyond those trained on", row + 1));
 }
 
-// Rows x targets, from the network's units to the user's.
-std::vector<double> inUsersUnits(const Preprocessing& preprocessing, std::vector<double> values);
+// Rows x targets x `perTarget`, from the network's units to the user's.
+std::vector<double> inUsersUnits(const Preprocessing& preprocessing, std::vector<double> values,
+                                 int perTarget = 1);
 
 }  // namespace mlp

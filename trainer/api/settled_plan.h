@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "merge.h"
+#include "quantiles.h"
 #include "trials.h"
 
 namespace mlp {
@@ -20,11 +21,15 @@ class SettledPlan {
   SettledPlan(TrainingSetup& setup, const Plan& plan, const Callbacks& callbacks, Adjustments known = {},
               TrialJournal journal = {})
       : recipe(plan.recipe), adjustments(std::move(known)), network_(plan.network), given_(setup.train()) {
-    if (recipe.loss == Loss::kMse && recipe.epochs > 0) constants_ = constantTargets();
+    if (taskOf(recipe.loss) == Task::kRegress && recipe.loss != Loss::kPoisson && recipe.epochs > 0)
+      constants_ = constantTargets();
     const bool varies =
         constants_.empty() || std::count(constants_.begin(), constants_.end(), std::nullopt) > 0;
     if (plan.byTrials && varies)
       std::tie(recipe, adjustments) = Trials(setup, plan, callbacks, std::move(journal)).run();
+    if (plan.byTrials && varies && hasShifts() && recipe.members == 1 && !plan.init && recipe.epochs > 0 &&
+        adjustments.shrinkage < 1)
+      adjustments.shifts = quantileShifts(setup, network_, recipe, adjustments, scorer(), callbacks);
     if (adjustments.shrinkage > 0) scorer();
   }
 
@@ -46,6 +51,7 @@ class SettledPlan {
   void calibrate(HeldOutBlocks& held, const std::vector<std::vector<double>>& members) {
     if (!network_.bias || adjustments.shrinkage == 1) return;
     adjustments.shrinkage = std::max(adjustments.shrinkage, scorer().best(held, members).shrinkage);
+    if (hasShifts()) adjustments.shifts = quantileShifts(held, members, scorer(), adjustments.shrinkage);
   }
 
   // From an engine's weights to a model's.
@@ -57,6 +63,8 @@ class SettledPlan {
   }
 
  private:
+  bool hasShifts() const { return recipe.loss == Loss::kQuantile && network_.bias; }
+
   // For each target, its value if all the training rows have the same.
   std::vector<std::optional<double>> constantTargets() const {
     const std::vector<double>& targets = given_.host().targets;

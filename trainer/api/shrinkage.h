@@ -2,6 +2,7 @@
 #pragma once
 
 #include <numeric>
+#include <utility>
 #include <vector>
 
 #include "../engines/inference.h"
@@ -26,11 +27,15 @@ class ShrunkScorer {
     return networkOutputs(rows, network_, weights, Precision::kF32);
   }
 
-  std::vector<double> losses(DeviceData& rows, std::vector<double> outputs, double shrinkage) const {
+  std::vector<double> shrunk(std::vector<double> outputs, double shrinkage) const {
     for (size_t at = 0; at < outputs.size(); ++at)
       outputs[at] =
           exact::fma(1 - shrinkage, outputs[at], exact::mul(shrinkage, baseRate_[at % baseRate_.size()]));
-    return rowLosses(rows.device().threads(), loss_, rows.host(), outputs);
+    return outputs;
+  }
+
+  std::vector<double> losses(DeviceData& rows, std::vector<double> outputs, double shrinkage) const {
+    return rowLosses(rows.device().threads(), loss_, rows.host(), shrunk(std::move(outputs), shrinkage));
   }
 
   // The shrinkage with the least loss, and each held-out row's loss with that and with the base rate.

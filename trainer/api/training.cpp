@@ -18,14 +18,16 @@ namespace {
 
 double heldOutShare(const TrainRequest& request) {
   if (request.resume) return resuming::validationShare(*request.resume, request.validation);
-  const bool picksEpoch = request.settings.patience > 0 || request.settings.metric;
+  const bool picksEpoch =
+      request.settings.patience > 0 || request.settings.metric || request.settings.earlyStopping;
   return request.validation.value_or(picksEpoch && !request.settings.isBest() ? kDefaultValidation : 0);
 }
 
 // As in scikit-learn, each class gets the same weight in all, and the mean weight of a row is 1.
 void balanceClasses(TrainingData& data) {
   std::vector<double> weights(data.preprocessing.classNames.size());
-  for (const int label : data.train.labels) ++weights[label];
+  for (size_t row = 0; row < data.train.labels.size(); ++row)
+    weights[data.train.labels[row]] += data.train.weightOf(int(row));
   const auto present = double(weights.size() - size_t(std::count(weights.begin(), weights.end(), 0)));
   for (double& weight : weights) weight = weight > 0 ? data.train.rows / (present * weight) : 1;
   data.train.classWeights = data.validation.classWeights = weights;
@@ -33,7 +35,7 @@ void balanceClasses(TrainingData& data) {
 
 std::string dataSettings() {
   std::vector<std::string> names;
-  for (const char* key : {"target", "ignore", "categorical", "numeric", "scale", "transpose"})
+  for (const char* key : {"target", "ignore", "categorical", "numeric", "scale", "transpose", "quantiles"})
     names.push_back(setting(key));
   return joined(names, ", ") + " or " + setting("loss");
 }
@@ -42,6 +44,9 @@ std::string dataSettings() {
 TrainingData loadFor(const TrainRequest& request) {
   DataRequest wanted = request.data;
   wanted.task = request.settings.task();
+  wanted.targetScale = targetScaleOf(regressionLoss(request.settings));
+  if (!wanted.quantiles.empty() && request.settings.loss != Loss::kQuantile)
+    throw badUsage(setting("quantiles") + " is for " + setting("loss", "quantile"));
   wanted.rich = request.settings.isBest();
   wanted.validation = heldOutShare(request);
   wanted.forFolds = request.folds > 0;
@@ -51,6 +56,7 @@ TrainingData loadFor(const TrainRequest& request) {
   const SavedModel* start = request.resume ? request.resume.get() : request.settings.init.get();
   if (start != nullptr) wanted.modelInputs = start->file.model.network.inputs();
   if (start == nullptr || start->file.foreign) {
+    if (request.settings.loss == Loss::kQuantile && wanted.quantiles.empty()) wanted.quantiles = {0.5};
     const bool given = request.preprocessing && agreesWith(*request.preprocessing, wanted);
     return loadTrainingData(wanted, given ? &*request.preprocessing : nullptr);
   }
@@ -120,6 +126,9 @@ void checkSettings(const Settings& settings) {
   if (settings.isBest() && settings.init)
     throw badUsage(setting("recipe", "best") + " starts its members afresh, so it does not go with " +
                    setting("init"));
+  if (settings.isBest() && settings.optimizer == Optimizer::kLbfgs)
+    throw badUsage(setting("recipe", "best") + " trains its members by Adam, so it does not go with " +
+                   setting("optimizer", "lbfgs"));
   if (settings.classWeights > ClassWeights::kNone && settings.labelSmoothing > 0)
     throw badUsage(setting("class-weight") + " does not go with " + setting("label-smoothing"));
 }
@@ -161,6 +170,9 @@ TrainResult trainModel(const TrainRequest& request, const TrainCallbacks& callba
   if (request.folds > 0 && (request.resume || callbacks.onCheckpoint))
     throw badUsage(setting("folds") + " trains several models in turn, so it does not go with " +
                    setting("checkpoint") + " or " + setting("resume"));
+  if (request.settings.optimizer == Optimizer::kLbfgs && callbacks.onCheckpoint)
+    throw badUsage(setting("optimizer", "lbfgs") + " has no " + setting("checkpoint") +
+                   ", which would not hold the curvature that it has gathered");
   TrainingSetup setup(request);
   setup.describe(callbacks);
   if (request.settings.isBest() && setup.data().groups.count() < kFewestRowsToTry)
@@ -178,6 +190,12 @@ TrainResult trainModel(const TrainRequest& request, const TrainCallbacks& callba
   result.folds = std::move(validated.folds);
   if (result.run.divergence) return result;
 
+  if (result.run.ending == Ending::kDivergedLater) {
+    callbacks.note(
+        warning(format("training diverged in epoch %zu, and the model is that of epoch %d. Try a smaller ",
+                       result.run.epochs.size(), result.run.bestEpoch) +
+                setting("lr")));
+  }
   if (callbacks.onTrained) callbacks.onTrained(result.model);
   if (setup.data().validation.rows > 0) result.validation = evaluate(result.model, setup.validation());
   if (setup.data().test.rows > 0) result.test = evaluate(result.model, setup.test());
@@ -190,7 +208,7 @@ bool isFinished(const ModelFile& checkpoint) {
   const std::vector<Run>& runs = checkpoint.checkpoint->runs;
   return checkpoint.checkpoint->trials.isNull() && std::all_of(runs.begin(), runs.end(), [&](const Run& run) {
            const int epochs = int(run.epochs.size());
-           return epochs >= recipe.epochs ||
+           return epochs >= recipe.epochs || run.ending != Ending::kNone ||
                   (recipe.patience > 0 && epochs - run.bestEpoch >= recipe.patience);
          });
 }

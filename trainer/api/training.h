@@ -41,6 +41,8 @@ struct TrainResult {
   std::optional<Evaluation> validation;
   std::optional<Evaluation> test;
   std::vector<Evaluation> folds;
+  bool isRunsOwn =
+      false;  // the model's weights are the run's, unadjusted, so its optimiser's state suits them
 };
 
 TrainResult trainModel(const TrainRequest& request, const TrainCallbacks& callbacks = {});

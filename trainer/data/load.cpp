@@ -25,6 +25,13 @@ TrainingData loadFromMemory(const DataRequest& request, const Preprocessing* fit
   // The places stand for the classes while loading, so that no name can be taken for another, or for a gap.
   const std::vector<std::string> places =
       Preprocessing::bare(1, int(request.classes.size()), Task::kClassify).classNames;
+  if (places.size() > limits::kClasses)
+    throw badFile("y", format("has %zu classes, past the limit of %zu", places.size(), limits::kClasses));
+  for (size_t row = 0; row < source.labels->rows && !places.empty(); ++row) {
+    const double place = source.labels->at(row, 0);
+    if (!std::isnan(place) && !(place >= 0 && place < double(places.size()) && place == std::floor(place)))
+      throw badFile("y", format("must hold whole numbers from 0 to %zu, and no other", places.size() - 1));
+  }
   std::optional<Preprocessing> byPlace;
   if (fitted != nullptr && !places.empty()) {
     if (fitted->classNames != request.classes)
@@ -34,9 +41,6 @@ TrainingData loadFromMemory(const DataRequest& request, const Preprocessing* fit
   }
   TrainingData data = loading::loadSplits(std::move(source), request, fitted, notes);
   if (!places.empty()) {
-    if (data.preprocessing.classNames != places)
-      throw badFile("y",
-                    format("must hold each whole number from 0 to %zu, and no other", places.size() - 1));
     data.preprocessing.classNames = request.classes;
     data.preprocessing.classType = request.classType;
   }
@@ -65,7 +69,9 @@ TrainingData loadTrainingData(const DataRequest& request, const Preprocessing* f
         loading::readHeldOut(ownTest ? path : other.emplace(request.test, reading), request.testLabels, true);
     const std::string name = test.table.source;
     const auto policy = ownTest && !test.table.isArray() ? IfUnlabelled::kSkip : IfUnlabelled::kRefuse;
-    data.test = loading::applyTo(std::move(test), data.preprocessing, request, policy, reading.notes);
+    DataRequest forTest = request;
+    forTest.weight.clear();  // the preprocessing knows the column, and test rows may lack it
+    data.test = loading::applyTo(std::move(test), data.preprocessing, forTest, policy, reading.notes);
     if (data.test.rows > 0)
       data.notes.insert(data.notes.begin() + 1, name + ": " + counted(data.test.rows, "test row"));
   } else if (!request.testLabels.empty()) {
@@ -141,6 +147,7 @@ bool agreesWith(const Preprocessing& saved, const DataRequest& request) {
          ignored == std::vector(ignored.size(), ColumnRule::kIgnored) &&
          (request.scale == Scale::kAuto || request.scale == saved.scale) &&
          (!request.transpose || saved.transposeRows > 0) &&
+         (request.quantiles.empty() || request.quantiles == saved.quantiles) &&
          (request.task == Task::kAuto || request.task == saved.task);
 }
 
@@ -183,6 +190,7 @@ uint64_t fingerprint(const Dataset& data) {
   }
   for (const auto* values : {&data.offsets, &data.divisors, &data.targets}) add(*values);
   add(data.labels);
+  if (!data.rowWeights.empty()) add(data.rowWeights);
   return hash;
 }
 

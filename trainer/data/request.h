@@ -39,6 +39,11 @@ struct DataRequest {
   bool asIs = false;                   // no cell is too wild, and no unit or scale is wrong
   std::string classType{};             // of `classes`: see Preprocessing
   int threads = 0;                     // 0 for every core
+
+  std::string weight{};              // the column of the rows' weights, as typed
+  std::vector<double> rowWeights{};  // or those of `rows`
+  std::vector<double> quantiles{};   // to predict of each target
+  TargetScale targetScale = TargetScale::kStandard;
 };
 
 // The columns of DataRequest::keep, as the file has them.

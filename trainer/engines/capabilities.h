@@ -53,16 +53,22 @@ constexpr Capability kActivations[] = {
     {"tanh",                    {1, 1, 1, 1, 1, 0, 0, 0}},
     {"sigmoid",                 {1, 1, 1, 1, 1, 0, 0, 0}},
     {"GELU",                    {1, 1, 1, 1, 1, 0, 0, 0}},
+    {"identity activation",     {1, 1, 1, 0, 0, 0, 0, 0}},
 };
 constexpr Capability kLosses[] = {
     {"cross-entropy",           {1, 1, 1, 1, 1, 1, 1, 1}},
     {"squared error",           {1, 1, 1, 1, 1, 1, 1, 0}},
     {"Brier loss",              {1, 1, 1, 1, 1, 1, 1, 0}},
     {"binary cross-entropy",    {1, 1, 1, 1, 1, 1, 1, 0}},
+    {"absolute error",          {1, 1, 1, 0, 0, 0, 0, 0}},
+    {"Huber loss",              {1, 1, 1, 0, 0, 0, 0, 0}},
+    {"Poisson loss",            {1, 1, 1, 0, 0, 0, 0, 0}},
+    {"quantile loss",           {1, 1, 1, 0, 0, 0, 0, 0}},
 };
 constexpr Capability kOptimizers[] = {
     {"SGD",                     {1, 1, 1, 1, 1, 1, 1, 1}},
     {"AdamW",                   {1, 1, 1, 1, 1, 1, 0, 0}},
+    {"L-BFGS",                  {1, 1, 1, 0, 0, 0, 0, 0}},
 };
 constexpr Capability kNoBias
     {"layers without a bias",   {1, 1, 1, 1, 1, 1, 1, 1}};
@@ -76,6 +82,16 @@ constexpr Capability kWeightDecay
     {"weight decay",            {1, 1, 1, 1, 1, 1, 1, 1}};
 constexpr Capability kClipping
     {"gradient clipping",       {1, 1, 1, 1, 0, 0, 0, 0}};
+constexpr Capability kRowWeights
+    {"weights for rows",        {1, 1, 1, 0, 0, 0, 0, 0}};
+constexpr Capability kOneLogit
+    {"single logit",            {1, 1, 1, 0, 0, 0, 0, 0}};
+constexpr Capability kPenalty
+    {"L2 penalty",              {1, 1, 1, 0, 0, 0, 0, 0}};
+constexpr Capability kNesterov
+    {"Nesterov momentum",       {1, 1, 1, 0, 0, 0, 0, 0}};
+constexpr Capability kAdamConstants
+    {"other beta2 or epsilon",  {1, 1, 1, 0, 0, 0, 0, 0}};
 // clang-format on
 
 // The rows of an array above are in the order of its enum.
@@ -105,7 +121,8 @@ inline std::vector<Capability> needsOf(const Network& network, const Recipe& rec
   // common/step.h, and the rest concern only Trainer and its callers.
   const auto& [epochs, batch, loss, labelSmoothing, dropout, optimizer, learningRate, momentum, weightDecay,
                clipNorm, schedule, shuffle, patience, seed, precision, metric, classWeights, members,
-               heldOutAt, heldOutRows] = recipe;
+               heldOutAt, heldOutRows, convention, alpha, nesterov, beta2, epsilon, power, tolerance,
+               noChange, earlyStopping, evaluations, outputs, meanWeight, before] = recipe;
   std::vector<Capability> needs = needsOf(network);
   needs.insert(needs.end(), {of(precision, kPrecisions), of(loss, kLosses), of(optimizer, kOptimizers)});
   if (labelSmoothing != 0) needs.push_back(kSmoothing);
@@ -113,6 +130,10 @@ inline std::vector<Capability> needsOf(const Network& network, const Recipe& rec
   if (weightDecay != 0) needs.push_back(kWeightDecay);
   if (clipNorm != 0) needs.push_back(kClipping);
   if (classWeights != ClassWeights::kNone) needs.push_back(kClassWeights);
+  if (recipe.pinsFirstLogit()) needs.push_back(kOneLogit);
+  if (alpha != 0) needs.push_back(kPenalty);
+  if (nesterov) needs.push_back(kNesterov);
+  if (beta2 != kAdamBeta2 || epsilon != kAdamEpsilon) needs.push_back(kAdamConstants);
   return needs;
 }
 
@@ -127,8 +148,9 @@ inline std::optional<Capability> lackedBy(Variant variant, const std::vector<Cap
 inline std::optional<Capability> lackedBy(Variant variant, const Job& job) {
   // Every engine gets its features and targets through Dataset::readRow or DeviceData.
   const auto& [rows, features, cells, offsets, divisors, labels, targets, classWeights, oneHots, categories,
-               ofUnknownClass, sparse] = job.data.host();
+               ofUnknownClass, sparse, rowWeights, meanWeight, quantiles] = job.data.host();
   if (!classWeights.empty() && !capability::kClassWeights.servedBy(variant)) return capability::kClassWeights;
+  if (!rowWeights.empty() && !capability::kRowWeights.servedBy(variant)) return capability::kRowWeights;
   for (const Recipe& recipe : job.recipes) {
     if (const auto lacked = lackedBy(variant, needsOf(job.network, recipe))) return lacked;
   }
@@ -136,5 +158,17 @@ inline std::optional<Capability> lackedBy(Variant variant, const Job& job) {
 }
 
 inline bool serves(Variant variant, const Job& job) { return !lackedBy(variant, job); }
+
+// The kernels that fuse the loss with a product have only rowLoss. Any other loss takes StepOps::takeLoss.
+inline bool hasFusedLoss(const Job& job) {
+  return job.common().loss <= Loss::kBce && !job.common().pinsFirstLogit() &&
+         job.data.host().rowWeights.empty();
+}
+
+// Those that fuse the update have only sgdUpdate and the usual adamUpdate. Any other takes GradientApplier.
+inline bool hasFusedUpdate(const Recipe& recipe) {
+  return recipe.optimizer != Optimizer::kLbfgs && recipe.clipNorm == 0 && recipe.alpha == 0 &&
+         !recipe.nesterov && recipe.beta2 == kAdamBeta2 && recipe.epsilon == kAdamEpsilon;
+}
 
 }  // namespace mlp

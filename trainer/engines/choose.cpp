@@ -100,9 +100,7 @@ EnginePlan planPlain(EngineKind kind, const Job& job) {
           [kind](const Job& given) { return makeTextbookEngine(given, kind == EngineKind::kFused); }};
 }
 
-}  // namespace
-
-EnginePlan planEngine(EngineKind kind, const Job& job, const GpuInfo& gpu) {
+EnginePlan planSteps(EngineKind kind, const Job& job, const GpuInfo& gpu) {
   const bool hasGpu = gpu.multiprocessors > 0;
   if (job.common().precision == Precision::kF16 && !hasGpu)
     return {EngineKind::kAuto,
@@ -118,6 +116,18 @@ EnginePlan planEngine(EngineKind kind, const Job& job, const GpuInfo& gpu) {
     if (EnginePlan plan = planPlain(EngineKind::kFused, job); plan.start) return plan;
   }
   return planPlain(EngineKind::kSimd, job);
+}
+
+}  // namespace
+
+EnginePlan planEngine(EngineKind kind, const Job& job, const GpuInfo& gpu) {
+  if (job.common().optimizer != Optimizer::kLbfgs) return planSteps(kind, job, gpu);
+  // A GPU has only the textbook kernels for float64, and on L-BFGS's small pieces the CPU is quicker.
+  if (kind == EngineKind::kAuto && job.common().precision == Precision::kF64) kind = EngineKind::kSimd;
+  EnginePlan plan = planSteps(kind, gradientJob(job, 0), gpu);
+  if (plan.start)
+    plan.start = [start = plan.start](const Job& given) { return makeLbfgsEngine(given, start); };
+  return plan;
 }
 
 std::unique_ptr<Engine> makeEngine(EngineKind kind, const Job& job, const GpuInfo& gpu, const Note& note) {

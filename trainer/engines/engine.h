@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "../model/recipe.h"
+#include "../model/run.h"
 #include "common/device_data.h"
 #include "engine_kind.h"
 
@@ -14,7 +15,9 @@ namespace mlp {
 // Whether two recipes can share launches. The rest of their settings may differ.
 inline bool trainTogether(const Recipe& a, const Recipe& b) {
   return a.batch == b.batch && a.loss == b.loss && a.optimizer == b.optimizer && a.precision == b.precision &&
-         (a.clipNorm > 0) == (b.clipNorm > 0) && a.heldOutRows == b.heldOutRows;
+         (a.clipNorm > 0) == (b.clipNorm > 0) && a.heldOutRows == b.heldOutRows &&
+         a.convention == b.convention && (a.alpha > 0) == (b.alpha > 0) && a.nesterov == b.nesterov &&
+         a.beta2 == b.beta2 && a.epsilon == b.epsilon;
 }
 
 // Models of one shape, one for each recipe, on the same rows.
@@ -43,6 +46,12 @@ class Engine {
   virtual const char* variant() const = 0;  // which of its kernels run: docs/architecture.md has the names
   virtual void load(int model, const TrainingState& state) = 0;
   virtual TrainingState save(int model) = 0;
+
+  // Replaces the learning rate of a model's recipe.
+  virtual void setRate(int model, double rate) = 0;
+
+  // Whether the optimiser itself sees no use in more steps, which only L-BFGS ever does.
+  virtual Ending ending(int /*model*/) const { return Ending::kNone; }
 
   // Says that a model has finished, so its later losses and state do not matter.
   virtual void retire(int /*model*/) {}

@@ -12,6 +12,12 @@ namespace mlp {
 std::unique_ptr<Engine> makeTextbookEngine(const Job& job, bool fused);
 std::unique_ptr<Engine> makeSimdEngine(const Job& job);
 
+// L-BFGS for each of the job's models. `start` makes the engine for a model's gradientJob, an epoch of which
+// leaves the gradient over all the rows in the first moment.
+using EngineStart = std::function<std::unique_ptr<Engine>(const Job&)>;
+std::unique_ptr<Engine> makeLbfgsEngine(const Job& job, const EngineStart& start);
+Job gradientJob(const Job& job, int model);
+
 // The network's outputs for every row, rows x outputs, in float64 or else in float32.
 std::vector<double> simdOutputs(ThreadPool& threads, const Dataset& data, const Network& network,
                                 const std::vector<double>& weights, bool float64);
@@ -25,7 +31,7 @@ std::vector<double> graphOutputs(DeviceData& data, const Network& network, const
 struct PersistentPlan {
   int modelsAtOnce = 0;     // zero if the job does not fit
   double microseconds = 0;  // an estimate for a step: of all the models, or in float16 of one
-  std::function<std::unique_ptr<Engine>(const Job&)> start;
+  EngineStart start;
 };
 
 PersistentPlan planGeneric(const Job& job, const GpuInfo& gpu);

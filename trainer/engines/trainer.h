@@ -18,6 +18,7 @@
 #include "base/console.h"
 #include "divergence.h"
 #include "engine.h"
+#include "progress.h"
 
 namespace mlp {
 
@@ -37,12 +38,6 @@ struct TrainingHooks {
   // Called about once a second, at the end, and on being stopped.
   std::function<void(const std::vector<Run>&)> checkpoint;
 };
-
-// Early stopping keeps the epoch for which this is lowest. NaN is the worst.
-inline double badness(const Score& score, Metric metric) {
-  const double values[] = {score.loss, -score.metric, score.loss, -score.auc, score.metric, score.mae};
-  return std::isnan(values[int(metric)]) ? HUGE_VAL : values[int(metric)];
-}
 
 struct Training {
   std::vector<Run> runs;  // one for each model; look at `divergence` first
@@ -66,11 +61,14 @@ class Trainer {
     for (int model = 0; model < job.models(); ++model) {
       const Recipe& recipe = job.recipes[model];
       if (model == int(result_.runs.size())) {
-        result_.runs.emplace_back(TrainingState{initialWeights(job.network, recipe.seed), {}, {}});
+        result_.runs.emplace_back(TrainingState{initialWeights(job.network, recipe), {}, {}});
       }
       Run& run = result_.runs[model];
       if (run.watch.weightScale == 0)
         run.watch.weightScale = std::max(1.0, largestMagnitude(run.state.weights));
+      if (run.step == 0 && recipe.alpha != 0)
+        run.squaredWeights = squaredWeights(job.network, run.state.weights);
+      if (run.plateau.rateCuts > 0) engine.setRate(model, adaptedRate(recipe, run.plateau));
       engine.load(model, std::exchange(run.state, {}));
       active_.push_back(model);
       lastStep_ = std::max(lastStep_, recipe.totalSteps(job.rows()));
@@ -106,12 +104,19 @@ class Trainer {
     return hooks_.validate && (job_.recipes[model].patience > 0 || !hooks_.validateOnlyForPatience);
   }
 
+  // Whether the end of each epoch may change the model's course, or needs its weights.
+  bool pausesAtEpochs(int model) const {
+    const Recipe& recipe = job_.recipes[model];
+    return validates(model) || watchesProgress(recipe) || recipe.alpha != 0 ||
+           recipe.optimizer == Optimizer::kLbfgs;
+  }
+
   // The next step after which some model's weights are needed here.
   int64_t nextStop() const {
     int64_t stop = lastStep_;
     for (const int model : active_) {
-      stop = std::min(stop, validates(model) ? roundUp(step_ + 1, job_.stepsPerEpoch())
-                                             : job_.recipes[model].totalSteps(job_.rows()));
+      stop = std::min(stop, pausesAtEpochs(model) ? roundUp(step_ + 1, job_.stepsPerEpoch())
+                                                  : job_.recipes[model].totalSteps(job_.rows()));
     }
     return stop;
   }
@@ -129,7 +134,7 @@ class Trainer {
     double lowest = HUGE_VAL;
     for (const int model : active_) {
       const double* own = losses.data() + size_t(model) * count;
-      for (int i = 0; i < count && !result_.runs[model].divergence; ++i) record(model, own[i]);
+      for (int i = 0; i < count && !hasEnded(result_.runs[model]); ++i) record(model, own[i]);
       lowest = std::min(lowest, own[count - 1]);
     }
     const double fraction = double(result_.steps) / double(lastStep_ - step_ + result_.steps);
@@ -142,15 +147,37 @@ class Trainer {
     const int rowsLeft = job_.rows() - int(run.step % job_.stepsPerEpoch()) * job_.batch();
     run.divergence = watchLoss(run.watch, ++run.step, loss, largestTarget_);
     run.epochLossSum = exact::fma(loss, double(std::min(rowsLeft, job_.batch())), run.epochLossSum);
-    if (run.divergence || rowsLeft > job_.batch()) return;
-    run.epochs.push_back({std::exchange(run.epochLossSum, 0) / job_.rows(), std::nullopt});
-    if (validates(model)) validate(model);
+    if (run.divergence && job_.recipes[model].earlyStopping && run.bestEpoch > 0) {
+      run.divergence.reset();  // the best epoch's weights are still good
+      run.ending = Ending::kDivergedLater;
+      run.epochs.push_back({NAN, Score{NAN, NAN}});
+    }
+    if (!hasEnded(run) && rowsLeft <= job_.batch()) endEpoch(model);
+  }
+
+  static bool hasEnded(const Run& run) { return run.divergence || run.ending != Ending::kNone; }
+
+  void endEpoch(int model) {
+    Run& run = result_.runs[model];
+    const Recipe& recipe = job_.recipes[model];
+    double loss = exact::mul(std::exchange(run.epochLossSum, 0) / job_.rows(), recipe.lossScale());
+    std::vector<double> weights;
+    if (validates(model) || recipe.alpha != 0) weights = engine_.save(model).weights;
+    if (recipe.alpha != 0) {
+      const double atStart = std::exchange(run.squaredWeights, squaredWeights(job_.network, weights));
+      loss += meanPenalty(recipe, job_.rows(), atStart, run.squaredWeights);
+    }
+    run.epochs.push_back({loss, std::nullopt});
+    if (validates(model)) validate(model, std::move(weights));
+    run.ending = engine_.ending(model);
+    const int cuts = run.plateau.rateCuts;
+    if (watchesProgress(recipe)) watchProgress(recipe, run);
+    if (run.plateau.rateCuts > cuts) engine_.setRate(model, adaptedRate(recipe, run.plateau));
     if (hooks_.onEpoch) hooks_.onEpoch(model, run);
   }
 
-  void validate(int model) {
+  void validate(int model, std::vector<double> weights) {
     Run& run = result_.runs[model];
-    std::vector<double> weights = engine_.save(model).weights;
     const Score score = hooks_.validate(model, weights);
     run.epochs.back().validation = score;
     const Recipe& recipe = job_.recipes[model];
@@ -170,7 +197,7 @@ class Trainer {
     const Recipe& recipe = job_.recipes[model];
     const bool stalled =
         validates(model) && recipe.patience > 0 && int(run.epochs.size()) - run.bestEpoch >= recipe.patience;
-    return run.divergence || stalled || run.step >= recipe.totalSteps(job_.rows());
+    return hasEnded(run) || stalled || run.step >= recipe.totalSteps(job_.rows());
   }
 
   // Takes the state of the models that have just finished. The engine may go on stepping them, unseen.
@@ -182,6 +209,7 @@ class Trainer {
       }
       Run& run = result_.runs[model];
       run.state = engine_.save(model);
+      if (run.ending == Ending::kDivergedLater) run.state = {run.bestWeights, {}, {}};
       if (!run.divergence) run.divergence = watchWeights(run);
       engine_.retire(model);
       if (hooks_.onFinish) hooks_.onFinish(model, std::move(run));

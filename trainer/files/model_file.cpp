@@ -1,6 +1,7 @@
 // Writes and reads models and checkpoints.
 #include "model_file.h"
 
+#include <climits>
 #include <utility>
 
 #include "base/files.h"
@@ -24,7 +25,7 @@ Json positionJson(const Run& run) {
   for (const EpochRecord& epoch : run.epochs) {
     const Score score = epoch.validation.value_or(Score());
     epochs.push(epoch.validation ? Json::array({epoch.trainLoss, score.loss, score.metric, score.auc,
-                                                score.averagePrecision, score.mae})
+                                                score.averagePrecision, score.mae, score.r2})
                                  : Json::array({epoch.trainLoss}));
   }
   return Json::object({{"step", run.step},
@@ -33,6 +34,9 @@ Json positionJson(const Run& run) {
                        {"loss_scale", run.watch.lossScale},
                        {"weight_scale", run.watch.weightScale},
                        {"high_steps", run.watch.highSteps},
+                       {"plateau", Json::array({run.plateau.best, run.plateau.stalls, run.plateau.rateCuts})},
+                       {"ending", kEndingNames[int(run.ending)]},
+                       {"squared_weights", run.squaredWeights},
                        {"epochs", std::move(epochs)}});
 }
 
@@ -42,6 +46,10 @@ Json checkpointJson(const Checkpoint& checkpoint) {
   json.set("gains", checkpoint.adjustments.gains).set("shrinkage", checkpoint.adjustments.shrinkage);
   json.set("compared", checkpoint.compared);
   if (!checkpoint.trials.isNull()) json.set("trials", checkpoint.trials);
+  if (!checkpoint.adjustments.shifts.empty()) json.set("shifts", checkpoint.adjustments.shifts);
+  if (const Elapsed& elapsed = checkpoint.elapsed; elapsed.epochs > 0)
+    json.set("elapsed",
+             Json::object({{"steps", elapsed.steps}, {"rows", elapsed.rows}, {"epochs", elapsed.epochs}}));
   Json others = Json::array();
   for (size_t member = 1; member < checkpoint.runs.size(); ++member)
     others.push(positionJson(checkpoint.runs[member]));
@@ -53,18 +61,27 @@ Run readRun(const Safetensors& file, const Model& model, const Json& position, c
   for (const Json& epoch : position.at("epochs").items()) {
     std::vector<double> numbers;
     for (const Json& number : epoch.items()) numbers.push_back(number.asNumberOrNan());
-    if (numbers.size() != 1 && numbers.size() != 3 && numbers.size() != 6)
+    if (numbers.size() != 1 && numbers.size() != 3 && numbers.size() != 6 && numbers.size() != 7)
       throw badUsage("the record of an epoch is damaged");
     run.epochs.push_back({numbers[0], std::nullopt});
     if (numbers.size() == 1) continue;
-    numbers.resize(6, NAN);
-    run.epochs.back().validation = Score{numbers[1], numbers[2], numbers[3], numbers[4], numbers[5]};
+    numbers.resize(7, NAN);
+    run.epochs.back().validation =
+        Score{numbers[1], numbers[2], numbers[3], numbers[4], numbers[5], numbers[6]};
   }
   run.step = position.at("step").asInteger<int64_t>(0);
   run.epochLossSum = position.at("epoch_loss_sum").asNumberOrNan();
   run.bestEpoch = position.at("best_epoch").asInteger(0, int(run.epochs.size()));
   run.watch = {position.at("loss_scale").asNumber(), position.at("weight_scale").asNumber(),
                position.at("high_steps").asInteger(0, 1000)};
+  if (const Json* plateau = position.find("plateau")) {
+    const Json::Array& parts = plateau->items();
+    if (parts.size() != 3) throw badUsage("the record of its progress is damaged");
+    run.plateau = {parts[0].isNull() ? HUGE_VAL : parts[0].asNumber(), parts[1].asInteger(0, INT_MAX - 1),
+                   parts[2].asInteger(0, 1000)};
+    run.ending = enumFromJson<Ending>(position, "ending", kEndingNames);
+    run.squaredWeights = position.at("squared_weights").asNumberOrNan();
+  }
   const auto load = [&](const char* prefix) {
     return loadParameters(file, model.network, sequentialNames(model.network, member + prefix));
   };
@@ -84,6 +101,16 @@ Checkpoint readCheckpoint(const Safetensors& file, const Model& model, const Jso
   }
   if (const Json* trials = json.find("trials")) checkpoint.trials = *trials;
   if (const Json* compared = json.find("compared")) checkpoint.compared = compared->asList<int>();
+  if (const Json* shifts = json.find("shifts")) {
+    checkpoint.adjustments.shifts = shifts->asList<double>();
+    if (int(shifts->items().size()) != model.network.outputs()) throw badUsage("it miscounts its shifts");
+  }
+  if (const Json* elapsed = json.find("elapsed")) {
+    constexpr int64_t kMost = int64_t(1) << 53;
+    checkpoint.elapsed = {elapsed->at("steps").asInteger<int64_t>(0, kMost),
+                          elapsed->at("rows").asInteger<int64_t>(0, kMost),
+                          elapsed->at("epochs").asInteger(0, 1 << 30)};
+  }
   const std::vector<ColumnRule>& rules = model.preprocessing.columns;
   for (const int column : checkpoint.compared) {
     if (size_t(column) >= rules.size()) throw badUsage("it compares a column that it does not have");
@@ -186,9 +213,11 @@ ModelFile parseModelFile(std::string_view bytes) {
            {}};
   if (model.preprocessing.features() != model.network.inputs() ||
       model.preprocessing.outputs() != model.network.outputs() ||
-      model.preprocessing.task != taskOf(model.recipe.loss)) {
+      model.preprocessing.task != taskOf(model.recipe.loss) ||
+      model.preprocessing.quantiles.empty() == (model.recipe.loss == Loss::kQuantile)) {
     throw badUsage("its preprocessing does not fit its network and loss");
   }
+  model.recipe.outputs = model.network.outputs();
   model.weights = loadParameters(file, model.network, sequentialNames(model.network));
   if (file.metadata.find("checkpoint") != nullptr)
     read.checkpoint = model_file::readCheckpoint(file, model, section("checkpoint"));

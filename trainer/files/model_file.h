@@ -13,7 +13,13 @@
 namespace mlp {
 
 inline Task taskOf(Loss loss) {
-  return loss == Loss::kMse ? Task::kRegress : loss == Loss::kBce ? Task::kMultilabel : Task::kClassify;
+  if (loss == Loss::kCrossEntropy || loss == Loss::kBrier) return Task::kClassify;
+  return loss == Loss::kBce ? Task::kMultilabel : Task::kRegress;
+}
+
+inline TargetScale targetScaleOf(Loss loss) {
+  if (loss == Loss::kMae || loss == Loss::kHuber || loss == Loss::kQuantile) return TargetScale::kRobust;
+  return loss == Loss::kPoisson ? TargetScale::kCounts : TargetScale::kStandard;
 }
 
 struct Model {
@@ -25,8 +31,9 @@ struct Model {
 
 // What trials on held-out rows added to a recipe: see api/trials.h.
 struct Adjustments {
-  std::vector<double> gains;  // powers of two that the features are trained at; empty for ones
-  double shrinkage = 0;       // how far the finished outputs move towards the base rate, from 0 to 1
+  std::vector<double> gains;     // powers of two that the features are trained at; empty for ones
+  double shrinkage = 0;          // how far the finished outputs move towards the base rate, from 0 to 1
+  std::vector<double> shifts{};  // of each quantile's output after that: see api/quantiles.h. Empty for zeros
 };
 
 // What a checkpoint holds besides its model, which is the first run's. That model's divisors include the
@@ -38,6 +45,7 @@ struct Checkpoint {
   std::string fingerprint;      // of the training and validation rows
   std::vector<int> compared{};  // as in TrainingData
   Json trials{};                // null once the trials are over: see api/trial_journal.h
+  Elapsed elapsed{};            // only where it holds a finished model, for training to go on with new rows
 };
 
 struct ModelFile {

@@ -178,6 +178,8 @@ inline Json preprocessingJson(const Preprocessing& fitted) {
   json.set("inputs", stored::scalingToJson(fitted.inputs)).set("target_names", fitted.targetNames);
   if (!fitted.targetUnits.empty()) json.set("target_units", fitted.targetUnits);
   if (!fitted.classType.empty()) json.set("class_type", fitted.classType);
+  if (!fitted.quantiles.empty()) json.set("quantiles", fitted.quantiles);
+  if (fitted.weightColumn) json.set("weight_column", *fitted.weightColumn);
   return fitted.classifies() ? json.set("classes", fitted.classNames)
                              : json.set("targets", stored::scalingToJson(fitted.targets));
 }
@@ -220,6 +222,12 @@ inline Preprocessing preprocessingFromJson(const Json& json) {
     require(std::none_of(read.columns.begin(), read.columns.end(), rich), "transposes a table");
     read.transposeRows = sides[0];
     read.transposeColumns = sides[1];
+  }
+  if (const Json* column = json.find("weight_column"))
+    read.weightColumn = column->asInteger<size_t>(0, read.columns.size() - 1);
+  if (const Json* levels = json.find("quantiles")) {
+    read.quantiles = levels->asList<double>();
+    require(read.regresses() && areQuantiles(read.quantiles), "has impossible quantiles");
   }
   if (read.classifies()) {
     read.classNames = json.at("classes").asList<std::string>();

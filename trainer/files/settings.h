@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <string>
+#include <utility>
 
 #include "base/json.h"
 #include "../model/recipe.h"
@@ -10,14 +11,18 @@
 namespace mlp {
 
 // Each in its enumeration's order.
-constexpr const char* kActivationNames[] = {"relu", "tanh", "sigmoid", "gelu"};
-constexpr const char* kLossNames[] = {"cross-entropy", "mse", "brier", "bce"};
+constexpr const char* kActivationNames[] = {"relu", "tanh", "sigmoid", "gelu", "identity"};
+constexpr const char* kLossNames[] = {"cross-entropy", "mse",   "brier",   "bce",
+                                      "mae",           "huber", "poisson", "quantile"};
 constexpr const char* kClassWeightNames[] = {"none", "balanced", "given"};
-constexpr const char* kMetricNames[] = {"auto", "accuracy", "loss", "auc", "rmse", "mae"};
-constexpr const char* kOptimizerNames[] = {"sgd", "adamw"};
-constexpr const char* kScheduleNames[] = {"constant", "cosine"};
+constexpr const char* kMetricNames[] = {"auto", "accuracy", "loss", "auc", "rmse", "mae", "r2"};
+constexpr const char* kOptimizerNames[] = {"sgd", "adamw", "lbfgs"};
+constexpr const char* kConventionNames[] = {"pytorch", "scikit-learn"};
+constexpr const char* kScheduleNames[] = {"constant", "cosine", "invscaling", "adaptive"};
 constexpr const char* kShuffleNames[] = {"epoch", "once", "never"};
 constexpr const char* kPrecisionNames[] = {"f32", "f64", "f16"};
+
+constexpr const char* kEndingNames[] = {"none", "converged", "evaluations", "diverged"};
 
 constexpr int kMostLayers = 64;
 constexpr int kWidestLayer = 1 << 20;
@@ -56,7 +61,13 @@ inline Network networkFromJson(const Json& json) {
   return network;
 }
 
-// A key is its flag's name, with _ for -. The last three are there only if they are used.
+constexpr std::pair<const char*, double Recipe::*> kOptionalNumbers[] = {{"alpha", &Recipe::alpha},
+                                                                         {"beta2", &Recipe::beta2},
+                                                                         {"epsilon", &Recipe::epsilon},
+                                                                         {"power", &Recipe::power},
+                                                                         {"tol", &Recipe::tolerance}};
+
+// A key is its flag's name, with _ for -. Those after `precision` are there only if they are used.
 inline Json recipeJson(const Recipe& recipe) {
   Json json = Json::object({{"epochs", recipe.epochs},
                             {"batch", recipe.batch},
@@ -77,6 +88,19 @@ inline Json recipeJson(const Recipe& recipe) {
   if (recipe.classWeights != ClassWeights::kNone)
     json.set("class_weight", kClassWeightNames[int(recipe.classWeights)]);
   if (recipe.members > 1) json.set("members", recipe.members);
+  const Recipe usual;
+  if (recipe.convention != usual.convention) {
+    json.set("convention", kConventionNames[int(recipe.convention)]);
+    if (recipe.optimizer == Optimizer::kAdamW && recipe.weightDecay == 0) json.set("optimizer", "adam");
+    if (recipe.optimizer == Optimizer::kSgd) json.set("nesterov", recipe.nesterov);
+  }
+  if (recipe.nesterov) json.set("nesterov", true);
+  for (const auto& [key, field] : kOptionalNumbers) {
+    if (recipe.*field != usual.*field) json.set(key, recipe.*field);
+  }
+  if (recipe.earlyStopping) json.set("early_stopping", true);
+  if (recipe.noChange != usual.noChange) json.set("no_change", recipe.noChange);
+  if (recipe.evaluations != usual.evaluations) json.set("evaluations", recipe.evaluations);
   return json;
 }
 
@@ -92,7 +116,9 @@ inline Recipe recipeFromJson(const Json& json) {
   recipe.loss = enumFromJson<Loss>(json, "loss", kLossNames);
   recipe.labelSmoothing = number("label_smoothing", 1 + 0x1p-52);
   recipe.dropout = number("dropout", 1);
-  recipe.optimizer = enumFromJson<Optimizer>(json, "optimizer", kOptimizerNames);
+  recipe.optimizer = json.at("optimizer").asString() == "adam"
+                         ? Optimizer::kAdamW
+                         : enumFromJson<Optimizer>(json, "optimizer", kOptimizerNames);
   recipe.learningRate = number("lr", HUGE_VAL);
   recipe.momentum = number("momentum", 1);
   recipe.weightDecay = number("weight_decay", HUGE_VAL);
@@ -106,6 +132,15 @@ inline Recipe recipeFromJson(const Json& json) {
   if (json.find("class_weight") != nullptr)
     recipe.classWeights = enumFromJson<ClassWeights>(json, "class_weight", kClassWeightNames);
   if (const Json* members = json.find("members")) recipe.members = members->asInteger(1, 1000);
+  if (json.find("convention") != nullptr)
+    recipe.convention = enumFromJson<Convention>(json, "convention", kConventionNames);
+  for (const auto& [key, field] : kOptionalNumbers) {
+    if (json.find(key) != nullptr) recipe.*field = number(key, field == &Recipe::beta2 ? 1 : HUGE_VAL);
+  }
+  if (const Json* nesterov = json.find("nesterov")) recipe.nesterov = nesterov->asBool();
+  if (const Json* stops = json.find("early_stopping")) recipe.earlyStopping = stops->asBool();
+  if (const Json* epochs = json.find("no_change")) recipe.noChange = epochs->asInteger(0, kMostEpochs);
+  if (const Json* most = json.find("evaluations")) recipe.evaluations = most->asInteger(1);
   return recipe;
 }
 

@@ -28,13 +28,21 @@ struct mlp_settings : mlp::LibrarySettings {
   std::vector<double> classWeights;
   mlp_progress progress = nullptr;
   void* context = nullptr;
+  std::vector<double> rowWeights;
+  std::shared_ptr<const mlp::SavedModel> start;
+  mlp::Sequel sequel = mlp::Sequel::kNone;
+  mlp_epoch onEpoch = nullptr;
+  void* epochContext = nullptr;
 };
 
 struct mlp_model {
   mlp::Model model;
   std::string json;
-  mutable std::once_flag serialised{};
-  mutable std::string bytes{};
+  bool foreign = false;
+  std::optional<mlp::Checkpoint> state{};  // of its optimiser, for training to go on from
+  std::vector<std::string> outputNames = model.preprocessing.outputNames();
+  mutable std::once_flag serialised[2]{};  // these two: without that state, and with it
+  mutable std::string bytes[2]{};
 };
 
 namespace {
@@ -132,6 +140,9 @@ Request trainRequest(const mlp_settings& given) {
   Settings& settings = request.settings;
   if (!request.init.empty())
     settings.init = std::make_shared<const SavedModel>(SavedModel{request.init, readModelFile(request.init)});
+  if (given.start) settings.init = given.start;
+  settings.sequel = given.sequel;
+  request.data.rowWeights = given.rowWeights;
   if (!given.classes.empty() && !settings.loss) settings.loss = Loss::kCrossEntropy;
   if (!given.classes.empty() && settings.task() != Task::kClassify)
     throw badUsage(setting("loss", kLossNames[int(*settings.loss)]) + " is not for classes");
@@ -140,6 +151,30 @@ Request trainRequest(const mlp_settings& given) {
   request.data.classes = given.classes;
   request.data.classType = given.classType;
   return request;
+}
+
+// What a later run needs, beside the weights, to go on from this one.
+std::optional<Checkpoint> stateAfter(TrainResult& result) {
+  const Recipe& recipe = result.model.recipe;
+  Run& run = result.run;
+  if (!result.isRunsOwn || run.epochs.empty() || recipe.optimizer == Optimizer::kLbfgs) return std::nullopt;
+  const int epochs = int(run.epochs.size());
+  Checkpoint state;
+  state.elapsed = {recipe.before.steps + run.step, recipe.before.rows + int64_t(epochs) * result.rows,
+                   (recipe.before.epochs + epochs) % (1 << 30)};
+  state.runs.emplace_back(std::move(run.state)).plateau = run.plateau;
+  state.runs.front().state.weights = result.model.weights;
+  return state;
+}
+
+mlp_status toBytes(const mlp_model* model, bool withState, const void** bytes, size_t* size) {
+  return guarded({model, bytes, size}, [&] {
+    const Checkpoint* state = withState && model->state ? &*model->state : nullptr;
+    std::string& held = model->bytes[int(withState)];
+    std::call_once(model->serialised[int(withState)], [&] { held = modelBytes(model->model, state); });
+    *bytes = held.data();
+    *size = held.size();
+  });
 }
 
 LoadedRows rowsFor(const mlp_model& model, const mlp_table& features, DataRequest request, size_t width,
@@ -246,6 +281,28 @@ mlp_status mlp_settings_set_progress(mlp_settings* settings, mlp_progress progre
   });
 }
 
+mlp_status mlp_settings_set_epoch_callback(mlp_settings* settings, mlp_epoch callback, void* context) {
+  return guarded({settings}, [&] {
+    settings->onEpoch = callback;
+    settings->epochContext = context;
+  });
+}
+
+mlp_status mlp_settings_set_row_weights(mlp_settings* settings, const double* weights, size_t count) {
+  return guarded({settings, weights}, [&] { settings->rowWeights.assign(weights, weights + count); });
+}
+
+mlp_status mlp_settings_set_start(mlp_settings* settings, const mlp_model* model, mlp_sequel sequel) {
+  return guarded({settings}, [&] {
+    if (unsigned(sequel) > MLP_PARTIAL_FIT) throw badUsage("the sequel is not one of mlp_sequel");
+    settings->sequel = Sequel(sequel);
+    settings->start = nullptr;
+    if (model == nullptr) return;
+    settings->start = std::make_shared<const SavedModel>(
+        SavedModel{"the earlier model", {model->model, model->foreign, model->state}});
+  });
+}
+
 void mlp_settings_free(mlp_settings* settings) { delete settings; }
 
 mlp_status mlp_train(const mlp_table* features, const mlp_table* targets, const mlp_settings* settings,
@@ -268,6 +325,13 @@ mlp_status mlp_train(const mlp_table* features, const mlp_table* targets, const 
           given.progress(given.context, task.c_str(), fraction, detail.c_str()) != 0)
         cancelled = true;
     };
+    if (given.onEpoch != nullptr) {
+      callbacks.onEpoch = [&](const Model& now, const Run& run) {
+        const EpochRecord& last = run.epochs.back();
+        given.onEpoch(given.epochContext, int(run.epochs.size()), last.trainLoss,
+                      last.validation ? valueOf(*last.validation, now.recipe.metric) : NAN);
+      };
+    }
     const auto stopIfCancelled = [&] {
       if (cancelled) throw Error(Fault::kInterrupted, "cancelled");
     };
@@ -279,7 +343,9 @@ mlp_status mlp_train(const mlp_table* features, const mlp_table* targets, const 
     stopIfCancelled();
     if (result.run.divergence) throw diverged(result);
     Json json = trainingJson(result);
+    std::optional<Checkpoint> state = stateAfter(result);
     *model = newModel(std::move(result.model), std::move(json));
+    (*model)->state = std::move(state);
     message = notes;
   });
 }
@@ -324,8 +390,7 @@ size_t mlp_model_inputs(const mlp_model* model) {
 
 const char* mlp_model_output_name(const mlp_model* model, size_t output) {
   if (output >= mlp_model_outputs(model)) return nullptr;
-  const Preprocessing& fitted = model->model.preprocessing;
-  return (fitted.classifies() ? fitted.classNames : fitted.targetNames)[output].c_str();
+  return model->outputNames[output].c_str();
 }
 
 const char* mlp_model_json(const mlp_model* model) {
@@ -347,21 +412,26 @@ mlp_status mlp_model_load(const char* path, mlp_model** model) {
               " holds only weights, so ReLU and unscaled columns are assumed. To say otherwise, train from "
               "it for no epochs, with init, activation and scale");
     *model = newModel(std::move(file.model));
+    (*model)->foreign = file.foreign;
   });
 }
 
 mlp_status mlp_model_to_bytes(const mlp_model* model, const void** bytes, size_t* size) {
-  return guarded({model, bytes, size}, [&] {
-    std::call_once(model->serialised, [&] { model->bytes = modelBytes(model->model); });
-    *bytes = model->bytes.data();
-    *size = model->bytes.size();
-  });
+  return toBytes(model, false, bytes, size);
+}
+
+mlp_status mlp_model_state_to_bytes(const mlp_model* model, const void** bytes, size_t* size) {
+  return toBytes(model, true, bytes, size);
 }
 
 mlp_status mlp_model_from_bytes(const void* bytes, size_t size, mlp_model** model) {
   return guarded({bytes, model}, [&] {
     try {
-      *model = newModel(parseModelFile({static_cast<const char*>(bytes), size}).model);
+      ModelFile file = parseModelFile({static_cast<const char*>(bytes), size});
+      *model = newModel(std::move(file.model));
+      (*model)->foreign = file.foreign;
+      if (file.checkpoint && file.checkpoint->elapsed.epochs > 0)
+        (*model)->state = std::move(file.checkpoint);
     } catch (const Error& error) {
       throw badFile("the model", error.what());
     }

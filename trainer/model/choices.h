@@ -7,9 +7,12 @@
 
 namespace mlp {
 
-enum class Activation : uint8_t { kRelu, kTanh, kSigmoid, kGelu, kCount };
-enum class Loss : uint8_t { kCrossEntropy, kMse, kBrier, kBce, kCount };
-enum class Optimizer : uint8_t { kSgd, kAdamW, kCount };
+enum class Activation : uint8_t { kRelu, kTanh, kSigmoid, kGelu, kIdentity, kCount };
+enum class Loss : uint8_t { kCrossEntropy, kMse, kBrier, kBce, kMae, kHuber, kPoisson, kQuantile, kCount };
+enum class Optimizer : uint8_t { kSgd, kAdamW, kLbfgs, kCount };
+
+constexpr double kAdamBeta2 = 0.999;
+constexpr double kAdamEpsilon = 1e-8;
 
 // Code that tests for some alternatives and takes the last for granted says static_assert(areAll(...)),
 // naming those that it handles. A new alternative then stops the build there, and is never mistaken for the

@@ -53,8 +53,19 @@ struct Dataset {
   // Sparse rows have no OneHot, and `cells` then holds only their entries.
   SparseIndex sparse{};
 
+  std::vector<double> rowWeights{};  // how much each row counts, in the loss and in scores; empty for ones
+  double meanWeight = 1;             // of the weights as they were given, which are divided by it
+  std::vector<double> quantiles{};   // for the quantile loss, the level of each output
+
   // Whether a row is stored with a cell for each feature.
   bool isDense() const { return oneHots.empty() && !sparse.isUsed(); }
+
+  double weightOf(int row) const { return rowWeights.empty() ? 1 : rowWeights[row]; }
+
+  // A class's weight is a weight for each of its rows that only the loss heeds.
+  double lossWeightOf(int row) const {
+    return classWeights.empty() ? weightOf(row) : exact::mul(weightOf(row), classWeights[labels[row]]);
+  }
 
   // How many cells of a row come before a feature. So that is its cell, unless it is one-hot.
   int cellOf(int feature) const {
@@ -131,6 +142,9 @@ struct Dataset {
     } else {
       std::visit([&](const auto& stored) { part.cells = pick(stored); }, cells);
     }
+    part.rowWeights = pick(rowWeights);
+    part.meanWeight = meanWeight;
+    part.quantiles = quantiles;
     return part;
   }
 

@@ -3,18 +3,31 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <utility>
+#include <vector>
 
+#include "base/rounding.h"
 #include "network.h"
 
 namespace mlp {
 
-enum class Schedule : uint8_t { kConstant, kCosine, kCount };
+enum class Schedule : uint8_t { kConstant, kCosine, kInvScaling, kAdaptive, kCount };
 enum class Shuffle : uint8_t { kEpoch, kOnce, kNever, kCount };
 enum class Precision : uint8_t { kF32, kF64, kF16, kCount };
 enum class ClassWeights : uint8_t { kNone, kBalanced, kGiven };
-enum class Metric : uint8_t { kAuto, kAccuracy, kLoss, kAuc, kRmse, kMae };
+enum class Metric : uint8_t { kAuto, kAccuracy, kLoss, kAuc, kRmse, kMae, kR2 };
+
+// Whose formulas a run follows where the two libraries differ: docs/solvers.md lists the places.
+enum class Convention : uint8_t { kPyTorch, kScikitLearn };
 
 constexpr uint64_t kCapstoneSeed = 20260829;
+
+// The training that a model had before a run, which the run's shuffles and rates count on from.
+struct Elapsed {
+  int64_t steps = 0;  // of the optimiser whose state the run takes over
+  int64_t rows = 0;
+  int epochs = 0;
+};
 
 struct Recipe {
   int epochs = 20;
@@ -38,10 +51,57 @@ struct Recipe {
   int heldOutAt = 0;                                // a block of rows that this model never trains on
   int heldOutRows = 0;
 
+  Convention convention = Convention::kPyTorch;
+  double alpha = 0;  // a batch's loss gains alpha / 2 |weights|^2 / its rows. Biases go free
+  bool nesterov = false;
+  double beta2 = kAdamBeta2;
+  double epsilon = kAdamEpsilon;
+  double power = 0.5;     // of Schedule::kInvScaling
+  double tolerance = -1;  // the least gain that is progress, or L-BFGS's least gradient; below 0 for none
+  int noChange = 10;      // the epochs without progress that are borne
+  bool earlyStopping = false;  // progress is that of the validation metric, and not of the training loss
+  int evaluations = 15'000;    // of the loss, after which L-BFGS ends
+
+  // These follow from the data and the model, and no file holds them.
+  int outputs = 1;
+  double meanWeight = 1;  // the training Dataset's
+  Elapsed before{};
+
+  // scikit-learn gives two classes one logit. Here the first of the two stays at 0, which is the same.
+  MLP_HOST_DEVICE bool pinsFirstLogit() const {
+    return convention == Convention::kScikitLearn && loss == Loss::kCrossEntropy && outputs == 2;
+  }
+
+  // What an engine's loss, a mean over the outputs, is multiplied by: for the gradient, and as it is
+  // reported. scikit-learn halves the squared error, and sums its gradient over the outputs.
+  MLP_HOST_DEVICE double gradientScale() const {
+    return convention == Convention::kScikitLearn && loss == Loss::kMse ? outputs / 2.0 : lossScale();
+  }
+  MLP_HOST_DEVICE double lossScale() const {
+    if (convention == Convention::kPyTorch) return 1;
+    return loss == Loss::kMse ? 0.5 : loss == Loss::kBce || loss == Loss::kPoisson ? outputs : 1;
+  }
+
+  // alpha's part of the gradient is this times the weights.
+  MLP_HOST_DEVICE double penalty(int rows) const { return alpha / exact::mul(meanWeight, double(rows)); }
+
   int batchRows(int rows) const { return std::min(batch, rows); }
   int stepsPerEpoch(int rows) const { return ceilDiv(rows, batchRows(rows)); }
   int64_t totalSteps(int rows) const { return int64_t(epochs) * stepsPerEpoch(rows); }
 };
+
+// The weights of the same function, in the form that the recipe trains.
+inline std::vector<double> inFormFor(const Recipe& recipe, const Network& network,
+                                     std::vector<double> weights) {
+  const Layer last = network.layer(network.layerCount() - 1);
+  for (size_t at = last.weightsAt; recipe.pinsFirstLogit() && at < last.end; at += 2)
+    weights[at + 1] -= std::exchange(weights[at], 0);
+  return weights;
+}
+
+inline std::vector<double> initialWeights(const Network& network, const Recipe& recipe) {
+  return inFormFor(recipe, network, initialWeights(network, recipe.seed));
+}
 
 inline Network capstoneNetwork() { return {{784, 256, 10}}; }
 

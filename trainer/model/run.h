@@ -18,7 +18,8 @@ struct Score {
   double metric = 0;  // the accuracy of a classifier; else the root mean squared error, in the user's units
   double auc = NAN;   // these two for two classes, or for several labels
   double averagePrecision = NAN;
-  double mae = NAN;  // for regression
+  double mae = NAN;  // these two for regression
+  double r2 = NAN;
 };
 
 struct EpochRecord {
@@ -38,6 +39,16 @@ struct Divergence {
   std::string cause;
 };
 
+// How long a run has gone without progress: see engines/progress.h.
+struct Plateau {
+  double best = HUGE_VAL;
+  int stalls = 0;    // epochs in a row that have not beaten it by the tolerance
+  int rateCuts = 0;  // that Schedule::kAdaptive has made
+};
+
+// What has ended a run before its last epoch, other than patience or a divergence that spoils it.
+enum class Ending : uint8_t { kNone, kConverged, kEvaluations, kDivergedLater };
+
 struct Run {
   TrainingState state;
   int64_t step = 0;  // steps done
@@ -45,6 +56,9 @@ struct Run {
   double epochLossSum = 0;  // over the rows of the unfinished epoch
   LossWatch watch;
   std::optional<Divergence> divergence;
+  Plateau plateau;
+  Ending ending = Ending::kNone;
+  double squaredWeights = 0;  // as the unfinished epoch began, if the recipe has an alpha
 
   // Early stopping only.
   int bestEpoch = 0;  // from 1

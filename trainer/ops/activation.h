@@ -63,10 +63,12 @@ MLP_HOST_DEVICE T normalProbability(T z) {
 
 template <class T>
 MLP_HOST_DEVICE T activate(Activation activation, T z) {
-  static_assert(areAll(Activation::kRelu, Activation::kTanh, Activation::kSigmoid, Activation::kGelu));
+  static_assert(areAll(Activation::kRelu, Activation::kTanh, Activation::kSigmoid, Activation::kGelu,
+                       Activation::kIdentity));
   if (activation == Activation::kRelu) return relu(z);
   if (activation == Activation::kTanh) return hyperbolicTangent(z);
   if (activation == Activation::kSigmoid) return sigmoidUnit(z);
+  if (activation == Activation::kIdentity) return z;
   return exact::mul(z, normalProbability(z));
 }
 
@@ -80,8 +82,10 @@ MLP_HOST_DEVICE T slopeFromValue(Activation activation, T y) {
 // For ReLU the output serves as well as the input.
 template <class T>
 MLP_HOST_DEVICE T activateBackward(Activation activation, T z, T gradient) {
-  static_assert(areAll(Activation::kRelu, Activation::kTanh, Activation::kSigmoid, Activation::kGelu));
+  static_assert(areAll(Activation::kRelu, Activation::kTanh, Activation::kSigmoid, Activation::kGelu,
+                       Activation::kIdentity));
   if (activation == Activation::kRelu) return z > 0 ? gradient : T(0);
+  if (activation == Activation::kIdentity) return gradient;
   if (activation == Activation::kGelu) {
     return exact::mul(gradient, exact::fma(z, normalDensity(z), normalProbability(z)));
   }
@@ -98,7 +102,9 @@ struct Activated {
 // Both at once, which is cheaper. For any activation but ReLU, whose value serves as its slope.
 template <class T>
 MLP_HOST_DEVICE Activated<T> activateWithSlope(Activation activation, T z) {
-  static_assert(areAll(Activation::kRelu, Activation::kTanh, Activation::kSigmoid, Activation::kGelu));
+  static_assert(areAll(Activation::kRelu, Activation::kTanh, Activation::kSigmoid, Activation::kGelu,
+                       Activation::kIdentity));
+  if (activation == Activation::kIdentity) return {z, 1};
   if (activation == Activation::kGelu)
     return {activate(Activation::kGelu, z), activateBackward(Activation::kGelu, z, T(1))};
   const T value = activation == Activation::kTanh ? hyperbolicTangent(z) : sigmoidUnit(z);

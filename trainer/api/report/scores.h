@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "../../engines/progress.h"
 #include "../scoring.h"
 
 namespace mlp {
@@ -18,11 +19,6 @@ inline Metric usualMetric(const Preprocessing& preprocessing) {
 
 inline std::string metricKey(const Preprocessing& preprocessing) {
   return kMetricNames[int(usualMetric(preprocessing))];
-}
-
-inline double valueOf(const Score& score, Metric metric) {
-  const double values[] = {score.loss, score.metric, score.loss, score.auc, score.metric, score.mae};
-  return values[int(metric)];
 }
 
 inline std::string metricText(Metric metric, double value) {
@@ -89,7 +85,8 @@ inline std::string scoreText(const Model& model, const Score& score) {
 
 inline std::string evaluationText(const Model& model, const Evaluation& result) {
   return scoreText(model, result.score) +
-         (model.preprocessing.regresses() ? ", r2 " + fourDecimals(result.r2) : "") +
+         (model.preprocessing.regresses() ? ", r2 " + fourDecimals(result.score.r2) : "") +
+         (result.coverage ? format(", coverage %.2f%%", 100 * *result.coverage) : "") +
          format(", on %d rows", result.rows) +
          (result.unknownClassRows > 0
               ? format(", %d of a class that the model lacks", result.unknownClassRows)
@@ -109,7 +106,8 @@ inline void addEvaluation(Json& json, const std::string& split, const Preprocess
   if (preprocessing.classifies() && split == "test")
     json.set("test_unknown_class_rows", result.unknownClassRows);
   addScore(json, split, preprocessing, result.score);
-  if (preprocessing.regresses()) json.set(split + "_r2", result.r2);
+  if (preprocessing.regresses()) json.set(split + "_r2", result.score.r2);
+  if (result.coverage) json.set(split + "_coverage", *result.coverage);
 }
 
 }  // namespace mlp

@@ -34,6 +34,10 @@ inline Json trainingJson(const TrainResult& result) {
   for (const EpochRecord& record : run.epochs) {
     Json epoch = Json::object({{"epoch", epochs.items().size() + 1}, {"train_loss", record.trainLoss}});
     if (record.validation) addScore(epoch, "validation", model.preprocessing, *record.validation);
+    if (record.validation && model.recipe.earlyStopping) {
+      const double value = valueOf(*record.validation, model.recipe.metric);
+      epoch.set("validation_score", higherIsBetter(model.recipe.metric) ? value : -value);
+    }
     epochs.push(std::move(epoch));
   }
   Json json = Json::object({{"status", run.divergence ? "diverged" : "ok"},
@@ -49,6 +53,7 @@ inline Json trainingJson(const TrainResult& result) {
                             {"epochs", std::move(epochs)}});
   if (model.preprocessing.classifies()) json.set("classes", model.preprocessing.classNames);
   if (run.bestEpoch > 0 && model.recipe.members == 1) json.set("best_epoch", run.bestEpoch);
+  if (run.ending != Ending::kNone) json.set("ended_by", kEndingNames[int(run.ending)]);
   if (!result.folds.empty()) addFolds(json, result);
   if (run.divergence) json.set("diverged_at_step", run.divergence->step);
   if (result.validation) addEvaluation(json, "validation", model.preprocessing, *result.validation);

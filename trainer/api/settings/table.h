@@ -62,6 +62,11 @@ inline constexpr Setting kSettings[] = {
     {"Data", "numeric", "numeric", text<&DataRequest::numeric>("COLUMNS"),
      {in::kTables, "columns that are numbers, whatever they look like; in these, text is a missing value. It "
                    "may name the target"}},
+    {"Data", "weight", "", text<&DataRequest::weight>("COLUMN"),
+     {in::kTraining, "how much each row counts, in the loss and in every score"},
+     {{in::kEval, "how much each row counts (default: the model's column of weights, if the file has it)"}}},
+    {"Data", "quantiles", "quantiles", readBy<&DataRequest::quantiles, quantileLevels>("LEVELS"),
+     {in::kTraining, "predict these quantiles of the target, such as 0.1,0.5,0.9 for an 80% interval"}},
     {"Data", "validation", "validation_fraction", number<&TrainRequest::validation>("FRACTION", kBelowOne),
      {in::kTrain | in::kBench, "hold out this share of the training rows (default 0; 0.1 with --patience)"},
      {{in::kSweep, "the share of the training rows that ranks the models (default 0.1)"}}},
@@ -97,9 +102,9 @@ inline constexpr Setting kSettings[] = {
     {"Network", "init", "init", text<&Request::init>("MODEL"),
      {in::kTraining, "start from these weights, saved by mlp_train or by PyTorch"}},
 
-    {"Loss", "loss", "loss", choice<&Settings::loss>(kLossNames),
+    {"Loss", "loss", "loss", {"", storeLoss, {}, kLossNames, std::size(kLossNames)},
      {in::kTraining, "default: mse if the target is continuous, else cross-entropy. bce is for several "
-                     "yes-or-no labels to a row"}},
+                     "yes-or-no labels to a row, mae and huber bear outliers, and poisson is for counts"}},
     {"Loss", "label-smoothing", "label_smoothing", number<&Settings::labelSmoothing>("P", kZeroToOne),
      {in::kTraining, "for cross-entropy: spread this much over all classes (default 0)"}},
 
@@ -117,26 +122,51 @@ inline constexpr Setting kSettings[] = {
      {{in::kSweep | in::kBench, "the settings that the other flags change: chosen from the data (the "
                                 "default), or case 7's. best is for train alone"}}},
     {"Recipe", "epochs", "max_iter", whole<&Settings::epochs, 0, kMostEpochs>("N"),
-     {in::kTraining, "passes over the rows; 0 saves the initial weights"}},
+     {in::kTraining, "passes over the rows, or iterations of lbfgs; 0 saves the initial weights"}},
     {"Recipe", "batch", "batch_size", readBy<&Settings::batch, batchRows>("N|full"),
      {in::kTraining, "rows in a step"}},
-    {"Recipe", "optimizer", "solver", choice<&Settings::optimizer>(kOptimizerNames),
+    {"Recipe", "optimizer", "solver", {"", storeSolver, {}, kSolverNames, std::size(kSolverNames)},
      {in::kTraining, "naming this, --lr or --momentum gives plain training: sgd unless you say otherwise, and "
                      "no decay, dropout or clipping but what you ask for"}},
+    // The optimiser may set this, so it must follow that.
+    {"Recipe", "convention", "convention", choice<&Settings::convention>(kConventionNames),
+     {in::kTraining, "whose formulas to follow (default: scikit-learn's with adam, lbfgs or --alpha)"}},
     {"Recipe", "lr", "learning_rate_init", number<&Settings::learningRate>("RATE", kZeroOrMore),
      {in::kTraining, "the learning rate"}},
     {"Recipe", "momentum", "momentum", number<&Settings::momentum>("M", kBelowOne),
      {in::kTraining, "SGD's momentum, or AdamW's first beta (default 0.9)"}},
-    {"Recipe", "weight-decay", "alpha", number<&Settings::weightDecay>("D", kZeroOrMore),
+    {"Recipe", "nesterov", "nesterovs_momentum", choice<&Settings::nesterov>(kNoOrYes),
+     {in::kTraining, "whether SGD's momentum is Nesterov's (default: only under scikit-learn's convention)"}},
+    {"Recipe", "beta1", "beta_1", number<&Settings::beta1>("B", kBelowOne),
+     {in::kTraining, "the decay of Adam's mean gradient (default 0.9)"}},
+    {"Recipe", "beta2", "beta_2", number<&Settings::beta2>("B", kBelowOne),
+     {in::kTraining, "the decay of Adam's mean squared gradient (default 0.999)"}},
+    {"Recipe", "epsilon", "epsilon", number<&Settings::epsilon>("E", kEpsilons),
+     {in::kTraining, "what Adam adds to the root of that (default 1e-8)"}},
+    {"Recipe", "weight-decay", "weight_decay", number<&Settings::weightDecay>("D", kZeroOrMore),
      {in::kTraining, "as in PyTorch's SGD and AdamW"}},
+    {"Recipe", "alpha", "alpha", number<&Settings::alpha>("A", kZeroOrMore),
+     {in::kTraining, "scikit-learn's L2 penalty: a batch's summed loss gains A / 2 times the squared weights"}},
     {"Recipe", "clip-norm", "clip_norm", number<&Settings::clipNorm>("NORM", kZeroOrMore),
      {in::kTraining, "scale each step's gradient down to this length; 0 for never"}},
     {"Recipe", "schedule", "learning_rate", choice<&Settings::schedule>(kScheduleNames),
-     {in::kTraining, "cosine takes the rate to zero, step by step (default cosine)"}},
+     {in::kTraining, "cosine takes the rate to zero, step by step; invscaling lowers it with the rows seen, and "
+                     "adaptive whenever progress stalls (default cosine)"}},
+    {"Recipe", "power", "power_t", number<&Settings::power>("P", kZeroOrMore),
+     {in::kTraining, "invscaling divides the rate by the rows seen, to this power (default 0.5)"}},
     {"Recipe", "shuffle", "shuffle", choice<&Settings::shuffle>(kShuffleNames),
      {in::kTraining, "when the rows get a new order (default epoch)"}},
-    {"Recipe", "patience", "n_iter_no_change", whole<&Settings::patience, 0, kMostEpochs>("N"),
+    {"Recipe", "patience", "patience", whole<&Settings::patience, 0, kMostEpochs>("N"),
      {in::kTraining, "stop after N epochs without a better validation score, and keep the best epoch's weights"}},
+    {"Recipe", "early-stopping", "early_stopping", toggle<&Settings::earlyStopping>(),
+     {in::kTraining, "as in scikit-learn: stop when the validation accuracy or r2 stalls, and keep the best epoch"}},
+    {"Recipe", "tol", "tol", number<&Settings::tolerance>("T", kZeroOrMore),
+     {in::kTraining, "stop when the training loss gains less than this, or under --early-stopping the score. "
+                     "lbfgs stops at a gradient this small (default: none)"}},
+    {"Recipe", "no-change", "n_iter_no_change", whole<&Settings::noChange, 0, kMostEpochs>("N"),
+     {in::kTraining, "those two, and the adaptive rate, bear N epochs without such a gain (default 10)"}},
+    {"Recipe", "evaluations", "max_fun", whole<&Settings::evaluations, 1, INT_MAX>("N"),
+     {in::kTraining, "lbfgs stops once it has taken the loss this often (default 15000)"}},
     {"Recipe", "seed", "random_state", whole<&Settings::seed, uint64_t{0}, UINT64_MAX>("N"),
      {in::kTraining, "the seed of the weights, the row order and dropout (default 20260829)"}},
 
@@ -177,6 +207,7 @@ Request readSettings(const ValueOf& valueOf) {
   }
   request.data.threads = request.device.threads;
   if (request.settings.metric == Metric::kAuto) request.settings.metric.reset();
+  if (!request.data.quantiles.empty() && !request.settings.loss) request.settings.loss = Loss::kQuantile;
   return request;
 }
 

@@ -111,7 +111,42 @@ constexpr SettingType readBy(const char* placeholder) {
 constexpr Bounds kZeroOrMore{0, 1e38, "a number, 0 or more"};
 constexpr Bounds kBelowOne{0, 1 - 0x1p-53, "a number from 0 up to, but not including, 1"};
 constexpr Bounds kZeroToOne{0, 1, "a number from 0 to 1"};
+constexpr Bounds kEpsilons{1e-30, 1e30, "a number from 1e-30 to 1e30"};
 constexpr const char* kNoOrYes[] = {"no", "yes"};
+
+constexpr const char* kSolverNames[] = {"sgd", "adamw", "lbfgs", "adam"};
+
+// adam is AdamW without its decay, under scikit-learn's convention.
+inline void storeSolver(const SettingType& type, const SettingValue& value, Request& to) {
+  const bool adam = value.text == "adam";
+  to.settings.optimizer = adam ? Optimizer::kAdamW : Optimizer(value.choice(type.choices, type.choiceCount));
+  if (adam) to.settings.convention = Convention::kScikitLearn;
+}
+
+// scikit-learn's names serve too.
+inline void storeLoss(const SettingType& type, const SettingValue& value, Request& to) {
+  constexpr std::pair<const char*, Loss> kOtherNames[] = {{"log_loss", Loss::kCrossEntropy},
+                                                          {"squared_error", Loss::kMse},
+                                                          {"absolute_error", Loss::kMae},
+                                                          {"pinball", Loss::kQuantile}};
+  for (const auto& [name, loss] : kOtherNames) {
+    if (value.text == name) to.settings.loss = loss;
+  }
+  if (!to.settings.loss) to.settings.loss = Loss(value.choice(type.choices, type.choiceCount));
+}
+
+inline std::vector<double> quantileLevels(const SettingValue& value) {
+  std::vector<double> levels;
+  for (const std::string& part : splitAt(value.text, ',')) {
+    char* end = nullptr;
+    const double level = std::strtod(part.c_str(), &end);
+    levels.push_back(*end == '\0' ? level : NAN);
+  }
+  if (!areQuantiles(levels))
+    throw value.refusal(
+        format("up to %zu rising numbers between 0 and 1, such as 0.1,0.5,0.9", kMostQuantiles));
+  return levels;
+}
 
 inline std::vector<int> hiddenWidths(const SettingValue& value) {
   std::vector<int> widths;

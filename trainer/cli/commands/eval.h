@@ -25,8 +25,8 @@ struct Report {
   Json json;
 };
 
-inline void addEachClass(const Confusion& confusion, const std::vector<std::string>& names, Report& report) {
-  const std::vector<ClassFit> fits = classFits(confusion, int(names.size()));
+inline void addEachClass(const std::vector<ClassFit>& fits, const std::vector<std::string>& names,
+                         Report& report) {
   std::vector<TextRow> table{{"class", "rows", "precision", "recall", "f1"}};
   Json classes = Json::array();
   for (size_t i = 0; i < names.size(); ++i) {
@@ -89,14 +89,14 @@ inline void addEachLabel(const Evaluation& result, const std::vector<std::string
   report.json.set("per_label", std::move(labels));
 }
 
-inline std::string plotOf(const Preprocessing& preprocessing, const Dataset& data, const Evaluation& result,
+inline std::string plotOf(const Preprocessing& preprocessing, const Evaluation& result,
                           const Confusion& confusion) {
   const std::string metric =
       metricText(preprocessing, result.score.metric) + format(" on %d rows", result.rows);
   if (!preprocessing.regresses())
     return classifierSvg(confusion, preprocessing.classNames, result.chances, "Accuracy " + metric);
   return predictedAgainstTrueSvg(inUsersUnits(preprocessing, result.outputs),
-                                 inUsersUnits(preprocessing, data.targets), preprocessing.targetNames,
+                                 inUsersUnits(preprocessing, result.truths), preprocessing.targetNames,
                                  "RMSE " + metric);
 }
 
@@ -118,7 +118,8 @@ inline void runEval(const ModelCommand& command) {
   addEvaluation(report.json, "test", preprocessing, result);
   Confusion confusion = confusionOf(data, result.predicted);
   if (preprocessing.classifies()) {
-    addEachClass(confusion, preprocessing.classNames, report);
+    addEachClass(classFits(data, result.predicted, preprocessing.outputs()), preprocessing.classNames,
+                 report);
     confusion.erase(confusion.begin(), confusion.lower_bound({0, 0}));  // the matrix has the model's classes
     addConfusion(confusion, preprocessing.classNames, report);
   } else if (preprocessing.isMultilabel()) {
@@ -127,7 +128,7 @@ inline void runEval(const ModelCommand& command) {
     addEachTarget(result, preprocessing.targetNames, report);
   }
   writeJson(command.json, report.json);
-  if (command.plot.given()) writeFile(command.plot.path, plotOf(preprocessing, data, result, confusion));
+  if (command.plot.given()) writeFile(command.plot.path, plotOf(preprocessing, result, confusion));
   printResult(report.text);
 }
 

@@ -23,9 +23,10 @@ inline TextRow headerOf(const ModelOnRows& loaded, bool probabilities) {
   const Preprocessing& preprocessing = loaded.model().preprocessing;
   TextRow header;
   for (const KeptColumn& column : loaded.kept()) header.push_back(column.name);
-  for (const std::string& name : preprocessing.targetNames)
-    header.push_back(preprocessing.targetNames.size() == 1 ? "prediction" : "prediction_" + name);
-  const TextRow& names = preprocessing.classifies() ? preprocessing.classNames : preprocessing.targetNames;
+  const TextRow names = preprocessing.outputNames();
+  const TextRow& answers = preprocessing.classifies() ? preprocessing.targetNames : names;
+  for (const std::string& name : answers)
+    header.push_back(answers.size() == 1 ? "prediction" : "prediction_" + name);
   if (probabilities) header.insert(header.end(), names.begin(), names.end());
   return header;
 }
@@ -114,8 +115,7 @@ inline void appendJson(const Append& append, ModelOnRows& loaded, const PredictR
   };
 
   Json opening = Json::object();
-  opening.set(classifies ? "classes" : "targets",
-              classifies ? preprocessing.classNames : preprocessing.targetNames);
+  opening.set(classifies ? "classes" : "targets", preprocessing.outputNames());
   Json::Array kept;
   for (const KeptColumn& column : loaded.kept())
     kept.push_back(Json::object({{"name", column.name}, {"cells", column.cells}}));

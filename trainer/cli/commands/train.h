@@ -126,10 +126,11 @@ inline void printScores(const TrainResult& result) {
   if (run.bestEpoch > 0 && model.recipe.members == 1) {
     const Metric metric = model.recipe.metric == Metric::kAuto ? Metric::kLoss : model.recipe.metric;
     printResult(format("kept epoch %d of %zu, which had the %s validation %s", run.bestEpoch,
-                       run.epochs.size(),
-                       metric == Metric::kAccuracy || metric == Metric::kAuc ? "highest" : "lowest",
+                       run.epochs.size(), higherIsBetter(metric) ? "highest" : "lowest",
                        kMetricNames[int(metric)]));
   }
+  if (run.ending == Ending::kConverged) printMessage(format("converged after epoch %zu", run.epochs.size()));
+  if (run.ending == Ending::kEvaluations) printMessage("stopped by --evaluations, before it had converged");
   if (!run.epochs.empty()) printResult("train loss " + lossText(model, run.keptTrainLoss()));
   if (!result.folds.empty()) printResult(foldsText(result));
   for (const auto& [split, scored] :

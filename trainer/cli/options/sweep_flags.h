@@ -73,6 +73,13 @@ inline SweepCommand sweepCommand(const Options& options) {
       throw badUsage(
           "--loss mse predicts numbers, bce labels and the other losses classes, so one sweep cannot rank "
           "both");
+    if (const Loss loss = command.settings.back().loss.value_or(Loss::kMse),
+        first = command.settings.front().loss.value_or(loss);
+        targetScaleOf(loss) != targetScaleOf(first) ||
+        (loss == Loss::kQuantile) != (first == Loss::kQuantile))
+      throw badUsage(
+          format("--loss %s and %s need the target prepared differently, so give each a sweep of its own",
+                 kLossNames[int(first)], kLossNames[int(loss)]));
     if (single.has("--init")) command.inits.push_back(command.request.init);
   }
   command.request.validation = command.request.validation.value_or(kDefaultValidation);

@@ -52,10 +52,15 @@ inline std::string recipeFlags(const Recipe& recipe) {
   const Json json = recipeJson(recipe);
   for (const auto& [key, value] : json.members()) {
     if (value.isNumber() && value.asNumber() == 0 && key != "epochs" && key != "lr" && key != "momentum" &&
-        key != "seed")
+        key != "seed" && key != "tol" && key != "beta2" && key != "power" && key != "no_change")
       continue;
     if (key == "members") continue;  // no flag sets it
-    words.push_back(flagOfKey(key) + " " + (value.isString() ? value.asString() : value.dump()));
+    if (recipe.optimizer == Optimizer::kLbfgs &&
+        isOneOf(key, {"batch", "lr", "momentum", "schedule", "shuffle"}))
+      continue;
+    std::string text = value.isString() ? value.asString() : value.dump();
+    if (key == "nesterov") text = value.asBool() ? "yes" : "no";
+    words.push_back(flagOfKey(key) + (key == "early_stopping" ? "" : " " + text));
   }
   return joined(words, " ");
 }

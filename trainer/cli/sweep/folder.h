@@ -194,7 +194,7 @@ class SweepFolder {
          {std::pair("validation_", record.validation), std::pair("test_", record.test)}) {
       for (const auto& [key, value] :
            {std::pair("auc", score.auc), std::pair("average_precision", score.averagePrecision),
-            std::pair("mae", score.mae)}) {
+            std::pair("mae", score.mae), std::pair("r2", score.r2)}) {
         if (std::isfinite(value)) json.set(split + std::string(key), value);
       }
     }
@@ -212,8 +212,12 @@ class SweepFolder {
         const auto any = [&](const char* key) {
           return json.find(split + key) != nullptr ? number(split + key) : NAN;
         };
-        return Score{number(split + "loss"), number(split + "metric"), any("auc"), any("average_precision"),
-                     any("mae")};
+        return Score{number(split + "loss"),
+                     number(split + "metric"),
+                     any("auc"),
+                     any("average_precision"),
+                     any("mae"),
+                     any("r2")};
       };
       const Outcome record{json.at("diverged_at_step").asInteger<int64_t>(0), json.at("epochs").asInteger(0),
                            number("train_loss"), score("validation_"), score("test_")};

@@ -124,9 +124,7 @@ class SweepReport {
   };
 
   double badness(double metric) const {
-    return std::isnan(metric)                                        ? HUGE_VAL
-           : metric_ == Metric::kAccuracy || metric_ == Metric::kAuc ? -metric
-                                                                     : metric;
+    return std::isnan(metric) ? HUGE_VAL : higherIsBetter(metric_) ? -metric : metric;
   }
 
   void gatherSettings() {
@@ -159,6 +157,7 @@ class SweepReport {
       for (const auto& [key, value] : moreMeasures(preprocessing_, score)) {
         if (everyMeasure || key == kMetricNames[int(metric_)]) row.set(split + key, number(value));
       }
+      if (metric_ == Metric::kR2) row.set(split + "r2", number(score.r2));
     };
     row.set("status", record.ok() ? "ok" : "diverged")
         .set("rank", record.ok() ? Json(ranks_[model]) : Json());

@@ -9,6 +9,7 @@
 #include "match.h"
 #include "scaling.h"
 #include "unusual.h"
+#include "weights.h"
 
 namespace mlp::loading {
 
@@ -17,8 +18,10 @@ inline TableHints hintsFrom(const DataRequest& request, const Preprocessing* fit
   hints.given = request.dialect;
   hints.threads = request.threads;
   if (fitted == nullptr) {
-    for (const std::string& name :
-         splitAt(joined({request.target, request.ignore, request.categorical, request.numeric}, ","), ',')) {
+    for (const std::string& name : splitAt(
+             joined({request.target, request.ignore, request.categorical, request.numeric, request.weight},
+                    ","),
+             ',')) {
       if (!name.empty() && name.find_first_not_of("-0123456789") != std::string::npos)
         hints.names.insert(plainName(cleanCell(name)));
     }
@@ -60,6 +63,7 @@ inline Dataset encodeRows(Encoder& encoder, const EncodedTargets& targets, size_
     data.targets.insert(data.targets.end(), &targets.values[row * outputs],
                         targets.values.data() + (row + 1) * outputs);
   }
+  encodeWeights(targets.weights, rows, data);
   return data;
 }
 
@@ -105,6 +109,7 @@ inline Dataset applyTo(Source source, const Preprocessing& fitted, const DataReq
     targets.usable = allRows(source.table);
   } else if (!columns.columns.empty()) {
     targets = encodeTargets(columns, fitted, notes);
+    weighByColumn(source.table, match.positions, fitted, request, targets, notes);
   }
   if (targets.usable.empty()) {
     if (policy == IfUnlabelled::kRefuse) throw noTargets(source.table, fitted);

@@ -39,7 +39,7 @@ inline Ramps fitRamps(std::vector<double> values, size_t count) {
 inline TargetEncoding targetsToEncode(const EncodedTargets& targets, const Rows& rows,
                                       const Preprocessing& fitted) {
   constexpr size_t kMostMeans = 8;
-  const auto outputs = size_t(fitted.outputs());
+  const auto outputs = size_t(fitted.outputs() / fitted.outputsPerTarget());
   TargetEncoding encoding;
   encoding.means = std::min(kMostMeans, fitted.classifies() && outputs == 2 ? 1 : outputs);
   std::vector<size_t> counts(outputs);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/arithmetic.h"
@@ -17,6 +18,9 @@ namespace mlp {
 
 enum class Scale : uint8_t { kAuto, kNone, kPixels, kStandard, kSparse };
 enum class Task : uint8_t { kAuto, kClassify, kRegress, kMultilabel };
+
+// How numeric targets are scaled, which follows from the loss: see scaling.h.
+enum class TargetScale : uint8_t { kStandard, kRobust, kCounts };
 
 namespace stored {
 constexpr const char* kScales[] = {"auto", "none", "pixels", "standard", "sparse"};
@@ -85,6 +89,16 @@ inline size_t featureCount(const std::vector<ColumnRule>& rules) {
   return count;
 }
 
+constexpr size_t kMostQuantiles = 1000;
+
+inline bool areQuantiles(const std::vector<double>& levels) {
+  double below = 0;
+  for (const double level : levels) {
+    if (!(level > std::exchange(below, level) && level < 1)) return false;
+  }
+  return !levels.empty() && levels.size() <= kMostQuantiles;
+}
+
 // Value i reaches the network as (value - offsets[i]) / divisors[i].
 struct Scaling {
   std::vector<double> offsets;
@@ -108,18 +122,33 @@ struct Preprocessing {
   bool byteArithmetic = false;  // the training cells were bytes, which are scaled in float32
   Scaling inputs;
 
-  std::vector<std::string> targetNames;  // one to classify; one for each output to regress
+  std::vector<std::string> targetNames;  // one to classify; one for each target to regress
   std::vector<std::string> classNames;   // one for each output to classify
   std::string classType;  // of a caller's classes, one of kClassTypes. Empty for a file's, which are as they
                           // are spelt
-  std::vector<std::string> targetUnits;  // one for each output to regress, unless none has a unit
-  Scaling targets;                       // one for each output to regress
+  std::vector<std::string> targetUnits;  // one for each target to regress, unless none has a unit
+  Scaling targets;                       // one for each target to regress
+  std::vector<double> quantiles;         // rising. If there are any, each target has an output for each
+  std::optional<size_t> weightColumn;    // the one of `columns` that held the rows' weights
 
   bool classifies() const { return task == Task::kClassify; }
   bool regresses() const { return task == Task::kRegress; }
   bool isMultilabel() const { return task == Task::kMultilabel; }
   int features() const { return int(inputs.offsets.size()); }
-  int outputs() const { return int(classifies() ? classNames.size() : targetNames.size()); }
+  int outputsPerTarget() const { return std::max(int(quantiles.size()), 1); }
+  int outputs() const {
+    return int(classifies() ? classNames.size() : targetNames.size() * outputsPerTarget());
+  }
+
+  // What an output is of: a class, a target, or a target's quantile, such as price_q0.9.
+  std::vector<std::string> outputNames() const {
+    if (quantiles.size() < 2) return classifies() ? classNames : targetNames;
+    std::vector<std::string> names;
+    for (const std::string& name : targetNames) {
+      for (const double level : quantiles) names.push_back(name + format("_q%.15g", level));
+    }
+    return names;
+  }
 
   // None if the targets came in a file of their own.
   size_t targetColumns() const {
@@ -128,8 +157,8 @@ struct Preprocessing {
   }
 
   // A regression output, or a Dataset's target, in the user's units.
-  double unscale(int output, double value) const {
-    return exact::mul(value, targets.divisors[output]) + targets.offsets[output];
+  double unscale(int target, double value) const {
+    return exact::mul(value, targets.divisors[target]) + targets.offsets[target];
   }
 
   // For a model that came with none: numeric columns by position, and classes named from 0. With

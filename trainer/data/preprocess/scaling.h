@@ -6,15 +6,38 @@
 #include <vector>
 
 #include "../cell_loops.h"
+#include "../../model/dataset.h"
+#include "../request.h"
 #include "preprocessing.h"
 
 namespace mlp {
 
+// columnMeans, in which a row of weight k counts as k rows. The weights' own mean is 1.
+inline std::vector<double> weightedMeans(const Cells& cells, size_t columns, const double* centres,
+                                         const std::vector<double>& weights, int threads) {
+  if (weights.empty()) return columnMeans(cells, columns, centres, threads);
+  const auto means = [&](const auto& stored) {
+    // The sums are of distances from the first row, so that a constant column's mean is exact.
+    std::vector<double> sums(columns);
+    for (size_t row = 0; row < weights.size(); ++row) {
+      for (size_t i = 0; i < columns; ++i) {
+        const double gap = stored[row * columns + i] - (centres != nullptr ? centres[i] : stored[i]);
+        sums[i] += exact::mul(weights[row], centres != nullptr ? exact::mul(gap, gap) : gap);
+      }
+    }
+    for (size_t i = 0; i < columns; ++i)
+      sums[i] = sums[i] / double(weights.size()) + (centres != nullptr ? 0 : stored[i]);
+    return sums;
+  };
+  return std::visit(means, cells);
+}
+
 // Each column's mean and standard deviation, over the population as in scikit-learn. A column that
 // varies only by the rounding of its mean is constant, and is not divided.
-inline Scaling standardScaling(const Cells& cells, size_t columns, int threads) {
-  Scaling scaling{columnMeans(cells, columns, nullptr, threads), {}};
-  scaling.divisors = columnMeans(cells, columns, scaling.offsets.data(), threads);
+inline Scaling standardScaling(const Cells& cells, size_t columns, const std::vector<double>& weights,
+                               int threads) {
+  Scaling scaling{weightedMeans(cells, columns, nullptr, weights, threads), {}};
+  scaling.divisors = weightedMeans(cells, columns, scaling.offsets.data(), weights, threads);
   for (size_t i = 0; i < columns; ++i) {
     const double deviation = exact::sqrt(scaling.divisors[i]);
     scaling.divisors[i] = deviation > 1e-13 * std::fabs(scaling.offsets[i]) ? deviation : 1;
@@ -49,7 +72,7 @@ inline Scaling sparseScaling(const Dataset& train, int threads) {
   forEachEntry([&](int row, int feature, double cell) {
     if (places[feature] >= 0) cells[size_t(row) * others + places[feature]] = cell;
   });
-  const Scaling standard = others > 0 ? standardScaling(std::move(cells), others, threads) : Scaling();
+  const Scaling standard = others > 0 ? standardScaling(std::move(cells), others, train.rowWeights, threads) : Scaling();
   const double least = largest > 0 ? std::min(largest, 1.0) : 1;
   for (int feature = 0; feature < train.features; ++feature) {
     const int place = places[feature];
@@ -60,15 +83,42 @@ inline Scaling sparseScaling(const Dataset& train, int threads) {
   return scaling;
 }
 
+// The median, and the mean distance from it with the outer hundredths brought in, which wild values do not
+// sway. The factor makes that a normal distribution's deviation.
+inline std::pair<double, double> medianAndSpread(std::vector<double> values) {
+  std::sort(values.begin(), values.end());
+  const size_t outer = values.size() / 100;
+  const double median = values[values.size() / 2];
+  double sum = 0;
+  for (const double value : values)
+    sum += std::fabs(std::clamp(value, values[outer], values[values.size() - 1 - outer]) - median);
+  return {median, exact::mul(1.25, sum / double(values.size()))};
+}
+
+// Counts are divided by their mean and keep their zero, since the network gives their logarithm.
+inline Scaling targetScaling(const Dataset& train, size_t targets, const DataRequest& request) {
+  Scaling scaling = standardScaling(train.targets, targets, train.rowWeights, request.threads);
+  for (size_t i = 0; i < targets && request.targetScale != TargetScale::kStandard; ++i) {
+    std::vector<double> values;
+    for (size_t at = i; at < train.targets.size(); at += targets) values.push_back(train.targets[at]);
+    const auto [offset, divisor] = request.targetScale == TargetScale::kCounts
+                                       ? std::pair(0.0, scaling.offsets[i])
+                                       : medianAndSpread(std::move(values));
+    scaling.offsets[i] = offset;
+    if (divisor > 0) scaling.divisors[i] = divisor;
+  }
+  return scaling;
+}
+
 // `train` is encoded but not yet scaled. The 0s and 1s of categories and marks stay as they are: a rare
 // one, standardised, would be huge. Ramps are only centred.
-inline void fitScaling(const Dataset& train, int threads, Preprocessing& fitted) {
+inline void fitScaling(const Dataset& train, const DataRequest& request, Preprocessing& fitted) {
   const auto features = size_t(train.features);
   fitted.inputs = Scaling::uniform(features, fitted.scale == Scale::kPixels ? 255 : 1);
-  if (fitted.scale == Scale::kSparse) fitted.inputs = sparseScaling(train, threads);
+  if (fitted.scale == Scale::kSparse) fitted.inputs = sparseScaling(train, request.threads);
   const std::vector<int> stored = train.featuresOfCells();
   if (fitted.scale == Scale::kStandard && !stored.empty()) {
-    const Scaling standard = standardScaling(train.cells, stored.size(), threads);
+    const Scaling standard = standardScaling(train.cells, stored.size(), train.rowWeights, request.threads);
     for (size_t i = 0; i < stored.size(); ++i) {
       fitted.inputs.offsets[stored[i]] = standard.offsets[i];
       fitted.inputs.divisors[stored[i]] = standard.divisors[i];
@@ -88,7 +138,7 @@ inline void fitScaling(const Dataset& train, int threads, Preprocessing& fitted)
   const size_t outputs = fitted.targetNames.size();
   fitted.targets = fitted.scale == Scale::kNone || fitted.isMultilabel()
                        ? Scaling::uniform(outputs, 1)
-                       : standardScaling(train.targets, outputs, threads);
+                       : targetScaling(train, outputs, request);
 }
 
 // A Dataset scales bytes in float32 and other cells in float64, and whether a file fits in bytes depends
@@ -118,6 +168,11 @@ inline void applyScaling(const Preprocessing& fitted, Dataset& data) {
     const size_t output = i % fitted.targetNames.size();
     data.targets[i] = (data.targets[i] - fitted.targets.offsets[output]) / fitted.targets.divisors[output];
   }
+  if (fitted.quantiles.empty()) return;
+  for (size_t i = 0; i < fitted.targetNames.size(); ++i)
+    data.quantiles.insert(data.quantiles.end(), fitted.quantiles.begin(), fitted.quantiles.end());
+  for (const double target : std::exchange(data.targets, {}))  // each quantile's output has the same target
+    data.targets.insert(data.targets.end(), fitted.quantiles.size(), target);
 }
 
 }  // namespace mlp

@@ -123,8 +123,11 @@ inline TargetColumns startFitting(Source& source, const DataRequest& request, Pr
                                   Notes& notes) {
   const Table& table = source.table;
   const std::vector<size_t> ignored = columnsListed(table, request.ignore, setting("ignore"));
-  TargetColumns targets = chooseTargets(source, request, ignored, notes);
+  std::vector<size_t> spokenFor = ignored;
+  if ((fitted.weightColumn = namedWeightColumn(table, request))) spokenFor.push_back(*fitted.weightColumn);
+  TargetColumns targets = chooseTargets(source, request, spokenFor, notes);
   for (const Column& column : table.columns) fitted.columns.emplace_back().name = column.name;
+  if (fitted.weightColumn) fitted.columns[*fitted.weightColumn].role = ColumnRule::kIgnored;
   std::vector<std::string> names;
   for (const size_t column : ignored) {
     fitted.columns[column].role = ColumnRule::kIgnored;
@@ -133,7 +136,8 @@ inline TargetColumns startFitting(Source& source, const DataRequest& request, Pr
   if (!names.empty()) notes.push_back(listed(names) + ": left out, as " + setting("ignore") + " asks");
   for (const size_t column : source.labels ? std::vector<size_t>() : targets.columns) {
     if (fitted.columns[column].role == ColumnRule::kIgnored) {
-      throw badFile(table.source, table.label(column) + " is both the target and in " + setting("ignore"));
+      throw badFile(table.source, table.label(column) + " is both the target and in " +
+                                      setting(column == fitted.weightColumn ? "weight" : "ignore"));
     }
     fitted.columns[column].role = ColumnRule::kTarget;
   }
@@ -146,7 +150,7 @@ inline TargetColumns startFitting(Source& source, const DataRequest& request, Pr
   markKinds(source, request, targets, fitted);
   targets.asIs = request.asIs;
   if (!table.lines.empty()) fitted.dialect = table.dialect;
-  fitTargets(targets, request.task, fitted, notes);
+  fitTargets(targets, request, fitted, notes);
   return targets;
 }
 
@@ -223,7 +227,7 @@ inline TrainingData fitAndEncode(LabelledTable& from, const Splits& splits, cons
   const TargetEncoding encoding = encodingOf(from.table, from.positions, from.targets, splits.train, fitted);
   data.train = encode(splits.train, true);
   encoding.encodeOutOfFold(data.groups, data.train);
-  if (!from.isFitted) fitScaling(data.train, request.threads, fitted);
+  if (!from.isFitted) fitScaling(data.train, request, fitted);
   for (Dataset* split : {&data.train, &data.validation, &data.test}) {
     if (split->rows > 0) applyScaling(fitted, *split);
   }
@@ -263,6 +267,12 @@ inline TrainingData loadSplits(Source source, const DataRequest& request, const 
   }
   EncodedTargets targets = encodeTargets(columns, rules, notes);
   checkTargets(source.table, columns, targets);
+  if (request.targetScale == TargetScale::kCounts) refuseNegativeCounts(columns, targets);
+  if (request.rowWeights.empty()) {
+    weighByColumn(source.table, match.positions, rules, request, targets, notes);
+  } else {
+    weighAsGiven(source.table, request.rowWeights, targets, notes);
+  }
 
   const std::vector<int> compared =
       request.compared ? *request.compared : columnsToCompare(source.table, match.positions, rules);

@@ -98,19 +98,22 @@ inline void refuseWildTargets(const Table& table, size_t column, const std::vect
              setting("as-is").c_str()));
 }
 
-inline void fitNumericTargets(const TargetColumns& targets, Preprocessing& fitted) {
+// A `robust` loss bears wild targets.
+inline void fitNumericTargets(const TargetColumns& targets, bool robust, Preprocessing& fitted) {
   std::vector<std::string> units;
   for (const size_t column : targets.columns) {
     const Guess guess = guessTargetType(targets, column);
     units.push_back(guess.notation.unit);
-    if (guess.type == ColumnType::kNumber && !targets.asIs)
+    if (guess.type == ColumnType::kNumber && !targets.asIs && !robust)
       refuseWildTargets(*targets.table, column, Converter(*targets.table, column, guess).values());
   }
   if (!joined(units, "").empty()) fitted.targetUnits = units;
 }
 
-inline void fitTargets(const TargetColumns& targets, Task asked, Preprocessing& fitted, Notes& notes) {
-  fitted.task = chooseTask(targets, asked);
+inline void fitTargets(const TargetColumns& targets, const DataRequest& request, Preprocessing& fitted,
+                       Notes& notes) {
+  fitted.task = chooseTask(targets, request.task);
+  fitted.quantiles = request.quantiles;
   fitted.hasUnits = true;
   for (const size_t column : targets.columns) {
     const std::string& name = targets.table->columns[column].name;
@@ -120,8 +123,12 @@ inline void fitTargets(const TargetColumns& targets, Task asked, Preprocessing& 
                                  : targets.columns.size() == 1 ? "target"
                                                                : numbered);
   }
-  if (fitted.classifies()) fitted.classNames = ClassFinder(targets).find(notes);
-  if (fitted.regresses()) fitNumericTargets(targets, fitted);
+  if (fitted.classifies()) {  // a caller's classes go by their places, and need not all occur
+    fitted.classNames = request.classes.empty()
+                            ? ClassFinder(targets).find(notes)
+                            : Preprocessing::bare(1, int(request.classes.size()), Task::kClassify).classNames;
+  }
+  if (fitted.regresses()) fitNumericTargets(targets, request.targetScale == TargetScale::kRobust, fitted);
 }
 
 // The targets of all rows, unscaled, and which rows have them.
@@ -129,6 +136,7 @@ struct EncodedTargets {
   std::vector<int> labels;
   std::vector<double> values;  // rows x outputs
   Rows usable;
+  std::vector<double> weights;  // of each row; empty if none were given
 };
 
 // A class that the model lacks gets the label -1, and counts as wrong. If half the rows are so, the file is
@@ -219,6 +227,16 @@ inline EncodedTargets encodeValues(const TargetColumns& targets, const Preproces
     if (!missing[row]) encoded.usable.push_back(row);
   }
   return encoded;
+}
+
+inline void refuseNegativeCounts(const TargetColumns& targets, const EncodedTargets& encoded) {
+  const size_t width = targets.columns.size();
+  for (size_t at = 0; at < encoded.values.size(); ++at) {
+    if (!(encoded.values[at] < 0)) continue;
+    throw targets.table->errorAt(at / width, targets.columns[at % width],
+                                 format("the target %g is negative, and ", encoded.values[at]) +
+                                     setting("loss", "poisson") + " is for counts and rates");
+  }
 }
 
 inline EncodedTargets encodeTargets(const TargetColumns& targets, const Preprocessing& fitted, Notes& notes) {

@@ -91,6 +91,10 @@ Targets<T> DeviceData::targets() {
                  ? Buffer<T>(device_, rows() * targetsPerRow())
                  : Buffer<T>(device_, converted<T>(labelled ? host_.classWeights : host_.targets));
   }
+  if (auto& weights = std::get<Buffer<T>>(rowWeights_); weights.size() == 0 && !host_.rowWeights.empty())
+    weights = isWindow ? Buffer<T>(device_, rows()) : Buffer<T>(device_, converted<T>(host_.rowWeights));
+  if (auto& levels = std::get<Buffer<T>>(quantiles_); levels.size() < host_.quantiles.size())
+    levels = Buffer<T>(device_, converted<T>(host_.quantiles));
   return {labels_.data(), values.data()};
 }
 
@@ -119,13 +123,16 @@ void DeviceData::gatherTargets(const int* order, int count) {
   const int width = int(targetsPerRow());
   StepOps<T>::gatherRows(device_, {all.values, host_.rows, width}, all.labels, order,
                          std::get<Buffer<T>>(targets_).matrix(count, width), labels_.data());
+  if (host_.rowWeights.empty()) return;
+  StepOps<T>::gatherRows(device_, {whole_->rowWeights<T>(), host_.rows, 1}, nullptr, order,
+                         std::get<Buffer<T>>(rowWeights_).matrix(count, 1), nullptr);
 }
 
 void DeviceData::show(const int* order, int count) {
   scale<Half>(*whole_->stored_, order, count);
   scale<float>(*whole_->stored_, order, count);
   scale<double>(*whole_->stored_, order, count);
-  if (std::get<Buffer<double>>(targets_).size() > 0) {
+  if (std::get<Buffer<double>>(targets_).size() + std::get<Buffer<double>>(rowWeights_).size() > 0) {
     gatherTargets<double>(order, count);
   } else if (std::get<Buffer<float>>(targets_).size() + labels_.size() > 0) {
     gatherTargets<float>(order, count);

@@ -38,6 +38,16 @@ class DeviceData {
   template <class T>
   Targets<T> targets();
 
+  // These come to the device with the targets. Each is null if the dataset has none.
+  template <class T>
+  const T* rowWeights() const {
+    return std::get<Buffer<T>>(rowWeights_).data();
+  }
+  template <class T>
+  const T* quantiles() const {
+    return std::get<Buffer<T>>(quantiles_).data();
+  }
+
   // How many rows a window should hold, at that many bytes a feature; or 0 if none is needed.
   int windowRows(size_t featureBytes) const;
 
@@ -63,7 +73,7 @@ class DeviceData {
   const Dataset& host_;
   Expansion expansion_;
   std::tuple<Buffer<Half>, Buffer<float>, Buffer<double>> features_;
-  std::tuple<Buffer<float>, Buffer<double>> targets_;
+  std::tuple<Buffer<float>, Buffer<double>> targets_, rowWeights_, quantiles_;
   Buffer<int> labels_;
   std::shared_ptr<StoredRows> stored_;  // kept only for windows
   DeviceData* whole_ = nullptr;         // that this is a window on

@@ -15,6 +15,10 @@ class DeviceEngine : public Engine {
  public:
   void load(int model, const TrainingState& state) override;
   TrainingState save(int model) override;
+  void setRate(int model, double rate) override {
+    job_.recipes[model].learningRate = rate;
+    recipes_.write(job_.recipes);
+  }
   std::vector<double> run(int64_t first, int count) override;
 
  protected:

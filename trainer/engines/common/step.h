@@ -42,38 +42,65 @@ MLP_HOST_DEVICE StepPlace placeOf(const Recipe& recipe, int datasetRows, int64_t
           int64_t(recipe.epochs) * perEpoch};
 }
 
-// (1 + cos x) / 2 is taken as cos^2(x / 2), which stays accurate, and above zero, at the end of a long run.
-MLP_HOST_DEVICE double learningRateAt(const Recipe& recipe, int64_t step, int64_t totalSteps) {
-  static_assert(areAll(Schedule::kConstant, Schedule::kCosine));
-  if (recipe.schedule == Schedule::kConstant) return recipe.learningRate;
-  const double cosine = exact::cos(exact::mul(1.5707963267948966, double(step) / double(totalSteps)));
+// Schedule::kAdaptive is constant here, and Trainer cuts its rate.
+MLP_HOST_DEVICE double learningRateAt(const Recipe& recipe, int datasetRows, int64_t step) {
+  static_assert(areAll(Schedule::kConstant, Schedule::kCosine, Schedule::kInvScaling, Schedule::kAdaptive));
+  if (recipe.schedule == Schedule::kConstant || recipe.schedule == Schedule::kAdaptive)
+    return recipe.learningRate;
+  const StepPlace place = placeOf(recipe, datasetRows, step);
+  if (recipe.schedule == Schedule::kInvScaling) {  // by the rows seen before this epoch
+    if (place.epoch == 0 && recipe.before.steps == 0) return recipe.learningRate;
+    const auto seen = double(recipe.before.rows + int64_t(place.epoch) * datasetRows);
+    return exact::mul(recipe.learningRate, exact::exp(exact::mul(-recipe.power, exact::log(seen + 1))));
+  }
+  // (1 + cos x) / 2 is taken as cos^2(x / 2), which stays accurate, and above zero, at the end of a long run.
+  const double cosine = exact::cos(exact::mul(1.5707963267948966, double(step) / double(place.totalSteps)));
   return exact::mul(recipe.learningRate, exact::mul(cosine, cosine));
 }
 
+// `rows` are the step's own.
 template <class T>
-MLP_HOST_DEVICE UpdateRates<T> ratesAt(const Recipe& recipe, int64_t step, int64_t totalSteps) {
-  static_assert(areAll(Optimizer::kSgd, Optimizer::kAdamW));
-  const double rate = learningRateAt(recipe, step, totalSteps);
+MLP_HOST_DEVICE UpdateRates<T> ratesAt(const Recipe& recipe, int datasetRows, int64_t step, int rows) {
+  static_assert(areAll(Optimizer::kSgd, Optimizer::kAdamW, Optimizer::kLbfgs));
+  if (recipe.optimizer == Optimizer::kLbfgs) return {T(double(rows) / datasetRows), 0, 0, 0, 0, 0, 0};
+  const double rate = learningRateAt(recipe, datasetRows, step);
+  const bool asPyTorch = recipe.convention == Convention::kPyTorch;
+  const T penalty = T(recipe.penalty(rows));
   if (recipe.optimizer == Optimizer::kAdamW) {
-    return {T(rate / (1 - exact::power(recipe.momentum, step + 1))), T(recipe.momentum),
-            T(exact::fma(-rate, recipe.weightDecay, 1.0)), T(1 - recipe.momentum),
-            T(1 / exact::sqrt(1 - exact::power(kAdamBeta2, step + 1)))};
+    // PyTorch corrects the second moment's bias before it adds epsilon, and scikit-learn after.
+    const int64_t taken = recipe.before.steps + step + 1;
+    const double corrected = rate / (1 - exact::power(recipe.momentum, taken));
+    const double root = exact::sqrt(1 - exact::power(recipe.beta2, taken));
+    return {T(asPyTorch ? corrected : exact::mul(corrected, root)),
+            T(recipe.momentum),
+            T(exact::fma(-rate, recipe.weightDecay, 1.0)),
+            T(1 - recipe.momentum),
+            T(asPyTorch ? 1 / root : 1),
+            penalty,
+            0};
   }
-  // Our velocity includes the rate, and PyTorch's does not. Rescaling it as the rate moves makes them agree.
-  const double before = learningRateAt(recipe, greater<int64_t>(step - 1, 0), totalSteps);
+  // Our velocity includes the rate, as scikit-learn's does, and PyTorch's does not. Rescaling it as the rate
+  // moves gives PyTorch's.
+  const double before = asPyTorch ? learningRateAt(recipe, datasetRows, greater<int64_t>(step - 1, 0)) : 0;
   const double momentum = before > 0 ? exact::mul(recipe.momentum, rate / before) : recipe.momentum;
-  return {T(rate), T(momentum), T(recipe.weightDecay), 0, 0};
+  return {
+      T(rate), T(momentum), T(recipe.weightDecay), 0, 0, penalty, T(recipe.nesterov ? recipe.momentum : 0)};
+}
+
+template <class T>
+UpdateRule<T> updateRuleOf(const Recipe& recipe) {
+  return {recipe.optimizer, {T(recipe.beta2), T(1 - recipe.beta2), T(recipe.epsilon)}};
 }
 
 template <class T>
 MLP_HOST_DEVICE Step<T> stepOf(const Recipe& recipe, int datasetRows, int64_t step) {
   const StepPlace place = placeOf(recipe, datasetRows, step);
   return {place.rows,
-          T(1) / T(place.rows),
+          T(recipe.gradientScale()) / T(place.rows),
           T(recipe.labelSmoothing),
           T(recipe.clipNorm),
-          ratesAt<T>(recipe, step, place.totalSteps),
-          Dropout<T>::at(recipe.dropout, recipe.seed, step)};
+          ratesAt<T>(recipe, datasetRows, step, place.rows),
+          Dropout<T>::at(recipe.dropout, recipe.seed, recipe.before.steps + step)};
 }
 
 // The dataset's row for row `index` of a batch. `fixedOrder` is read for Shuffle::kOnce only.
@@ -83,7 +110,8 @@ MLP_HOST_DEVICE int datasetRow(const Recipe& recipe, int datasetRows, const int*
   int row = place.firstRow + index;
   if (recipe.shuffle == Shuffle::kOnce) row = fixedOrder[row];
   if (recipe.shuffle == Shuffle::kEpoch)
-    row = permutedIndex(row, datasetRows, streamFor(recipe.seed, Purpose::kEpochOrder, place.epoch));
+    row = permutedIndex(row, datasetRows,
+                        streamFor(recipe.seed, Purpose::kEpochOrder, recipe.before.epochs + place.epoch));
   return row < recipe.heldOutAt ? row : row + recipe.heldOutRows;
 }
 

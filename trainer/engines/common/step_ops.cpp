@@ -48,17 +48,30 @@ void StepOps<T>::dropUnits(Device& device, Dropout<T> dropout, int layer, Matrix
 }
 
 template <class T>
-void StepOps<T>::takeLoss(Device& device, ScheduledStep<T> step, Loss loss, Targets<T> targets, int count,
-                          PerModel<T> outputs, PerModel<T> deltas) {
-  runOnRows(device, "takeLossKernel", step.models * outputs.first.rows, count,
-            TakeLoss<T>{step, loss, targets, count, outputs, deltas});
+void StepOps<T>::takeLoss(const Job& job, ScheduledStep<T> step, PerModel<T> outputs, PerModel<T> deltas) {
+  const LossRule<T> rule{job.common().loss, job.common().pinsFirstLogit(), job.data.quantiles<T>()};
+  const int count = job.network.outputs();
+  runOnRows(job.data.device(), "takeLossKernel", step.models * outputs.first.rows, count,
+            TakeLoss<T>{step, rule, job.data.targets<T>(), job.data.rowWeights<T>(), count, outputs, deltas});
+}
+
+// Empty if the models have no penalty.
+inline std::vector<uint8_t> biasMarks(const Job& job) {
+  if (job.common().alpha == 0) return {};
+  std::vector<uint8_t> marks;
+  for (int index = 0; index < job.network.layerCount(); ++index) {
+    marks.resize(job.network.layer(index).biasAt, 0);
+    marks.resize(job.network.layer(index).end, 1);
+  }
+  return marks;
 }
 
 template <class T>
 GradientApplier<T>::GradientApplier(const Job& job, int modelsAtOnce)
     : device_(job.data.device()),
-      optimizer_(job.common().optimizer),
+      rule_(updateRuleOf<T>(job.common())),
       parameters_(int(job.network.parameterCount())),
+      isBias_(device_, biasMarks(job)),
       squares_(device_, job.common().clipNorm > 0 ? modelsAtOnce : 0),
       // Twice the first round's chunks is room for those of the later rounds too.
       chunkSums_(device_, squares_.size() * 2 * ceilDiv(parameters_, tensor::kChunk)) {}
@@ -74,7 +87,7 @@ void GradientApplier<T>::apply(const ScheduledStep<T>& step, const T* gradients,
       squares_.data()[model] = sumOfSquares(device_.threads(), all.row(model), parameters_);
   }
   runOnEntries(device_, "applyGradientsKernel", step.models, parameters_,
-               ApplyGradients<T>{step, optimizer_, all, squares_.data(), state});
+               ApplyGradients<T>{step, rule_, isBias_.data(), all, squares_.data(), state});
 }
 
 template struct StepOps<float>;

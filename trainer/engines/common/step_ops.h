@@ -26,9 +26,8 @@ struct StepOps {
                                Matrix<T> deltas);
   static void dropUnits(Device& device, Dropout<T> dropout, int layer, Matrix<T> values);
 
-  // Each row's loss, and its gradient at the first `count` outputs.
-  static void takeLoss(Device& device, ScheduledStep<T> step, Loss loss, Targets<T> targets, int count,
-                       PerModel<T> outputs, PerModel<T> deltas);
+  // Each row's loss, and its gradient at the outputs. The job's data must have its targets on the device.
+  static void takeLoss(const Job& job, ScheduledStep<T> step, PerModel<T> outputs, PerModel<T> deltas);
 };
 
 // Clips whole gradients, where the recipe says so, and applies them.
@@ -42,8 +41,9 @@ class GradientApplier {
 
  private:
   Device& device_;
-  Optimizer optimizer_;
+  UpdateRule<T> rule_;
   int parameters_;
+  Buffer<uint8_t> isBias_;
   Buffer<T> squares_;  // each gradient's squared length, if they are clipped
   Buffer<T> chunkSums_;
 };

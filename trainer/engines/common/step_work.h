@@ -147,8 +147,9 @@ struct DropUnits {
 template <class T>
 struct TakeLoss {
   ScheduledStep<T> step;
-  Loss loss;
+  LossRule<T> rule;
   Targets<T> targets;
+  const T* rowWeights;  // or null for ones
   int count;
   PerModel<T> outputs, deltas;
 
@@ -159,30 +160,19 @@ struct TakeLoss {
     const int row = task % outputs.first.rows;
     const Step<T>& settings = step.settings(model);
     if (row >= settings.rows) return;
-    const LossTerms<T> terms =
-        rowLoss(team, loss, settings.smoothing, settings.perRow, targets.row(step.rows(model)[row], count),
-                count, outputs[model].row(row), deltas[model].row(row));
-    team.each(1, [&](int) MLP_INLINE_LAMBDA { step.losses(model)[row] = terms.value(); });
+    const int from = step.rows(model)[row];
+    const T loss = anyRowLoss(team, rule, settings.smoothing, settings.perRow, targets.row(from, count),
+                              rowWeights != nullptr ? rowWeights[from] : T(1), count, outputs[model].row(row),
+                              deltas[model].row(row));
+    team.each(1, [&](int) MLP_INLINE_LAMBDA { step.losses(model)[row] = loss; });
   }
 };
-
-MLP_EITHER_SIDE
-template <class T>
-MLP_HOST_DEVICE void updateParameter(Optimizer optimizer, const UpdateRates<T>& rates, T gradient,
-                                     const DeviceState<T>& state, int model, int index) {
-  static_assert(areAll(Optimizer::kSgd, Optimizer::kAdamW));
-  if (optimizer == Optimizer::kSgd) {
-    sgdUpdate(rates, gradient, state.weights(model, index), state.first(model, index));
-  } else {
-    adamUpdate(rates, gradient, state.weights(model, index), state.first(model, index),
-               state.second(model, index));
-  }
-}
 
 template <class T>
 struct ApplyGradients {
   ScheduledStep<T> step;
-  Optimizer optimizer;
+  UpdateRule<T> rule;
+  const uint8_t* isBias;  // for each parameter; or null, if the models have no penalty
   Matrix<const T> gradients;
   const T* squares;  // each gradient's squared length, or null for no clipping
   DeviceState<T> state;
@@ -191,7 +181,11 @@ struct ApplyGradients {
     const Step<T>& settings = step.settings(model);
     T gradient = gradients(model, index);
     if (squares != nullptr) gradient = exact::mul(gradient, clipFactor(squares[model], settings.clipNorm));
-    updateParameter(optimizer, settings.rates, gradient, state, step.firstModel + model, index);
+    const int own = step.firstModel + model;
+    T unused = 0;
+    anyUpdate(rule, settings.rates, isBias != nullptr && isBias[index] != 0, gradient,
+              state.weights(own, index), state.first(own, index),
+              rule.optimizer == Optimizer::kAdamW ? state.second(own, index) : unused);
   }
 };
 

@@ -27,7 +27,7 @@ void launchHead(const HeadLaunch& head, bool fixedShape, bool overlap) {
   fixedShape ? launchHead<true>(head, overlap) : launchHead<false>(head, overlap);
 }
 
-static_assert(areAll(Optimizer::kAdamW, Optimizer::kSgd));
+static_assert(areAll(Optimizer::kAdamW, Optimizer::kSgd, Optimizer::kLbfgs));  // the last is never fused
 
 void launchThin(const Update& update, Optimizer optimizer, bool overlap) {
   optimizer == Optimizer::kAdamW ? launchThin<true>(update, overlap) : launchThin<false>(update, overlap);

@@ -16,6 +16,7 @@
 #include <utility>
 #include <vector>
 
+#include "../capabilities.h"
 #include "../common/step_ops.h"
 #include "choice.h"
 #include "half_copies.h"
@@ -43,7 +44,7 @@ class Pass {
       deltas_.push_back(halvesOnly ? View(nullptr, 0, 0, width) : takeBatch(width));
       sums_.push_back(layer < last() && network.activation != Activation::kRelu ? takeBatch(width) : View());
     }
-    if (job.common().clipNorm > 0)
+    if (!hasFusedUpdate(job.common()))
       gradients_ = Buffer<float>(device_, network.parameterCount() * job.models());
   }
 
@@ -76,12 +77,12 @@ class Pass {
     overlap_ = overlap;
     if (halves_) launchRounding({step_, values_.front(), halves_->batch(), 1, true}, nextOverlaps());
     for (int layer = 0; layer < last(); ++layer) launchProducts<Role::kForward>({forward(layer)});
-    const bool headed = !halves_ && tryHead();
+    const bool headed = !halves_ && hasFusedLoss(job_) && tryHead();
     if (!headed) takeLoss();
     for (int layer = last() - int(headed); layer > 0; --layer) launchProducts<Role::kDelta>({delta(layer)});
 
     launchGradients();
-    if (!clips()) return;
+    if (!updatesApart()) return;
     applier_.apply(step_, gradients_.data(), state_);
     roundWeights();
   }
@@ -100,7 +101,7 @@ class Pass {
   static constexpr int kMostHeadFloats = 12 << 10;  // 48 KB, which every GPU grants unasked
 
   int last() const { return job_.network.layerCount() - 1; }
-  bool clips() const { return gradients_.size() > 0; }
+  bool updatesApart() const { return gradients_.size() > 0; }
 
   // Rows end in zeros up to a whole quad.
   View take(int rows, int cols, int matrices) {
@@ -139,10 +140,16 @@ class Pass {
 
   Product gradient(int layer) const {
     const View out =
-        clips() ? layerIn(gradients_.data(), job_.network.parameterCount(), layer) : weights(layer);
-    return {
-        values_[layer], deltas_[layer], out,   {},     job_.network.widths[layer] + int(job_.network.bias),
-        job_.batch(),   layer,          false, clips()};
+        updatesApart() ? layerIn(gradients_.data(), job_.network.parameterCount(), layer) : weights(layer);
+    return {values_[layer],
+            deltas_[layer],
+            out,
+            {},
+            job_.network.widths[layer] + int(job_.network.bias),
+            job_.batch(),
+            layer,
+            false,
+            updatesApart()};
   }
 
   bool nextOverlaps() { return std::exchange(overlap_, true) && gpu_.codeCapability >= 90; }
@@ -160,8 +167,7 @@ class Pass {
   // The last layer and the loss, where there is no head.
   void takeLoss() {
     launchProducts<Role::kForward>({forward(last())});
-    StepOps<float>::takeLoss(device_, step_, job_.common().loss, targets_, job_.network.outputs(),
-                             perModel(values_.back()), perModel(deltas_.back()));
+    StepOps<float>::takeLoss(job_, step_, perModel(values_.back()), perModel(deltas_.back()));
     if (halves_)
       launchRounding({step_, deltas_.back(), halves_->outputDeltas(), lossScaleFor(job_.batch()), true},
                      nextOverlaps());
@@ -271,7 +277,7 @@ class Pass {
   std::vector<View> values_;  // each layer's inputs, and last the outputs
   std::vector<View> sums_;    // before the activation, where the backward pass needs them
   std::vector<View> deltas_;
-  Buffer<float> gradients_;  // only where they are clipped
+  Buffer<float> gradients_;  // only where the update is a launch of its own
   int splits_ = 1;           // of each gradient's sum
   std::vector<View> partialSums_;
   std::optional<HalfCopies> halves_;  // the hidden layers' values_ and deltas_ then have no data

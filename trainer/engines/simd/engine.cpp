@@ -28,6 +28,7 @@ class SimdEngine : public Engine {
     if (std::count(active_.begin(), active_.end(), model) == 0) active_.push_back(model);
   }
   TrainingState save(int model) override { return learners_[model]->save(); }
+  void setRate(int model, double rate) override { learners_[model]->setRate(rate); }
 
   void retire(int model) override { active_.erase(std::find(active_.begin(), active_.end(), model)); }
 

@@ -53,6 +53,8 @@ class Learner {
             second_.template flat<double>()};
   }
 
+  void setRate(double rate) { recipe_.learningRate = rate; }
+
   // Returns the batch's mean loss.
   double step(int64_t number, ThreadPool& threads) {
     const Step<T> step = stepOf<T>(recipe_, rows_, number);
@@ -110,6 +112,7 @@ class Learner {
 
     const int outputs = network_.outputs();
     std::vector<T> values(data_.classWeights.begin(), data_.classWeights.end());
+    const LossRule<T> rule{recipe_.loss, recipe_.pinsFirstLogit(), quantiles_.data()};
     runSeries([&]() MLP_INLINE_LAMBDA {
       for (int row = rows.first; row < rows.end; ++row) {
         const size_t at = dataRows[row - rows.first];
@@ -117,9 +120,9 @@ class Learner {
           values.assign(&data_.targets[at * outputs], &data_.targets[at * outputs] + outputs);
         const RowTarget<T> target{data_.labels.empty() ? 0 : data_.labels[at],
                                   values.empty() ? nullptr : values.data()};
-        losses_[row] = rowLoss(SerialTeam(), recipe_.loss, step.smoothing, step.perRow, target, outputs,
-                               pass_.outputs(row), deltas_.back().row(row))
-                           .value();
+        losses_[row] =
+            anyRowLoss(SerialTeam(), rule, step.smoothing, step.perRow, target, T(data_.weightOf(int(at))),
+                       outputs, pass_.outputs(row), deltas_.back().row(row));
       }
     });
 
@@ -182,22 +185,20 @@ class Learner {
     withLanes<T>([&](auto lanes) MLP_INLINE_LAMBDA {
       using V = typename decltype(lanes)::Type;
       const UpdateRates<T> rates = stepRates;  // copies that no store can change stay in registers
+      const UpdateRule<T> rule = updateRuleOf<T>(recipe_);
       const int count = cols.count();
       for (int row = strip.rows.first; row < strip.rows.end; ++row) {
         const T* gradient = gradients + (row - strip.rows.first) * pitch;
         T* weights = weights_[strip.layer].row(row) + cols.first;
         T* firsts = first_[strip.layer].row(row) + cols.first;
         T* seconds = second_.empty() ? nullptr : second_[strip.layer].row(row) + cols.first;
+        const bool isBias = row == network_.widths[strip.layer];
         for (int i = 0; i < count; i += V::kWidth) {
           V weight(weights + i);
           V first(firsts + i);
-          if (seconds == nullptr) {
-            sgdUpdate(rates, V(gradient + i), weight, first);
-          } else {
-            V second(seconds + i);
-            adamUpdate(rates, V(gradient + i), weight, first, second);
-            second.store(seconds + i);
-          }
+          V second = seconds != nullptr ? V(seconds + i) : first;
+          anyUpdate(rule, rates, isBias, V(gradient + i), weight, first, second);
+          if (seconds != nullptr) second.store(seconds + i);
           weight.store(weights + i);
           first.store(firsts + i);
         }
@@ -220,6 +221,7 @@ class Learner {
   int rows_;
   Network network_;
   Recipe recipe_;
+  std::vector<T> quantiles_{data_.quantiles.begin(), data_.quantiles.end()};
   std::vector<int> fixedOrder_;
   Parameters<T> weights_, first_, second_, gradients_;
   std::vector<PaddedMatrix<T>> transposed_;

@@ -85,7 +85,9 @@ inline void activateRow(Activation activation, const double* sums, int width, do
 
 __attribute__((noinline)) inline void activateRow(Activation activation, const float* sums, int width,
                                                   float* values, float* slopes) {
-  static_assert(areAll(Activation::kRelu, Activation::kTanh, Activation::kSigmoid, Activation::kGelu));
+  static_assert(areAll(Activation::kRelu, Activation::kTanh, Activation::kSigmoid, Activation::kGelu,
+                       Activation::kIdentity));
+  if (activation == Activation::kIdentity) return activateOneByOne(activation, sums, width, values, slopes);
   withLanes<float>([&](auto lanes) MLP_INLINE_LAMBDA {
     using V = typename decltype(lanes)::Type;
     constexpr int kPiece = 256;

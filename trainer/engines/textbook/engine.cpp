@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "kernels.h"
+#include "../capabilities.h"
 #include "../common/device_engine.h"
 #include "../engines.h"
 #include "pass.h"
@@ -42,16 +43,15 @@ class RecipePass : public TextbookPass<T> {
   void loss(int rows, const int* labels, T* losses) override {
     const Recipe& recipe = setting_.recipe;
     if (recipe.loss == Loss::kCrossEntropy && recipe.labelSmoothing == 0 &&
-        recipe.classWeights == ClassWeights::kNone)
+        recipe.classWeights == ClassWeights::kNone && hasFusedLoss(setting_.job))
       return Base::loss(rows, labels, losses);
-    StepOps<T>::takeLoss(device_, where_, recipe.loss, setting_.job.data.template targets<T>(),
-                         this->network().outputs(), PerModel<T>{this->outputs(this->last(), rows)},
+    StepOps<T>::takeLoss(setting_.job, where_, PerModel<T>{this->outputs(this->last(), rows)},
                          PerModel<T>{this->deltas(this->last(), rows)});
   }
 
   void update(T rate, T momentum) override {
     const Recipe& recipe = setting_.recipe;
-    if (recipe.optimizer == Optimizer::kSgd && recipe.weightDecay == 0 && recipe.clipNorm == 0) {
+    if (recipe.optimizer == Optimizer::kSgd && recipe.weightDecay == 0 && hasFusedUpdate(recipe)) {
       return Base::update(rate, momentum);
     }
     setting_.applier.apply(where_, this->memory().gradients, setting_.state);
