@@ -10,6 +10,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import r2_score
+from sklearn.model_selection import train_test_split
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import (
     check_array,
@@ -19,9 +23,10 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from . import _export, _tables, _training
-from ._library import Model, Settings, Table
-from ._parameters import Parameters, flags_of
+from . import _export, _tables, _training, _weights
+from ._layers import Layers, has_one_logit
+from ._library import NEW_RUN, PARTIAL_FIT, WARM_START, Model, Settings, Table
+from ._parameters import Parameters, as_in_scikit_learn, flags_of
 
 if TYPE_CHECKING:
     import onnx
@@ -29,10 +34,18 @@ if TYPE_CHECKING:
 
 Self = TypeVar("Self", bound="_Network")
 
+# With any of these, it matters how many rows there are, or in which order.
+_GO_BY_ROWS = {"batch_size", "shuffle", "folds", "early_stopping", "patience", "metric"}
+_NOT_FINITE = (  # programs that are written for scikit-learn look for its words
+    "In scikit-learn this is: Solver produced non-finite parameter weights. "
+    "The input data may contain large values and need to be preprocessed."
+)
+
 
 class _Network(Parameters):
     _model: Model
-    as_is = False  # for an estimator that was pickled without it
+    _layers: Layers | None = None  # once someone has asked for coefs_ or intercepts_, or given them
+    _dtype: type = np.float64  # of the X that it was fitted to
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -74,51 +87,137 @@ class _Network(Parameters):
         )
         return _tables.table_of_array(values, mask)
 
-    def _targets(self, y: Any, flags: dict[str, str | None]) -> np.ndarray:
+    def _targets(self, y: Any, flags: dict[str, str | None], sequel: int) -> np.ndarray:
         """y as numbers. It may add to the flags."""
         raise NotImplementedError
 
     def _name_classes(self, settings: Settings) -> None:
         """Only a classifier has any."""
 
-    def fit(self: Self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(self: Self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """X is an array or a data frame, which may have text, categories, dates and gaps."""
-        for name in [name for name in vars(self) if name.endswith("_") or name == "_model"]:
-            delattr(self, name)
+        if not self.warm_start:
+            for name in [name for name in vars(self) if name.endswith("_") or name in ("_model", "_layers")]:
+                delattr(self, name)
+        return self._train(X, y, sample_weight, WARM_START if self.warm_start else NEW_RUN)
+
+    def _takes_steps(self) -> bool:
+        if self.solver == "lbfgs":
+            raise AttributeError("partial_fit takes one epoch of steps, and solver='lbfgs' has none")
+        return True
+
+    def _start(self, parameters: dict[str, Any], sequel: int) -> Model | None:
+        """The model that a run goes on from, if any. It may change the parameters."""
+        if sequel == PARTIAL_FIT:
+            parameters |= _for_one_epoch(parameters)
+        if hasattr(self, "_model"):
+            parameters |= {"init": None, "recipe": None if self.recipe == "best" else self.recipe}
+            if self.recipe == "best":  # its members are one wide network now
+                parameters["hidden_layer_sizes"] = None
+            return self._fitted()
+        if self._layers is None or not self._layers.are_changed():
+            return None
+        parameters |= {"activation": self.activation or "relu", "scale": self.scale or "none"}
+        return self._layers.as_bare_model()
+
+    def _train(self: Self, X: Any, y: Any, sample_weight: Any, sequel: int) -> Self:
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
         if np.ma.is_masked(y):
             raise ValueError("y has masked values; leave those rows out")
-        parameters, frame = self.get_params(deep=False), _tables.Frame.of(X)
-        x = self._table(X, frame, fitting=True)
+        parameters, frame, is_first = (
+            self.get_params(deep=False),
+            _tables.Frame.of(X),
+            not hasattr(self, "_model"),
+        )
+        start = self._start(parameters, sequel)
+        parameters, unused = as_in_scikit_learn(parameters)
+        x = self._table(X, frame, fitting=is_first)
         if frame and frame.labels != list(range(len(frame.labels))):
             parameters |= {
                 key: frame.names_of(parameters[key]) for key in ("categorical", "numeric", "ignore")
             }
         flags = flags_of(parameters)
-        targets = self._targets(y, flags)
-        check_consistent_length(range(x.rows), targets)
+        targets, rows = self._targets(y, flags, sequel), x.rows
+        check_consistent_length(range(rows), targets)
+        weights = _weights.row_weights(sample_weight, rows)
+        if "early_stopping" in flags:
+            _check_validation_rows(rows, parameters["validation_fraction"])
+        if is_first and start is None and "init" not in flags:
+            if rows == 1:  # which has no spread to be scaled by
+                flags.setdefault("scale", "none")
+            if sequel == PARTIAL_FIT:  # what is wild in the first rows may be usual in later ones
+                flags["as_is"] = None
+        may_merge = sequel == NEW_RUN and _GO_BY_ROWS.isdisjoint(flags) and self.recipe == "auto"
+        if may_merge and (merged := _weights.with_copies_merged(X, targets, weights)):
+            x, targets, weights = _tables.table_of_array(merged[0]), *merged[1:]
+
         settings = Settings(flags)
         self._name_classes(settings)
-        model = _training.train(x, _tables.table_of_targets(targets, y), settings, self.verbose)
+        settings.set_start(start, sequel)
+        if weights is not None:
+            settings.set_row_weights(weights)
+        prints_epochs = bool(self.verbose) and ("solver" in flags or self.verbose is not True)
+        verbose = None if self.verbose is None else bool(self.verbose)
+        try:
+            model = _training.train(x, _tables.table_of_targets(targets, y), settings, verbose, prints_epochs)
+        except ValueError as error:
+            if "is infinite or past the limit" in str(error) or "training diverged" in str(error):
+                raise ValueError(f"{error}. {_NOT_FINITE}") from None
+            raise
+        if is_first:
+            self._dtype = np.float32 if getattr(X, "dtype", None) == np.float32 else np.float64
         self._take(model)
-        epochs = model.about["epochs"]
-        self.loss_curve_ = [epoch["train_loss"] for epoch in epochs]
-        self.loss_ = self.loss_curve_[-1] if epochs else float("nan")
-        self.n_iter_ = len(epochs)
-        self.notes_ = model.notes
+        self._record_run(is_first)
+        self.notes_ = unused + model.notes
         _warn(note for note in self.notes_ if note.startswith("warning: "))
+        if sequel != PARTIAL_FIT:
+            self._warn_if_cut_short(flags)
         return self
 
     def _take(self, model: Model) -> None:
-        self._model = model
+        self._model, self._layers = model, None
         self.report_ = {key: value for key, value in model.about.items() if key != "preprocessing"}
-        self.n_outputs_ = model.about["network"]["widths"][-1]
+        self.n_outputs_ = model.about["network"]["widths"][-1] - has_one_logit(model)
         self.n_layers_ = len(model.about["network"]["widths"])
+        if model.about["preprocessing"]["task"] == "regress":
+            self.out_activation_ = "exp" if model.about["recipe"]["loss"] == "poisson" else "identity"
+        else:
+            self.out_activation_ = (
+                "softmax" if len(model.about["preprocessing"].get("classes", [])) > 2 else "logistic"
+            )
+
+    def _record_run(self, is_first: bool) -> None:
+        """The curves and the count of rows go on from those of any earlier run."""
+        earlier = {} if is_first else vars(self)
+        epochs, stops_early = self.report_["epochs"], self.report_["recipe"].get("early_stopping")
+        losses, scores = (
+            [np.nan if epoch.get(key) is None else float(epoch[key]) for epoch in epochs]
+            for key in ("train_loss", "validation_score")
+        )
+        self.n_iter_ = len(epochs)
+        self.t_ = earlier.get("t_", 0) + self.n_iter_ * self.report_["train_rows"]
+        self.loss_curve_ = earlier.get("loss_curve_", []) + losses
+        self.loss_ = losses[-1] if losses else np.nan
+        self.best_loss_ = None if stops_early else min(self.loss_curve_, default=np.inf)
+        self.validation_scores_ = (earlier.get("validation_scores_") or []) + scores if stops_early else None
+        self.best_validation_score_ = max([-np.inf, *scores]) if stops_early else None
+
+    def _warn_if_cut_short(self, flags: dict[str, str | None]) -> None:
+        """Only of a run that was to stop by itself."""
+        awaited = "tol" in flags or self.solver == "lbfgs" or self.n_iter_no_change is not None
+        awaited = awaited or ("early_stopping" in flags and "max_iter" in flags)
+        ending, most = self.report_.get("ended_by"), self.report_["recipe"]["epochs"]
+        if ending == "evaluations" or (awaited and ending is None and self.n_iter_ == most > 0):
+            limit = "max_fun" if ending else "max_iter"
+            message = f"Maximum iterations ({self.n_iter_}) reached before the fit converged; raise {limit}"
+            warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
     def _fitted(self) -> Model:
         if not hasattr(self, "_model"):
             check_is_fitted(self)
+        if self._layers is not None and self._layers.are_changed():
+            self._model = self._layers.written_into(self._model)
         return self._model
 
     def _apply(self, X: Any, only_preprocess: bool = False) -> np.ndarray:
@@ -134,14 +233,28 @@ class _Network(Parameters):
         """The network's inputs: X encoded and scaled."""
         return self._apply(X, only_preprocess=True)
 
+    def _shown_layers(self, to_set: bool = False) -> Layers:
+        if self._layers is None:
+            is_given_first = to_set and not hasattr(self, "_model")
+            self._layers = Layers() if is_given_first else Layers(self._fitted(), self._dtype)
+        return self._layers
+
     @property
     def coefs_(self) -> list[np.ndarray]:
         """With `intercepts_`, the layers from X to the logits or the targets: see docs/python.md."""
-        return [weight for weight, _ in _export.unscaled_layers(self._fitted())]
+        return self._shown_layers().coefs
+
+    @coefs_.setter
+    def coefs_(self, values: list[np.ndarray]) -> None:
+        self._shown_layers(to_set=True).coefs = list(values)
 
     @property
     def intercepts_(self) -> list[np.ndarray]:
-        return [bias for _, bias in _export.unscaled_layers(self._fitted())]
+        return self._shown_layers().intercepts
+
+    @intercepts_.setter
+    def intercepts_(self, values: list[np.ndarray]) -> None:
+        self._shown_layers(to_set=True).intercepts = list(values)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a safetensors file, which `load` and the command read."""
@@ -166,6 +279,27 @@ def _warn(notes: Any) -> None:
         warnings.warn(note.removeprefix("warning: "), stacklevel=3)
 
 
+def _for_one_epoch(parameters: dict[str, Any]) -> dict[str, Any]:
+    """What partial_fit changes. It cannot see the rows to come, so it takes scikit-learn's defaults."""
+    for name in ("early_stopping", "patience", "folds"):
+        if parameters[name]:
+            raise ValueError(f"partial_fit does not support {name}={parameters[name]}")
+    if parameters["recipe"] == "best" or parameters["learning_rate"] == "cosine":
+        raise ValueError(
+            "partial_fit does not support recipe='best' or learning_rate='cosine': they plan ahead"
+        )
+    defaults = {"learning_rate": "constant", "learning_rate_init": 0.001}
+    return {name: value for name, value in defaults.items() if parameters[name] is None} | {"max_iter": 1}
+
+
+def _check_validation_rows(rows: int, fraction: float | None) -> None:
+    fraction = 0.1 if fraction is None else fraction
+    if 0 <= rows * fraction <= 1:
+        raise ValueError(
+            f"The validation set is too small: validation_fraction={fraction} of {rows} rows is fewer than two"
+        )
+
+
 class MLPClassifier(ClassifierMixin, _Network):
     """A multilayer perceptron for classes, or for a matrix of yes-or-no labels.
 
@@ -177,31 +311,78 @@ class MLPClassifier(ClassifierMixin, _Network):
         tags.classifier_tags.multi_label = True
         return tags
 
-    def _targets(self, y: Any, flags: dict[str, str | None]) -> np.ndarray:
+    @available_if(_Network._takes_steps)
+    def partial_fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        classes: ArrayLike | None = None,
+    ) -> MLPClassifier:
+        """One more epoch, on these rows. The first call needs all the classes, and fits the scaling."""
+        if (
+            hasattr(self, "classes_")
+            and classes is not None
+            and not np.array_equal(np.unique(classes), self.classes_)
+        ):
+            raise ValueError(
+                f"`classes={classes}` is not the same as on the last call, which was {self.classes_}"
+            )
+        if not hasattr(self, "classes_"):
+            if classes is None:
+                raise ValueError("classes must be passed on the first call to partial_fit")
+            self.classes_ = np.unique(classes)
+        return self._train(X, y, sample_weight, PARTIAL_FIT)
+
+    def _targets(self, y: Any, flags: dict[str, str | None], sequel: int) -> np.ndarray:
         y = check_array(y, ensure_2d=False, dtype=None, input_name="y", estimator=self)
         if y.dtype.kind == "O" and any(label is None for label in y.flat):
             raise ValueError("y has missing values")
         check_classification_targets(y)
-        if type_of_target(y) == "multilabel-indicator":
-            flags.setdefault("loss", "bce")
+        labels = y.ndim == 2 and type_of_target(y) == "multilabel-indicator"
+        if hasattr(self, "_model") and labels != self._labels:
+            raise ValueError("y must have one class to a row, or a matrix of labels, as it had before")
+        self._labels: bool = labels
+        if labels:
+            if flags.get("loss", "log_loss") == "log_loss":
+                flags["loss"] = "bce"
             self.classes_, self._label_type = np.arange(y.shape[1]), y.dtype
-            self._labels = True
             return y
-        self.classes_, places = np.unique(column_or_1d(y, warn=True), return_inverse=True)
-        self._labels = False
-        if len(self.classes_) < 2:
-            raise ValueError(f"y has one class, {self.classes_[0]}, so there is nothing to learn")
+        y = column_or_1d(y, warn=True)
+        present, places = np.unique(y, return_inverse=True)
+        if sequel == PARTIAL_FIT:
+            known = {name: place for place, name in enumerate(self.classes_.tolist())}
+            if not known.keys() >= set(present.tolist()):
+                raise ValueError(
+                    f"`y` has classes not in `self.classes_`: it has {present}, and those are {self.classes_}"
+                )
+            return np.array([known[name] for name in present.tolist()])[places]
+        if hasattr(self, "_model") and present.tolist() != self.classes_.tolist():
+            raise ValueError(
+                "warm_start can only be used where `y` has the same classes as in the previous call to fit. "
+                f"Previously got {self.classes_}, `y` has {present}"
+            )
+        self.classes_ = present
+        if len(present) == 1:
+            warnings.warn(
+                f"y has one class, {present[0]}, so there is nothing to learn", RuntimeWarning, stacklevel=4
+            )
+        if len(present) == 2 and "early_stopping" in flags:
+            train_test_split(
+                places, stratify=places[:, None] > 0, test_size=0.5, random_state=0
+            )  # refuses a class of one row
         return places
 
     def _name_classes(self, settings: Settings) -> None:
-        given = self.class_weight if isinstance(self.class_weight, dict) else None
-        if given is not None and self._labels:
+        if self._labels and isinstance(self.class_weight, dict):
             raise ValueError("class_weight is for classes, and y has several labels to a row")
-        if not self._labels:
-            classes = self.classes_.tolist()
-            _check_class_weight(given or {}, classes)
-            weights = None if given is None else [given.get(name, 1.0) for name in classes]
-            settings.set_classes([str(name) for name in self.classes_], _class_type(self.classes_), weights)
+        if self._labels:
+            return
+        weights = None
+        if isinstance(self.class_weight, dict):
+            weights, doubts = _weights.class_weights(self.class_weight, self.classes_.tolist())
+            _warn(doubts)
+        settings.set_classes([str(name) for name in self.classes_], _class_type(self.classes_), weights)
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         return self._apply(X)
@@ -226,23 +407,46 @@ class MLPRegressor(RegressorMixin, _Network):
         tags.target_tags.multi_output = True
         return tags
 
-    def _targets(self, y: Any, flags: dict[str, str | None]) -> np.ndarray:
-        if flags.setdefault("loss", "mse") != "mse" or self.class_weight is not None:
-            raise ValueError("a regressor has the loss 'mse', and no class_weight")
+    @available_if(_Network._takes_steps)
+    def partial_fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> MLPRegressor:
+        """One more epoch, on these rows. The first call fits the scaling."""
+        return self._train(X, y, sample_weight, PARTIAL_FIT)
+
+    def _targets(self, y: Any, flags: dict[str, str | None], sequel: int) -> np.ndarray:
+        if (
+            flags.get("loss") in ("cross-entropy", "log_loss", "brier", "bce")
+            or self.class_weight is not None
+        ):
+            raise ValueError(
+                "a regressor has no class_weight, and its loss is mse, mae, huber, poisson or quantile"
+            )
+        if "quantiles" not in flags:
+            flags.setdefault("loss", "mse")
         return check_array(y, ensure_2d=False, dtype=np.float64, input_name="y", estimator=self)
 
+    def _quantiles(self) -> list[float]:
+        return self._fitted().about["preprocessing"].get("quantiles", [])
+
     def predict(self, X: ArrayLike) -> np.ndarray:
-        values = self._apply(X)
-        return values[:, 0] if self.n_outputs_ == 1 else values
+        """Rows x targets x quantiles, without an axis of one target or of one quantile."""
+        values, fitted = self._apply(X), self._model.about["preprocessing"]
+        if self._dtype == np.float32 and getattr(X, "dtype", None) == np.float32 and _suits_float32(fitted):
+            values = values.astype(np.float32)
+        sides = [side for side in (len(fitted["target_names"]), len(self._quantiles())) if side > 1]
+        return values.reshape(len(values), *sides)
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """R2. Of several quantiles, that of the one nearest the median."""
+        values, levels = self.predict(X), np.array(self._quantiles())
+        if len(levels) > 1:
+            values = values[..., np.abs(levels - 0.5).argmin()]
+        return r2_score(y, values, sample_weight=sample_weight)
 
 
-def _check_class_weight(weights: dict[Any, float], classes: list[Any]) -> None:
-    """It may name a class that these rows lack, as happens in a fold."""
-    absent = [name for name in weights if name not in classes]
-    if any(isinstance(name, str) != isinstance(classes[0], str) for name in absent):
-        raise ValueError(f"class_weight names {absent}, but the classes of y are such as {classes[0]!r}")
-    if absent and any(name not in weights for name in classes):
-        _warn([f"class_weight names {absent}, which y lacks. The classes that it does not name weigh 1"])
+def _suits_float32(fitted: dict[str, Any]) -> bool:
+    """Whether it would round the targets by under a thousandth of their spread."""
+    offsets, divisors = _export.output_scaling(fitted)
+    return bool((np.abs(offsets) * 2.0**-24 < 1e-3 * divisors).all())
 
 
 def _class_type(classes: np.ndarray) -> str:
@@ -275,6 +479,8 @@ def load(path: str | os.PathLike[str]) -> MLPClassifier | MLPRegressor:
         activation=network["activation"],
         no_bias=not network["bias"],
     )
+    if fitted["task"] == "regress" and model.about["recipe"]["loss"] != "mse":
+        estimator.set_params(loss=model.about["recipe"]["loss"], quantiles=fitted.get("quantiles"))
     estimator._take(model)
     names = [column.get("name", "") for column in _export.input_columns(fitted)]
     estimator.n_features_in_ = len(names)

@@ -33,6 +33,13 @@ def layers(model: Model) -> list[tuple[np.ndarray, np.ndarray]]:
     return [(w, tensors.get(f"{2 * i}.bias", np.zeros(w.shape[1], w.dtype))) for i, w in enumerate(weights)]
 
 
+def output_scaling(fitted: dict[str, Any]) -> tuple[np.ndarray, np.ndarray]:
+    """The offset and the divisor of each output of a regressor."""
+    targets, each = len(fitted["target_names"]), len(fitted.get("quantiles", [0.5]))
+    offsets, divisors = (np.array(fitted["targets"][key], float) for key in ("offsets", "divisors"))
+    return np.broadcast_to(offsets, targets).repeat(each), np.broadcast_to(divisors, targets).repeat(each)
+
+
 def _is_numeric(column: dict[str, Any]) -> bool:
     """Whether a matrix of numbers can stand for this column of X."""
     if column["role"] == "category":
@@ -52,30 +59,6 @@ def _feature_count(column: dict[str, Any]) -> int:
 def _feature_order(fitted: dict[str, Any], count: int) -> np.ndarray:
     """For each input of the network, its place among the features before an image is transposed."""
     return np.arange(count).reshape(*fitted.get("transpose", (1, 1)), -1).swapaxes(0, 1).ravel()
-
-
-def unscaled_layers(model: Model) -> list[tuple[np.ndarray, np.ndarray]]:
-    """The layers with the scaling folded in. The first takes X if its columns are plain numbers."""
-    fitted = model.about["preprocessing"]
-    result: list[tuple[np.ndarray, np.ndarray]] = [
-        (weight.astype(float), bias.astype(float)) for weight, bias in layers(model)
-    ]
-    if fitted["task"] == "regress":
-        divisors, offsets = (np.array(fitted["targets"][key], float) for key in ("divisors", "offsets"))
-        result[-1] = result[-1][0] * divisors, result[-1][1] * divisors + offsets
-    columns = input_columns(fitted)
-    if not all(_is_numeric(c) and c["role"] != "category" and "knots" not in c for c in columns):
-        return result
-    weight, bias = result[0]
-    offsets, divisors = (
-        np.broadcast_to(fitted["inputs"][key], len(weight)) for key in ("offsets", "divisors")
-    )
-    weight = weight / divisors[:, None]
-    by_feature = weight[np.argsort(_feature_order(fitted, len(weight)))]
-    counts = np.array([_feature_count(column) for column in columns])
-    by_column = np.zeros((len(columns), weight.shape[1]))
-    by_column[counts > 0] = by_feature[(counts.cumsum() - counts)[counts > 0]]
-    return [(by_column, bias - offsets @ weight), *result[1:]]
 
 
 def _too_fine_for_float32(fitted: dict[str, Any]) -> str | None:
@@ -121,8 +104,7 @@ class _Graph:
                 values = self.activated(values, network["activation"], kind)
             values = self.add("Add", self.add("MatMul", values, weight, trainable=True), bias, trainable=True)
         if fitted["task"] == "regress":
-            divisors, offsets = (np.array(fitted["targets"][key], float) for key in ("divisors", "offsets"))
-            self.add("Add", self.add("Mul", self.add("Cast", values, to=_DOUBLE), divisors), offsets)
+            self.targets(self.add("Cast", values, to=_DOUBLE), model)
         else:
             self.add("Softmax" if fitted["task"] == "classify" else "Sigmoid", values)
         self.output_type = _DOUBLE if fitted["task"] == "regress" or kind == np.float64 else _FLOAT
@@ -202,6 +184,19 @@ class _Graph:
         offsets, divisors = (np.array(fitted["inputs"][key], float) for key in ("offsets", "divisors"))
         return self.add("Div", self.add("Sub", features, offsets), divisors)
 
+    def targets(self, outputs: int, model: Model) -> int:
+        """A Poisson model gives logarithms, and each target's quantiles are put in order."""
+        fitted = model.about["preprocessing"]
+        if model.about["recipe"]["loss"] == "poisson":
+            outputs = self.add("Exp", outputs)
+        if (count := len(fitted.get("quantiles", []))) > 1:
+            firsts = range(0, model.about["network"]["widths"][-1], count)
+            each = [self.pick(outputs, range(first, first + count)) for first in firsts]
+            rising = [self.add("TopK", part, np.array([count], np.int64), largest=0) for part in each]
+            outputs = self.add("Concat", *rising, axis=1)
+        offsets, divisors = output_scaling(fitted)
+        return self.add("Add", self.add("Mul", outputs, divisors), offsets)
+
     def activated(self, z: int, activation: str, kind: np.dtype[Any]) -> int:
         if activation != "gelu":
             return self.add(activation.capitalize(), z)
@@ -247,7 +242,8 @@ def to_onnx(model: Model, path: str | os.PathLike[str] | None, dtype: np.dtype[A
             if not isinstance(v, int)
         ]
         attributes.pop("trainable", None)
-        nodes.append(helper.make_node(operator, sources, [names[number]], **attributes))
+        results = [names[number], f"places{number}"] if operator == "TopK" else [names[number]]
+        nodes.append(helper.make_node(operator, sources, results, **attributes))
     x = helper.make_tensor_value_info("X", helper.np_dtype_to_tensor_dtype(dtype), ["rows", graph.width])
     y = helper.make_tensor_value_info(
         "output", graph.output_type, ["rows", model.about["network"]["widths"][-1]]

@@ -15,9 +15,13 @@ import numpy as np
 # Takes the task, the share of it that is done, and a detail. Returns whether to cancel.
 Progress = Callable[[str, float, str], bool]
 _PROGRESS = ctypes.CFUNCTYPE(c_int, c_void_p, c_char_p, c_double, c_char_p)
+# Takes the epoch, its loss, and its validation score or NaN.
+OnEpoch = Callable[[int, float, float], None]
+_ON_EPOCH = ctypes.CFUNCTYPE(None, c_void_p, c_int, c_double, c_double)
 
 _BY_PARAMETER = 1  # of mlp_naming
 UTC, NO_ZONE, LOCAL_ZONE = range(3)  # of mlp_zone
+NEW_RUN, WARM_START, PARTIAL_FIT = range(3)  # of mlp_sequel
 
 _library = ctypes.CDLL(str(Path(__file__).with_name("libmlp_train.so")))
 _SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, and then the arguments
@@ -38,6 +42,9 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, and then the argument
     "settings_set_classes": (c_int, c_void_p, c_void_p, c_void_p, c_size_t),
     "settings_set_class_type": (c_int, c_void_p, c_char_p),
     "settings_set_progress": (c_int, c_void_p, _PROGRESS, c_void_p),
+    "settings_set_epoch_callback": (c_int, c_void_p, _ON_EPOCH, c_void_p),
+    "settings_set_row_weights": (c_int, c_void_p, c_void_p, c_size_t),
+    "settings_set_start": (c_int, c_void_p, c_void_p, c_int),
     "settings_free": (None, c_void_p),
     "train": (c_int, c_void_p, c_void_p, c_void_p, c_void_p),
     "predict": (c_int, c_void_p, c_void_p, c_void_p, c_void_p, c_size_t),
@@ -46,6 +53,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, and then the argument
     "model_save": (c_int, c_void_p, c_char_p),
     "model_load": (c_int, c_char_p, c_void_p),
     "model_to_bytes": (c_int, c_void_p, c_void_p, c_void_p),
+    "model_state_to_bytes": (c_int, c_void_p, c_void_p, c_void_p),
     "model_from_bytes": (c_int, c_char_p, c_size_t, c_void_p),
     "model_free": (None, c_void_p),
 }
@@ -173,6 +181,17 @@ class Settings(_Handle):
         _checked(_library.mlp_settings_set_classes(self, _texts(names), given, len(names)))
         _checked(_library.mlp_settings_set_class_type(self, kind.encode()))
 
+    def set_row_weights(self, weights: np.ndarray) -> None:
+        weights = np.ascontiguousarray(weights, np.float64)
+        _checked(_library.mlp_settings_set_row_weights(self, weights.ctypes.data, len(weights)))
+
+    def set_start(self, model: Model | None, sequel: int) -> None:
+        _checked(_library.mlp_settings_set_start(self, model, sequel))
+
+    def set_epoch_callback(self, on_epoch: OnEpoch) -> None:
+        self._on_epoch = _ON_EPOCH(lambda _, *record: on_epoch(*record))
+        _checked(_library.mlp_settings_set_epoch_callback(self, self._on_epoch, None))
+
     def set_progress(self, progress: Progress) -> None:
         self._callback = _PROGRESS(
             lambda _, task, done, detail: progress(task.decode(), done, detail.decode())
@@ -207,13 +226,15 @@ class Model(_Handle):
     def save(self, path: str | os.PathLike[str]) -> None:
         _checked(_library.mlp_model_save(self, os.fsencode(path)))
 
-    def to_bytes(self) -> bytes:
+    def to_bytes(self, with_state: bool = False) -> bytes:
+        """The state is the optimiser's, which partial_fit goes on from."""
+        write = _library.mlp_model_state_to_bytes if with_state else _library.mlp_model_to_bytes
         start, size = c_void_p(), c_size_t()
-        _checked(_library.mlp_model_to_bytes(self, ctypes.byref(start), ctypes.byref(size)))
+        _checked(write(self, ctypes.byref(start), ctypes.byref(size)))
         return ctypes.string_at(start, size.value)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model.from_bytes, (self.to_bytes(),)
+        return Model.from_bytes, (self.to_bytes(with_state=True),)
 
     def apply(
         self, x: Table, settings: Settings | None, only_preprocess: bool

@@ -15,7 +15,9 @@ _OPERATORS: dict[str, Any] = {
     "Div": torch.div,
     "Equal": torch.eq,
     "Erf": torch.erf,
+    "Exp": torch.exp,
     "Gather": lambda values, places, axis: values.index_select(axis, places),
+    "Identity": lambda values: values,
     "IsNaN": torch.isnan,
     "MatMul": torch.matmul,
     "Max": torch.maximum,
@@ -27,6 +29,7 @@ _OPERATORS: dict[str, Any] = {
     "Sqrt": torch.sqrt,
     "Sub": torch.sub,
     "Tanh": torch.tanh,
+    "TopK": lambda values, _all, largest: values.sort(descending=bool(largest)).values,
     "Where": torch.where,
 }
 

@@ -67,7 +67,9 @@ def gradient_errors(device):
     return ask("gradients", device)
 
 
-@pytest.mark.parametrize("loss", ["cross-entropy", "smoothed", "mse", "bce", "brier", "mae", "huber", "poisson", "quantile"])
+@pytest.mark.parametrize(
+    "loss", ["cross-entropy", "smoothed", "mse", "bce", "brier", "mae", "huber", "poisson", "quantile"]
+)
 @pytest.mark.parametrize("activation", ["relu", "tanh", "sigmoid", "gelu", "identity"])
 def test_gradients_agree_three_ways(device, activation, loss):
     """With one hidden layer, with two, and with no bias."""

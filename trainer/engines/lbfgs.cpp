@@ -115,8 +115,8 @@ class Minimizer {
     const double scale = std::max({std::fabs(now_.objective), std::fabs(next->objective), 1.0});
     const bool level = (now_.objective - next->objective) / scale <= kLeastGain;
     now_ = std::move(*next);
-    if (evaluations_ > recipe_.evaluations) ending_ = Ending::kEvaluations;
     if (level || largestMagnitude(now_.gradient) <= recipe_.tolerance) ending_ = Ending::kConverged;
+    if (evaluations_ > recipe_.evaluations) ending_ = Ending::kEvaluations;
     return now_.loss;
   }
 

@@ -72,7 +72,8 @@ inline Scaling sparseScaling(const Dataset& train, int threads) {
   forEachEntry([&](int row, int feature, double cell) {
     if (places[feature] >= 0) cells[size_t(row) * others + places[feature]] = cell;
   });
-  const Scaling standard = others > 0 ? standardScaling(std::move(cells), others, train.rowWeights, threads) : Scaling();
+  const Scaling standard =
+      others > 0 ? standardScaling(std::move(cells), others, train.rowWeights, threads) : Scaling();
   const double least = largest > 0 ? std::min(largest, 1.0) : 1;
   for (int feature = 0; feature < train.features; ++feature) {
     const int place = places[feature];
