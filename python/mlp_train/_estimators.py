@@ -285,9 +285,7 @@ def _for_one_epoch(parameters: dict[str, Any]) -> dict[str, Any]:
         if parameters[name]:
             raise ValueError(f"partial_fit does not support {name}={parameters[name]}")
     if parameters["recipe"] == "best" or parameters["learning_rate"] == "cosine":
-        raise ValueError(
-            "partial_fit does not support recipe='best' or learning_rate='cosine': they plan ahead"
-        )
+        raise ValueError("partial_fit does not support recipe='best' or learning_rate='cosine'")
     defaults = {"learning_rate": "constant", "learning_rate_init": 0.001}
     return {name: value for name, value in defaults.items() if parameters[name] is None} | {"max_iter": 1}
 
