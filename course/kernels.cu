@@ -10,8 +10,9 @@
 #ifdef __CUDACC__
 namespace on_gpu::program {
 
-// On a GPU too, the audits must know of memory that a launcher never frees. These are objects, for the reason
-// that nogpu/emulator/runtime.h gives.
+// On a GPU too, the audits must know of memory that a launcher never frees. These are objects, because a
+// call to an object is not looked up again in the namespaces of its arguments, where it would find CUDA's
+// too.
 inline constexpr auto cudaMalloc = [](auto** pointer, size_t bytes) {
   mlp::countScratch(1);
   return ::cudaMalloc(pointer, bytes);

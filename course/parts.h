@@ -6,6 +6,7 @@
 #include "course/kernels.cu"
 #include "course/capstone.cu"
 #include "nogpu/emulator/launch.cpp"
+#include "course/cuda_runtime.cpp"
 #include "course/harness.cpp"
 
 #ifdef __CUDACC__

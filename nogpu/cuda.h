@@ -4,9 +4,9 @@
 #include "base/device/launch.h"
 #include "emulator/c_library.h"
 #include "emulator/chevrons.h"
-#include "emulator/device_queries.h"
 #include "emulator/intrinsics.h"
 #include "emulator/variables.h"
+#include "runtime/api.h"
 
 #define MLP_QUOTE(...) #__VA_ARGS__
 

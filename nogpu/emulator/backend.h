@@ -1,23 +1,23 @@
 // The emulator as a Device's Backend: host memory, between guards.
 #pragma once
 
-#include <unistd.h>
-
 #include <cstring>
 
 #include "base/device/backend.h"
+#include "allocations.h"
 #include "crash.h"
-#include "memory.h"
 
 namespace mlp::emulator {
 
 class EmulatedBackend : public Backend {
   // A guess: half of the machine's memory.
-  size_t freeBytes() const override {
-    return size_t(sysconf(_SC_PHYS_PAGES)) / 2 * size_t(sysconf(_SC_PAGESIZE));
-  }
+  size_t freeBytes() const override { return physicalBytes() / 2; }
 
-  void* allocate(size_t bytes, Memory /*where*/) const override { return allocations().allocate(bytes); }
+  void* allocate(size_t bytes, Memory /*where*/) const override {
+    void* memory = allocations().allocate({nullptr, bytes, 0, 0, kUnnamed}).first;
+    if (memory == nullptr) throw deviceError(format("out of memory: %.1f MB", double(bytes) / 1e6));
+    return memory;
+  }
   void release(void* memory, Memory /*where*/) const override { allocations().release(memory); }
   void startCopy(void* to, const void* from, size_t bytes) const override { std::memcpy(to, from, bytes); }
   void fillBytes(void* to, int value, size_t bytes) const override { std::memset(to, value, bytes); }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstring>
 #include <functional>
 #include <memory>
@@ -10,6 +11,8 @@
 #include <vector>
 
 #include "calls.h"
+#include "events.h"
+#include "failure.h"
 #include "fiber.h"
 #include "memory.h"
 #include "thread.h"
@@ -19,12 +22,23 @@ namespace mlp::emulator {
 class Block;
 inline thread_local Block* runningBlock = nullptr;  // null outside a kernel
 
+// Where the blocks of a cooperative launch meet.
+struct GridBarrier {
+  std::atomic<uint64_t> arrivals{0};
+};
+
 class Block {
  public:
+  // A GPU's thread may have 512 KB of stack. Thousands of parked blocks could not each have that much.
+  explicit Block(bool hasLargeStacks = false) : stackBytes_(hasLargeStacks ? 576 << 10 : 64 << 10) {}
+
+  GridBarrier* gridBarrier = nullptr;
+
   // `filling` is each byte of whatever a GPU leaves undefined. All ones make a NaN.
   void start(const Launch& launch, uint64_t index, uint8_t filling = 0xff) {
     const size_t count = launch.block.count();
-    if (!stacks_ || stacks_->count() < count || alive_ > 0) stacks_ = std::make_unique<Stacks>(count);
+    if (!stacks_ || stacks_->count() < count || alive_ > 0)
+      stacks_ = std::make_unique<Stacks>(count, stackBytes_);
     launch_ = &launch;
     body_ = bestIsa() >= Isa::kAvx2 ? launch.bodyWithFma : launch.body;
     index_ = launch.grid.at(index);
@@ -46,9 +60,13 @@ class Block {
     ayes_ = 0;
     ++epoch_;
     failure_.clear();
+    failureKind_ = Failure::kMistake;
     missedLane_.clear();
     extras_.clear();
     someLeftEarly_ = false;
+    inLockstep_ = false;
+    polls_ = {};
+    gridRounds_ = 0;
     filling_ = filling;
     shared_.resize(std::max(shared_.size(), ceilDiv(launch.sharedBytes + 2 * kSharedGuard, sizeof(Line))));
     std::memset(dynamicShared(), filling, launch.sharedBytes);
@@ -61,12 +79,14 @@ class Block {
     clusterRounds_.assign(size_, 0);
   }
 
-  // The three schedulers: see schedulers.h.
+  // The schedulers: see schedulers.h.
   bool advance();
+  bool advanceInOrder(uint64_t order, const std::function<void()>& afterTurn);
   void runInOrder(uint64_t order, const std::function<void()>& afterTurn);
   template <class Pick>
   void runInLockstep(Pick pick);
 
+  Dim3 index() const { return index_; }
   const Launch& launch() const { return *launch_; }
   int size() const { return size_; }
   const Stacks& stacks() const { return *stacks_; }
@@ -78,6 +98,14 @@ class Block {
   // Counts of the barriers and of a warp's calls so far. Two accesses with neither between them race.
   uint32_t epoch() const { return epoch_; }
   uint16_t warpEpoch(int thread) const { return warpEpochs_[thread / kWarpSize]; }
+
+  // Whether a thread has spun, or the block has done anything else, since the question was last put.
+  bool takeSpin() { return std::exchange(hasSpun_, false); }
+  bool takeProgress() {
+    const std::pair now(alive_, epoch_);
+    return std::exchange(lastSeen_, now) != now || std::exchange(progressed_, false);
+  }
+  Failure explainEndlessWait() const;
 
   // The built-in variables, and the kernel's arguments.
   bool isBuiltIn(const void* address) const {
@@ -98,7 +126,9 @@ class Block {
   const std::string& missedLane() const { return missedLane_; }
 
   std::string whoRan() const { return who(*running_); }
-  Error report(const std::string& cause) const { return {Fault::kFailed, whoRan() + ": " + cause}; }
+  Failure report(const std::string& cause) const {
+    return Failure(whoRan() + ": " + cause, failureCode_, failureKind_);
+  }
 
   // The rest is called by the running thread.
 
@@ -136,6 +166,13 @@ class Block {
     }
     return {from, to};
   }
+
+  // A thread that may be waiting for another says so with these, and then lets it run: see waiting.h.
+  bool poll(const void* address, bool isLikelyWaiting, const void* code);
+  void spin(const void* code);
+  void stepWithWarp();
+  void syncGrid(int line, const void* code);
+  void noteProgress() { progressed_ = true; }
 
   MLP_INLINE void pause() {
     running_->state = Thread::kPaused;
@@ -177,8 +214,12 @@ class Block {
   }
 
   // Ends the launch with an error that names this thread. Its stack is dropped without unwinding.
-  __attribute__((cold, noinline)) void fail(std::string cause) {
+  __attribute__((cold, noinline)) void fail(std::string cause,
+                                            emulated::cudaError_t code = emulated::cudaErrorLaunchFailure,
+                                            Failure::Kind kind = Failure::kMistake) {
     failure_.swap(cause);
+    failureCode_ = code;
+    failureKind_ = kind;
     switchContext(&running_->context, &scheduler_);
   }
 
@@ -237,6 +278,7 @@ class Block {
     const bool inspected = chainEnd_ == nullptr;
     arrived_[id] = 0;
     ++epoch_;
+    if (listener != nullptr) listener->barrierOpens();
     lastAyes_ = ayes_;
     ayes_ = 0;
     someLeftEarly_ |= alive_ < size_;
@@ -269,7 +311,7 @@ class Block {
   // For the schedulers.
   void resume(Thread& thread);
   bool finishWarpCalls(int number);
-  Error explainDeadlock() const;
+  Failure explainDeadlock() const;
 
   Thread* running_ = nullptr;
   Thread* chainEnd_ = nullptr;  // a thread hands over to the next runnable one before this
@@ -295,13 +337,31 @@ class Block {
   std::vector<int64_t> clusterRounds_;
   uint8_t filling_ = 0;
   bool someLeftEarly_ = false;
+  bool inLockstep_ = false;
+  struct {
+    const Thread* thread;
+    const void* address;
+    int weight;
+  } polls_{};
+  bool hasSpun_ = false;
+  bool progressed_ = false;
+  std::pair<int, uint32_t> lastSeen_;
+  const Thread* spinner_ = nullptr;
+  const void* spinCode_ = nullptr;
+  uint64_t gridRounds_ = 0;
+  uint32_t epochAtGridBarrier_ = 0;
+  uint64_t order_ = 0;
+  std::vector<int> warpOrder_, laneOrder_;
+  size_t stackBytes_;
+  emulated::cudaError_t failureCode_ = emulated::cudaErrorLaunchFailure;
+  Failure::Kind failureKind_ = Failure::kMistake;
   std::string failure_;
   std::string missedLane_;
 };
 
 // This CPU thread's block, which keeps its stacks from one launch to the next.
 inline Block& ownBlock() {
-  static thread_local Block block;
+  static thread_local Block block(true);
   return block;
 }
 

@@ -17,6 +17,10 @@ __attribute__((format(__printf__, 1, 2))) inline int printf(const char* pattern,
   return length;
 }
 
+inline constexpr auto malloc = [](size_t bytes)
+                                   MLP_INLINE_LAMBDA { return emulator::allocateInKernel(bytes); };
+inline constexpr auto free = [](void* memory) MLP_INLINE_LAMBDA { emulator::releaseInKernel(memory); };
+
 // A kernel's own calls of these are loads and stores like any other. The compiler would not report them.
 inline constexpr auto memcpy = [](void* to, const void* from, size_t bytes) MLP_INLINE_LAMBDA {
   return bytes <= 8 ? __builtin_memcpy(to, from, bytes) : emulator::copyInKernel(to, from, bytes);

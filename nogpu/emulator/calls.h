@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "../runtime/error_codes.h"
 #include "base/isa.h"
 #include "context.h"
 
@@ -61,7 +62,18 @@ struct Launch {
   const void* closure = nullptr;
   size_t closureBytes = 0;
   const void* function = nullptr;  // the kernel, where that is known
+  const void* stream = nullptr;
+  const char* file = nullptr;  // where the launch is written, or else
+  int line = 0;
+  const void* code = nullptr;  // the call that makes it
+  bool isCooperative = false;
 };
+
+// The kinds of memory that a kernel can reach, besides its own stack.
+enum class Space : uint8_t { kShared, kDevice, kConstant, kManaged, kPinned, kRegistered, kHeap };
+
+// Which threads a fence or an atomic counts for.
+enum class Scope : uint8_t { kBlock, kDevice };
 
 // A kernel's argument, as far as its type tells.
 struct Argument {
@@ -83,7 +95,13 @@ enum class OrderChanges : uint8_t { kNothing, kRounding, kAnything };
 
 void runApart(const Launch& launch);
 void runTogether(const Launch& launch, unsigned clusterBlocks);
-void runInspected(const Launch& launch, const Argument* arguments, size_t count);
+emulated::cudaError_t runInspected(const Launch& launch, const Argument* arguments, size_t count);
+
+// Inside a larger program, each failure is thrown as an Error. A program of its own gets error codes.
+inline bool mistakesAreThrown = false;
+
+// Set by a program that reports its accesses only so that its volatile ones can wait for other threads.
+inline bool onlyVolatilesMatter = false;
 
 bool insideKernel();
 int laneOfThread();
@@ -100,13 +118,14 @@ MLP_INLINE void syncThreads(int line) {
 }
 
 void syncWarps(int firstThread, int threads, int line);
-void fence();
+void syncGrid(int line);
+void fence(Scope scope = Scope::kDevice);
 void announceUnrolled(int turns = 64);  // before a loop with #pragma unroll
 void requireLaunchBounds(unsigned mostThreads, unsigned blocksToFit = 0, unsigned clusterBlocks = 0);
 
 // Atomically replaces 2, 4 or 8 bytes by change(them, closure), and returns what was there.
 uint64_t changeBits(void* address, size_t bytes, OrderChanges changes,
-                    uint64_t (*change)(uint64_t, const void*), const void* closure);
+                    uint64_t (*change)(uint64_t, const void*), const void* closure, Scope scope);
 
 void* copyInKernel(void* to, const void* from, size_t bytes);
 void* fillInKernel(void* to, int value, size_t bytes);
@@ -126,20 +145,11 @@ struct Fragments {
 };
 void multiplyFragments(Fragments& own, int line);
 
+void* allocateInKernel(size_t bytes);
+void releaseInKernel(void* memory);
 int printOnce(const char* pattern, va_list values);
 __attribute__((cold)) void failMisaligned(const void* address, size_t bytes);
 __attribute__((cold)) void reportStrayIndex(int64_t index, const char* arrayType, const void* code);
-
-// What a launcher may ask. Each throws if CUDA would fail.
-void* allocateScratch(size_t bytes);
-void releaseScratch(void* memory);
-void fillMemory(void* to, int value, size_t bytes);
-void copyMemory(void* to, const void* from, size_t bytes);
-void waitForDevice();
-void allowDynamicShared(const void* kernel, size_t bytes);
-// The address of some bytes of a __device__ or __constant__ variable, which counts as device memory from now
-// on.
-void* withinSymbol(const void* symbol, size_t size, size_t offset, size_t bytes);
 
 template <class Body>
 Launch withBody(Launch launch, const Body& body) {
@@ -178,12 +188,12 @@ void launch(const Launch& shape, Kernel kernel, Arguments... arguments) {
   runApart(withBody(shape, body));
 }
 
-// The same with every check: see inspect.h.
+// The same as a program's own launch: in a stream, and with whatever checks are on.
 template <class Kernel, class... Arguments>
-void launchInspected(const Launch& shape, Kernel kernel, Arguments... arguments) {
+emulated::cudaError_t launchInspected(const Launch& shape, Kernel kernel, Arguments... arguments) {
   const auto body = [=]() MLP_KERNEL_LAMBDA { kernel(arguments...); };
   const Argument described[] = {describeArgument(arguments)..., {}};
-  runInspected(withBody(shape, body), described, sizeof...(arguments));
+  return runInspected(withBody(shape, body), described, sizeof...(arguments));
 }
 
 }  // namespace mlp::emulator

@@ -4,7 +4,6 @@
 #include <type_traits>
 
 #include "calls.h"
-#include "runtime.h"
 
 namespace mlp::emulator {
 
@@ -12,8 +11,12 @@ struct Chevrons {
   Dim3 grid;
   Dim3 block;
   size_t sharedBytes;
-  Chevrons(Dim3 blocks, Dim3 threads, size_t bytes = 0, const void* /*stream*/ = nullptr)
-      : grid(blocks), block(threads), sharedBytes(bytes) {}
+  const void* stream;
+  const char* file;
+  int line;
+  Chevrons(Dim3 blocks, Dim3 threads, size_t bytes = 0, const void* queue = nullptr,
+           const char* inFile = __builtin_FILE(), int onLine = __builtin_LINE())
+      : grid(blocks), block(threads), sharedBytes(bytes), stream(queue), file(inFile), line(onLine) {}
 };
 
 // Converts the arguments to the kernel's parameters, as a call would: so NULL and braces work.
@@ -50,7 +53,10 @@ struct LauncherOfFunction {
 // function.
 template <class Call, class Find>
 auto launcher(const char* name, const Chevrons& chevrons, Call call, Find find) {
-  const Launch shape{name, chevrons.grid, chevrons.block, chevrons.sharedBytes};
+  Launch shape{name, chevrons.grid, chevrons.block, chevrons.sharedBytes};
+  shape.stream = chevrons.stream;
+  shape.file = chevrons.file;
+  shape.line = chevrons.line;
   if constexpr (std::is_invocable_v<Find, LauncherOfFunction<Call>>) {
     return find(LauncherOfFunction<Call>{shape, call});
   } else {

@@ -6,6 +6,7 @@
 #include <csignal>
 #include <functional>
 
+#include "allocations.h"
 #include "block.h"
 
 namespace mlp::emulator {
@@ -18,7 +19,10 @@ inline thread_local const void* hostAccess = nullptr;
 
 inline std::string describeFault(const void* address) {
   std::vector<Region> near;
-  if (const std::optional<Region> region = allocations().around(address)) near.push_back(*region);
+  if (const std::optional<Region> region = allocations().around(address)) {
+    if (region->freedBy != nullptr) return region->describe(address) + ", which has been freed";
+    near.push_back(*region);
+  }
   return describeStray(near, address);
 }
 
@@ -35,12 +39,18 @@ inline void onCrash(int signal, siginfo_t* crash, void* /*registers*/) {
   }
   runningBlock->failIfDoomed();
   if (signal == SIGFPE) runningBlock->fail("crashed: it divides an integer by zero");
-  if (signal == SIGILL || signal == SIGTRAP) runningBlock->fail("crashed: it traps, or uses a null pointer");
+  if (signal == SIGILL || signal == SIGTRAP) {
+    runningBlock->fail("crashed: it traps, or uses a null pointer", emulated::cudaErrorLaunchFailure,
+                       Failure::kMayBeHandled);
+  }
 #ifdef SI_KERNEL
-  if (crash->si_code == SI_KERNEL)
-    runningBlock->fail("crashed: it uses a misaligned vector or a wild pointer, or overruns a local array");
+  if (crash->si_code == SI_KERNEL) {
+    runningBlock->fail("crashed: it uses a misaligned vector or a wild pointer, or overruns a local array",
+                       emulated::cudaErrorIllegalAddress);
+  }
 #endif
-  runningBlock->fail("crashed: it reads or writes out of bounds: " + describeFault(crash->si_addr));
+  runningBlock->fail("crashed: it reads or writes out of bounds: " + describeFault(crash->si_addr),
+                     emulated::cudaErrorIllegalAddress);
 }
 
 inline void catchCrashes() {

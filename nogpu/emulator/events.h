@@ -28,6 +28,17 @@ class Listener {
  public:
   // Called by a kernel's thread, just before the event. `code` is where in the program that is.
   virtual void hear(Event event, const void* address, size_t bytes, const void* code) = 0;
+
+  // The same for an access by which threads may signal each other: an atomic, or a volatile load or store.
+  // A fence comes here too.
+  virtual void hearSignal(Event event, const void* address, size_t bytes, const void* code, Scope /*scope*/) {
+    hear(event, address, bytes, code);
+  }
+
+  // Threads that have met go on.
+  virtual void barrierOpens() {}
+  virtual void gridBarrierOpens() {}
+  virtual void lanesHaveMet(int /*warp*/, uint32_t /*lanes*/) {}
   virtual ~Listener() = default;
 };
 

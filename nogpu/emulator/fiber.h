@@ -32,7 +32,8 @@ MLP_INLINE void prefetchStack(const Context& context) {
 // Stacks for many fibers. Only the pages that they touch take memory.
 class Stacks {
  public:
-  explicit Stacks(size_t count) : bytes_(count * kStride) {
+  // The stride is no power of two, or the tops of all stacks would compete for one set of the cache.
+  Stacks(size_t count, size_t bytesEach) : stride_(bytesEach + 320), bytes_(count * stride_) {
     memory_ = mmap(nullptr, bytes_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON | MAP_NORESERVE, -1, 0);
     if (memory_ == MAP_FAILED) throw deviceError("out of memory for the emulator's threads");
 #ifdef MADV_NOHUGEPAGE
@@ -48,13 +49,22 @@ class Stacks {
     munmap(memory_, bytes_);
   }
 
-  size_t count() const { return bytes_ / kStride; }
+  size_t count() const { return bytes_ / stride_; }
+
+  // A hash of all that a suspended fiber has on its stack.
+  __attribute__((no_sanitize_address)) uint64_t fingerprint(const Context& context) const {
+    const size_t used = stride_ - (uintptr_t(context.stack) - uintptr_t(memory_)) % stride_;
+    uint64_t hash = uintptr_t(context.frame);
+    for (size_t i = 0; i < used / 8; ++i)
+      hash = (hash + static_cast<const uint64_t*>(context.stack)[i]) * 0x9e3779b97f4a7c15 + (hash >> 32);
+    return hash;
+  }
 
   bool holds(const void* address) const { return uintptr_t(address) - uintptr_t(memory_) < bytes_; }
 
   // A fiber that will begin in `entry`, which must never return.
   Context start(size_t index, void (*entry)()) const {
-    char* top = static_cast<char*>(memory_) + (index + 1) * kStride;
+    char* top = static_cast<char*>(memory_) + (index + 1) * stride_;
 #if defined(__x86_64__)
     top -= sizeof(void*);  // where a call would have left its return address
 #endif
@@ -62,8 +72,7 @@ class Stacks {
   }
 
  private:
-  // Not a power of two, or the tops of all stacks would compete for one set of the cache.
-  static constexpr size_t kStride = (64 << 10) + 320;
+  size_t stride_;
   size_t bytes_;
   void* memory_;
 };

@@ -5,13 +5,15 @@
 #include <string>
 
 #include "base/device/device.h"
-#include "schedulers.h"
+#include "residents.h"
 
 namespace mlp::emulator {
 
-inline Error badLaunch(const Launch& launch, const std::string& cause) {
-  return {Fault::kFailed, format("kernel %s, grid %s, block %s: no GPU takes this launch: %s", launch.kernel,
-                                 text(launch.grid).c_str(), text(launch.block).c_str(), cause.c_str())};
+// CUDA 13 gives every such launch this code. Earlier releases had cudaErrorInvalidConfiguration for most.
+inline Failure badLaunch(const Launch& launch, const std::string& cause) {
+  return Failure(format("kernel %s, grid %s, block %s: no GPU takes this launch: %s", launch.kernel,
+                        text(launch.grid).c_str(), text(launch.block).c_str(), cause.c_str()),
+                 emulated::cudaErrorInvalidValue, Failure::kMayBeHandled);
 }
 
 // Counts the launch, and refuses it if CUDA would.
@@ -20,7 +22,7 @@ inline void admit(const Launch& launch) {
   const Dim3 grid = launch.grid;
   const Dim3 block = launch.block;
   if (std::min({grid.x, grid.y, grid.z, block.x, block.y, block.z}) == 0)
-    throw badLaunch(launch, "a size is zero; round up when dividing, with ceilDiv");
+    throw badLaunch(launch, "a size is zero; round up when dividing");
   if (block.x > 1024 || block.y > 1024 || block.z > 64 || block.count() > 1024)
     throw badLaunch(launch, "a block has at most 1024 threads, and at most 64 in z");
   if (grid.x > INT_MAX || grid.y > 65535 || grid.z > 65535)
@@ -30,21 +32,23 @@ inline void admit(const Launch& launch) {
         format("kernel %s: the grid %s is too large to emulate", launch.kernel, text(grid).c_str()));
 }
 
-// Blocks are independent, so they spread over the cores. Of those that fail, the lowest is the one reported.
-template <class RunBlock>
-void forEachBlock(const Launch& launch, const RunBlock& runBlock) {
-  static ThreadPool everyCore;  // for a program that opens no Device
-  forEachInOrder(launchContext.threads != nullptr ? *launchContext.threads : everyCore, launch.grid.count(),
-                 [&](size_t index) { runBlock(int(index)); });
+inline ThreadPool& everyCore() {
+  static auto* all = new ThreadPool;  // for a program that opens no Device
+  return launchContext.threads != nullptr ? *launchContext.threads : *all;
 }
 
-inline void runFast(const Launch& launch) {
-  forEachBlock(launch, [&](int index) {
-    Block& block = ownBlock();
-    block.start(launch, index);
-    while (block.advance()) {
-    }
-  });
+// For blocks that never wait for each other. Of those that fail, the lowest is the one reported.
+template <class RunBlock>
+void forEachBlock(const Launch& launch, const RunBlock& runBlock) {
+  forEachInOrder(everyCore(), launch.grid.count(), [&](size_t index) { runBlock(int(index)); });
+}
+
+// `filling` is as for Block::start.
+inline void runFast(const Launch& launch, uint8_t filling = 0xff) {
+  Residents(launch, [&](Block& block, int index) {
+    block.start(launch, index, filling);
+    return &block;
+  }).run(&everyCore());
 }
 
 }  // namespace mlp::emulator

@@ -18,9 +18,6 @@
 
 namespace mlp::emulator {
 
-class Inspection;
-inline thread_local Inspection* inspecting = nullptr;
-
 class Inspection {
  public:
   Inspection(const Launch& launch, const Argument* arguments, size_t count)
@@ -32,7 +29,7 @@ class Inspection {
     for (size_t i = 0; i < count; ++i) key_ = mix(key_ + arguments[i].extent);
     for (const Region& buffer : reach_.all) key_ = buffer.isScratch ? key_ : mix(key_ + buffer.serial);
     // A rehearsal could not undo a write to the host's memory.
-    if (reach_.writesToHost) orderChanges_ = OrderChanges::kAnything;
+    orderChanges = reach_.writesToHost ? OrderChanges::kAnything : OrderChanges::kNothing;
   }
 
   void run() {
@@ -46,13 +43,8 @@ class Inspection {
     Snapshot before = snapshotOf(reach_.writable);
     runWatched(before);
     requireGuardsIntact();
-    if (orderChanges_ != OrderChanges::kAnything) rehearse(std::move(before));
+    if (orderChanges != OrderChanges::kAnything) rehearse(std::move(before));
     passed.insert(key_);
-  }
-
-  void noteAtomic(OrderChanges changes) {
-    for (OrderChanges known = orderChanges_; known < changes;)
-      orderChanges_.compare_exchange_weak(known, changes);
   }
 
  private:
@@ -81,7 +73,7 @@ class Inspection {
       before.erase(before.begin() + ptrdiff_t(i));
     }
     const Snapshot after = snapshotOf(outputs);
-    Rehearsal(launch_, outputs, before, orderChanges_ == OrderChanges::kRounding).run([this] {
+    Rehearsal(launch_, outputs, before, orderChanges == OrderChanges::kRounding).run([this] {
       if (undefined_.what.empty()) return std::string();
       const std::string where =
           undefined_.code != nullptr ? sourceLine(undefined_.code) + ", which nothing has written" : "";
@@ -91,10 +83,6 @@ class Inspection {
   }
 
   void runBlock(int index) {
-    const struct Scope {
-      explicit Scope(Inspection* self) { inspecting = self; }
-      ~Scope() { inspecting = nullptr; }
-    } scope(this);
     const std::vector<Region> shared = startFilled(launch_, index, 0xff);
     Block& block = ownBlock();
     std::optional<Watch> watch;
@@ -150,7 +138,6 @@ class Inspection {
   Reach reach_;
   uint64_t key_ = 0;
   std::optional<GlobalCells> cells_;
-  std::atomic<OrderChanges> orderChanges_{OrderChanges::kNothing};
   std::mutex mutex_;
   Watch::UnwrittenRead undefined_;
   int undefinedBlock_ = INT_MAX;

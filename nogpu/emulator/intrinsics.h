@@ -46,7 +46,7 @@ MLP_HINTED_STORE(__stwt)
 
 // The emulator's atomics order everything, so a fence only tells the search for races that it is there.
 inline void __threadfence() { emulator::fence(); }
-inline void __threadfence_block() { emulator::fence(); }
+inline void __threadfence_block() { emulator::fence(emulator::Scope::kBlock); }
 inline void __threadfence_system() { __threadfence(); }
 inline void __nanosleep(unsigned /*nanoseconds*/) {}
 inline void __trap() { __builtin_trap(); }

@@ -4,7 +4,9 @@
 #include <vector>
 
 #include "backend.h"
-#include "inspect.h"
+#include "printing.h"
+#include "reach.h"
+#include "rehearsal.h"
 
 namespace mlp::emulator {
 
@@ -30,44 +32,19 @@ void runTogether(const Launch& launch, unsigned clusterBlocks) {
 }
 
 namespace {
-
-// A launcher cannot touch device memory, except through the runtime.
-struct MemoryOpen {
-  MemoryOpen() { allocations().open(true); }
-  ~MemoryOpen() { allocations().open(false); }
-};
-
-void tellProfiler(HostCall call, size_t bytes = 0, const void* to = nullptr, const void* from = nullptr) {
-  if (profiler != nullptr) profiler->note(call, bytes, to, from);
-}
-
-// Returns whether the bytes are in device memory. Throws if they are only partly so.
-bool isOnDevice(const char* caller, const void* address, size_t bytes) {
-  const std::optional<Region> region = allocations().around(address);
-  if (address == nullptr) throw Error(Fault::kFailed, format("%s is given a null pointer", caller));
-  if (!region || region->holds(address, bytes)) return region || isExposed(address);
-  const char* stray = static_cast<const char*>(address) + (region->holds(address) ? bytes - 1 : 0);
-  throw Error(Fault::kFailed,
-              format("%s goes out of bounds, to %s", caller, region->describe(stray).c_str()));
-}
-
 ThreadExtras& ownExtras() { return runningBlock->extras(runningBlock->threadNumber()); }
-
 }  // namespace
-
-void runInspected(const Launch& launch, const Argument* arguments, size_t count) {
-  admit(launch);
-  const MemoryOpen open;
-  if (profiler != nullptr) return profiler->run(launch, arguments, count);
-  Inspection(launch, arguments, count).run();
-}
 
 // What a kernel's threads ask.
 
 bool insideKernel() { return runningBlock != nullptr; }
 int laneOfThread() { return runningBlock->lane(); }
 void* dynamicSharedMemory() { return runningBlock->dynamicShared(); }
-void fence() { MLP_REPORT(kFence, nullptr, 0); }
+
+void fence(Scope scope) {
+  if (listener != nullptr)
+    listener->hearSignal(Event::kFence, nullptr, 0, __builtin_return_address(0), scope);
+}
 
 void announceUnrolled(int turns) {
   if (profiler != nullptr) MLP_REPORT(kUnrolled, nullptr, size_t(turns));
@@ -88,6 +65,8 @@ void syncWarps(int firstThread, int threads, int line) {
   runningBlock->barrier(1 + firstThread / 64, threads, line);
 }
 
+void syncGrid(int line) { runningBlock->syncGrid(line, __builtin_return_address(0)); }
+
 WarpResult warpCall(uint32_t mask, uint64_t value, int source, int line) {
   MLP_REPORT(kWarpCall, nullptr, 0);
   return runningBlock->warpCall(mask, value, source, line);
@@ -97,25 +76,36 @@ void requireLaunchBounds(unsigned mostThreads, unsigned /*blocksToFit*/, unsigne
   if (unsigned(runningBlock->size()) <= mostThreads) return;
   runningBlock->fail(
       format("no GPU takes this launch: a block has %d threads, and its __launch_bounds__ allow %u",
-             runningBlock->size(), mostThreads));
+             runningBlock->size(), mostThreads),
+      emulated::cudaErrorInvalidValue, Failure::kMayBeHandled);
 }
 
 uint64_t changeBits(void* address, size_t bytes, OrderChanges changes,
-                    uint64_t (*change)(uint64_t, const void*), const void* closure) {
-  changes == OrderChanges::kRounding ? MLP_REPORT(kAtomicAdd, address, bytes)
-                                     : MLP_REPORT(kAtomic, address, bytes);
-  if (inspecting != nullptr) inspecting->noteAtomic(changes);
+                    uint64_t (*change)(uint64_t, const void*), const void* closure, Scope scope) {
+  const void* code = __builtin_return_address(0);
+  if (uintptr_t(address) % bytes != 0) failMisaligned(address, bytes);
+  if (orderChanges.load(std::memory_order_relaxed) < changes) noteOrderChanges(changes);
+  if (listener != nullptr)
+    listener->hearSignal(changes == OrderChanges::kRounding ? Event::kAtomicAdd : Event::kAtomic, address,
+                         bytes, code, scope);
+  bool changed = false;
   const auto swap = [&](auto* word) -> uint64_t {
     auto old = __atomic_load_n(word, __ATOMIC_RELAXED);
     Listener* const paused = std::exchange(listener, nullptr);  // `change` is compiled with the kernel
     while (!__atomic_compare_exchange_n(word, &old, decltype(old)(change(old, closure)), false,
                                         __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)) {
     }
+    changed = decltype(old)(change(old, closure)) != old;
     listener = paused;
     return old;
   };
-  if (bytes == 2) return swap(static_cast<uint16_t*>(address));
-  return bytes == 4 ? swap(static_cast<uint32_t*>(address)) : swap(static_cast<uint64_t*>(address));
+  const uint64_t old = bytes == 2   ? swap(static_cast<uint16_t*>(address))
+                       : bytes == 4 ? swap(static_cast<uint32_t*>(address))
+                                    : swap(static_cast<uint64_t*>(address));
+  if (runningBlock == nullptr) return old;
+  if (changed) runningBlock->noteProgress();
+  runningBlock->poll(address, !changed && changes != OrderChanges::kNothing, code);
+  return old;
 }
 
 void* copyInKernel(void* to, const void* from, size_t bytes) {
@@ -181,8 +171,44 @@ void multiplyFragments(Fragments& own, int line) {
   runningBlock->warpCall(~0U, 0, lane, line);  // no lane leaves while another reads its stack
 }
 
+void* allocateInKernel(size_t bytes) {
+  if (runningBlock == nullptr) return std::malloc(bytes);
+  noteOrderChanges(OrderChanges::kAnything);  // a rehearsal would get other addresses
+  if ((heapUsed += bytes) > heapLimit || bytes > heapLimit) {
+    heapUsed -= bytes;
+    return nullptr;
+  }
+  Region block{static_cast<char*>(std::malloc(bytes)), bytes, 0, 0, "the memory from a kernel's malloc"};
+  block.space = Space::kHeap;
+  block.madeBy = __builtin_return_address(0);
+  allocations().adopt(block);
+  return block.first;
+}
+
+void releaseInKernel(void* memory) {
+  if (runningBlock != nullptr && memory != nullptr) {
+    const std::optional<Region> block = allocations().around(memory);
+    if (!block || block->space != Space::kHeap || block->first != memory) {
+      runningBlock->fail("frees" + sourceLine(__builtin_return_address(0)) +
+                         " what no kernel's malloc returned, or what is already free");
+    }
+    allocations().disown(memory);
+    heapUsed -= block->bytes;
+  }
+  std::free(memory);
+}
+
 int printOnce(const char* pattern, va_list values) {
-  return rehearsing ? 0 : std::vfprintf(stdout, pattern, values);
+  if (runningBlock == nullptr) return std::vfprintf(stdout, pattern, values);
+  if (rehearsing) return 0;
+  char* text = nullptr;
+  const int length = vasprintf(&text, pattern, values);
+  if (length < 0) return length;
+  const uint64_t block = (uint64_t(blockIdx.z) * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
+  printed().add(
+      {block, runningBlock->epoch(), runningBlock->threadNumber(), pattern, {text, size_t(length)}});
+  std::free(text);
+  return length;
 }
 
 // The access goes ahead, since the watcher can name the array if that is a shared or global one.
@@ -204,68 +230,14 @@ void failMisaligned(const void* address, size_t bytes) {
         "misaligned vector: the address of a %zu-byte load or store must be a multiple of %zu, but it is %s",
         bytes, bytes, describeStray(regions, address).c_str());
   };
-  runningBlock->fail(explain());
-}
-
-// What a launcher asks.
-
-void* allocateScratch(size_t bytes) {
-  const MemoryOpen open;
-  tellProfiler(HostCall::kAllocate);
-  countScratch(1);
-  return std::memset(allocations().allocate(bytes, true), 0xff, bytes);
-}
-
-void releaseScratch(void* memory) {
-  if (memory == nullptr) return;
-  const std::optional<Region> region = allocations().around(memory);
-  if (!region || !region->isScratch || region->first != memory)
-    throw Error(Fault::kFailed,
-                "cudaFree is given a pointer that is not from cudaMalloc, or is already free");
-  tellProfiler(HostCall::kFree);
-  countScratch(-1);
-  allocations().release(memory);
-}
-
-void fillMemory(void* to, int value, size_t bytes) {
-  if (bytes == 0) return;
-  const MemoryOpen open;
-  if (!isOnDevice("cudaMemset", to, bytes)) throw Error(Fault::kFailed, "cudaMemset is given host memory");
-  tellProfiler(HostCall::kFill, bytes, to);
-  std::memset(to, value, bytes);
-}
-
-void copyMemory(void* to, const void* from, size_t bytes) {
-  if (bytes == 0) return;
-  const MemoryOpen open;
-  const bool toDevice = isOnDevice("cudaMemcpy", to, bytes);
-  const bool fromDevice = isOnDevice("cudaMemcpy", from, bytes);
-  if (toDevice && fromDevice) tellProfiler(HostCall::kCopyOnDevice, bytes, to, from);
-  if (toDevice && !fromDevice) tellProfiler(HostCall::kCopyToDevice, bytes, to);
-  if (fromDevice && !toDevice) tellProfiler(HostCall::kCopyToHost, bytes, nullptr, from);
-  std::memmove(to, from, bytes);
-}
-
-void waitForDevice() { tellProfiler(HostCall::kWait); }
-
-void allowDynamicShared(const void* kernel, size_t bytes) {
-  if (bytes > kMostSharedBytes)
-    throw Error(Fault::kFailed,
-                format("cudaFuncSetAttribute: no GPU has %zu bytes of shared memory for a block", bytes));
-  allowedSharedBytes[kernel] = bytes;
-  allowedSharedBytes[nullptr] = std::max(allowedSharedBytes[nullptr], bytes);
-}
-
-void* withinSymbol(const void* symbol, size_t size, size_t offset, size_t bytes) {
-  if (offset > size || bytes > size - offset)
-    throw Error(Fault::kFailed,
-                format("a copy of %zu bytes goes out of bounds of a variable of %zu", offset + bytes, size));
-  exposedSymbols[symbol] = size;
-  return const_cast<char*>(static_cast<const char*>(symbol)) + offset;
+  runningBlock->fail(explain(), emulated::cudaErrorMisalignedAddress);
 }
 
 }  // namespace mlp::emulator
 
 void mlp::countScratch(int change) { launchContext.scratchBuffers += change; }
 
-std::unique_ptr<mlp::Backend> mlp::openEmulator() { return std::make_unique<emulator::EmulatedBackend>(); }
+std::unique_ptr<mlp::Backend> mlp::openEmulator() {
+  emulator::mistakesAreThrown = true;
+  return std::make_unique<emulator::EmulatedBackend>();
+}

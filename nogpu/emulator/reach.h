@@ -6,17 +6,29 @@
 #include <optional>
 #include <vector>
 
+#include "allocations.h"
 #include "grid.h"
 #include "symbols.h"
 
 namespace mlp::emulator {
 
-// The variables whose addresses a launcher has asked CUDA for.
-inline std::map<const void*, size_t> exposedSymbols;
+// The variables that the translator could not register, but whose addresses the program has given to CUDA.
+inline std::vector<Region>& exposedVariables() {
+  static auto* all = new std::vector<Region>;
+  return *all;
+}
 
-inline bool isExposed(const void* address) {
-  auto next = exposedSymbols.upper_bound(address);
-  return next != exposedSymbols.begin() && uintptr_t(address) - uintptr_t((--next)->first) <= next->second;
+// The allocation or the variable that the address is in or just beside, unless it is plain host memory.
+inline std::optional<Region> findMemory(const void* address) {
+  if (std::optional<Region> region = allocations().around(address)) return region;
+  for (const size_t beyond : {0, 1}) {
+    for (const std::vector<Region>* variables : {&deviceVariables(), &std::as_const(exposedVariables())}) {
+      for (const Region& variable : *variables) {
+        if (uintptr_t(address) - uintptr_t(variable.first) < variable.bytes + beyond) return variable;
+      }
+    }
+  }
+  return std::nullopt;
 }
 
 struct Reach {
@@ -50,10 +62,10 @@ struct Reach {
       const void* pointer = nullptr;
       std::memcpy(static_cast<void*>(&pointer), static_cast<const char*>(argument.bytes) + at,
                   sizeof pointer);
-      if (std::optional<Region> region = allocations().around(pointer)) {
+      if (std::optional<Region> region = findMemory(pointer); region && region->freedBy == nullptr) {
         if (region->name == kUnnamed) region->name = format("the buffer of argument %zu", position);
         add(*region, !argument.readOnly);
-      } else if (argument.isPointer && uintptr_t(pointer) >= kNullPage && !isExposed(pointer)) {
+      } else if (argument.isPointer && uintptr_t(pointer) >= kNullPage) {
         writesToHost |= !argument.readOnly;
         if (!allocations().keptApart()) continue;
         throw Error(

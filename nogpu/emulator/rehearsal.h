@@ -5,6 +5,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <optional>
 #include <string>
@@ -17,6 +18,14 @@
 namespace mlp::emulator {
 
 inline thread_local bool rehearsing = false;
+
+// The most that the order of its atomics can change, for the launch that is running.
+inline std::atomic<OrderChanges> orderChanges{OrderChanges::kNothing};
+
+inline void noteOrderChanges(OrderChanges changes) {
+  for (OrderChanges known = orderChanges; known < changes;)
+    orderChanges.compare_exchange_weak(known, changes);
+}
 
 // A kernel's printf prints nothing while one of these lives.
 struct Silence {

@@ -31,19 +31,21 @@ inline bool Block::finishWarpCalls(int number) {
   const int before = inWarpCalls_;
   for (int lane = 0; lane < warp.size; ++lane) {
     if (warp.lanes[lane].state != Thread::kInWarpCall) continue;
-    inWarpCalls_ -= warp.finishCall(warp.lanes[lane], filling_, [&](const Thread& thread) {
+    const uint32_t met = warp.finishCall(warp.lanes[lane], filling_, [&](const Thread& thread) {
       if (!missedLane_.empty() || chainEnd_ != nullptr) return;
       missedLane_ =
           who(thread) + format(": its shuffle on line %d reads lane %d", thread.line, thread.source);
     });
+    inWarpCalls_ -= __builtin_popcount(met);
+    if (listener != nullptr && met != 0 && warp.lanes[lane].mask != 0) listener->lanesHaveMet(number, met);
   }
   if (inWarpCalls_ < before) ++warpEpochs_[number];
   return inWarpCalls_ < before;
 }
 
-inline Error Block::explainDeadlock() const {
+inline Failure Block::explainDeadlock() const {
   const auto [waiting, absent] = findDeadlock(threads_);
-  return {Fault::kFailed, who(*waiting) + ": " + explainWait(*waiting, *absent)};
+  return Failure(who(*waiting) + ": " + explainWait(*waiting, *absent));
 }
 
 // Gives every runnable thread a turn, each handing over to the next. Returns whether any thread is left.
@@ -57,33 +59,39 @@ inline bool Block::advance() {
   return alive_ > 0;
 }
 
-// Runs the block to its end a turn at a time, each warp as far ahead of the next as it can get.
-// Order 0 is ascending, 1 is descending, and any other seeds a shuffle.
-inline void Block::runInOrder(uint64_t order, const std::function<void()>& afterTurn) {
+// Gives the threads their turns one at a time, each warp as far ahead of the next as it can get. Order 0 is
+// ascending, 1 is descending, and any other seeds a shuffle. Returns whether any thread is left.
+inline bool Block::advanceInOrder(uint64_t order, const std::function<void()>& afterTurn) {
   chainEnd_ = nullptr;
-  const std::vector<int> warpOrder = arrange(warps(), order);
-  const std::vector<int> laneOrder = arrange(kWarpSize, order);
-  while (alive_ > 0) {
-    bool ran = false;
-    for (const int warp : warpOrder) {
-      do {
-        for (const int lane : laneOrder) {
-          const size_t number = size_t(warp) * kWarpSize + lane;
-          if (number >= threads_.size() || threads_[number].state != Thread::kRunnable) continue;
-          resume(threads_[number]);
-          afterTurn();
-          ran = true;
-        }
-      } while (inWarpCalls_ > 0 && finishWarpCalls(warp));
-    }
-    if (!ran) throw explainDeadlock();
+  if (std::exchange(order_, order) != order || int(warpOrder_.size()) != warps()) {
+    warpOrder_ = arrange(warps(), order);
+    laneOrder_ = arrange(kWarpSize, order);
   }
+  bool ran = false;
+  for (const int warp : warpOrder_) {
+    do {
+      for (const int lane : laneOrder_) {
+        const size_t number = size_t(warp) * kWarpSize + lane;
+        if (number >= threads_.size() || threads_[number].state != Thread::kRunnable) continue;
+        resume(threads_[number]);
+        afterTurn();
+        ran = true;
+      }
+    } while (inWarpCalls_ > 0 && finishWarpCalls(warp) && !hasSpun_);
+  }
+  if (!ran) throw explainDeadlock();
+  return alive_ > 0;
+}
+
+inline void Block::runInOrder(uint64_t order, const std::function<void()>& afterTurn) {
+  while (advanceInOrder(order, afterTurn)) hasSpun_ = false;
 }
 
 // Runs the block a warp at a time. A thread stops at each pause(), and `pick` is then asked which lanes of
 // its warp go on: a mask, which is 0 only if none has paused.
 template <class Pick>
 void Block::runInLockstep(Pick pick) {
+  inLockstep_ = true;
   while (alive_ > 0) {
     bool ran = false;
     for (int warp = 0; warp < warps(); ++warp) {

@@ -44,6 +44,7 @@ inline const std::vector<Region>& deviceVariables() {
       if (each->space == Space::kShared) continue;
       found.push_back({each->address, each->bytes, 0, 0, each->name});
       found.back().isConstant = each->space == Space::kConstant;
+      found.back().space = each->space;
     }
     return found;
   }();

@@ -39,6 +39,7 @@ struct ThreadExtras {
   std::vector<Copy> copies;  // asynchronous ones, in flight
   int batches = 0;           // that have been committed
   const void* offered = nullptr;
+  uint64_t stateAtLastSpin = 0;
 };
 
 struct Warp {
@@ -46,9 +47,9 @@ struct Warp {
   int size;
 
   // Ends the call that `caller` waits in, if each lane in its mask has made it or has exited. Returns
-  // how many lanes go on. One that reads an absent lane gets `filling`, and is shown to `onMiss`.
+  // the lanes that go on. One that reads an absent lane gets `filling`, and is shown to `onMiss`.
   template <class OnMiss>
-  int finishCall(const Thread& caller, uint8_t filling, OnMiss onMiss) const {
+  uint32_t finishCall(const Thread& caller, uint8_t filling, OnMiss onMiss) const {
     uint32_t present = 0;
     uint32_t votes = 0;
     for (int lane = 0; lane < size; ++lane) {
@@ -69,7 +70,7 @@ struct Warp {
       thread.result = {found ? lanes[thread.source].value : filling * 0x0101010101010101ULL, votes, present};
       thread.state = Thread::kRunnable;
     }
-    return __builtin_popcount(present);
+    return present;
   }
 };
 

@@ -9,8 +9,6 @@
 
 namespace mlp::emulator {
 
-enum class Space : uint8_t { kShared, kDevice, kConstant, kManaged };
-
 // On either side of a __shared__ variable. A stray write shows there, and harms nothing.
 constexpr size_t kSharedGuardBytes = 4 << 10;
 

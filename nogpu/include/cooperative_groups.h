@@ -1,4 +1,4 @@
-// Cooperative groups within a block: the block, its tiles, and the lanes that run together.
+// Cooperative groups: the grid, the block, its tiles, and the lanes that run together.
 #pragma once
 
 #include "../emulator/intrinsics.h"
@@ -142,8 +142,10 @@ inline coalesced_group coalesced_threads(int line = __builtin_LINE()) {
   return {{unsigned(__popc(lanes & ((1U << emulator::laneOfThread()) - 1))), size, lanes}, size};
 }
 
-// It has no sync(), which would need a cooperative launch.
 struct grid_group {
+  static MLP_INLINE void sync(int line = __builtin_LINE()) { emulator::syncGrid(line); }
+  static bool is_valid() { return true; }
+  static dim3 group_dim() { return gridDim; }
   static uint64_t num_blocks() { return gridDim.count(); }
   static uint64_t block_rank() {
     return (uint64_t(blockIdx.z) * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
@@ -157,5 +159,6 @@ struct grid_group {
 inline grid_group this_grid() { return {}; }
 
 inline void sync(const thread_group& group, int line = __builtin_LINE()) { group.sync(line); }
+MLP_INLINE void sync(grid_group /*grid*/, int line = __builtin_LINE()) { grid_group::sync(line); }
 
 }  // namespace emulated::cooperative_groups

@@ -32,7 +32,7 @@ MISTAKES = {
     "empty-grid": "no GPU takes this launch: a size is zero",
     "tall-grid": "no GPU takes this launch: .*65535",
     "large-block": "no GPU takes this launch: .*1024",
-    "memset": "cudaMemset goes out of bounds, to element 64 of the memory from cudaMalloc",
+    "memset": "cudaMemset.*: its destination goes out of bounds, to element 64 of the memory from cudaMalloc",
 }
 HARMONIC = f"ran: {sum(1 / n for n in range(1, 2561)):.2f}"
 

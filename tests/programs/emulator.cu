@@ -180,6 +180,9 @@ void writeOut(const float* table, size_t count) {
 }
 
 int main(int argc, char** argv) {
+#ifdef MLP_QUOTE                            // on the emulator
+  mlp::emulator::mistakesAreThrown = true;  // as in the capstone's full program
+#endif
   const std::vector<std::string> words(argv + 1, argv + argc);
   if (words.at(0) == "built-ins") {
     float* table = upload(std::vector<float>(640));

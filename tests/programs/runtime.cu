@@ -130,8 +130,9 @@ void memory() {
   for (int to = 0; to < 4; ++to) {
     cudaPointerAttributes facts;
     cudaPointerGetAttributes(&facts, targets[to]);
-    printf("%s: type %d, device %d, pointers %d %d, cudaMemset %d\n", names[to], int(facts.type), facts.device,
-           facts.devicePointer != nullptr, facts.hostPointer != nullptr, int(cudaMemset(targets[to], 0, 4)));
+    printf("%s: type %d, device %d, pointers %d %d, cudaMemset %d\n", names[to], int(facts.type),
+           facts.device, facts.devicePointer != nullptr, facts.hostPointer != nullptr,
+           int(cudaMemset(targets[to], 0, 4)));
     for (int from = 0; from < 4; ++from) {
       printf("  from %s, by kind:", names[from]);
       for (int kind = 0; kind < 6; ++kind)
@@ -209,7 +210,8 @@ void streams() {
   store<<<1, 1, 0, stream>>>(scratch, 42);
   cudaMemcpyAsync(pinned, scratch, 4, cudaMemcpyDeviceToHost, stream);
   cudaFreeAsync(scratch, stream);
-  cudaLaunchHostFunc(stream, [](void* value) { ++*static_cast<int*>(value); }, pinned);
+  cudaLaunchHostFunc(
+      stream, [](void* value) { ++*static_cast<int*>(value); }, pinned);
   cudaStreamAddCallback(
       stream, [](cudaStream_t, cudaError_t, void* value) { *static_cast<int*>(value) *= 2; }, pinned, 0);
   cudaEventRecord(stop, stream);
