@@ -4,6 +4,7 @@
 #include "base/device/launch.h"
 #include "emulator/c_library.h"
 #include "emulator/chevrons.h"
+#include "emulator/heap.h"
 #include "emulator/intrinsics.h"
 #include "emulator/variables.h"
 #include "runtime/api.h"

@@ -106,6 +106,7 @@ inline bool onlyVolatilesMatter = false;
 bool insideKernel();
 int laneOfThread();
 void* dynamicSharedMemory();
+void awaitVolatile(const void* address, bool isLoad, const void* code);
 int syncThreadsAndCount(bool vote, int line);
 WarpResult warpCall(uint32_t mask, uint64_t value, int source, int line);
 

@@ -7,11 +7,29 @@
 
 #include "events.h"
 
-#define MLP_HOOKS(bytes)                                                                  \
-  void __tsan_read##bytes(void* address) { MLP_REPORT(kRead, address, bytes); }           \
-  void __tsan_write##bytes(void* address) { MLP_REPORT(kWrite, address, bytes); }         \
-  void __tsan_unaligned_read##bytes(void* address) { MLP_REPORT(kRead, address, bytes); } \
-  void __tsan_unaligned_write##bytes(void* address) { MLP_REPORT(kWrite, address, bytes); }
+namespace mlp::emulator {
+namespace {
+
+// Other threads run first: this one may be waiting for them, or counting on its warp's lockstep.
+void hearVolatile(Event event, const void* address, size_t bytes, const void* code) {
+  if (bytes > 8) return listener != nullptr ? listener->hear(event, address, bytes, code) : void();
+  awaitVolatile(address, event == Event::kRead, code);
+  if (listener != nullptr) listener->hearSignal(event, address, bytes, code, Scope::kDevice);
+}
+
+}  // namespace
+}  // namespace mlp::emulator
+
+#define MLP_HOOK(kind, name, event, bytes)                                                                 \
+  void __tsan_##kind##name##bytes(void* address) { MLP_REPORT(event, address, bytes); }                    \
+  void __tsan_##kind##volatile_##name##bytes(void* address) {                                              \
+    mlp::emulator::hearVolatile(mlp::emulator::Event::event, address, bytes, __builtin_return_address(0)); \
+  }
+#define MLP_HOOKS(bytes)                   \
+  MLP_HOOK(, read, kRead, bytes)           \
+  MLP_HOOK(, write, kWrite, bytes)         \
+  MLP_HOOK(unaligned_, read, kRead, bytes) \
+  MLP_HOOK(unaligned_, write, kWrite, bytes)
 
 // NOLINTBEGIN(bugprone-reserved-identifier, misc-definitions-in-headers, readability-identifier-naming)
 extern "C" {
@@ -68,16 +86,45 @@ void __ubsan_handle_out_of_bounds(const OutOfBounds* fault, uintptr_t index) {
                                   __builtin_return_address(0));
 }
 
-// What a launcher's ordinary C++ may need.
-char __tsan_atomic8_load(const volatile char* flag, int /*order*/) {
-  return __atomic_load_n(flag, __ATOMIC_SEQ_CST);
-}
-int __tsan_atomic32_load(const volatile int* word, int /*order*/) {
-  return __atomic_load_n(word, __ATOMIC_SEQ_CST);
-}
-int __tsan_atomic32_fetch_add(volatile int* word, int value, int /*order*/) {
-  return __atomic_fetch_add(word, value, __ATOMIC_SEQ_CST);
-}
+// The atomics of ordinary C++, as in std::atomic and std::shared_ptr.
+#define MLP_UPDATE(bits, name, builtIn)                                                                   \
+  uint##bits##_t __tsan_atomic##bits##_##name(volatile uint##bits##_t* word, uint##bits##_t value, int) { \
+    return builtIn(word, value, __ATOMIC_SEQ_CST);                                                        \
+  }
+#define MLP_COMPARE(bits, strength)                                                                         \
+  int __tsan_atomic##bits##_compare_exchange_##strength(volatile uint##bits##_t* word, uint##bits##_t* old, \
+                                                        uint##bits##_t value, int, int) {                   \
+    return __atomic_compare_exchange_n(word, old, value, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);        \
+  }
+#define MLP_ATOMICS(bits)                                                                      \
+  uint##bits##_t __tsan_atomic##bits##_load(const volatile uint##bits##_t* word, int) {        \
+    return __atomic_load_n(word, __ATOMIC_SEQ_CST);                                            \
+  }                                                                                            \
+  void __tsan_atomic##bits##_store(volatile uint##bits##_t* word, uint##bits##_t value, int) { \
+    __atomic_store_n(word, value, __ATOMIC_SEQ_CST);                                           \
+  }                                                                                            \
+  uint##bits##_t __tsan_atomic##bits##_compare_exchange_val(                                   \
+      volatile uint##bits##_t* word, uint##bits##_t old, uint##bits##_t value, int, int) {     \
+    return __sync_val_compare_and_swap(word, old, value);                                      \
+  }                                                                                            \
+  MLP_COMPARE(bits, strong)                                                                    \
+  MLP_COMPARE(bits, weak)                                                                      \
+  MLP_UPDATE(bits, exchange, __atomic_exchange_n)                                              \
+  MLP_UPDATE(bits, fetch_add, __atomic_fetch_add)                                              \
+  MLP_UPDATE(bits, fetch_sub, __atomic_fetch_sub)                                              \
+  MLP_UPDATE(bits, fetch_and, __atomic_fetch_and)                                              \
+  MLP_UPDATE(bits, fetch_or, __atomic_fetch_or)                                                \
+  MLP_UPDATE(bits, fetch_xor, __atomic_fetch_xor)                                              \
+  MLP_UPDATE(bits, fetch_nand, __atomic_fetch_nand)
+MLP_ATOMICS(8)
+MLP_ATOMICS(16)
+MLP_ATOMICS(32)
+MLP_ATOMICS(64)
+void __tsan_atomic_thread_fence(int /*order*/) { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
+void __tsan_atomic_signal_fence(int /*order*/) {}
+
+void __tsan_ignore_thread_begin() {}
+void __tsan_ignore_thread_end() {}
 void __tsan_func_entry(void* /*caller*/) {}
 void __tsan_func_exit() {}
 void __tsan_vptr_read(void** /*table*/) {}
@@ -85,4 +132,8 @@ void __tsan_vptr_update(void** /*table*/, void* /*next*/) {}
 }
 // NOLINTEND(bugprone-reserved-identifier, misc-definitions-in-headers, readability-identifier-naming)
 
+#undef MLP_ATOMICS
+#undef MLP_COMPARE
+#undef MLP_UPDATE
 #undef MLP_HOOKS
+#undef MLP_HOOK

@@ -51,7 +51,7 @@ class Inspection {
   // Which two accesses are seen to race depends on how the cores take the blocks. So then the blocks run
   // again in order, and that run has the last word.
   void runWatched(const Snapshot& before) {
-    if (accessesAreReported) cells_.emplace(reach_.writable, launch_.grid.count());
+    if (accessesAreReported && !onlyVolatilesMatter) cells_.emplace(reach_.writable, launch_.grid.count());
     try {
       forEachBlock(launch_, [this](int index) { runBlock(index); });
     } catch (const Error&) {
@@ -86,7 +86,7 @@ class Inspection {
     const std::vector<Region> shared = startFilled(launch_, index, 0xff);
     Block& block = ownBlock();
     std::optional<Watch> watch;
-    if (accessesAreReported) watch.emplace(block, index, reach_.all, *cells_, shared);
+    if (accessesAreReported && !onlyVolatilesMatter) watch.emplace(block, index, reach_.all, *cells_, shared);
     block.runInOrder(0, [&] {
       if (const std::string race = watch ? watch->settle() : ""; !race.empty()) throw block.report(race);
     });

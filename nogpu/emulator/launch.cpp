@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "backend.h"
+#include "heap.h"
 #include "printing.h"
 #include "reach.h"
 #include "rehearsal.h"
@@ -63,6 +64,11 @@ int syncThreadsAndCount(bool vote, int line) {
 void syncWarps(int firstThread, int threads, int line) {
   MLP_REPORT(kBarrier, nullptr, 0);
   runningBlock->barrier(1 + firstThread / 64, threads, line);
+}
+
+void awaitVolatile(const void* address, bool isLoad, const void* code) {
+  if (runningBlock == nullptr || runningBlock->stacks().holds(address)) return;
+  if (!isLoad || !runningBlock->poll(address, true, code)) runningBlock->stepWithWarp();
 }
 
 void syncGrid(int line) { runningBlock->syncGrid(line, __builtin_return_address(0)); }
@@ -173,6 +179,7 @@ void multiplyFragments(Fragments& own, int line) {
 
 void* allocateInKernel(size_t bytes) {
   if (runningBlock == nullptr) return std::malloc(bytes);
+  bytes = std::max<size_t>(bytes, 1);
   noteOrderChanges(OrderChanges::kAnything);  // a rehearsal would get other addresses
   if ((heapUsed += bytes) > heapLimit || bytes > heapLimit) {
     heapUsed -= bytes;
@@ -183,6 +190,12 @@ void* allocateInKernel(size_t bytes) {
   block.madeBy = __builtin_return_address(0);
   allocations().adopt(block);
   return block.first;
+}
+
+HeapBlock heapBlockOf(const void* object) {
+  const std::optional<Region> block = allocations().around(object);
+  if (!block || block->space != Space::kHeap) return {const_cast<void*>(object), 0};
+  return {block->first, size_t(block->end() - static_cast<const char*>(object))};
 }
 
 void releaseInKernel(void* memory) {

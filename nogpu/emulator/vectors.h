@@ -25,7 +25,17 @@ MLP_INLINE void copyVector(Vector* to, const Vector* from) {
 #ifdef __SANITIZE_THREAD__
   // NOLINTNEXTLINE(modernize-use-using)
   typedef char Whole __attribute__((vector_size(sizeof(Vector)), aligned(alignof(Vector)), may_alias));
-  *reinterpret_cast<volatile Whole*>(to) = *reinterpret_cast<const volatile Whole*>(from);
+  if constexpr (sizeof(Vector) > 8) {  // no flag is that wide, so hooks.cpp takes these for plain accesses
+    *reinterpret_cast<volatile Whole*>(to) = *reinterpret_cast<const volatile Whole*>(from);
+  } else {
+    using Bits =
+        std::conditional_t<sizeof(Vector) == 8, uint64_t,
+                           std::conditional_t<sizeof(Vector) == 4, uint32_t,
+                                              std::conditional_t<sizeof(Vector) == 2, uint16_t, uint8_t>>>;
+    Bits bits = *reinterpret_cast<const Bits*>(from);
+    asm("" : "+r"(bits));
+    *reinterpret_cast<Bits*>(to) = bits;
+  }
 #else
   __builtin_memmove(static_cast<void*>(to), from, sizeof(Vector));
 #endif

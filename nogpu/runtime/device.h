@@ -9,6 +9,14 @@ emulated::cudaError_t describeDevice(emulated::cudaDeviceProp* card, int device)
 
 // The program drops this result of a call. A failure is then unseen, until it asks for the last error.
 void ignore(emulated::cudaError_t result);
+
+// The translator puts `Dropped(),` before a call that is a whole statement.
+struct Dropped {
+  emulated::cudaError_t operator,(emulated::cudaError_t result) const {
+    if (result != emulated::cudaSuccess) ignore(result);
+    return result;
+  }
+};
 }  // namespace mlp::emulator
 
 namespace emulated {

@@ -30,6 +30,11 @@ auto remembered(void (*kernel)(Parameters...), const char* name = nullptr) {
   return kernel;
 }
 
+template <class T>
+T remembered(T noKernel, const char* /*name*/) {
+  return noKernel;
+}
+
 // A kernel as an argument, with its type or without.
 struct KernelArgument {
   const void* address;

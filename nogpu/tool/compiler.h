@@ -56,8 +56,13 @@ class Compiler {
       translator::Refusals(tokens, outline, request_.relaxedConstexpr).check();
     }
     translator::Rewriter(tokens, target_).rewrite();
+    const bool forVolatiles = request_.mode == Mode::kRun && hasVolatileInKernels(tokens);
+    if (forVolatiles)
+      tokens.at(0).text.insert(
+          0, "[[maybe_unused]] static bool mlp_unchecked = ::mlp::emulator::onlyVolatilesMatter = true; ");
     writeText(work_ + "/translated.ii", tokens.print());
-    require(Words{compiler_, standard(), "-pthread"} + codeFlags() + request_.compilerFlags +
+    require(Words{compiler_, standard(), "-pthread"} + codeFlags() +
+                (forVolatiles ? reportAccesses() : Words{}) + request_.compilerFlags +
                 Words{"-c", work_ + "/translated.ii", "-o", object},
             &tokens);
   }
@@ -71,6 +76,16 @@ class Compiler {
  private:
   std::string standard() const { return "-std=gnu++" + request_.standard; }
 
+  // The compiler reports each load and store to emulator/hooks.cpp. ThreadSanitizer is not linked.
+  Words reportAccesses() const {
+    if (!target_.isClang)
+      return {"-fsanitize=thread", "--param=tsan-instrument-func-entry-exit=0",
+              "--param=tsan-distinguish-volatile=1", "-Wno-tsan"};
+    // clang would leave out the load of `x += y`.
+    return {"-fsanitize=thread", "-mllvm", "-tsan-instrument-read-before-write", "-mllvm",
+            "-tsan-distinguish-volatile"};
+  }
+
   Words codeFlags() const {
     // CUDA programs read floats as float4, and nvcc allows more in braces than g++ does.
     Words flags{
@@ -78,20 +93,19 @@ class Compiler {
         "-Wno-psabi"};
     if (request_.mode == Mode::kRun)
       return request_.debugs ? flags + Words{"-Og", "-g"} : flags + Words{"-g1"};
-    // The compiler reports each load and store to emulator/hooks.cpp. ThreadSanitizer is not linked.
-    flags = flags + Words{"-g1", "-fsanitize=thread"};
-    // clang would leave out the load of `x += y`.
-    flags = flags + (target_.isClang ? Words{"-mllvm", "-tsan-instrument-read-before-write"}
-                                     : Words{"--param=tsan-instrument-func-entry-exit=0", "-Wno-tsan"});
-    // So too each misaligned access, and each index past its array.
+    // A report finds its line by the address of a call, so no two lines may share one.
+    flags = flags + reportAccesses() + Words{"-g1", "-fno-optimize-sibling-calls"} +
+            (target_.isClang
+                 ? Words{"-mllvm", "-enable-tail-merge=false", "-mllvm", "-simplifycfg-sink-common=false"}
+                 : Words{"-fno-crossjumping", "-fno-tree-tail-merge", "-fno-ipa-icf"});
+    // It also reports each misaligned access, and each index past its array.
     if (request_.mode == Mode::kCheck)
       return flags +
              Words{target_.isClang ? "-fsanitize=alignment,array-bounds" : "-fsanitize=alignment,bounds"};
     // The analysis runs a warp's lanes together by the addresses of their code, so that code must stay in the
     // order of the source, with no part of it copied or shared.
-    for (const char* pass :
-         {"reorder-blocks", "reorder-blocks-and-partition", "thread-jumps", "crossjumping", "tree-tail-merge",
-          "tree-ch", "tree-loop-optimize", "tree-vectorize", "tree-sink", "optimize-sibling-calls"}) {
+    for (const char* pass : {"reorder-blocks", "reorder-blocks-and-partition", "thread-jumps", "tree-ch",
+                             "tree-loop-optimize", "tree-vectorize", "tree-sink"}) {
       flags.push_back(std::string("-fno-") + pass);
     }
     return flags + Words{"-fsanitize-coverage=trace-pc"};

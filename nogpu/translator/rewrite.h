@@ -6,6 +6,7 @@
 
 #include "launches.h"
 #include "lexer.h"
+#include "runtime_calls.h"
 #include "variables.h"
 
 namespace mlp::translator {
@@ -19,7 +20,7 @@ constexpr const char* kOftenOverloaded =
 // See emulator/c_library.h.
 constexpr const char* kOfTheCLibrary =
     "printf memcpy memset __expf __exp10f __logf __log2f __log10f __powf __sinf __cosf __sincosf __tanf "
-    "__tanhf";
+    "__tanhf malloc free";
 
 struct Target {
   bool isClang = false;
@@ -40,6 +41,7 @@ class Rewriter {
     for (const Function& function : outline_.functions) {
       if (function.body >= 0) guardStart(function);
     }
+    if (tokens_.preprocessed) RuntimeCalls(tokens_, outline_).rewrite();
     Variables(tokens_, outline_).rewrite();
     for (int t = 0; t < tokens_.size(); ++t) {
       if (const LaunchSyntax launch(tokens_, t); launch.last != 0)
