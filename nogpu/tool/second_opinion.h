@@ -23,7 +23,7 @@ class SecondOpinion {
       const std::string name = work + "/nvcc" + std::to_string(asked_.size());
       if (!endsWith(source, ".cu")) continue;
       asked_.emplace_back(
-          command + request.searchPath + request.definitions + Words{source, "-o", name + ".ptx"},
+          command + request.searchPath + request.definitions + Words{source, "-o", name + ".ii"},
           name + ".log");
     }
   }

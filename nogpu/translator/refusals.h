@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "lexer.h"
 #include "outline.h"
 
 namespace mlp::translator {
@@ -32,6 +33,9 @@ constexpr const char* kOfTheDevice =
 constexpr const char* kBasicTypes =
     "void bool char short int long unsigned signed float double auto const volatile __restrict__ size_t";
 
+constexpr const char* kIsOfTheHost =
+    ", which is a host function; declare it __device__, or __host__ __device__";
+
 class Refusals {
  public:
   // `relaxedConstexpr` is nvcc's --expt-relaxed-constexpr.
@@ -47,8 +51,9 @@ class Refusals {
     for (const Function& function : outline_.functions) checkKernel(function);
     for (int t = 0; t < tokens_.size(); ++t) {
       const Function* function = outline_.around(t);
-      if (function == nullptr || isNeverInstantiated(*function)) continue;
+      if (function == nullptr || isUnused(*function)) continue;
       if (tokens_.is(t, "<<<")) checkLaunch(t, *function);
+      if (tokens_.isDirective(t) && function->onDevice) checkUnroll(t);
       if (!tokens_.isName(t)) continue;
       if (isCall(t) && means(t, *function, [](const Function& f) { return f.isKernel; })) {
         throw tokens_.refusal(
@@ -79,6 +84,16 @@ class Refusals {
       throw tokens_.refusal(t, tokens_[name] + " is launched with <<<>>>, but is not declared __global__");
   }
 
+  void checkUnroll(int t) const {
+    const std::string pragma = directiveBody(tokens_[t], "pragma");
+    const Tokens turns = Lexer(pragma, "").read();
+    for (int at = 1; at < turns.size() && turns.is(0, "unroll"); ++at) {
+      if (turns.isName(at) && mentions_.count(turns[at]) == 0)
+        throw tokens_.refusal(
+            t, "#pragma unroll expands no macro; declare " + turns[at] + " as a constexpr int");
+    }
+  }
+
   void checkOnDevice(int t, const Function& function) const {
     const std::string& name = tokens_[t];
     const auto hostOnly = [&](const Function& f) {
@@ -86,9 +101,9 @@ class Refusals {
     };
     if (tokens_.is(t, "throw try")) throw tokens_.refusal(t, "device code cannot use exceptions");
     if (isCall(t) && !isOnBothSides(name) && means(t, function, hostOnly))
-      throw tokens_.refusal(t,
-                            "device code calls " + name +
-                                ", which is a host function; declare it __device__, or __host__ __device__");
+      throw tokens_.refusal(t, "device code calls " + name + kIsOfTheHost);
+    if (tokens_.is(t - 1, ". ->") && tokens_.is(t + 1, "(") && isHostMember(t, function))
+      throw tokens_.refusal(t, "device code calls " + name + kIsOfTheHost);
     if (tokens_.is(t - 2, "std") && tokens_.is(t - 1, "::") &&
         (tokens_.is(t, kOfStd) || (tokens_.is(t, kConstexprOfStd) && callsAtRunTime(t, function)))) {
       const char* advice = tokens_.is(t, "min max") ? "; leave out std::, since CUDA has its own" : "";
@@ -97,10 +112,16 @@ class Refusals {
     }
     if (isCall(t) && tokens_.is(t, kOfTheHostsLibrary) && isUndeclared(t, function))
       throw tokens_.refusal(t, "device code cannot call " + name + ", which is a host function");
-    if (meansVariable(t, function, [](const Variable& v) { return !v.onDevice && !v.isConst; }))
+    // A constant's value is known to the device, but a constant array is not there to be indexed.
+    const auto ofHost = [&](const Variable& v) {
+      const bool isArray = tokens_.is(v.name + 1, "[") && tokens_.find(v.first, v.name, "constexpr") < 0;
+      return !v.onDevice && (!v.isConst || isArray);
+    };
+    if (meansVariable(t, function, ofHost))
       throw tokens_.refusal(
-          t, "device code uses " + name +
-                 ", which is a host variable; pass it as an argument, or declare it const or __device__");
+          t,
+          "device code uses " + name +
+              ", which is a host variable; pass it as an argument, or declare it __constant__ or __device__");
     int after = t + 1;
     while (tokens_.is(after, "[")) after = tokens_.next(after);
     const auto isConstant = [&](const Variable& v) {
@@ -124,17 +145,41 @@ class Refusals {
     }
   }
 
+  // Whether the object is declared as of a class that has this member only for the host.
+  bool isHostMember(int t, const Function& function) const {
+    const auto found = functions_.find(tokens_[t]);
+    if (found == functions_.end() || variables_.count(tokens_[t]) != 0 || isUnevaluated(t)) return false;
+    const auto ofHost = [](const Function* f) { return f->isMember && !f->onDevice && !f->isConstexpr; };
+    const int object = declarationIn(function, t - 2);
+    int type = object - 1;
+    while (tokens_.is(type, "* & const __restrict__")) --type;
+    return object >= 0 && !outline_.outermost(function).isTemplate &&
+           std::all_of(found->second.begin(), found->second.end(), ofHost) &&
+           std::any_of(found->second.begin(), found->second.end(),
+                       [&](const Function* f) { return classOf(*f) == tokens_[type]; });
+  }
+
+  // The name after the `struct` or `class` whose braces hold the member.
+  std::string classOf(const Function& member) const {
+    int t = member.first - 1;
+    while (t >= 0 && !tokens_.is(t, "{")) t = std::min(t, tokens_.partner(t)) - 1;
+    while (t >= 0 && !tokens_.is(t, "struct class ;")) --t;
+    return tokens_[t + 1];
+  }
+
   static bool isOnBothSides(const std::string& name) {
     return isOneOf(name, kOnBothSides) ||
            (name.back() == 'f' && isOneOf(name.substr(0, name.size() - 1), kOnBothSides)) ||
            startsWith(name, "make_") || startsWith(name, "atomic") || startsWith(name, "__");
   }
 
-  // nvcc does not look inside a template that nothing uses.
-  bool isNeverInstantiated(const Function& inner) const {
+  // nvcc does not look inside a template or an inline function that nothing uses.
+  bool isUnused(const Function& inner) const {
     const Function& function = outline_.outermost(inner);
-    return (function.isTemplate || function.isMember) && !function.isKernel &&
-           mentions_.at(tokens_[function.name]) == 1;
+    const bool isInline =
+        function.isTemplate || function.isMember ||
+        tokens_.find(function.first, function.name, "inline static __forceinline__ __inline__") >= 0;
+    return isInline && !function.isKernel && mentions_.at(tokens_[function.name]) == 1;
   }
 
   // A call of a function by its plain name, which really happens.

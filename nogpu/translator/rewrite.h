@@ -115,14 +115,9 @@ class Rewriter {
     const Function* function = outline_.around(t);
     if (!target_.isAnalyzed || !startsWith(pragma, "unroll") || function == nullptr || function->isConstexpr)
       return;
-    // nvcc expands no macro here, and nor has the preprocessor.
-    const Tokens turns = Lexer(pragma, "").read();
-    bool known = true;
-    for (int at = 1; at < turns.size(); ++at)
-      known &= !turns.isName(at) || tokens_.find(0, t, turns[at].c_str()) >= 0;
     if (tokens_.is(t + 1, "for while do"))
-      tokens_.at(t).text += " switch (::mlp::emulator::announceUnrolled(" +
-                            (known ? turns.spelling(1, turns.size() - 1) : "") + "), 0) default:";
+      tokens_.at(t).text +=
+          " switch (::mlp::emulator::announceUnrolled(" + pragma.substr(6) + "), 0) default:";
   }
 
   // The kernel begins by holding its block to its __launch_bounds__.
