@@ -16,7 +16,7 @@ define build-kernels
 endef
 
 # The hooks run at every access, and are never in a shared library, so they can reach a thread's variables directly.
-$(call cpu-objects,nogpu/emulator/hooks.cpp): private PART_FLAGS += -ftls-model=local-exec
+$(call cpu-objects,nogpu/emulator/hooks.cpp): PART_FLAGS += -ftls-model=local-exec
 
 # A compiler's words for these are no help, so a failed build ends with ours.
 EXPLAIN_KERNELS = { awk '/^\#line/ { line = $$2 - 1; file = $$0; gsub(/^[^"]*"|"$$/, "", file); next } \
@@ -30,7 +30,7 @@ build/harness/cuda.o: $(call cuda-objects,course/capstone.cu course/harness.cpp 
   nogpu/emulator/launch.cpp course/cuda_runtime.cpp)
 build/harness/%.o:
 	@mkdir -p $(@D)
-	$(CXX) -r -nostdlib $^ -o $@
+	$(CXX) -r -nostdlib $(if $(FOR_MACOS),-keep_private_externs) $^ -o $@
 
 # The kernels are compiled every time, since a file in another folder may be older than the last build.
 $(LINKED)/cases/mlp_train: build/harness/$(if $(NVCC),cuda,cpu).o $(NOGPU) FORCE

@@ -2,7 +2,7 @@
 
 LIBRARY := build/libmlp_train.so
 SONAME := libmlp_train.so.1
-SHARED := -shared -Xlinker -soname=$(SONAME) -Xlinker --version-script=trainer/library/exports.map
+SHARED := -shared $(if $(FOR_MACOS),-install_name @rpath/$(SONAME),-Xlinker -soname=$(SONAME) -Xlinker --version-script=trainer/library/exports.map)
 
 NOT_IN_LIBRARY := $(call objects,$(filter course/% front/%,$(COMMON_PARTS)))
 

@@ -73,14 +73,14 @@ CPU_CASES := $(call cpu-objects,course/capstone.cu course/emulated.cpp)
 CUDA_CASES := $(call cuda-objects,course/capstone.cu)
 $(KERNELS_OBJECTS): build/translated/kernels_cpu.cuh
 $(CPU_CASES) $(CUDA_CASES): build/translated/cases_cpu.cuh
-$(KERNELS_OBJECTS) $(CPU_CASES) $(CUDA_CASES): private PART_FLAGS += -Ibuild/translated
+$(KERNELS_OBJECTS) $(CPU_CASES) $(CUDA_CASES): PART_FLAGS += -Ibuild/translated
 
 # The cases have the loops of the float64 reference.
-$(CPU_CASES): private PART_FLAGS += -ftree-vectorize
-$(CUDA_CASES): private PART_FLAGS += -Xcompiler=-ftree-vectorize
+$(CPU_CASES): PART_FLAGS += -ftree-vectorize
+$(CUDA_CASES): PART_FLAGS += -Xcompiler=-ftree-vectorize
 
 # The generic kernel's interpreter is a tenth faster with a jump table, which nvcc makes only if it is asked.
-build/objects/cuda/trainer/engines/persistent/generic/kernel.cu.o: private PART_FLAGS += \
+build/objects/cuda/trainer/engines/persistent/generic/kernel.cu.o: PART_FLAGS += \
   $(shell $(RUN_NVCC) --help 2>/dev/null | grep -q jump-table-density && echo --jump-table-density=10)
 
 # For the tests' drivers, which take just the parts that they need.

@@ -30,7 +30,7 @@ $(VENV)/peers-ready: tests/peers/requirements.txt $(VENV)/ready
 .PRECIOUS: build/objects/cpu/%.o build/objects/cuda/%.o
 EMULATED_ENGINES := $(call cpu-objects,$(filter trainer/engines/%,$(CUDA_PARTS)))
 $(filter %.cu.o,$(EMULATED_ENGINES)): WARM_LEVEL = -O2
-$(EMULATED_ENGINES) $(call cpu-objects,tests/drivers/ops.cu): private WARNINGS += -Wno-unknown-pragmas
+$(EMULATED_ENGINES) $(call cpu-objects,tests/drivers/ops.cu): PART_FLAGS += -Wno-unknown-pragmas
 build/drivers/reference: $(call cpu-objects,tests/reference/product.cpp)
 build/gpu-drivers/reference: $(call cpu-objects,tests/reference/product.cpp)
 build/drivers/engines build/drivers/persistent_losses: $(EMULATED_ENGINES)

@@ -16,7 +16,8 @@ ifeq ($(origin CXX),default)
 CXX := $(firstword $(foreach name,g++ clang++ c++,$(if $(shell command -v $(name)),$(name))) g++)
 endif
 OPTIMIZE ?= -O3
-LDLIBS := -lz -ldl $(if $(wildcard /System/Library),-liconv)
+FOR_MACOS := $(findstring -macos,$(subst -apple,-macos,$(shell $(CXX) -dumpmachine 2>/dev/null)))
+LDLIBS := -lz $(if $(FOR_MACOS),-liconv,-ldl)
 WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror)
 
 # NVCC is a path, which may hold a space, or else a command with arguments.

@@ -9,7 +9,7 @@ NOGPU_CXX ?= $(CXX)
 $(NOGPU): $(wildcard nogpu/tool/* nogpu/translator/*) base/error.h base/executable.h
 	@mkdir -p $(@D) $(NOGPU_HOME)
 	@for folder in base nogpu; do ln -sfn ../../../$$folder $(NOGPU_HOME)/$$folder; done
-	$(NOGPU_CXX) -std=c++17 -I. $(WARNINGS) $(TOOL_LDFLAGS) nogpu/tool/main.cpp -o $@
+	$(NOGPU_CXX) -std=c++17 -I. $(WARNINGS) $(if $(filter file,$(origin NOGPU_CXX)),$(LDFLAGS)) nogpu/tool/main.cpp -o $@
 
 EMULATOR_OBJECTS := $(call cpu-objects,$(filter-out nogpu/analysis/% nogpu/tool/%,$(wildcard nogpu/*/*.cpp)))
 $(NOGPU_HOME)/emulator.a: $(EMULATOR_OBJECTS)

@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import support
+from nogpu.not_cuda import NOT_CUDA
 
 EXPECTED = (support.ROOT / "tests/expected_stdout.txt").read_text()
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
@@ -156,6 +157,34 @@ def test_older_cuda_in_a_conda_environment(version, gxx, way):
 def test_gcc():
     check_cases(plain_build())
     check_models(plain_build())
+
+
+@pytest.mark.parametrize("name", NOT_CUDA)
+def test_nvcc_refuses_what_nogpu_does(name):
+    Path("a.cu").write_text(NOT_CUDA[name][0] + "\n")
+    assert "a.cu(" in support.run(nvcc("13.0"), "-c", "a.cu", code=None).stderr and not Path("a.o").exists()
+
+
+@pytest.mark.parametrize("processor", ["aarch64", "x86_64"])
+def test_everything_links_for_macos(processor):
+    """Zig's clang comes with the headers of macOS, and with a linker for it. Nothing here can run the result."""
+    zig = from_conda("zig", "zig=0.13") / "bin/zig"
+    platform = {"aarch64": "osx-arm64", "x86_64": "osx-64"}[processor]
+    libraries = from_conda(platform, "--platform", platform, "zlib", "libiconv")
+    support.run("tar", "xzf", support.release(), "--strip-components=1")
+    compiler = Path("cross-c++").resolve()
+    compiler.write_text(
+        f'#!/bin/sh\nexec "{zig}" c++ -target {processor}-macos -fno-sanitize=undefined "$@"\n'
+    )
+    compiler.chmod(0o755)
+    settings = ["NVCC=", f"CXX={compiler}", "NOGPU_CXX=g++", f"AR={zig} ar", "FOR_MACOS=1"]
+    settings += [f"CPPFLAGS=-I{libraries}/include", f"LDFLAGS=-L{libraries}/lib"]
+    make(".", *settings, "mlp_train", "library", "nogpu-tool")
+    support.run(compiler, "-std=c++17", "-I.", "nogpu/tool/main.cpp", "-o", "nogpu-for-macos", timeout=HOURS)
+    sources = sorted(Path("tests/programs/as_written").glob("*.c*[up]"))
+    support.run("build/bin/nogpu", "build", "--check", "-ccbin", compiler, *sources, timeout=HOURS)
+    for program in ("mlp_train", "build/libmlp_train.so", "nogpu-for-macos", "a.out"):
+        assert Path(program).read_bytes()[:4] == bytes.fromhex("cffaedfe"), program  # Mach-O
 
 
 def test_clang_with_the_library_of_macos():

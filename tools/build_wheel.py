@@ -1,4 +1,4 @@
-"""Has make build the library and the command for a wheel. It uses CUDA if nvcc is there."""
+"""Has make build the library and the two commands for a wheel. It uses CUDA if nvcc is there."""
 
 from __future__ import annotations
 
@@ -12,9 +12,13 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 class MakeHook(BuildHookInterface):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        make = ["make", f"-j{min(os.cpu_count() or 1, 16)}"]
+        subprocess.run([*make, "mlp_train", "library", "nogpu-tool"], cwd=self.root, check=True)
         subprocess.run(
-            ["make", f"-j{min(os.cpu_count() or 1, 16)}", "mlp_train", "library"], cwd=self.root, check=True
+            [*make, "install-nogpu", "DESTDIR=build/for-wheel", "PREFIX="], cwd=self.root, check=True
         )
+        build_data["shared_scripts"]["build/bin/nogpu"] = "nogpu"
+        build_data["shared_data"]["build/for-wheel/lib/nogpu"] = "lib/nogpu"
         build_data["force_include"]["build/libmlp_train.so"] = "mlp_train/libmlp_train.so"
         build_data["shared_scripts"]["mlp_train"] = "mlp_train"
         # ctypes loads the library, so any Python 3 will do.

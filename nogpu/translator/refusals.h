@@ -25,7 +25,7 @@ constexpr const char* kOfTheHostsLibrary =
     "realloc strlen strcmp strcpy memcmp memmove qsort atoi cudaMemcpy cudaMemset cudaDeviceSynchronize";
 constexpr const char* kOfStd =
     "cout cerr endl vector string map set sort fill copy accumulate reverse mt19937 function to_string swap";
-constexpr const char* kConstexprOfStd = "min max clamp minmax min_element max_element numeric_limits";
+constexpr const char* kConstexprOfStd = "min max clamp minmax min_element max_element";
 constexpr const char* kOfTheDevice =
     "__syncthreads __syncwarp __threadfence __shfl_sync __shfl_down_sync __shfl_up_sync __shfl_xor_sync "
     "__ballot_sync __any_sync __all_sync __ldg __expf __logf __popc atomicAdd atomicSub atomicMin atomicMax "
@@ -97,18 +97,17 @@ class Refusals {
   void checkOnDevice(int t, const Function& function) const {
     const std::string& name = tokens_[t];
     const auto hostOnly = [&](const Function& f) {
-      return !f.onDevice && (!f.isConstexpr || callsAtRunTime(t, function));
+      return !f.onDevice && !(f.isConstexpr && relaxedConstexpr_);
     };
     if (tokens_.is(t, "throw try")) throw tokens_.refusal(t, "device code cannot use exceptions");
     if (isCall(t) && !isOnBothSides(name) && means(t, function, hostOnly))
       throw tokens_.refusal(t, "device code calls " + name + kIsOfTheHost);
     if (tokens_.is(t - 1, ". ->") && tokens_.is(t + 1, "(") && isHostMember(t, function))
       throw tokens_.refusal(t, "device code calls " + name + kIsOfTheHost);
-    if (tokens_.is(t - 2, "std") && tokens_.is(t - 1, "::") &&
-        (tokens_.is(t, kOfStd) || (tokens_.is(t, kConstexprOfStd) && callsAtRunTime(t, function)))) {
-      const char* advice = tokens_.is(t, "min max") ? "; leave out std::, since CUDA has its own" : "";
-      if (!tokens_.is(t, "swap") || !relaxedConstexpr_)
-        throw tokens_.refusal(t, "device code cannot use std::" + name + ", which is host code" + advice);
+    if (isHostCodeOfStd(t)) {
+      throw tokens_.refusal(
+          t, "device code cannot use std::" + name + ", which is host code" +
+                 (tokens_.is(t, "min max") ? "; leave out std::, since CUDA has its own" : ""));
     }
     if (isCall(t) && tokens_.is(t, kOfTheHostsLibrary) && isUndeclared(t, function))
       throw tokens_.refusal(t, "device code cannot call " + name + ", which is a host function");
@@ -143,6 +142,17 @@ class Refusals {
                     "on the GPU, declare it __global__ or __device__",
                     who.c_str(), tokens_[t].c_str(), who.c_str()));
     }
+  }
+
+  bool isHostCodeOfStd(int t) const {
+    const bool isQualified = tokens_.is(t - 2, "std") && tokens_.is(t - 1, "::");
+    if (tokens_.is(t - 4, "cuda") || !(isQualified || tokens_.is(t, "numeric_limits")) || isUnevaluated(t))
+      return false;
+    if (tokens_.is(t, "numeric_limits")) {
+      const bool isOwn = outline_.typeNames.count(tokens_[t]) != 0;
+      return !relaxedConstexpr_ && !isOwn && tokens_.is(tokens_.anglePartner(t + 1) + 3, "(");
+    }
+    return tokens_.is(t, kOfStd) || (tokens_.is(t, kConstexprOfStd) && !relaxedConstexpr_);
   }
 
   // Whether the object is declared as of a class that has this member only for the host.
@@ -194,25 +204,6 @@ class Refusals {
         return true;
     }
     return tokens_.is(t - 1, "sizeof");
-  }
-
-  // A constexpr host function may give device code a constant, but may not be called when the kernel runs.
-  bool callsAtRunTime(int t, const Function& function) const {
-    for (int at = t; at >= 0 && !tokens_.is(at, "; { }"); --at) {
-      if (relaxedConstexpr_ || tokens_.is(at, "constexpr static_assert using typedef")) return false;
-    }
-    int open = t + 1;
-    if (tokens_.is(open, "<")) open = tokens_.anglePartner(open) + 1;
-    if (tokens_.is(t, "numeric_limits"))
-      return tokens_.is(open + 2, "(") && !tokens_.is(t - 4, "const") && !tokens_.is(t - 6, "const");
-    for (int at = open; at < tokens_.partner(open); ++at) {
-      if (tokens_.is(at, "threadIdx blockIdx blockDim gridDim [")) return true;
-      const int declared = tokens_.isName(at) && !isUnevaluated(at) ? declarationIn(function, at) : -1;
-      if (declared < 0 || declared < outline_.outermost(function).parameters) continue;
-      if (declared < function.body || tokens_.find(declared - 3, declared, "const constexpr") < 0)
-        return true;
-    }
-    return false;
   }
 
   // Where the function, or one around it, may declare the name at t as a parameter or a variable; else -1.

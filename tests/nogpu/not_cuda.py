@@ -22,7 +22,7 @@ NOT_CUDA = {
         "__global__ void k(V* v) { v->x = v->twice(); }",
         "calls twice",
     ),
-    "constexpr helper at run time": (
+    "constexpr helper": (
         "constexpr int twice(int x) { return 2 * x; }\n__global__ void k(int* x, int n) { *x = twice(n); }",
         "calls twice",
     ),
@@ -34,6 +34,10 @@ NOT_CUDA = {
     "std::max": (
         "#include <algorithm>\n__global__ void k(float* x) { *x = std::max(x[1], 0.f); }",
         "leave out std::",
+    ),
+    "std::numeric_limits": (
+        "#include <limits>\n__global__ void k(float* x) { *x = -std::numeric_limits<float>::infinity(); }",
+        "std::numeric_limits",
     ),
     "std::vector": (
         "#include <vector>\n__global__ void k(int* x) { std::vector<int> v(2); *x = v[0]; }",

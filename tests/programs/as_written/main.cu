@@ -37,6 +37,7 @@ int mlp = 7;
 int scale = 3;
 int offset(int x) { return x; }
 const int kWidth = 4;
+constexpr int kLargest = numeric_limits<short>::max();
 __constant__ int kSteps[2] = {5, 6};
 
 struct Pool {
@@ -67,7 +68,6 @@ __global__ void lambdasShareMemory(int* out) {
 
 __global__ void names(int* out, float* largest) {
   int other = 1, scale = 5;
-  constexpr int kLargest = numeric_limits<short>::max();
   const uint3 index = threadIdx;
   out[0] = max(other * scale, kWidth) + kSteps[1] + fibonacci(10) + kLargest + index.x;
   out[1] = whichSide() + kTenTimesPass;

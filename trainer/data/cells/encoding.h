@@ -41,7 +41,7 @@ inline Decoded toUtf8(std::string_view bytes, const std::string& encoding) {
   iconv_t opened = iconv_open("UTF-8", encoding.c_str());
   if (reinterpret_cast<intptr_t>(opened) == -1)
     throw badUsage("the encoding " + abridged(encoding) + " is not known here; `iconv -l` has the names");
-  const std::unique_ptr<void, int (*)(iconv_t)> converter(opened, iconv_close);
+  const std::unique_ptr<std::remove_pointer_t<iconv_t>, int (*)(iconv_t)> converter(opened, iconv_close);
   std::string text;
   char* in = const_cast<char*>(bytes.data());
   for (size_t left = bytes.size(); true;) {
