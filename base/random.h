@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <numeric>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -39,6 +40,11 @@ inline std::vector<int> shuffledIndices(int count, uint64_t stream) {
   std::iota(order.begin(), order.end(), 0);
   for (int i = count - 1; i >= 1; --i) std::swap(order[i], order[mix(stream + i) % uint64_t(i + 1)]);
   return order;
+}
+
+inline uint64_t hashOf(std::string_view text, uint64_t hash = 0) {
+  for (const char c : text) hash = mix(hash + uint8_t(c));
+  return hash;
 }
 
 }  // namespace mlp

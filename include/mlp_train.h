@@ -84,6 +84,16 @@ mlp_status mlp_settings_set_classes(mlp_settings* settings, const char* const* n
  * `class_type` in its JSON, for whoever loads it. */
 mlp_status mlp_settings_set_class_type(mlp_settings* settings, const char* type);
 
+/* Rules for every split that training makes, each a table with a row for each training row, or NULL. No group
+ * lies on both sides, and held-out rows have later times, which are dates or numbers. For columns of the
+ * features themselves, set "group" or "time". The tables must outlive the training. */
+mlp_status mlp_settings_set_split_rules(mlp_settings* settings, const mlp_table* groups,
+                                        const mlp_table* times);
+
+/* Held-out rows for the trials, early stopping and an ensemble's members. They must outlive the training. */
+mlp_status mlp_settings_set_validation(mlp_settings* settings, const mlp_table* features,
+                                       const mlp_table* targets);
+
 /* Called on the training thread about 20 times a second, with the share of `task` that is done. Returning
  * anything but 0 cancels the training. */
 typedef int (*mlp_progress)(void* context, const char* task, double fraction, const char* detail);

@@ -41,6 +41,8 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, and then the argument
     "settings_set": (c_int, c_void_p, c_char_p, c_char_p),
     "settings_set_classes": (c_int, c_void_p, c_void_p, c_void_p, c_size_t),
     "settings_set_class_type": (c_int, c_void_p, c_char_p),
+    "settings_set_split_rules": (c_int, c_void_p, c_void_p, c_void_p),
+    "settings_set_validation": (c_int, c_void_p, c_void_p, c_void_p),
     "settings_set_progress": (c_int, c_void_p, _PROGRESS, c_void_p),
     "settings_set_epoch_callback": (c_int, c_void_p, _ON_EPOCH, c_void_p),
     "settings_set_row_weights": (c_int, c_void_p, c_void_p, c_size_t),
@@ -191,6 +193,14 @@ class Settings(_Handle):
     def set_epoch_callback(self, on_epoch: OnEpoch) -> None:
         self._on_epoch = _ON_EPOCH(lambda _, *record: on_epoch(*record))
         _checked(_library.mlp_settings_set_epoch_callback(self, self._on_epoch, None))
+
+    def set_split_rules(self, groups: Table | None, times: Table | None) -> None:
+        self._rules = groups, times
+        _checked(_library.mlp_settings_set_split_rules(self, *self._rules))
+
+    def set_validation(self, x: Table, y: Table) -> None:
+        self._validation = x, y
+        _checked(_library.mlp_settings_set_validation(self, *self._validation))
 
     def set_progress(self, progress: Progress) -> None:
         self._callback = _PROGRESS(

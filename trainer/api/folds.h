@@ -8,22 +8,21 @@
 
 namespace mlp {
 
-// The training rows of each fold, which together are all of them.
+// The rows that each fold is scored on. Together they are all the training rows, except under times: the
+// first of count + 1 periods has no earlier rows to learn from, so it is in no fold.
 inline std::vector<std::vector<int>> foldsOf(const TrainingData& data, int count) {
-  const RowGroups& groups = data.groups;
+  const std::string asker = setting("folds", std::to_string(count));
+  checkDivisible(data.rule, count + int(data.rule.isTimed()), asker);
+  if (data.rule.isTimed()) {
+    const std::vector<std::vector<int>> periods = data.rule.chronological().parts(count + 1);
+    return {periods.begin() + 1, periods.end()};
+  }
+  const RowGroups groups = data.rule.isGrouped() ? data.rule.groups() : data.groups;
   if (count > groups.count()) {
-    throw badUsage(setting("folds", std::to_string(count)) +
-                   format(" needs as many rows, and there are %d%s", groups.count(),
-                          groups.count() < groups.rows() ? " that are not copies" : ""));
+    throw badUsage(asker + format(" needs as many rows, and there are %d%s", groups.count(),
+                                  groups.count() < groups.rows() ? " that are not copies" : ""));
   }
-  const std::vector<int> order = stratifiedOrder(data, 2);
-  std::vector<int> foldOf(groups.count());
-  for (int64_t fold = 0, at = 0; fold < count; ++fold) {
-    for (; at < groups.count() * (fold + 1) / count; ++at) foldOf[order[at]] = int(fold);
-  }
-  std::vector<std::vector<int>> folds(count);
-  for (int row = 0; row < groups.rows(); ++row) folds[foldOf[groups.ofRow[row]]].push_back(row);
-  return folds;
+  return RowSequence::of(groups, stratifiedOrder(data, groups, 2)).parts(count);
 }
 
 // Only the scores are kept, so memory does not grow with the folds. If a fold diverges, the result is its.
@@ -39,7 +38,8 @@ inline TrainResult crossValidate(const FitRequest& whole, int count, const Train
     TrainingSetup setup(whole.setup, rows, whole.plan.said);
     Plan plan = setup.plan(whole.plan.said);
     plan.recipe.seed += 1000 * uint64_t(fold);  // a seed's layers take the streams after it
-    plan.byTrials = whole.plan.byTrials && setup.data().groups.count() >= kFewestRowsToTry / 2;
+    plan.byTrials = whole.plan.byTrials && setup.data().groups.count() >= kFewestRowsToTry / 2 &&
+                    setup.data().canHoldOut();
     keepBestEpochIfAsked(plan, setup.data());
     TrainResult part = Fit({setup, plan, whole.engine, task}, quiet).run();
     if (part.run.divergence) return part;

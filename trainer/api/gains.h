@@ -97,7 +97,7 @@ class ColumnImportance {
     constexpr double kBudget = 3e10;  // multiply-adds
     const double perRow = double(weights.front().size()) * double(columns_.size()) * held_.count();
     const int most = int(std::min(2000.0, kBudget / perRow));
-    if (std::min(most * held_.count(), held_.scoredGroups().count()) < 300) return {};
+    if (std::min(most * held_.count(), held_.scoredRows()) < 300) return {};
     std::vector<double> rises(columns_.size());
     for (int block = 0; block < held_.count(); ++block)
       addRises(block, most, weights[block], shrinkage, rises);

@@ -3,38 +3,13 @@
 
 #include <algorithm>
 #include <deque>
-#include <optional>
 #include <utility>
 #include <vector>
 
-#include "../model/streams.h"
-#include "../data/load.h"
 #include "../engines/engine.h"
+#include "blocks.h"
 
 namespace mlp {
-
-// A shuffle of the training rows' groups in which each class is spread evenly, so that any block of it is a
-// stratified sample. It depends on the data alone, so runs that differ in their seed are judged on the same
-// rows.
-inline std::vector<int> stratifiedOrder(const TrainingData& data, uint64_t purpose) {
-  const std::vector<int>& leaders = data.groups.leaders;
-  const std::vector<int>& labels = data.train.labels;
-  std::vector<int> order =
-      shuffledIndices(data.groups.count(), streamFor(kCapstoneSeed, Purpose::kValidation, purpose));
-  if (labels.empty()) return order;
-  std::vector<double> counts(data.preprocessing.outputs());
-  for (const int row : leaders) ++counts[labels[row]];
-  std::vector<double> seen(counts.size());
-  std::vector<std::pair<double, int>> places;
-  for (const int group : order) {
-    const int label = labels[leaders[group]];
-    // Each class starts at an offset of its own, or all those with one row would meet in the middle.
-    places.emplace_back((seen[label]++ + randomFraction(purpose, label)) / counts[label], group);
-  }
-  std::sort(places.begin(), places.end());
-  for (size_t i = 0; i < order.size(); ++i) order[i] = places[i].second;
-  return order;
-}
 
 // Multiplying by a power of two is exact, so the gains can later move into the weights and change no output.
 inline void applyGains(const std::vector<double>& gains, std::vector<double>& divisors) {
@@ -45,26 +20,28 @@ class HeldOutBlocks {
  public:
   HeldOutBlocks(Device& device, const TrainingData& data, int blocks, int rowsInBlock,
                 const std::vector<double>& gains)
-      : order_(data.groups.rowsInOrder(stratifiedOrder(data, 1))),
-        rows_(data.train.select(order_)),
+      : plan_(planBlocks(data, blocks, rowsInBlock)),
+        rows_(data.train.select(plan_.order)),
         all_(device, rows_),
-        rowsInBlock_(rowsInBlock) {
+        count_(blocks) {
+    for (const BlockPlan::Block& block : plan_.blocks)
+      blocks_.push_back((data.ownValidation ? data.validation : rows_).select(block.scored));
     applyGains(gains, rows_.divisors);
-    const RowGroups groups = data.groups.select(order_);
-    std::vector<int> scored;
-    for (int block = 0; block < blocks; ++block) {
-      const std::vector<int> chosen = wholeGroups(groups, block * rowsInBlock, (block + 1) * rowsInBlock);
-      onDevice_.emplace_back(device, blocks_.emplace_back(rows_.select(chosen)));
-      scored.insert(scored.end(), chosen.begin(), chosen.end());
+    for (Dataset& block : blocks_) {
+      applyGains(gains, block.divisors);
+      onDevice_.emplace_back(device, block);
     }
-    scoredGroups_ = groups.select(scored);
+    findObservations(data);
   }
 
-  // Of the rows of all the blocks, one block after another.
+  // The independent observations among the rows of all the blocks, one block after another.
   const RowGroups& scoredGroups() const { return scoredGroups_; }
 
-  int count() const { return int(blocks_.size()); }
-  DeviceData& block(int index) { return onDevice_[index]; }
+  // How many of those rows are different.
+  int scoredRows() const { return scoredRows_; }
+
+  int count() const { return count_; }
+  DeviceData& block(int index) { return onDevice_[index % onDevice_.size()]; }
 
   // A model for each recipe and block, in that order. Each has a seed of its own.
   Job job(const Network& network, const std::vector<Recipe>& recipes) {
@@ -73,35 +50,38 @@ class HeldOutBlocks {
       for (int block = 0; block < count(); ++block) {
         Recipe& own = job.recipes.emplace_back(recipe);
         own.seed = randomBits(recipe.seed, block);
-        own.heldOutAt = block * rowsInBlock_;
-        own.heldOutRows = rowsInBlock_;
+        own.heldOutAt = plan_.blocks[block % plan_.blocks.size()].window;
+        own.heldOutRows = plan_.windowRows;
       }
     }
     return job;
   }
 
  private:
-  // Models that train together hold out equally many rows, so a block's edge may cut a group. Its model has
-  // then seen those rows, and is not scored on them, unless the block has no others.
-  static std::vector<int> wholeGroups(const RowGroups& groups, int first, int end) {
-    const int cutAtStart = first > 0 ? groups.ofRow[first - 1] : -1;
-    const int cutAtEnd = end < groups.rows() ? groups.ofRow[end] : -1;
-    std::vector<int> all;
-    std::vector<int> whole;
-    for (int row = first; row < end; ++row) {
-      all.push_back(row);
-      if (groups.ofRow[row] != cutAtStart && groups.ofRow[row] != cutAtEnd) whole.push_back(row);
+  // A row and its copies are one. So is a group, if there are enough groups to show how they vary.
+  void findObservations(const TrainingData& data) {
+    constexpr int kFewestGroups = 10;
+    std::vector<int> scored;
+    for (int block = 0; block < count_; ++block) {
+      for (const int place : plan_.blocks[block % plan_.blocks.size()].scored)
+        scored.push_back(data.ownValidation ? place : plan_.order[place]);
     }
-    return whole.empty() ? all : whole;
+    scoredGroups_ =
+        data.ownValidation ? RowGroups::byLabel(scored, data.validation.rows) : data.groups.select(scored);
+    scoredRows_ = scoredGroups_.count();
+    if (data.ownValidation) return;
+    if (RowGroups groups = data.rule.select(scored).groups(); groups.count() >= kFewestGroups)
+      scoredGroups_ = std::move(groups);
   }
 
-  std::vector<int> order_;  // of the training rows: copies lie side by side
+  BlockPlan plan_;
   Dataset rows_;
   DeviceData all_;
-  int rowsInBlock_;
+  int count_;
   std::deque<Dataset> blocks_;
   std::deque<DeviceData> onDevice_;
   RowGroups scoredGroups_;
+  int scoredRows_ = 0;
 };
 
 }  // namespace mlp

@@ -95,9 +95,9 @@ inline const Run* inheritedRun(const Recipe& recipe, const Settings& settings) {
 
 // Trials serve a table whose owner has said nothing of the optimiser.
 inline bool leftToTrials(const TrainingData& data, const Settings& settings) {
-  return settings.isBest() ||
-         (settings.preset != Preset::kCapstone && !namesOptimizer(settings) &&
-          standardises(data.preprocessing.scale) && data.groups.count() >= kFewestRowsToTry);
+  return settings.isBest() || (settings.preset != Preset::kCapstone && !namesOptimizer(settings) &&
+                               standardises(data.preprocessing.scale) &&
+                               data.groups.count() >= kFewestRowsToTry && data.canHoldOut());
 }
 
 // The outputs of a Poisson model are logarithms, and those of a quantile model are quantiles.

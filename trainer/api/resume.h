@@ -40,7 +40,9 @@ inline void requireSameData(const SavedModel& saved, const TrainingSetup& setup)
   const Checkpoint& checkpoint = *saved.file.checkpoint;
   if (setup.fingerprint() != checkpoint.fingerprint) {
     throw badFile(saved.name, "was trained on other rows than these; give the same " + setting("data") +
-                                  ", or use " + setting("init") + " to start from its weights");
+                                  " and any " + setting("group") + ", " + setting("time") + " or " +
+                                  setting("validation-data") + ", or use " + setting("init") +
+                                  " to start from its weights");
   }
 }
 

@@ -17,6 +17,10 @@ namespace mlp {
 namespace {
 
 double heldOutShare(const TrainRequest& request) {
+  if (request.data.hasOwnValidation() && request.validation > 0)
+    throw badUsage(setting("validation-data") + " takes the place of " + setting("validation") +
+                   "; give one of them");
+  if (request.data.hasOwnValidation()) return 0;
   if (request.resume) return resuming::validationShare(*request.resume, request.validation);
   const bool picksEpoch =
       request.settings.patience > 0 || request.settings.metric || request.settings.earlyStopping;
@@ -157,7 +161,8 @@ void TrainingSetup::describe(const Callbacks& callbacks) const {
 }
 
 std::string TrainingSetup::fingerprint() const {
-  return hexDigits(mlp::fingerprint(data_.train)) + hexDigits(mlp::fingerprint(data_.validation));
+  return hexDigits(mlp::fingerprint(data_.train)) + hexDigits(mlp::fingerprint(data_.validation)) +
+         (data_.rule.isGiven() ? hexDigits(mlp::fingerprint(data_.rule)) : "");
 }
 
 Plan TrainingSetup::plan(const Settings& settings) const {

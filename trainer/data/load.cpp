@@ -18,9 +18,36 @@ namespace mlp {
 
 namespace {
 
-TrainingData loadFromMemory(const DataRequest& request, const Preprocessing* fitted) {
-  Source source{tableOf(*request.rows), tableOf(*request.targets)};
+// Gives the data the caller's own validation rows. A fold gets them too, as its own preprocessing makes them.
+void addOwnValidation(Source source, const DataRequest& request, TrainingData& data, Notes& notes) {
+  const std::string name = source.table.source;
+  if (const std::string breach = loading::breachOf(data.rule, source.table, request); !breach.empty())
+    throw badFile(name, breach + "; remove those from one of the two, or their scores would flatter");
+  const auto add = [request](Source rows, TrainingData& to, Notes& said) {
+    to.validation =
+        loading::applyTo(std::move(rows), to.preprocessing, request, loading::IfUnlabelled::kRefuse, said);
+    to.ownValidation = true;
+  };
+  if (data.holdingOut) {
+    data.holdingOut = [add, source, without = data.holdingOut](const std::vector<int>& rows) {
+      TrainingData fold = without(rows);
+      Notes unsaid;
+      add(source, fold, unsaid);
+      return fold;
+    };
+  }
+  add(std::move(source), data, notes);
+  data.notes.insert(data.notes.begin() + 1, name + ": " + counted(data.validation.rows, "validation row"));
+}
+
+Source sourceOf(const TableInMemory& rows, const TableInMemory& targets) {
+  Source source{tableOf(rows), tableOf(targets)};
   checkPair(source.table.source, {source.table.rows, 1}, source.labels->source, {source.labels->rows});
+  return source;
+}
+
+TrainingData loadFromMemory(const DataRequest& request, const Preprocessing* fitted) {
+  Source source = sourceOf(*request.rows, *request.targets);
   Notes notes;
   // The places stand for the classes while loading, so that no name can be taken for another, or for a gap.
   const std::vector<std::string> places =
@@ -40,6 +67,8 @@ TrainingData loadFromMemory(const DataRequest& request, const Preprocessing* fit
     byPlace->classNames = places;
   }
   TrainingData data = loading::loadSplits(std::move(source), request, fitted, notes);
+  if (request.validationRows != nullptr)
+    addOwnValidation(sourceOf(*request.validationRows, *request.validationTargets), request, data, notes);
   if (!places.empty()) {
     data.preprocessing.classNames = request.classes;
     data.preprocessing.classType = request.classType;
@@ -61,6 +90,17 @@ TrainingData loadTrainingData(const DataRequest& request, const Preprocessing* f
       loading::loadSplits(path.read({Split::kTrain, Split::kUnnamed}, request.labels, findLabels), request,
                           fitted, reading.notes);
 
+  if (!request.validationData.empty()) {
+    reading.hints = loading::hintsFrom(request, &data.preprocessing);
+    DataPath own(request.validationData, reading);
+    addOwnValidation(
+        own.read({Split::kValidation, Split::kUnnamed, Split::kTest}, request.validationLabels, true),
+        request, data, reading.notes);
+  } else if (!request.validationLabels.empty()) {
+    throw badUsage(setting("validation-labels") + " needs " + setting("validation-data") +
+                   ", the rows that they label");
+  }
+
   const bool ownTest = request.test.empty() && (path.has(Split::kTest) || path.has(Split::kValidation));
   if (ownTest || !request.test.empty()) {
     reading.hints = loading::hintsFrom(request, &data.preprocessing);
@@ -68,6 +108,8 @@ TrainingData loadTrainingData(const DataRequest& request, const Preprocessing* f
     Source test =
         loading::readHeldOut(ownTest ? path : other.emplace(request.test, reading), request.testLabels, true);
     const std::string name = test.table.source;
+    if (const std::string breach = loading::breachOf(data.rule, test.table, request); !breach.empty())
+      reading.notes.push_back(warningAbout(name, breach + ", so its scores may flatter"));
     const auto policy = ownTest && !test.table.isArray() ? IfUnlabelled::kSkip : IfUnlabelled::kRefuse;
     DataRequest forTest = request;
     forTest.weight.clear();  // the preprocessing knows the column, and test rows may lack it
@@ -149,6 +191,23 @@ bool agreesWith(const Preprocessing& saved, const DataRequest& request) {
          (!request.transpose || saved.transposeRows > 0) &&
          (request.quantiles.empty() || request.quantiles == saved.quantiles) &&
          (request.task == Task::kAuto || request.task == saved.task);
+}
+
+void checkDivisible(const SplitRule& rule, int parts, const std::string& asker) {
+  if (rule.allows(parts)) return;
+  const std::string needed = !rule.isTimed()    ? " groups in " + setting("group")
+                             : rule.isGrouped() ? " groups that start at different times, under " +
+                                                      setting("group") + " and " + setting("time")
+                                                : " different times in " + setting("time");
+  throw badUsage(format("%s needs %d%s, and the training rows have %d", asker.c_str(), parts, needed.c_str(),
+                        rule.mostParts()));
+}
+
+uint64_t fingerprint(const SplitRule& rule) {
+  uint64_t hash = 0;
+  for (const int group : rule.groups().ofRow) hash = mix(hash + group);
+  for (const double time : rule.times) hash = mix(hash ^ exact::bitCast<uint64_t>(time));
+  return hash;
 }
 
 uint64_t fingerprint(const Dataset& data) {

@@ -7,7 +7,7 @@
 
 #include "../model/dataset.h"
 #include "request.h"
-#include "row_groups.h"
+#include "split_rule.h"
 
 namespace mlp {
 
@@ -16,9 +16,13 @@ struct TrainingData {
   Dataset validation;  // has no rows unless it was asked for
   Dataset test;        // has no rows unless there is a test set
   Preprocessing preprocessing;
-  RowGroups groups;           // of `train`
-  std::vector<int> compared;  // the preprocessing's columns in which copies of a row are equal
+  RowGroups groups;            // the copies in `train`
+  SplitRule rule;              // of `train`
+  bool ownValidation = false;  // the caller chose those rows, so they serve wherever rows would be held out
+  std::vector<int> compared;   // the preprocessing's columns in which copies of a row are equal
   Notes notes;
+
+  bool canHoldOut() const { return ownValidation || rule.allows(2); }
 
   // With DataRequest::forFolds: the same data with these training rows as its test rows, and with its
   // preprocessing fitted to the others alone.
@@ -45,7 +49,11 @@ LoadedRows loadRows(const DataRequest& request, const Preprocessing& preprocessi
 // Whether the request asks for nothing that a saved model's preprocessing does not already do.
 bool agreesWith(const Preprocessing& saved, const DataRequest& request);
 
+// Refuses a rule that leaves no way to cut its rows into that many parts. `asker` starts the message.
+void checkDivisible(const SplitRule& rule, int parts, const std::string& asker);
+
 // Changes with any value, label or scale, and not with the spelling of the file.
 uint64_t fingerprint(const Dataset& data);
+uint64_t fingerprint(const SplitRule& rule);
 
 }  // namespace mlp

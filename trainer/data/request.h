@@ -44,6 +44,20 @@ struct DataRequest {
   std::vector<double> rowWeights{};  // or those of `rows`
   std::vector<double> quantiles{};   // to predict of each target
   TargetScale targetScale = TargetScale::kStandard;
+
+  // See split_rule.h. Each is some columns as typed, or a caller's own table with a row for each of `rows`.
+  std::string group{};
+  std::string time{};
+  const TableInMemory* groups = nullptr;
+  const TableInMemory* times = nullptr;
+
+  // The caller's own validation rows, as files or in memory.
+  std::string validationData{};
+  std::string validationLabels{};
+  const TableInMemory* validationRows = nullptr;
+  const TableInMemory* validationTargets = nullptr;
+
+  bool hasOwnValidation() const { return !validationData.empty() || validationRows != nullptr; }
 };
 
 // The columns of DataRequest::keep, as the file has them.

@@ -7,6 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include "base/random.h"
+
 namespace mlp {
 
 // 0 .. count - 1.
@@ -67,5 +69,17 @@ struct RowGroups {
   // The epochs that show each group about this many times.
   int epochsFor(int passes) const { return std::max(int(std::lround(passes / repeats())), 1); }
 };
+
+inline RowGroups groupsOfEqual(const std::vector<uint64_t>& keys) {
+  std::vector<int> firsts(2 * keys.size() + 1, -1);  // a hash table of the first row with each key
+  std::vector<int> labels(keys.size());
+  for (size_t row = 0; row < keys.size(); ++row) {
+    size_t slot = mix(keys[row]) % firsts.size();
+    while (firsts[slot] >= 0 && keys[firsts[slot]] != keys[row]) slot = (slot + 1) % firsts.size();
+    if (firsts[slot] < 0) firsts[slot] = int(row);
+    labels[row] = firsts[slot];
+  }
+  return RowGroups::byLabel(labels, int(keys.size()));
+}
 
 }  // namespace mlp

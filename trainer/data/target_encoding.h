@@ -2,15 +2,17 @@
 //
 // A row's own target must not reach its features, or the network would learn to read it there. So a training
 // row's means come from the other folds of the training rows, and any other row's from them all.
-// A row's copies are in its fold, and count once.
+// A row's copies are in its fold, and count once, and so is the rest of its group. Where rows have times, its
+// means come only from earlier ones.
 #pragma once
 
 #include <algorithm>
+#include <iterator>
 #include <vector>
 
 #include "base/random.h"
 #include "../model/dataset.h"
-#include "row_groups.h"
+#include "split_rule.h"
 
 namespace mlp {
 
@@ -49,24 +51,44 @@ class TargetEncoding {
   }
 
   // `data` holds the training rows. Encodes each of them out of fold.
-  void encodeOutOfFold(const RowGroups& groups, Dataset& data) const {
-    constexpr uint64_t kFolds = 10;
-    for (uint64_t fold = 0; fold < kFolds && !columns.empty(); ++fold) {
-      const auto inFold = [&](int row) { return mix(groups.ofRow[row]) % kFolds == fold; };
-      std::vector<int> others = groups.leaders;
-      others.erase(std::remove_if(others.begin(), others.end(), inFold), others.end());
-      for (const Column& column : columns) {
-        const std::vector<double> lines = table(column, others);
-        std::vector<float>& cells = std::get<1>(data.cells);
-        const size_t stride = data.cellsPerRow();
-        const size_t firstCell = data.cellOf(int(column.firstFeature));
-        for (int row = 0; row < data.rows; ++row) {
-          if (!inFold(row) || column.ofRow[row] < 0) continue;
-          const size_t at =
-              data.sparse.isUsed() ? data.sparse.find(row, column.firstFeature) : row * stride + firstCell;
-          std::copy_n(&lines[column.ofRow[row] * (means + 1)], means + 1, &cells[at]);
-        }
+  void encodeOutOfFold(const RowGroups& copies, const SplitRule& rule, Dataset& data) const {
+    constexpr int kFolds = 10;
+    if (columns.empty()) return;
+    const bool onlyByTime = rule.isTimed() && !rule.isGrouped();
+    const auto foldOf = [&](int row) {
+      return onlyByTime ? 0 : int(mix(rule.isGrouped() ? rule.groupKeys[row] : copies.ofRow[row]) % kFolds);
+    };
+    std::vector<std::vector<int>> periods{firstRows(data.rows)};
+    if (rule.isTimed()) {
+      const RowSequence sequence = SplitRule{{}, rule.times}.chronological();
+      periods = sequence.parts(std::min(sequence.runs(), onlyByTime ? 3 * kFolds : kFolds));
+    }
+    for (const std::vector<int>& period : periods) {
+      const std::vector<bool> isEarlier =
+          rule.trainableWithout(rule.isTimed() ? period : std::vector<int>(), data.rows);
+      for (int fold = 0; fold < (onlyByTime ? 1 : kFolds); ++fold) {
+        std::vector<int> own;
+        std::copy_if(period.begin(), period.end(), std::back_inserter(own),
+                     [&](int row) { return foldOf(row) == fold; });
+        std::vector<int> others;
+        std::copy_if(copies.leaders.begin(), copies.leaders.end(), std::back_inserter(others),
+                     [&](int row) { return isEarlier[row] && (onlyByTime || foldOf(row) != fold); });
+        for (const Column& column : columns) encode(column, table(column, others), own, data);
       }
+    }
+  }
+
+ private:
+  void encode(const Column& column, const std::vector<double>& lines, const std::vector<int>& rows,
+              Dataset& data) const {
+    std::vector<float>& cells = std::get<1>(data.cells);
+    const size_t stride = data.cellsPerRow();
+    const size_t firstCell = data.cellOf(int(column.firstFeature));
+    for (const int row : rows) {
+      if (column.ofRow[row] < 0) continue;
+      const size_t at =
+          data.sparse.isUsed() ? data.sparse.find(row, column.firstFeature) : row * stride + firstCell;
+      std::copy_n(&lines[column.ofRow[row] * (means + 1)], means + 1, &cells[at]);
     }
   }
 };

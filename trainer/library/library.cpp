@@ -8,6 +8,7 @@
 #include <clocale>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -26,6 +27,7 @@ struct mlp_settings : mlp::LibrarySettings {
   std::vector<std::string> classes;
   std::string classType;
   std::vector<double> classWeights;
+  std::optional<mlp::TableInMemory> groups, times, validationRows, validationTargets;
   mlp_progress progress = nullptr;
   void* context = nullptr;
   std::vector<double> rowWeights;
@@ -148,6 +150,11 @@ Request trainRequest(const mlp_settings& given) {
     throw badUsage(setting("loss", kLossNames[int(*settings.loss)]) + " is not for classes");
   if (!given.classWeights.empty()) settings.classWeights = ClassWeights::kGiven;
   settings.givenWeights = given.classWeights;
+  const auto address = [](const std::optional<TableInMemory>& table) { return table ? &*table : nullptr; };
+  request.data.groups = address(given.groups);
+  request.data.times = address(given.times);
+  request.data.validationRows = address(given.validationRows);
+  request.data.validationTargets = address(given.validationTargets);
   request.data.classes = given.classes;
   request.data.classType = given.classType;
   return request;
@@ -271,6 +278,22 @@ mlp_status mlp_settings_set_class_type(mlp_settings* settings, const char* type)
         0)
       throw badUsage("a class's type is text, integer, float, boolean or date");
     settings->classType = type;
+  });
+}
+
+mlp_status mlp_settings_set_split_rules(mlp_settings* settings, const mlp_table* groups,
+                                        const mlp_table* times) {
+  return guarded({settings}, [&] {
+    settings->groups = groups != nullptr ? std::optional(named(*groups, "groups")) : std::nullopt;
+    settings->times = times != nullptr ? std::optional(named(*times, "time")) : std::nullopt;
+  });
+}
+
+mlp_status mlp_settings_set_validation(mlp_settings* settings, const mlp_table* features,
+                                       const mlp_table* targets) {
+  return guarded({settings, features, targets}, [&] {
+    settings->validationRows = named(*features, "X_val");
+    settings->validationTargets = named(*targets, "y_val");
   });
 }
 

@@ -14,6 +14,7 @@ namespace mlp {
 
 // Such as max_iter=0 or loss='mse'. A setting that only the command has keeps its flag.
 inline std::string asParameter(std::string_view key, std::string_view value) {
+  if (key == "validation-data") return "X_val";
   for (const Setting& row : kSettings) {
     if (row.key != key || row.parameter.empty()) continue;
     const char* quote = wholeNumber<int>(value.substr(0, 1)) ? "" : "'";

@@ -70,6 +70,15 @@ inline constexpr Setting kSettings[] = {
     {"Data", "validation", "validation_fraction", number<&TrainRequest::validation>("FRACTION", kBelowOne),
      {in::kTrain | in::kBench, "hold out this share of the training rows (default 0; 0.1 with --patience)"},
      {{in::kSweep, "the share of the training rows that ranks the models (default 0.1)"}}},
+    {"Data", "validation-data", "", text<&DataRequest::validationData>("PATH"),
+     {in::kTraining, "your own held-out rows, for the trials, early stopping, an ensemble's members and a sweep"}},
+    {"Data", "validation-labels", "", text<&DataRequest::validationLabels>("FILE"),
+     {in::kTraining, "their targets, if they are in a file of their own"}},
+    {"Data", "group", "groups", text<&DataRequest::group>("COLUMNS"),
+     {in::kTraining, "rows that share this, such as a customer, never lie on both sides of a split. It is no "
+                     "feature"}},
+    {"Data", "time", "time", text<&DataRequest::time>("COLUMN"),
+     {in::kTraining, "dates or numbers; in every split the held-out rows are later than the training rows"}},
     {"Data", "scale", "scale", choice<&DataRequest::scale>(stored::kScales),
      {in::kTraining, "pixels divides by 255, standard gives each column mean 0 and deviation 1, sparse does "
                      "not centre those that are mostly zeros, and none leaves inputs and targets alone (default auto)"}},

@@ -82,6 +82,7 @@ inline SweepCommand sweepCommand(const Options& options) {
                  kLossNames[int(first)], kLossNames[int(loss)]));
     if (single.has("--init")) command.inits.push_back(command.request.init);
   }
+  if (command.request.data.hasOwnValidation()) return command;
   command.request.validation = command.request.validation.value_or(kDefaultValidation);
   if (command.request.validation == 0)
     throw badUsage("a sweep ranks its models on held-out rows, so --validation must be above 0");

@@ -11,11 +11,6 @@
 
 namespace mlp::cli {
 
-inline uint64_t hashOf(const std::string& text, uint64_t hash = 0) {
-  for (const char c : text) hash = mix(hash + uint8_t(c));
-  return hash;
-}
-
 // Without what format versions 2 and 3 added, which does not change a model's weights.
 inline std::string fittedText(Preprocessing fitted) {
   fitted.dialect.reset();

@@ -7,63 +7,15 @@
 #include <utility>
 #include <vector>
 
-#include "../../model/streams.h"
-#include "base/random.h"
 #include "../load.h"
 #include "apply.h"
 #include "copies.h"
 #include "enrich.h"
 #include "fit.h"
+#include "leaks.h"
+#include "row_splits.h"
 
 namespace mlp::loading {
-
-// Rows of a table, each list in the file's order.
-struct Splits {
-  Rows train;
-  RowGroups groups;  // of `train`
-  Rows validation{};
-  Rows test{};
-
-  // Moves the training rows that `leaves` picks, by their places among those, to the end of `to`.
-  template <class Pick>
-  void holdOut(Rows& to, const Pick& leaves) {
-    std::vector<int> staying;
-    for (int i = 0; i < int(train.size()); ++i) {
-      if (leaves(i)) {
-        to.push_back(train[i]);
-      } else {
-        train[staying.size()] = train[i];
-        staying.push_back(i);
-      }
-    }
-    train.resize(staying.size());
-    groups = groups.select(staying);
-  }
-
-  // The training rows without their copies.
-  Rows distinct() const {
-    Rows rows;
-    for (const int leader : groups.leaders) rows.push_back(train[leader]);
-    return rows;
-  }
-};
-
-inline Splits splitRows(const Table& table, const Rows& usable, RowGroups groups,
-                        const DataRequest& request) {
-  Splits splits{usable, std::move(groups)};
-  if (request.validation <= 0) return splits;
-  const int count = splits.groups.count();
-  const int held = std::max(int(std::llround(request.validation * count)), 1);
-  if (held >= count) {
-    throw badFile(table.source, setting("validation", format("%g", request.validation)) +
-                                    " leaves none of its " +
-                                    counted(count, size_t(count) < usable.size() ? "different row" : "row") +
-                                    " to train on");
-  }
-  const std::vector<int> order = shuffledIndices(count, streamFor(request.splitSeed, Purpose::kValidation));
-  splits.holdOut(splits.validation, [&](int row) { return order[splits.groups.ofRow[row]] < held; });
-  return splits;
-}
 
 // The rules whose columns make a row what it is. Copies may differ in the others, such as an id or a name.
 inline std::vector<int> columnsToCompare(const Table& table, const std::vector<size_t>& positions,
@@ -123,7 +75,11 @@ inline TargetColumns startFitting(Source& source, const DataRequest& request, Pr
                                   Notes& notes) {
   const Table& table = source.table;
   const std::vector<size_t> ignored = columnsListed(table, request.ignore, setting("ignore"));
+  const std::vector<size_t> grouping = columnsListed(table, request.group, setting("group"));
+  std::vector<size_t> ofRule = columnsListed(table, request.time, setting("time"));
+  ofRule.insert(ofRule.end(), grouping.begin(), grouping.end());
   std::vector<size_t> spokenFor = ignored;
+  spokenFor.insert(spokenFor.end(), ofRule.begin(), ofRule.end());
   if ((fitted.weightColumn = namedWeightColumn(table, request))) spokenFor.push_back(*fitted.weightColumn);
   TargetColumns targets = chooseTargets(source, request, spokenFor, notes);
   for (const Column& column : table.columns) fitted.columns.emplace_back().name = column.name;
@@ -135,11 +91,19 @@ inline TargetColumns startFitting(Source& source, const DataRequest& request, Pr
   }
   if (!names.empty()) notes.push_back(listed(names) + ": left out, as " + setting("ignore") + " asks");
   for (const size_t column : source.labels ? std::vector<size_t>() : targets.columns) {
+    if (std::count(ofRule.begin(), ofRule.end(), column) > 0)
+      throw badFile(table.source, table.label(column) + " is the target, so it is not for " +
+                                      setting("group") + " or " + setting("time"));
     if (fitted.columns[column].role == ColumnRule::kIgnored) {
       throw badFile(table.source, table.label(column) + " is both the target and in " +
                                       setting(column == fitted.weightColumn ? "weight" : "ignore"));
     }
     fitted.columns[column].role = ColumnRule::kTarget;
+  }
+  for (const size_t column : grouping) {
+    fitted.columns[column].role = ColumnRule::kIgnored;
+    notes.push_back(table.label(column) +
+                    ": left out, since it names the groups, and new rows are of others");
   }
   if (table.width() == 1 && !source.labels) {
     throw badFile(table.source,
@@ -211,10 +175,12 @@ inline TrainingData fitAndEncode(LabelledTable& from, const Splits& splits, cons
                                  Notes& notes) {
   TrainingData data;
   data.groups = splits.groups;
+  data.rule = splits.rule;
   Preprocessing& fitted = data.preprocessing = from.rules;
   if (!from.isFitted) {
     const Rows distinct = splits.distinct();  // a name that was copied has not become a category
     fitColumns(from.table, distinct, request, fitted, notes);
+    if (!request.asIs) warnOfLeaks(from.table, from.targets, splits, fitted, notes);
     if (request.rich) enrich(from.table, from.positions, from.targets, distinct, fitted, notes);
   }
   Encoder encoder(from.table, from.positions, fitted, request);
@@ -226,7 +192,7 @@ inline TrainingData fitAndEncode(LabelledTable& from, const Splits& splits, cons
   data.test = encode(splits.test, false);
   const TargetEncoding encoding = encodingOf(from.table, from.positions, from.targets, splits.train, fitted);
   data.train = encode(splits.train, true);
-  encoding.encodeOutOfFold(data.groups, data.train);
+  encoding.encodeOutOfFold(data.groups, data.rule, data.train);
   if (!from.isFitted) fitScaling(data.train, request, fitted);
   for (Dataset* split : {&data.train, &data.validation, &data.test}) {
     if (split->rows > 0) applyScaling(fitted, *split);
@@ -236,7 +202,7 @@ inline TrainingData fitAndEncode(LabelledTable& from, const Splits& splits, cons
 
 inline TrainingData fitWithout(const std::vector<int>& rows, LabelledTable from, Splits splits,
                                const DataRequest& request) {
-  splits.holdOut(splits.test, [&](int row) { return std::binary_search(rows.begin(), rows.end(), row); });
+  splits.holdOut(splits.test, rows);
   Notes unsaid;  // the whole table's notes serve
   return fitAndEncode(from, splits, request, unsaid);
 }
@@ -280,8 +246,8 @@ inline TrainingData loadSplits(Source source, const DataRequest& request, const 
   for (const int rule : compared) {
     if (match.positions[rule] != kAbsent) places.push_back(match.positions[rule]);
   }
-  const Splits splits =
-      splitRows(source.table, targets.usable, CopyFinder(source.table, places, targets).find(), request);
+  const Splits splits = splitRows(source.table, targets.usable,
+                                  CopyFinder(source.table, places, targets).find(), request, notes);
 
   LabelledTable whole{std::move(source.table), match.positions, std::move(targets), std::move(rules),
                       given != nullptr};
