@@ -130,6 +130,11 @@ mlp_status mlp_predict(const mlp_model* model, const mlp_table* features, const 
                        double* outputs, size_t capacity);
 mlp_status mlp_preprocess(const mlp_model* model, const mlp_table* features, const mlp_settings* settings,
                           double* inputs, size_t capacity);
+
+/* Writes how much the loss on these rows rises when each column is shuffled: one double for each column of
+ * the training features, in their order. The targets of a classifier are its classes' names. */
+mlp_status mlp_importance(const mlp_model* model, const mlp_table* features, const mlp_table* targets,
+                          const mlp_settings* settings, double* rises, size_t capacity);
 size_t mlp_model_outputs(const mlp_model* model);
 size_t mlp_model_inputs(const mlp_model* model);
 

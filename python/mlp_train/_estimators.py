@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import warnings
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -42,6 +42,23 @@ _NOT_FINITE = (  # programs that are written for scikit-learn look for its words
 )
 
 
+class _Splits(NamedTuple):
+    """What a caller of `fit` says of the rows to hold out."""
+
+    groups: Any = None
+    time: Any = None
+    x: Any = None
+    y: Any = None
+
+    def columns(self) -> dict[str, str | None]:
+        """The settings for those that name a column of X."""
+        rules = {"groups": self.groups, "time": self.time}
+        return {name: rule for name, rule in rules.items() if isinstance(rule, str)}
+
+
+_AT_RANDOM = _Splits()
+
+
 class _Network(Parameters):
     _model: Model
     _layers: Layers | None = None  # once someone has asked for coefs_ or intercepts_, or given them
@@ -55,35 +72,33 @@ class _Network(Parameters):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
 
-    def _table(self, X: Any, frame: _tables.Frame | None, fitting: bool) -> Table:
+    def _table(self, X: Any, frame: _tables.Frame | None, known: set[str] | None) -> Table:
+        """`known` is the names of the training columns, or None if X is the first that is fitted to."""
         if frame is None:
-            return self._table_of_array(X, fitting)
+            return self._table_of_array(X, known)
         names = [str(label) for label in frame.labels]
         # The numbers that pandas gives an array's columns are places, unless the model has them as names.
-        if fitting:
-            by_place = frame.is_numbered() and frame.labels == sorted(frame.labels)
-        else:
-            by_place = frame.is_numbered() and self._model.names.isdisjoint(names)
+        by_place = frame.is_by_place() if known is None else frame.is_numbered() and known.isdisjoint(names)
         if by_place and frame.fits_a_matrix():
-            return self._table_of_array(X[sorted(frame.labels)], fitting)
-        if fitting:
+            return self._table_of_array(X[sorted(frame.labels)], known)
+        if known is None:
             self.n_features_in_ = len(names)
             if all(isinstance(label, str) for label in frame.labels):
                 self.feature_names_in_ = np.array(names, dtype=object)
-        elif not by_place and not self._model.names:
+        elif not by_place and not known:
             _warn(
                 [f"X has column names, but {type(self).__name__} was fitted without, so they go by position"]
             )
         return frame.in_order().table(named=False) if by_place else frame.table(named=True)
 
-    def _table_of_array(self, X: Any, fitting: bool) -> Table:
+    def _table_of_array(self, X: Any, known: set[str] | None) -> Table:
         # scikit-learn's checks would take longer than predicting a row.
         plain = type(X) is np.ndarray and X.dtype.char in "fd" and X.ndim == 2 and len(X) > 0
-        if plain and not (fitting or self._model.names) and X.shape[1] == self.n_features_in_:
+        if plain and known == set() and X.shape[1] == self.n_features_in_:
             return Table.of_matrix(X)
         mask = np.ma.getmaskarray(X) if np.ma.is_masked(X) else None
         values = validate_data(
-            self, X, reset=fitting, accept_sparse="csr", dtype=None, ensure_all_finite=False
+            self, X, reset=known is None, accept_sparse="csr", dtype=None, ensure_all_finite=False
         )
         return _tables.table_of_array(values, mask)
 
@@ -94,12 +109,30 @@ class _Network(Parameters):
     def _name_classes(self, settings: Settings) -> None:
         """Only a classifier has any."""
 
-    def fit(self: Self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """X is an array or a data frame, which may have text, categories, dates and gaps."""
+    def fit(
+        self: Self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | str | None = None,
+        time: ArrayLike | str | None = None,
+        X_val: ArrayLike | None = None,
+        y_val: ArrayLike | None = None,
+    ) -> Self:
+        """X is an array, a sparse matrix or a data frame, which may have text, categories, dates and gaps.
+
+        In every split that the fit makes, no group lies on both sides, and the held-out rows are later.
+        Each of the two has a value for each row, or is the name of a column of X. `X_val` and `y_val` are
+        held-out rows of the caller's own.
+        """
+        splits = _Splits(groups, time, X_val, y_val)
+        if (X_val is None) != (y_val is None):
+            raise ValueError("X_val and y_val go together, and only one of them is given")
         if not self.warm_start:
             for name in [name for name in vars(self) if name.endswith("_") or name in ("_model", "_layers")]:
                 delattr(self, name)
-        return self._train(X, y, sample_weight, WARM_START if self.warm_start else NEW_RUN)
+        return self._train(X, y, sample_weight, WARM_START if self.warm_start else NEW_RUN, splits)
 
     def _takes_steps(self) -> bool:
         if self.solver == "lbfgs":
@@ -120,7 +153,9 @@ class _Network(Parameters):
         parameters |= {"activation": self.activation or "relu", "scale": self.scale or "none"}
         return self._layers.as_bare_model()
 
-    def _train(self: Self, X: Any, y: Any, sample_weight: Any, sequel: int) -> Self:
+    def _train(
+        self: Self, X: Any, y: Any, sample_weight: Any, sequel: int, splits: _Splits = _AT_RANDOM
+    ) -> Self:
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
         if np.ma.is_masked(y):
@@ -132,16 +167,16 @@ class _Network(Parameters):
         )
         start = self._start(parameters, sequel)
         parameters, unused = as_in_scikit_learn(parameters)
-        x = self._table(X, frame, fitting=is_first)
+        x = self._table(X, frame, None if is_first else self._model.names)
         if frame and frame.labels != list(range(len(frame.labels))):
             parameters |= {
                 key: frame.names_of(parameters[key]) for key in ("categorical", "numeric", "ignore")
             }
-        flags = flags_of(parameters)
+        flags = flags_of(parameters) | splits.columns()
         targets, rows = self._targets(y, flags, sequel), x.rows
         check_consistent_length(range(rows), targets)
         weights = _weights.row_weights(sample_weight, rows)
-        if "early_stopping" in flags:
+        if "early_stopping" in flags and splits.x is None:
             _check_validation_rows(rows, parameters["validation_fraction"])
         if is_first and start is None and "init" not in flags:
             if rows == 1:  # which has no spread to be scaled by
@@ -149,12 +184,24 @@ class _Network(Parameters):
             if sequel == PARTIAL_FIT:  # what is wild in the first rows may be usual in later ones
                 flags["as_is"] = None
         may_merge = sequel == NEW_RUN and _GO_BY_ROWS.isdisjoint(flags) and self.recipe == "auto"
-        if may_merge and (merged := _weights.with_copies_merged(X, targets, weights)):
+        if (
+            may_merge
+            and splits.groups is splits.time is None
+            and (merged := _weights.with_copies_merged(X, targets, weights))
+        ):
             x, targets, weights = _tables.table_of_array(merged[0]), *merged[1:]
 
         settings = Settings(flags)
         self._name_classes(settings)
         settings.set_start(start, sequel)
+        settings.set_split_rules(*map(_tables.table_of_rule, (splits.groups, splits.time)))
+        if splits.x is not None:
+            known = {str(label) for label in frame.labels} if frame and not frame.is_by_place() else set()
+            held = self._table(splits.x, _tables.Frame.of(splits.x), known if is_first else self._model.names)
+            answers = self._targets(splits.y, dict(flags), PARTIAL_FIT)  # which keeps to the known classes
+            if answers.size != len(answers) * (targets.size // len(targets)):
+                raise ValueError(f"y_val has the shape {answers.shape}, and y has {targets.shape}")
+            settings.set_validation(held, _tables.table_of_targets(answers, y))
         if weights is not None:
             settings.set_row_weights(weights)
         prints_epochs = bool(self.verbose) and ("solver" in flags or self.verbose is not True)
@@ -220,18 +267,38 @@ class _Network(Parameters):
             self._model = self._layers.written_into(self._model)
         return self._model
 
-    def _apply(self, X: Any, only_preprocess: bool = False) -> np.ndarray:
+    def _new_rows(self, X: Any) -> tuple[Table, Settings | None]:
         model = self._fitted()
         flags = flags_of({key: getattr(self, key) for key in ("device", "n_jobs", "day_first", "as_is")})
         typed = "has_units" in model.about["preprocessing"]  # format versions 1 and 2 took periods as text
-        table = self._table(X, _tables.Frame.of(X, periods_as_dates=typed), fitting=False)
-        result, notes = model.apply(table, Settings(flags) if flags else None, only_preprocess)
+        table = self._table(X, _tables.Frame.of(X, periods_as_dates=typed), model.names)
+        return table, Settings(flags) if flags else None
+
+    def _apply(self, X: Any, only_preprocess: bool = False) -> np.ndarray:
+        table, settings = self._new_rows(X)
+        result, notes = self._model.apply(table, settings, only_preprocess)
         _warn(notes)
         return result
 
     def preprocess(self, X: ArrayLike) -> np.ndarray:
         """The network's inputs: X encoded and scaled."""
         return self._apply(X, only_preprocess=True)
+
+    def importance(self, X: ArrayLike, y: ArrayLike) -> dict[str | int, float]:
+        """How much the loss on these rows rises when each column is shuffled, from the most to the least."""
+        model = self._fitted()
+        x, settings = self._new_rows(X)
+        if "classes" in model.about["preprocessing"]:
+            targets = _tables.table_of_classes(column_or_1d(y))
+        else:
+            targets = _tables.table_of_targets(check_array(y, ensure_2d=False, dtype=np.float64), None)
+        rises, notes = model.importance(x, targets, settings, self.n_features_in_)
+        _warn(note for note in notes if note.startswith("warning: "))
+        names = [
+            column.get("name", place)
+            for place, column in enumerate(_export.input_columns(model.about["preprocessing"]))
+        ]
+        return {names[place]: float(rises[place]) for place in np.argsort(-rises, kind="stable")}
 
     def _shown_layers(self, to_set: bool = False) -> Layers:
         if self._layers is None:

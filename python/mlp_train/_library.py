@@ -51,6 +51,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, and then the argument
     "train": (c_int, c_void_p, c_void_p, c_void_p, c_void_p),
     "predict": (c_int, c_void_p, c_void_p, c_void_p, c_void_p, c_size_t),
     "preprocess": (c_int, c_void_p, c_void_p, c_void_p, c_void_p, c_size_t),
+    "importance": (c_int, c_void_p, c_void_p, c_void_p, c_void_p, c_void_p, c_size_t),
     "model_json": (c_char_p, c_void_p),
     "model_save": (c_int, c_void_p, c_char_p),
     "model_load": (c_int, c_char_p, c_void_p),
@@ -253,3 +254,12 @@ class Model(_Handle):
         result = np.empty((x.rows, self.about["network"]["widths"][0 if only_preprocess else -1]))
         function = _library.mlp_preprocess if only_preprocess else _library.mlp_predict
         return result, _checked(function(self, x, settings or _DEFAULTS, result.ctypes.data, result.size))
+
+    def importance(
+        self, x: Table, y: Table, settings: Settings | None, columns: int
+    ) -> tuple[np.ndarray, list[str]]:
+        """The rise in the loss for each column of X; and any notes."""
+        rises = np.empty(columns)
+        return rises, _checked(
+            _library.mlp_importance(self, x, y, settings or _DEFAULTS, rises.ctypes.data, columns)
+        )

@@ -46,6 +46,10 @@ class Frame:
         whole = all(isinstance(label, int | np.integer) for label in self.labels)
         return whole and sorted(self.labels) == list(range(len(self.labels)))
 
+    def is_by_place(self) -> bool:
+        """Whether a fit takes it as it would an array, whose columns have no names."""
+        return self.is_numbered() and self.labels == sorted(self.labels)
+
     def in_order(self) -> Frame:
         order = np.argsort(self.labels)
         return Frame(range(len(order)), [self.columns[place] for place in order], self.rows)
@@ -186,6 +190,26 @@ def table_of_array(values: Any, mask: np.ndarray | None = None) -> Table:
     table = Table.empty(len(values))
     for place, column in enumerate(values.T):
         _add_array(table, "", column, False if mask is None else mask[:, place])
+    return table
+
+
+def table_of_rule(values: Any) -> Table | None:
+    """Each row's group or time. None for none, and for the name of a column."""
+    if values is None or isinstance(values, str):
+        return None
+    if frame := Frame.of(values.to_frame() if hasattr(values, "to_frame") else values):
+        return frame.table(named=False)
+    array = np.asarray(values)
+    if array.ndim not in (1, 2):
+        raise ValueError(
+            f"groups and time have a value for each row, or name a column; {values!r} does neither"
+        )
+    return table_of_array(array.reshape(len(array), -1))
+
+
+def table_of_classes(classes: np.ndarray) -> Table:
+    table = Table.empty(len(classes))
+    _add_words(table, "categories", "", list(classes), False)
     return table
 
 

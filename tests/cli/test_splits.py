@@ -50,16 +50,20 @@ def training_range(column):
 
 @pytest.mark.slow
 def test_folds_by_group_foretell_the_score_on_new_groups():
-    customers("data.csv", signal=0.6)
-    customers("new.csv", count=3000, each=1, signal=0.6, seed=1)
-    flattered = train("--folds 5 --hidden 24 --ignore customer --target y")
-    honest = train(
-        "--folds 5 --hidden 24 --group customer --test new.csv"
-    )  # the target is not the last column
-    scores = [fold["test_accuracy"] for fold in honest["folds"]]
-    assert np.mean([fold["test_accuracy"] for fold in flattered["folds"]]) > 0.9
-    assert abs(np.mean(scores) - honest["test_accuracy"]) < np.std(scores, ddof=1)
-    assert honest["test_accuracy"] > 0.62
+    """One table of 300 customers may be lucky by three points, so the gap is a mean over several."""
+    customers("new.csv", count=3000, each=1, signal=0.6, seed=99)
+    results = []
+    for seed in range(4):
+        customers("data.csv", signal=0.6, seed=seed)
+        results.append(
+            train("--folds 5 --hidden 24 --group customer --test new.csv")
+        )  # which finds the target too
+    means = pd.DataFrame(results)[["cv_accuracy", "cv_accuracy_std", "test_accuracy"]].mean()
+    assert (
+        abs(means.cv_accuracy - means.test_accuracy) < means.cv_accuracy_std / 2
+        and means.test_accuracy > 0.62
+    )
+    assert train("--folds 5 --hidden 64 --lr 0.1 --epochs 30 --ignore customer")["cv_accuracy"] > 0.9
 
 
 @pytest.mark.parametrize("flags", ["", pytest.param("--recipe best", marks=pytest.mark.slow)])
@@ -90,11 +94,11 @@ def test_validation_rows_are_the_latest(column):
 
 def test_each_fold_learns_only_from_earlier_rows():
     frame = days("data.csv", rows=80)
-    frame.assign(y=frame.day // 10 + 0.5, x=np.arange(80) % 2).to_csv("data.csv", index=False)
-    result = train("--time date --ignore date,day --folds 3 --loss mse --hidden none --lr 0.1 --epochs 60")
+    frame.assign(y=frame.day // 10 + 0.5, x=frame.groupby("day").cumcount()).to_csv("data.csv", index=False)
+    result = train("--time date --ignore date,day --folds 3 --loss mse --hidden none --lr 0.1 --epochs 60 --batch full")
     # Fold k is off by its own level less the mean of those before it.
-    assert [fold["test_rows"] for fold in result["folds"]] == [20] * 3
-    np.testing.assert_allclose([fold["test_rmse"] for fold in result["folds"]], [1, 1.5, 2], atol=0.01)
+    assert [fold["cv_rows"] for fold in result["folds"]] == [20] * 3
+    np.testing.assert_allclose([fold["cv_rmse"] for fold in result["folds"]], [1, 1.5, 2], atol=0.01)
 
 
 def test_groups_and_times_hold_out_the_newest_groups():

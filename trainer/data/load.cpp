@@ -127,8 +127,11 @@ LoadedRows loadRows(const DataRequest& request, const Preprocessing& preprocessi
   using loading::IfUnlabelled;
   if (request.rows != nullptr) {
     LoadedRows loaded;
-    loaded.data = loading::applyTo({tableOf(*request.rows), {}}, preprocessing, request, IfUnlabelled::kUse,
-                                   loaded.notes);
+    loaded.data = targets == TargetUse::kNeeded
+                      ? loading::applyTo(sourceOf(*request.rows, *request.targets), preprocessing, request,
+                                         IfUnlabelled::kRefuse, loaded.notes)
+                      : loading::applyTo({tableOf(*request.rows), {}}, preprocessing, request,
+                                         IfUnlabelled::kUse, loaded.notes);
     return loaded;
   }
   Reading reading{loading::hintsFrom(request, &preprocessing), {}};

@@ -13,6 +13,7 @@
 #include <utility>
 #include <vector>
 
+#include "../api/importance.h"
 #include "../api/report/training.h"
 #include "../api/version.h"
 #include "../files/kinds.h"
@@ -184,15 +185,20 @@ mlp_status toBytes(const mlp_model* model, bool withState, const void** bytes, s
   });
 }
 
-LoadedRows rowsFor(const mlp_model& model, const mlp_table& features, DataRequest request, size_t width,
-                   size_t capacity) {
+void checkRoom(const mlp_table& features, size_t width, size_t capacity) {
   if (features.table.rows > capacity / width)
     throw badUsage(format("there is room for %zu values, and %zu rows need %zu each", capacity,
                           features.table.rows, width));
+}
+
+LoadedRows rowsFor(const mlp_model& model, const mlp_table& features, DataRequest request,
+                   const TableInMemory* targets = nullptr) {
   const TableInMemory rows = named(features, "X");
   request.rows = &rows;
+  request.targets = targets;
   request.ignore = request.numeric = "";  // the model has them
-  LoadedRows loaded = loadRows(request, model.model.preprocessing, TargetUse::kUnused);
+  LoadedRows loaded = loadRows(request, model.model.preprocessing,
+                               targets != nullptr ? TargetUse::kNeeded : TargetUse::kUnused);
   for (const std::string& line : loaded.notes) addNote(line);
   return loaded;
 }
@@ -384,7 +390,8 @@ mlp_status mlp_predict(const mlp_model* model, const mlp_table* features, const 
     if (work < 1e7) wanted.threads = request.data.threads = 1;
 
     const size_t width = mlp_model_outputs(model);
-    const LoadedRows loaded = rowsFor(*model, *features, request.data, width, capacity);
+    checkRoom(*features, width, capacity);
+    const LoadedRows loaded = rowsFor(*model, *features, request.data);
     const auto turn = takeTurn(wanted, [] {});
     Device device(wanted);
     DeviceData rows(device, loaded.data);
@@ -398,9 +405,30 @@ mlp_status mlp_preprocess(const mlp_model* model, const mlp_table* features, con
                           double* inputs, size_t capacity) {
   return guarded(settings, {model, features, inputs}, [&] {
     const size_t width = mlp_model_inputs(model);
-    const LoadedRows loaded =
-        rowsFor(*model, *features, orDefaults(settings).request().data, width, capacity);
+    checkRoom(*features, width, capacity);
+    const LoadedRows loaded = rowsFor(*model, *features, orDefaults(settings).request().data);
     for (int row = 0; row < loaded.data.rows; ++row) loaded.data.readRow(row, inputs + row * width);
+  });
+}
+
+mlp_status mlp_importance(const mlp_model* model, const mlp_table* features, const mlp_table* targets,
+                          const mlp_settings* settings, double* rises, size_t capacity) {
+  return guarded(settings, {model, features, targets, rises}, [&] {
+    const Preprocessing& fitted = model->model.preprocessing;
+    if (const size_t columns = fitted.columns.size() - fitted.targetColumns(); capacity < columns)
+      throw badUsage(
+          format("there is room for %zu values, and the model has %zu columns", capacity, columns));
+    const TableInMemory y = named(*targets, "y");
+    const Request request = orDefaults(settings).request();
+    const LoadedRows loaded = rowsFor(*model, *features, request.data, &y);
+    const auto turn = takeTurn(request.device, [] {});
+    Device device(request.device);
+    DeviceData rows(device, loaded.data);
+    const Importance found = ImportanceMeter(model->model, rows).measure();
+    for (size_t column = 0; column < fitted.columns.size(); ++column) {
+      if (fitted.columns[column].role == ColumnRule::kTarget) continue;
+      *rises++ = found.rises[column].empty() ? 0 : meanAndDeviation(found.rises[column]).first;
+    }
   });
 }
 

@@ -29,6 +29,14 @@ struct OneHot {
   int count;
 };
 
+// A row that takes its features first .. end - 1 from another. They must not cut through a OneHot.
+struct Splice {
+  int row;
+  int donor;
+  int first;
+  int end;
+};
+
 struct Dataset {
   int rows = 0;
   int features = 0;
@@ -137,8 +145,7 @@ struct Dataset {
     Dataset part{int(chosen.size()), features,      {},           offsets, divisors,
                  pick(labels),       pick(targets), classWeights, oneHots, pick(categories)};
     if (sparse.isUsed()) {
-      part.takeEntries(
-          *this, [&](int row, int /*band*/) { return chosen[row]; }, 0, 0);
+      part.takeEntries(*this, [&](int row) { return Splice{chosen[row], 0, 0, 0}; });
     } else {
       std::visit([&](const auto& stored) { part.cells = pick(stored); }, cells);
     }
@@ -148,12 +155,36 @@ struct Dataset {
     return part;
   }
 
+  // A row for each splice.
+  Dataset spliced(const std::vector<Splice>& splices) const {
+    std::vector<int> chosen;
+    for (const Splice& splice : splices) chosen.push_back(splice.row);
+    Dataset part = select(chosen);
+    if (sparse.isUsed()) {
+      part.takeEntries(*this, [&](int row) { return splices[row]; });
+      return part;
+    }
+    const size_t width = cellsPerRow();
+    for (size_t row = 0; row < splices.size(); ++row) {
+      const Splice& splice = splices[row];
+      const auto copyCells = [&](auto& to) {
+        const auto* from = std::get<std::decay_t<decltype(to)>>(cells).data() + splice.donor * width;
+        const int first = cellOf(splice.first);
+        std::copy(from + first, from + cellOf(splice.end), to.data() + row * width + first);
+      };
+      std::visit(copyCells, part.cells);
+      for (size_t i = 0; i < oneHots.size(); ++i) {
+        if (oneHots[i].first >= splice.first && oneHots[i].first < splice.end)
+          part.categories[row * oneHots.size() + i] = categories[splice.donor * oneHots.size() + i];
+      }
+    }
+    return part;
+  }
+
   // Reverses the order of the rows in features first .. end - 1, which must not cut through a OneHot.
   void reverseRowsIn(int first, int end) {
-    if (sparse.isUsed()) {
-      const auto source = [&](int row, int band) { return band == 1 ? rows - 1 - row : row; };
-      return takeEntries(*this, source, first, end);
-    }
+    if (sparse.isUsed())
+      return takeEntries(*this, [&](int row) { return Splice{row, rows - 1 - row, first, end}; });
     const auto reverse = [&](auto& matrix, size_t width, size_t from, size_t to) {
       for (size_t row = 0; row < size_t(rows) / 2; ++row) {
         auto* own = matrix.data() + row * width;
@@ -177,18 +208,18 @@ struct Dataset {
     return out;
   }
 
-  // Fills in sparse rows from those of `from`, which may be this. `first` and `end` cut the features into
-  // three bands, and each band of a row comes from the row source(row, band).
-  template <class Source>
-  void takeEntries(const Dataset& from, const Source& source, int first, int end) {
-    const int edges[] = {0, first, end, features};
+  // Fills in each sparse row as spliceOf(row) says, from the rows of `from`, which may be this.
+  template <class SpliceOf>
+  void takeEntries(const Dataset& from, const SpliceOf& spliceOf) {
     const int* columns = from.sparse.columns.data();
     SparseIndex index{{0}, {}};
     const auto gather = [&](const auto& stored) -> decltype(cells) {
       std::decay_t<decltype(stored)> values;
       for (int row = 0; row < rows; ++row, index.endRow()) {
+        const Splice splice = spliceOf(row);
+        const int edges[] = {0, splice.first, splice.end, features};
         for (int band = 0; band < 3; ++band) {
-          const int64_t* start = &from.sparse.starts[source(row, band)];
+          const int64_t* start = &from.sparse.starts[band == 1 ? splice.donor : splice.row];
           const int* low = std::lower_bound(columns + start[0], columns + start[1], edges[band]);
           const int* high = std::lower_bound(low, columns + start[1], edges[band + 1]);
           index.columns.insert(index.columns.end(), low, high);

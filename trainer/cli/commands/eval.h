@@ -1,11 +1,12 @@
 // mlp_train eval: a saved model's metrics on labelled rows.
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "../../api/scoring.h"
+#include "../../api/importance.h"
 #include "../leftovers.h"
 #include "../report/classifier_plot.h"
 #include "../../api/report/scores.h"
@@ -100,6 +101,39 @@ inline std::string plotOf(const Preprocessing& preprocessing, const Evaluation& 
                                  "RMSE " + metric);
 }
 
+// Returns its plot.
+inline std::string addImportance(const Model& model, DeviceData& rows, Report& report) {
+  constexpr size_t kMostColumnsShown = 40;
+  const Importance found = ImportanceMeter(model, rows).measure();
+  std::vector<SettingScores> columns;
+  for (size_t i = 0; i < found.rises.size(); ++i) {
+    if (found.rises[i].empty()) continue;
+    const std::string& name = model.preprocessing.columns[i].name;
+    const auto [mean, deviation] = meanAndDeviation(found.rises[i]);
+    columns.push_back({name.empty() ? format("column %zu", i + 1) : name, found.rises[i], mean, deviation});
+  }
+  std::stable_sort(columns.begin(), columns.end(),
+                   [](const auto& a, const auto& b) { return a.mean > b.mean; });
+  Json all = Json::array();
+  for (const SettingScores& column : columns)
+    all.push(Json::object(
+        {{"column", column.name}, {"loss_rise", column.mean}, {"loss_rise_std", column.deviation}}));
+  report.json.set("importance_rows", found.rows).set("importance", std::move(all));
+
+  const size_t count = columns.size();
+  columns.resize(std::min(count, kMostColumnsShown));
+  std::vector<TextRow> table{{"column", "loss rise", "+-"}};
+  for (const SettingScores& column : columns)
+    table.push_back({abridged(column.name), format("%.6f", column.mean), format("%.6f", column.deviation)});
+  report.text +=
+      format("\n\nimportance: how much the loss on %d rows rises when a column is shuffled\n", found.rows) +
+      alignedTable(table);
+  if (columns.size() < count)
+    report.text += format("\nand %zu more columns, which --json has", count - columns.size());
+  return comparisonSvg(columns, "Which columns matter", "rise in the loss when the column is shuffled",
+                       "shuffle");
+}
+
 }  // namespace eval_command
 
 inline void runEval(const ModelCommand& command) {
@@ -127,8 +161,11 @@ inline void runEval(const ModelCommand& command) {
   } else {
     addEachTarget(result, preprocessing.targetNames, report);
   }
+  const std::string importance =
+      command.importance ? addImportance(loaded.model(), loaded.rows(), report) : "";
   writeJson(command.json, report.json);
-  if (command.plot.given()) writeFile(command.plot.path, plotOf(preprocessing, result, confusion));
+  if (command.plot.given())
+    writeFile(command.plot.path, command.importance ? importance : plotOf(preprocessing, result, confusion));
   printResult(report.text);
 }
 

@@ -43,6 +43,7 @@ inline TrainCommand trainCommand(const Options& options) {
 inline ModelCommand modelCommand(const Options& options) {
   ModelCommand command;
   command.model = options.required("--model");
+  command.importance = options.has("--importance");
   readFiles(options, command);
   command.request = requestOf(options);
   return command;

@@ -80,6 +80,9 @@ inline std::vector<OptionInfo> commandOptions() {
 
       {"Model", "--model", "MODEL", in::kEval | in::kPredict, "a file that train or sweep saved"},
 
+      {"Output", "--importance", "", in::kEval,
+       "also say how much the loss rises when each column is shuffled"},
+
       {"Timing", "--models", "N", in::kBench,
        "train N models with consecutive seeds, as a sweep does, and give the time for each (default 1)"},
 
@@ -90,7 +93,7 @@ inline std::vector<OptionInfo> commandOptions() {
       {"Output", "--resume", "FILE", in::kTrain, "go on from this checkpoint, with its settings"},
       {"Output", "--plot", "FILE.svg", in::kTrain, "draw the learning curves"},
       {"Output", "--plot", "FILE.svg", in::kEval,
-       "draw the confusion matrix, or predicted against true values"},
+       "draw the confusion matrix, or predicted against true values; with --importance, that"},
       {"Output", "--plot", "FILE.svg", in::kSweep, "draw the comparison of the settings"},
       {"Output", "--verbose", "", in::kTrain, "print every epoch, however many there are"},
   };

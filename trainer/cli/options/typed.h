@@ -29,6 +29,7 @@ struct TrainCommand : CommandFiles {
 struct ModelCommand : CommandFiles {
   std::string model;
   Request request;
+  bool importance = false;  // for eval
 
   std::string source() const { return request.data.data.empty() ? "the bundled data" : request.data.data; }
 };

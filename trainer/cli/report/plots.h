@@ -119,7 +119,7 @@ inline std::string predictedAgainstTrueSvg(const std::vector<double>& predicted,
   return picture.finished();
 }
 
-// One setting of a sweep, over its seeds.
+// One setting of a sweep over its seeds, or one column over its shuffles.
 struct SettingScores {
   std::string name;
   std::vector<double> scores;  // of the models that did not diverge
@@ -127,9 +127,9 @@ struct SettingScores {
   double deviation = 0;
 };
 
-// A line for each setting: a dot for each seed, and their mean with a bar of one standard deviation.
+// A line for each setting: a dot for `each` of its scores, and their mean with a bar of one deviation.
 inline std::string comparisonSvg(const std::vector<SettingScores>& settings, const std::string& title,
-                                 const std::string& metric) {
+                                 const std::string& metric, const std::string& each = "seed") {
   constexpr size_t kLabelCharacters = 100;
   constexpr double kLine = 24;
   constexpr double kWidth = 440;
@@ -147,8 +147,8 @@ inline std::string comparisonSvg(const std::vector<SettingScores>& settings, con
   svg::Picture picture(left + kWidth + 40, bottom + 72, title);
   const svg::Axis x(all, left, left + kWidth);
   x.drawAcross(picture, top, bottom, metric);
-  picture.text({left + kWidth / 2, bottom + 54}, "blue: each seed; orange: mean and standard deviation",
-               {"middle", "#666666", 11});
+  picture.text({left + kWidth / 2, bottom + 54},
+               "blue: each " + each + "; orange: mean and standard deviation", {"middle", "#666666", 11});
   for (size_t i = 0; i < settings.size(); ++i) {
     const SettingScores& setting = settings[i];
     const double y = top + kLine * (double(i) + 0.5);

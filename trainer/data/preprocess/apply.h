@@ -19,7 +19,8 @@ inline TableHints hintsFrom(const DataRequest& request, const Preprocessing* fit
   hints.threads = request.threads;
   if (fitted == nullptr) {
     const std::string typed = joined({request.target, request.ignore, request.categorical, request.numeric,
- request.weight, request.group, request.time}, ",");
+                                      request.weight, request.group, request.time},
+                                     ",");
     for (const std::string& name : splitAt(typed, ',')) {
       if (!name.empty() && name.find_first_not_of("-0123456789") != std::string::npos)
         hints.names.insert(plainName(cleanCell(name)));

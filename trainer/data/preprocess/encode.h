@@ -37,14 +37,7 @@ class Encoder {
       plain_ = plain_ && rule.isNumeric() && !rule.marksMissing && !rule.isBounded() &&
                table.columns[positions_[i]].wide.empty() && !table.sparse.isUsed();
     }
-    // Cell (y, x) of an image, with all its channels, goes to (x, y).
-    const size_t height = std::max(fitted.transposeRows, 1);
-    const size_t width = std::max(fitted.transposeColumns, 1);
-    const size_t channels = slots_.size() / (height * width);
-    for (size_t i = 0; i < slots_.size(); ++i) {
-      const size_t pixel = i / channels;
-      slots_[i] = (pixel % width * height + pixel / width) * channels + i % channels;
-    }
+    for (size_t i = 0; i < slots_.size(); ++i) slots_[i] = fitted.slotOf(i, slots_.size());
   }
 
   // What a reader of the results should know: these did not occur in training.

@@ -150,6 +150,16 @@ struct Preprocessing {
     return names;
   }
 
+  // Which input of the network one of `count` features is. Cell (y, x) of an image that is transposed goes to
+  // (x, y), with all its channels.
+  size_t slotOf(size_t feature, size_t count) const {
+    if (transposeRows == 0) return feature;
+    const size_t channels = count / (size_t(transposeRows) * transposeColumns);
+    const size_t pixel = feature / channels;
+    return (pixel % transposeColumns * transposeRows + pixel / transposeColumns) * channels +
+           feature % channels;
+  }
+
   // None if the targets came in a file of their own.
   size_t targetColumns() const {
     const auto isTarget = [](const ColumnRule& rule) { return rule.role == ColumnRule::kTarget; };
