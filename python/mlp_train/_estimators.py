@@ -332,13 +332,21 @@ class _Network(Parameters):
 
         If the model has text or dates, its input is `preprocess(X)` instead, and a warning says so.
         """
-        return _export.to_torch(self._fitted())
+        from ._torch import Network
+
+        graph = _export.Graph(self._fitted(), reads_text=False)
+        return Network(graph.steps, graph.needs_float64).eval()
 
     def to_onnx(
         self, path: str | os.PathLike[str] | None = None, dtype: type = np.float32
     ) -> onnx.ModelProto:
-        """The same as an ONNX graph, whose input X has this dtype. It is also saved if there is a path."""
-        return _export.to_onnx(self._fitted(), path, np.dtype(dtype))
+        """The same as an ONNX graph, whose numbers come in this dtype. It is also saved if there is a path.
+
+        Its input is the matrix X or, if the model has text or dates, each column under its name.
+        """
+        from ._onnx import to_onnx
+
+        return to_onnx(self._fitted(), path, np.dtype(dtype))
 
 
 def _warn(notes: Any) -> None:

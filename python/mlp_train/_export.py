@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
-import os
+import functools
 import re
 import warnings
 from typing import Any
@@ -12,10 +11,10 @@ import numpy as np
 import safetensors.numpy
 
 from ._library import Model
+from ._raw_rows import DOUBLE, FLOAT, INT64, RawRows, plain_key
 
 # An operator, its inputs and its attributes. An input is a constant, or an earlier result's number; X is 0.
 Step = tuple[str, tuple[Any, ...], dict[str, Any]]
-_FLOAT, _DOUBLE = 1, 11  # ONNX's numbers for them
 
 
 def input_columns(fitted: dict[str, Any]) -> list[dict[str, Any]]:
@@ -53,7 +52,8 @@ def _feature_count(column: dict[str, Any]) -> int:
     looked_up = len(column.get("lookup_values", [])) // len(column.get("lookup_keys", [0]))
     if column["role"] in ("ignored", "category"):
         return len(column.get("categories", [])) + looked_up
-    return 1 + column.get("marks_missing", 0) + len(column.get("knots", [])[1:]) + looked_up
+    added = len(column.get("knots", [])[1:]) + 2 * len(column.get("cycles", []))
+    return 1 + column.get("marks_missing", 0) + added + looked_up
 
 
 def _feature_order(fitted: dict[str, Any], count: int) -> np.ndarray:
@@ -69,6 +69,8 @@ def _too_fine_for_float32(fitted: dict[str, Any]) -> str | None:
         np.broadcast_to(fitted["inputs"][key], sum(counts)) for key in ("offsets", "divisors")
     )
     for place, (column, first) in enumerate(zip(columns, np.cumsum([0, *counts]), strict=False)):
+        if not _is_numeric(column):
+            continue
         keys = [float(key) for key in column.get("categories", []) + column.get("lookup_keys", []) if key]
         rounds = any(key.is_integer() and float(np.float32(key)) != key for key in keys)
         if column["role"] == "number":
@@ -80,34 +82,43 @@ def _too_fine_for_float32(fitted: dict[str, Any]) -> str | None:
     return None
 
 
-class _Graph:
-    def __init__(self, model: Model) -> None:
+class Graph:
+    """With text or dates, one that `reads_text` has an Input step for each column, and no X."""
+
+    def __init__(self, model: Model, reads_text: bool) -> None:
         self.steps: list[Step] = []
         fitted, network = model.about["preprocessing"], model.about["network"]
         columns = input_columns(fitted)
-        numeric = all(map(_is_numeric, columns))
-        if not numeric:
+        self.raw = RawRows(self.add, fitted.get("dialect", {}).get("decimal", "."))
+        self.needs_float64, self.width = _too_fine_for_float32(fitted), len(columns)
+        if all(map(_is_numeric, columns)):
+            values = self.scaled(self.encoded(self.add("Cast", 0, to=DOUBLE), columns), fitted)
+        elif reads_text:
+            values = self.scaled(self.encoded(*self.matrix_of(columns)), fitted)
+        else:
             warnings.warn(
-                "the model has text or dates, so the export takes model.preprocess(X), not X", stacklevel=4
+                "the model has text or dates, so the module takes model.preprocess(X), not X", stacklevel=3
             )
-        self.needs_float64 = _too_fine_for_float32(fitted) if numeric else None
-        self.width = len(columns) if numeric else network["widths"][0]
-        values = self.add("Cast", 0, to=_DOUBLE)
-        if numeric:
-            values = self.scaled(self.encoded(values, columns), fitted)
+            values, self.needs_float64 = 0, None
 
         all_layers = layers(model)
         kind = all_layers[0][0].dtype
-        values = self.add("Cast", values, to=_DOUBLE if kind == np.float64 else _FLOAT)
+        values = self.add("Cast", values, to=DOUBLE if kind == np.float64 else FLOAT)
         for index, (weight, bias) in enumerate(all_layers):
             if index > 0:
                 values = self.activated(values, network["activation"], kind)
             values = self.add("Add", self.add("MatMul", values, weight, trainable=True), bias, trainable=True)
         if fitted["task"] == "regress":
-            self.targets(self.add("Cast", values, to=_DOUBLE), model)
+            self.targets(self.add("Cast", values, to=DOUBLE), model)
         else:
             self.add("Softmax" if fitted["task"] == "classify" else "Sigmoid", values)
-        self.output_type = _DOUBLE if fitted["task"] == "regress" or kind == np.float64 else _FLOAT
+        self.output_type = DOUBLE if fitted["task"] == "regress" or kind == np.float64 else FLOAT
+        if self.raw.unreadable:  # a graph cannot refuse a row, so it answers NaN
+            answers = len(self.steps)
+            refused = functools.reduce(lambda a, b: self.add("Or", a, b), self.raw.unreadable)
+            self.add(
+                "Where", refused, np.array(np.nan, "f8" if self.output_type == DOUBLE else "f4"), answers
+            )
 
     def add(self, operator: str, *inputs: Any, **attributes: Any) -> int:
         self.steps.append((operator, inputs, attributes))
@@ -115,6 +126,30 @@ class _Graph:
 
     def pick(self, values: int, places: Any) -> int:
         return self.add("Gather", values, np.array(places, np.int64), axis=1)
+
+    def matrix_of(self, columns: list[dict[str, Any]]) -> tuple[int, list[dict[str, Any]]]:
+        """The columns that the model uses, side by side as numbers, with their rules. Names become codes."""
+        parts, rules = [], []
+        for place, rule in enumerate(columns):
+            name = rule.get("name", f"column{place + 1}")
+            if rule["role"] == "ignored":
+                continue
+            if _is_numeric(rule):
+                parts.append(self.raw.numbers(name))
+            elif rule["role"] == "category":
+                keys = [*rule.get("lookup_keys", []), *rule["categories"]]
+                codes = {key: code for code, key in enumerate(dict.fromkeys(map(plain_key, keys)))}
+                parts.append(self.raw.codes(name, {key: codes[plain_key(key)] for key in keys}))
+                rule = rule | {
+                    "categories": [str(codes[plain_key(key)]) for key in rule["categories"]],
+                    "codes": len(codes),
+                }
+            elif rule["role"] == "boolean":
+                parts.append(self.raw.booleans(name))
+            else:
+                parts.append((self.raw.dates if rule["role"] == "date" else self.raw.quantities)(name, rule))
+            rules.append(rule)
+        return self.add("Concat", *parts, axis=1), rules
 
     def encoded(self, x: int, columns: list[dict[str, Any]]) -> int:
         """The features of docs/formats.md. Each kind is made for all columns at once, then put in order."""
@@ -131,7 +166,7 @@ class _Graph:
             parts.append(part)
             order.extend([(place, kind, len(order) + i) for i, place in enumerate(places)])
 
-        used = [i for i, column in enumerate(columns) if column["role"] in ("number", "boolean")]
+        used = [i for i, column in enumerate(columns) if column["role"] in ("number", "boolean", "date")]
         plain = [i for i in used if "knots" not in columns[i]]
         clipped = [i for i in used if "knots" in columns[i]]
         marked = [i for i in used if columns[i].get("marks_missing")]
@@ -141,17 +176,31 @@ class _Graph:
         if clipped:
             gather(0, clipped, self.softly_clipped(self.pick(filled, clipped), [columns[i] for i in clipped]))
         if marked:
-            gather(1, marked, self.pick(self.add("Cast", gaps, to=_DOUBLE), marked))
+            gather(1, marked, self.pick(self.add("Cast", gaps, to=DOUBLE), marked))
         if ramps:
             gather(2, ramps, self.ramps(self.pick(filled, ramps), [columns[i]["knots"] for i in clipped]))
         for i, column in enumerate(columns):
             if column.get("categories"):
                 gather(0, [i] * len(column["categories"]), self.one_hot(x, gaps, i, column["categories"]))
+            for cycle in column.get("cycles", []):
+                gather(3, [i, i], self.on_circle(self.pick(x, [i]), self.pick(gaps, [i]), cycle))
             if "lookup_keys" in column:
                 lines = np.array(column["lookup_values"], float).reshape(len(column["lookup_keys"]), -1)
-                found = self.add("MatMul", self.one_hot(x, gaps, i, column["lookup_keys"]), lines)
-                gather(3, [i] * lines.shape[1], found)
+                gather(4, [i] * lines.shape[1], self.looked_up(x, gaps, i, column, lines))
         return self.pick(self.add("Concat", *parts, axis=1), [place for _, _, place in sorted(order)])
+
+    def on_circle(self, days: int, gaps: int, cycle: str) -> int:
+        """The sine and the cosine of a date's place in a cycle, or zeros for a gap."""
+        phase = self.raw.phase(self.add("Where", gaps, np.array(0.0), days), cycle)
+        angles = self.add("Mul", self.add("Add", phase, np.array([0, 0.25])), np.array(2 * np.pi))
+        return self.add("Where", gaps, np.array(0.0), self.add("Sin", angles))
+
+    def looked_up(self, x: int, gaps: int, column: int, rule: dict[str, Any], lines: np.ndarray) -> int:
+        """A value with no line gets zeros."""
+        if "codes" not in rule:
+            return self.add("MatMul", self.one_hot(x, gaps, column, rule["lookup_keys"]), lines)
+        codes = self.add("Cast", self.add("Gather", x, np.array(column, np.int64), axis=1), to=INT64)
+        return self.add("Gather", np.pad(lines, [(0, rule["codes"] + 1 - len(lines)), (0, 0)]), codes, axis=0)
 
     def one_hot(self, x: int, gaps: int, column: int, keys: list[str]) -> int:
         """The key "" is a gap. Fractions are compared in float32, so that 0.1 is found in either type."""
@@ -159,8 +208,8 @@ class _Graph:
         cells = self.add("Where", self.pick(gaps, [column]), np.array(np.inf), self.pick(x, [column]))
         rounded = numbers.astype(np.float32)
         if (numbers != np.floor(numbers)).any() and len(set(rounded)) == len(keys):
-            cells, numbers = self.add("Cast", cells, to=_FLOAT), rounded
-        return self.add("Cast", self.add("Equal", cells, numbers), to=_DOUBLE)
+            cells, numbers = self.add("Cast", cells, to=FLOAT), rounded
+        return self.add("Cast", self.add("Equal", cells, numbers), to=DOUBLE)
 
     def softly_clipped(self, values: int, columns: list[dict[str, Any]]) -> int:
         centres, spreads = (
@@ -201,65 +250,8 @@ class _Graph:
         if activation != "gelu":
             return self.add(activation.capitalize(), z)
         # onnxruntime has Erf only in float32.
-        erf = self.add("Erf", self.add("Cast", self.add("Mul", z, np.array(0.5**0.5, kind)), to=_FLOAT))
-        erf = self.add("Cast", erf, to=_DOUBLE if kind == np.float64 else _FLOAT)
+        erf = self.add("Erf", self.add("Cast", self.add("Mul", z, np.array(0.5**0.5, kind)), to=FLOAT))
+        erf = self.add("Cast", erf, to=DOUBLE if kind == np.float64 else FLOAT)
         return self.add(
             "Mul", self.add("Mul", z, np.array(0.5, kind)), self.add("Add", erf, np.array(1, kind))
         )
-
-
-def _check_replaceable(path: str) -> None:
-    """An output replaces only an empty file, or one of its own kind."""
-    import onnx
-
-    if not os.path.isfile(path) or os.path.getsize(path) == 0:
-        return
-    with contextlib.suppress(Exception):  # each of ONNX's formats has errors of its own
-        if onnx.load(path, load_external_data=False).graph.node:
-            return
-    raise ValueError(
-        f"{path}: is not an ONNX model, and to_onnx would replace it; "
-        "give another file, or remove this one first"
-    )
-
-
-def to_onnx(model: Model, path: str | os.PathLike[str] | None, dtype: np.dtype[Any]) -> Any:
-    import onnx
-    from onnx import helper, numpy_helper
-
-    if dtype not in (np.float32, np.float64):
-        raise ValueError(f"the graph's input is float32 or float64, not {dtype}")
-    graph = _Graph(model)
-    if graph.needs_float64 and dtype != np.float64:
-        raise ValueError(f"{graph.needs_float64}; export with dtype=np.float64")
-    names = ["X", *(f"step{i}" for i in range(1, len(graph.steps))), "output"]
-    nodes, constants = [], []
-    for number, (operator, inputs, attributes) in enumerate(graph.steps, 1):
-        sources = [names[v] if isinstance(v, int) else f"constant{number}_{i}" for i, v in enumerate(inputs)]
-        constants += [
-            numpy_helper.from_array(v, name)
-            for v, name in zip(inputs, sources, strict=True)
-            if not isinstance(v, int)
-        ]
-        attributes.pop("trainable", None)
-        results = [names[number], f"places{number}"] if operator == "TopK" else [names[number]]
-        nodes.append(helper.make_node(operator, sources, results, **attributes))
-    x = helper.make_tensor_value_info("X", helper.np_dtype_to_tensor_dtype(dtype), ["rows", graph.width])
-    y = helper.make_tensor_value_info(
-        "output", graph.output_type, ["rows", model.about["network"]["widths"][-1]]
-    )
-    whole = helper.make_graph(nodes, "mlp_train", [x], [y], constants)
-    result = helper.make_model(
-        whole, producer_name="mlp_train", opset_imports=[helper.make_opsetid("", 20)], ir_version=9
-    )
-    if path is not None:
-        _check_replaceable(os.fspath(path))
-        onnx.save(result, os.fspath(path))
-    return result
-
-
-def to_torch(model: Model) -> Any:
-    from ._torch import Network
-
-    graph = _Graph(model)
-    return Network(graph.steps, graph.needs_float64).eval()

@@ -51,11 +51,14 @@ def test_labels_and_values():
     assert trainable == (inputs + 1) * hidden + (hidden + 1) * outputs
 
 
-def test_with_text_the_input_is_preprocessed():
+def test_with_text_a_modules_input_is_preprocessed():
     frame = pd.DataFrame({"a": X[:, 0], "b": np.where(X[:, 2] % 2, "odd", "even")})
     model = MLPClassifier().fit(frame, SCORE > 0)
     with pytest.warns(UserWarning, match=r"takes model.preprocess\(X\)"):
-        assert_exports_give(model, model.preprocess(frame).astype("f4"), model.predict_proba(frame))
+        module = model.to_torch()
+    np.testing.assert_allclose(
+        module(torch.tensor(model.preprocess(frame))).detach(), model.predict_proba(frame), atol=1e-5
+    )
 
 
 @pytest.mark.filterwarnings("ignore:.*wild values")
