@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import support
-from nogpu.not_cuda import NOT_CUDA
+from not_cuda import NOT_CUDA
 
 EXPECTED = (support.ROOT / "tests/expected_stdout.txt").read_text()
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
