@@ -167,7 +167,7 @@ def test_nvcc_refuses_what_nogpu_does(name):
 
 @pytest.mark.parametrize("processor", ["aarch64", "x86_64"])
 def test_everything_links_for_macos(processor):
-    """Zig's clang comes with the headers of macOS, and with a linker for it. Nothing here can run the result."""
+    """Zig's clang comes with the headers of macOS, and a linker for it. The result is not run."""
     zig = from_conda("zig", "zig=0.13") / "bin/zig"
     platform = {"aarch64": "osx-arm64", "x86_64": "osx-64"}[processor]
     libraries = from_conda(platform, "--platform", platform, "zlib", "libiconv")

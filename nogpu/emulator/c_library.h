@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <cstdarg>
+#include <ctime>
 
 #include "calls.h"
 
@@ -20,6 +21,8 @@ __attribute__((format(__printf__, 1, 2))) inline int printf(const char* pattern,
 inline constexpr auto malloc = [](size_t bytes)
                                    MLP_INLINE_LAMBDA { return emulator::allocateInKernel(bytes); };
 inline constexpr auto free = [](void* memory) MLP_INLINE_LAMBDA { emulator::releaseInKernel(memory); };
+
+inline clock_t clock() { return clock_t(emulator::readClock()); }
 
 // A kernel's own calls of these are loads and stores like any other. The compiler would not report them.
 inline constexpr auto memcpy = [](void* to, const void* from, size_t bytes) MLP_INLINE_LAMBDA {

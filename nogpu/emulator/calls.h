@@ -105,6 +105,7 @@ inline bool onlyVolatilesMatter = false;
 
 bool insideKernel();
 int laneOfThread();
+int64_t readClock();
 void* dynamicSharedMemory();
 void awaitVolatile(const void* address, bool isLoad, const void* code);
 int syncThreadsAndCount(bool vote, int line);

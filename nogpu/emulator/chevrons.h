@@ -19,15 +19,36 @@ struct Chevrons {
       : grid(blocks), block(threads), sharedBytes(bytes), stream(queue), file(inFile), line(onLine) {}
 };
 
+template <class T>
+struct Passing {
+  static T send(T value) { return value; }
+  static T receive(T value) { return value; }
+};
+
+// A reference travels as a pointer, and like one it must lead to memory that the GPU can reach.
+template <class T>
+struct Passing<T&> {
+  T* address;
+  operator T&() const { return *address; }
+  static T* send(T& value) { return &value; }
+  static Passing receive(T* sent) { return {sent}; }
+};
+
 // Converts the arguments to the kernel's parameters, as a call would: so NULL and braces work.
 template <class Call, class... Parameters>
 struct Launcher {
-  static_assert((!std::is_reference_v<Parameters> && ...),
-                "a kernel cannot take a reference: it would point into the host's memory");
   Launch shape;
   Call call;
 
-  void operator()(Parameters... arguments) const { launchInspected(shape, call, arguments...); }
+  void operator()(Parameters... arguments) const {
+    if constexpr ((std::is_reference_v<Parameters> || ...)) {
+      const auto byAddress = [kernel = call](auto... sent)
+                                 MLP_KERNEL_LAMBDA { kernel(Passing<Parameters>::receive(sent)...); };
+      launchInspected(shape, byAddress, Passing<Parameters>::send(arguments)...);
+    } else {
+      launchInspected(shape, call, arguments...);
+    }
+  }
 
   // For default arguments, and for a template whose parameters are still to be deduced.
   template <class... Arguments, class = std::enable_if_t<sizeof...(Arguments) != sizeof...(Parameters)>>

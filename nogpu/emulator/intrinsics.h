@@ -49,6 +49,7 @@ inline void __threadfence() { emulator::fence(); }
 inline void __threadfence_block() { emulator::fence(emulator::Scope::kBlock); }
 inline void __threadfence_system() { __threadfence(); }
 inline void __nanosleep(unsigned /*nanoseconds*/) {}
+inline long long clock64() { return emulator::readClock(); }
 inline void __trap() { __builtin_trap(); }
 
 MLP_INLINE void __syncthreads(int line = __builtin_LINE()) { emulator::syncThreads(line); }

@@ -1,6 +1,7 @@
 // The emulator's side of calls.h: runs grids of blocks, and serves their threads.
 
 #include <cstdio>
+#include <ctime>
 #include <vector>
 
 #include "backend.h"
@@ -39,6 +40,10 @@ ThreadExtras& ownExtras() { return runningBlock->extras(runningBlock->threadNumb
 // What a kernel's threads ask.
 
 bool insideKernel() { return runningBlock != nullptr; }
+// The CPU's time would say nothing of a GPU's. This clock goes on a little whenever its thread looks, so that
+// a wait for it ends.
+int64_t readClock() { return insideKernel() ? ownExtras().clock += 1000 : int64_t(std::clock()); }
+
 int laneOfThread() { return runningBlock->lane(); }
 void* dynamicSharedMemory() { return runningBlock->dynamicShared(); }
 

@@ -39,6 +39,7 @@ struct ThreadExtras {
   std::vector<Copy> copies;  // asynchronous ones, in flight
   int batches = 0;           // that have been committed
   const void* offered = nullptr;
+  int64_t clock = 0;
   uint64_t stateAtLastSpin = 0;
 };
 

@@ -250,6 +250,13 @@ cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, cudaMemPoolAttr /*attrib
   return serve([&] { require(pool != nullptr && value != nullptr, "it is given a null pointer"); });
 }
 
+cudaError_t cudaMemPoolSetAccess(cudaMemPool_t pool, const cudaMemAccessDesc* devices, size_t count) {
+  return serve([&] {
+    require(pool != nullptr && devices != nullptr, "it is given a null pointer");
+    for (size_t i = 0; i < count; ++i) requireDevice(devices[i].location.id);
+  });
+}
+
 cudaError_t cudaMemPoolTrimTo(cudaMemPool_t pool, size_t /*bytesToKeep*/) {
   return serve([&] { require(pool != nullptr, "it is given a null pointer"); });
 }

@@ -90,6 +90,7 @@ cudaError_t cudaGetSymbolAddress(void** address, mlp::emulator::SymbolArgument s
 cudaError_t cudaGetSymbolSize(size_t* bytes, mlp::emulator::SymbolArgument symbol);
 cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t* pool, int device);
 cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, cudaMemPoolAttr attribute, void* value);
+cudaError_t cudaMemPoolSetAccess(cudaMemPool_t pool, const cudaMemAccessDesc* devices, size_t count);
 cudaError_t cudaMemPoolTrimTo(cudaMemPool_t pool, size_t bytesToKeep);
 
 // Hints about managed memory, as CUDA 12 and as CUDA 13 take them.

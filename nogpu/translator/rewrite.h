@@ -20,7 +20,7 @@ constexpr const char* kOftenOverloaded =
 // See emulator/c_library.h.
 constexpr const char* kOfTheCLibrary =
     "printf memcpy memset __expf __exp10f __logf __log2f __log10f __powf __sinf __cosf __sincosf __tanf "
-    "__tanhf malloc free";
+    "__tanhf malloc free clock";
 
 struct Target {
   bool isClang = false;

@@ -71,11 +71,6 @@ def test_errors_name_the_learners_own_file_and_line():
     assert errors == [("my helpers.h", "4", "firstTypo"), ("relu.cuh", "6", "secondTypo")]
 
 
-def test_a_kernel_cannot_take_a_reference():
-    done = with_relu("__global__ void k(const int& n) {} void f() { k<<<1, 1>>>(3); }", "NVCC=")
-    assert done.returncode != 0 and "cannot take a reference" in done.stderr
-
-
 @pytest.mark.parametrize("compiler", ["g++", "clang++", "nvcc"])
 def test_a_learners_usual_lines_compile(compiler):
     if not shutil.which(compiler):

@@ -41,9 +41,9 @@ def test_a_gpu_prints_the_same():
 def test_it_stands_in_for_nvcc_in_a_makefile():
     shutil.copytree(AS_WRITTEN, "my lab")
     Path("my lab/Makefile").write_text(
-        "FLAGS = -O3 -m64 -std=c++14 -lineinfo -gencode arch=compute_75,code=sm_75 -arch=sm_75 --use_fast_math \\\n"
-        "  -Xptxas -v -Xcompiler -Wall,-fPIC -I/usr/local/cuda/include --extended-lambda\n"
-        "app: main.o second.o host.o\n\t$(NVCC) $(FLAGS) $^ -o $@ -L/usr/local/cuda/lib64 -lcudart -lcublas -lm\n"
+        "FLAGS = -O3 -m64 -std=c++14 -lineinfo -gencode arch=compute_75,code=sm_75 -arch=sm_75\n"
+        "FLAGS += --use_fast_math -Xptxas -v -Xcompiler -Wall,-fPIC -I/usr/local/cuda/include --extended-lambda\n"
+        "app: main.o second.o host.o\n\t$(NVCC) $(FLAGS) $^ -o $@ -L/usr/local/cuda/lib64 -lcudart -lm\n"
         "%.o: %.cu\n\t$(NVCC) $(FLAGS) -MMD -dc $< -o $@\n"
         "%.o: %.cpp\n\t$(NVCC) $(FLAGS) -c $<\n"
         "-include *.d\n"
@@ -67,6 +67,16 @@ def test_a_stripped_program_still_knows_its_shared_arrays():
     run("strip", "a.out")
     run("./a.out")
     assert "element 8 of shared a" in run("./a.out", "one more", code=1).stderr
+
+
+def test_a_reference_parameter_must_lead_to_device_memory():
+    Path("a.cu").write_text(
+        "__global__ void k(int& n) { n = 7; }\n"
+        "int main() { int* n; cudaMallocManaged(&n, 4); k<<<1, 1>>>(*n); cudaDeviceSynchronize();\n"
+        '  printf("%d", *n); int own; k<<<1, 1>>>(own); }\n'
+    )
+    done = nogpu("check", "a.cu", code=1)
+    assert done.stdout == "7" and "host memory" in done.stderr
 
 
 def test_a_killed_program_leaves_no_files():
