@@ -253,7 +253,7 @@ cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, cudaMemPoolAttr /*attrib
 cudaError_t cudaMemPoolSetAccess(cudaMemPool_t pool, const cudaMemAccessDesc* devices, size_t count) {
   return serve([&] {
     require(pool != nullptr && devices != nullptr, "it is given a null pointer");
-    for (size_t i = 0; i < count; ++i) requireDevice(devices[i].location.id);
+    for (size_t i = 0; i < count; ++i) emulator::requireDevice(devices[i].location.id);
   });
 }
 

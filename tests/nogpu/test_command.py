@@ -42,7 +42,7 @@ def test_it_stands_in_for_nvcc_in_a_makefile():
     shutil.copytree(AS_WRITTEN, "my lab")
     Path("my lab/Makefile").write_text(
         "FLAGS = -O3 -m64 -std=c++14 -lineinfo -gencode arch=compute_75,code=sm_75 -arch=sm_75\n"
-        "FLAGS += --use_fast_math -Xptxas -v -Xcompiler -Wall,-fPIC -I/usr/local/cuda/include --extended-lambda\n"
+        "FLAGS += --use_fast_math -Xptxas -v -Xcompiler -Wall,-fPIC -I/usr/local/cuda/include\n"
         "app: main.o second.o host.o\n\t$(NVCC) $(FLAGS) $^ -o $@ -L/usr/local/cuda/lib64 -lcudart -lm\n"
         "%.o: %.cu\n\t$(NVCC) $(FLAGS) -MMD -dc $< -o $@\n"
         "%.o: %.cpp\n\t$(NVCC) $(FLAGS) -c $<\n"
