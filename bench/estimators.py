@@ -39,7 +39,7 @@ def main() -> None:
     x, y = datasets.make_classification(20_000, 30, n_informative=15, random_state=0)
     x = x.astype(np.float32)
     show("scikit-learn", neural_network.MLPClassifier(**SETTINGS, n_iter_no_change=1000), x, y)
-    ours = MLPClassifier(learning_rate="constant", verbose=False).set_params(**SETTINGS)
+    ours = MLPClassifier(verbose=False).set_params(**SETTINGS)
     show("mlp_train, CPU", ours.set_params(device="cpu"), x, y)
     try:
         show("mlp_train, GPU", ours.set_params(device="gpu"), x, y)

@@ -44,6 +44,22 @@ GENERAL = [
     "rows=1100 batch=1000 steps=2 widths=10-12-3",
 ]
 
+# What the persistent kernels decline.
+UNFUSED = [
+    f"{SMALL} widths=13-17-3 activation=identity dropout=0.2 nesterov=1 decay=0.1 schedule=invscaling",
+    f"{SMALL} widths=13-17-9-3 convention=scikit-learn alpha=0.5 nesterov=1 models=2 clip=0.1",
+    f"{SMALL} widths=13-17-2 convention=scikit-learn alpha=0.5 optimizer=adamw lr=0.01 beta2=0.9 epsilon=0.01",
+    f"{SMALL} widths=9-24-3 row_weights=1 weighted=1 held=9 reshuffle=1",
+    f"{SMALL} widths=19-24-2 row_weights=1 loss=mse lr=0.01 categories=4 expansion=window",
+    *(f"{SMALL} widths=9-24-3 loss={name} lr=0.01" for name in ("mae", "huber", "poisson")),
+    f"{SMALL} widths=9-24-40 loss=quantile row_weights=1 bias=0",
+    "rows=300 batch=300 steps=3 widths=9-12-2 optimizer=lbfgs convention=scikit-learn alpha=1 models=2",
+]
+SHALLOW += [
+    f"{SMALL} widths=15-20-3 convention=scikit-learn loss=mse lr=0.01 schedule=invscaling",
+    f"{SMALL} widths=9-24-5 convention=scikit-learn loss=bce optimizer=adamw lr=0.01",
+]
+
 
 def random_settings(seed, shallow):
     draw = random.Random(seed)
@@ -69,6 +85,8 @@ GENERAL += [random_settings(seed, False) for seed in range(3, 6)]
 TRIALS = [
     *itertools.product(["unfused", "fused", "graph", "resident"], [CAPSTONE, *SHALLOW]),
     *itertools.product(["unfused", "fused", "graph", "resident"], GENERAL),
+    *itertools.product(["fused", "graph"], UNFUSED),
+    *(("fused", f"{settings} precision=f64 activation=tanh") for settings in UNFUSED[-3:]),
     # Held to few SMs: the resident engine's generic kernel, and the graph engine's wide tiles.
     *(("resident", f"{settings} sms=12") for settings in SHALLOW),
     *(("graph", f"{settings} sms=1") for settings in [CAPSTONE, *SHALLOW, *GENERAL]),
@@ -109,7 +127,8 @@ def test_the_same_bits_as_simd(engine, settings, device):
 
 
 @pytest.mark.parametrize(
-    "settings", [CAPSTONE, f"{CAPSTONE} precision=f64", f"{CAPSTONE} models=3 clip=0.1", *SHALLOW, *GENERAL]
+    "settings",
+    [CAPSTONE, f"{CAPSTONE} precision=f64", f"{CAPSTONE} models=3 clip=0.1", *SHALLOW, *GENERAL, *UNFUSED],
 )
 def test_simd_is_the_same_on_any_instructions_and_threads(settings):
     want = state("simd", f"{settings} threads=1", MLP_TRAIN_ISA="scalar")

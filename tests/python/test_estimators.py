@@ -22,6 +22,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from training_support import predict, train
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+SEED = 20260829  # the command's own
 IRIS = datasets.load_iris(return_X_y=True)
 
 
@@ -63,20 +64,24 @@ def customers(rows=400):
             {
                 "hidden_layer_sizes": (9, 5),
                 "activation": "logistic",
-                "solver": "adam",
-                "alpha": 0.1,
+                "solver": "adamw",
+                "weight_decay": 0.1,
                 "batch_size": 50,
             },
             "--hidden 9-5 --activation sigmoid --optimizer adamw --weight-decay 0.1 --batch 50",
         ),
         (
-            {"learning_rate_init": 0.1, "learning_rate": "constant", "shuffle": False, "random_state": 4},
-            "--lr 0.1 --schedule constant --shuffle never --seed 4",
+            {"learning_rate_init": 0.01, "alpha": 0.1, "tol": 0.01, "shuffle": False, "random_state": 4},
+            "--optimizer adam --lr 0.01 --alpha 0.1 --tol 0.01 --shuffle never --seed 4",
         ),
         (
+            {"solver": "sgd", "early_stopping": True},
+            "--optimizer sgd --convention scikit-learn --early-stopping",
+        ),
+        ({"solver": "lbfgs", "max_iter": 5}, "--optimizer lbfgs --epochs 5"),
+        (
             {
-                "early_stopping": True,
-                "n_iter_no_change": 2,
+                "patience": 2,
                 "class_weight": "balanced",
                 "ignore": ["city", 4],
             },
@@ -88,7 +93,7 @@ def test_a_frame_gives_the_commands_weights(parameters, flags, device):
     x, y = customers()
     x.assign(kind=y).to_csv("data.csv", index=False)
     result = train(f"--categorical zone {flags}")
-    model = MLPClassifier(device=device, **parameters).fit(x, y)
+    model = MLPClassifier(device=device, **{"random_state": SEED} | parameters).fit(x, y)
     model.save("python.safetensors")
     np.testing.assert_equal(load_file("python.safetensors"), load_file("model.safetensors"))
     assert model.loss_curve_ == [epoch["train_loss"] for epoch in result["epochs"]]
@@ -107,21 +112,21 @@ def test_an_array_gives_the_commands_weights(layout):
     x, y = datasets.load_diabetes(return_X_y=True)
     np.savez("data.npz", x=x.astype("f4"), y=y)
     train("--loss mse", data="data.npz")
-    MLPRegressor().fit(layout(x.astype("f4")), y).save("python.safetensors")
+    MLPRegressor(random_state=SEED).fit(layout(x.astype("f4")), y).save("python.safetensors")
     np.testing.assert_equal(load_file("python.safetensors"), load_file("model.safetensors"))
 
 
 @pytest.mark.parametrize("classes", [[-1, 5, 20], [False, True, True], ["", "NA", "na"], ["1", "1.0", "01"]])
 def test_classes_come_back_as_they_went_in(classes):
     x, y = IRIS[0], np.array(classes)[IRIS[1]]
-    model = MLPClassifier().fit(x, y)
+    model = MLPClassifier(random_state=0).fit(x, y)
     model.save("m")
     for each in (model, load("m"), pickle.loads(pickle.dumps(model))):
         assert each.classes_.tolist() == np.unique(y).tolist() and (each.predict(x) == y).mean() > 0.9
 
 
 def test_a_search_in_several_processes():
-    pipeline = make_pipeline(MinMaxScaler(), MLPClassifier(n_jobs=1))
+    pipeline = make_pipeline(MinMaxScaler(), MLPClassifier(n_jobs=1, random_state=0))
     search = GridSearchCV(pipeline, {"mlpclassifier__max_iter": [1, 80]}, n_jobs=2, cv=3).fit(*IRIS)
     assert search.best_params_ == {"mlpclassifier__max_iter": 80} and search.best_score_ > 0.85
 
@@ -178,7 +183,7 @@ print((peak() - before) / x.nbytes)
     [
         ({"learning_rate_init": -1}, "learning_rate_init takes a number, 0 or more, not '-1'"),
         ({"hidden_layer_sizes": (0,)}, "hidden_layer_sizes takes widths"),
-        ({"solver": "lbfgs"}, "solver takes one of"),
+        ({"solver": "newton"}, "solver takes one of"),
         ({"learning_rate_init": 1e9}, "diverged"),
         ({"ignore": ["age"]}, 'no column "age"'),
         ({"class_weight": {"1": 2}}, "the classes of y are such as 0"),

@@ -13,7 +13,7 @@ Y = (X[:, 0] > 0).astype(int)
 
 
 def quick(**parameters):
-    return MLPClassifier(4, max_iter=2, device="cpu", **parameters).fit(X, Y)
+    return MLPClassifier(4, max_iter=2, device="cpu", random_state=0, **parameters).fit(X, Y)
 
 
 def test_a_weight_for_a_class_that_the_rows_lack_changes_nothing():

@@ -128,7 +128,7 @@ inline Recipe planRecipe(const TrainingData& data, const DefaultRecipes& default
   if (data.preprocessing.regresses()) recipe.loss = regressionLoss(settings);
   if (conventionOf(settings) == Convention::kScikitLearn)
     recipe = withScikitLearnsDefaults(recipe, settings, data.train.rows);
-  if (settings.optimizer == Optimizer::kLbfgs) recipe = withLbfgsDefaults(recipe, data.train.rows);
+  if (settings.optimizer == Optimizer::kLbfgs) recipe = withLbfgsDefaults(recipe, data.train);
   recipe = forData(withSettings(recipe, settings), data);
   if (recipe.earlyStopping) {  // by scikit-learn's score, where the loss is one of its own
     const bool explains = recipe.loss == Loss::kMse || recipe.loss == Loss::kPoisson;

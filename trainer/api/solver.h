@@ -35,25 +35,24 @@ inline Recipe withScikitLearnsDefaults(Recipe recipe, const Settings& settings, 
   recipe.nesterov = recipe.optimizer == Optimizer::kSgd;
   recipe.batch = 200;
   if (settings.isBest()) return recipe;
-  // As many steps as before; or for the caller's own rate, scikit-learn's epochs.
-  const int perEpoch = recipe.stepsPerEpoch(rows);
-  recipe.epochs = settings.learningRate ? std::clamp(kMostSteps / perEpoch, 10, 200)
-                                        : int(int64_t(recipe.epochs) * perEpochBefore / perEpoch);
-  recipe.epochs = std::max(recipe.epochs, 1);
+  // Up to its 200 epochs: with our rate, for as many steps as that was chosen for.
+  const int steps = settings.learningRate ? kMostSteps : recipe.epochs * perEpochBefore;
+  recipe.epochs = std::clamp(steps / recipe.stepsPerEpoch(rows), settings.learningRate ? 10 : 1, 200);
   if (settings.learningRate || (settings.optimizer && settings.sequel != Sequel::kNone))
     recipe.schedule = Schedule::kConstant;
   return recipe;
 }
 
-// Its line search needs a loss that is exact to many digits.
-inline Recipe withLbfgsDefaults(Recipe recipe, int rows) {
+// Its line search gains by a loss that is exact to many digits, so it works in float64 unless the rows have
+// only float32's.
+inline Recipe withLbfgsDefaults(Recipe recipe, const Dataset& train) {
   recipe.epochs = 200;
-  recipe.batch = rows;
+  recipe.batch = train.rows;
   recipe.alpha = 1e-4;
   recipe.learningRate = recipe.momentum = recipe.dropout = recipe.weightDecay = 0;
   recipe.schedule = Schedule::kConstant;
   recipe.shuffle = Shuffle::kNever;
-  recipe.precision = Precision::kF64;
+  if (!std::holds_alternative<std::vector<float>>(train.cells)) recipe.precision = Precision::kF64;
   return recipe;
 }
 

@@ -1,6 +1,6 @@
 // L-BFGS, as an engine whose step is one iteration over all the rows.
 //
-// Another engine gives the loss and its gradient, a few hundred rows at a time. The rest is done here, in
+// Another engine gives the loss and its gradient, a piece of the rows at a time. The rest is done here, in
 // float64 and in a fixed order, so every device gives the same bits. The constants are those of SciPy's
 // L-BFGS-B, which scikit-learn calls.
 
@@ -259,7 +259,10 @@ double squaredWeights(const Network& network, const std::vector<double>& weights
 
 Job gradientJob(const Job& job, int model) {
   Job pieces{job.data, job.network, {job.recipes[model]}};
-  pieces.recipes[0].batch = 256;  // few enough for a CPU's caches
+  // Few rows suit a CPU's caches. But each piece goes through all the weights, which a wide input makes the
+  // larger cost, above all if it is sparse.
+  const int inputs = job.network.inputs();
+  pieces.recipes[0].batch = inputs <= 2048 ? 256 : std::clamp((1 << 28) / inputs, 256, 4096);
   pieces.recipes[0].shuffle = Shuffle::kNever;
   return pieces;
 }

@@ -99,8 +99,19 @@ inline std::vector<double> inFormFor(const Recipe& recipe, const Network& networ
   return weights;
 }
 
+// scikit-learn draws the biases as it does the weights, and both from a narrower range for the sigmoid.
 inline std::vector<double> initialWeights(const Network& network, const Recipe& recipe) {
-  return inFormFor(recipe, network, initialWeights(network, recipe.seed));
+  if (recipe.convention == Convention::kPyTorch) return initialWeights(network, recipe.seed);
+  std::vector<double> weights(network.parameterCount());
+  for (int index = 0; index < network.layerCount(); ++index) {
+    const Layer layer = network.layer(index);
+    const size_t pinned = index + 1 == network.layerCount() && recipe.pinsFirstLogit() ? 1 : 0;
+    const double factor = network.activation == Activation::kSigmoid ? 2 : 6;
+    const double bound = std::sqrt(factor / double(layer.inputs + layer.outputs - pinned));
+    for (size_t i = pinned; i < layer.end - layer.weightsAt; i += 1 + pinned)
+      weights[layer.weightsAt + i] = float(uniform(recipe.seed + 7 + index, i) * bound);
+  }
+  return weights;
 }
 
 inline Network capstoneNetwork() { return {{784, 256, 10}}; }

@@ -11,44 +11,47 @@
 
 namespace mlp::simd {
 
-// 1/1! + r/2! + ...
-template <class V>
+// 1/n! + r/(n+1)! + ...
+template <class T, int kN = 1, int64_t kFactorial = 1, class V>
 MLP_INLINE V expSeries(const V& r) {
-  static_assert(exact::Format<float>::kExpTerms == 7);
-  V series(float(1.0 / 5040));
-  for (const double factorial : {720, 120, 24, 6, 2, 1}) series = fma(series, r, V(float(1 / factorial)));
-  return series;
+  const V coefficient(T(1.0 / double(kFactorial)));
+  if constexpr (kN == exact::Format<T>::kExpTerms) {
+    return coefficient;
+  } else {
+    return fma(expSeries<T, kN + 1, kFactorial*(kN + 1)>(r), r, coefficient);
+  }
 }
 
 // For |x| < 80.
-template <class V>
+template <class T, class V>
 MLP_INLINE V moderateExp(const V& x) {
-  using Format = exact::Format<float>;
-  const V rounder(0x3p22F);
-  const V rounded = fma(x, V(1.4426950408889634F), rounder);
+  using Format = exact::Format<T>;
+  const V rounder(T(int64_t(3) << (Format::kFraction - 1)));
+  const V rounded = fma(x, V(T(1.4426950408889634)), rounder);
   const V n = rounded - rounder;
   const V r = fma(n, V(-Format::kLn2Low), fma(n, V(-Format::kLn2High), x));
-  return timesPowerOfTwo(fma(expSeries(r), r, V(1.0F)), rounded);
+  return timesPowerOfTwo(fma(expSeries<T>(r), r, V(T(1))), rounded);
 }
 
-template <class V>
+template <class T, class V>
 MLP_INLINE Activated<V> sigmoidOf(const V& z) {
-  const V y = V(1.0F) / (V(1.0F) + moderateExp(-z));
+  const V y = V(T(1)) / (V(T(1)) + moderateExp<T>(-z));
   return {y, fma(-y, y, y)};
 }
 
-template <class V>
+template <class T, class V>
 MLP_INLINE Activated<V> tanhOf(const V& z) {
   const V twice = -(abs(z) + abs(z));
-  const V less = ifNegative(V(-0.34F) - twice, mul(twice, expSeries(twice)), moderateExp(twice) - V(1.0F));
-  const V y = ifNegative(z + V(0.0F), less, -less) / (less + V(2.0F));  // the sum turns -0 into 0
-  return {y, fma(-y, y, V(1.0F))};
+  const V less =
+      ifNegative(V(T(-0.34)) - twice, mul(twice, expSeries<T>(twice)), moderateExp<T>(twice) - V(T(1)));
+  const V y = ifNegative(z + V(T(0)), less, -less) / (less + V(T(2)));  // the sum turns -0 into 0
+  return {y, fma(-y, y, V(T(1)))};
 }
 
 template <bool kInTail, class V>
 MLP_INLINE Activated<V> geluOf(const V& z) {
   const V square = mul(z, z);
-  const V density = flushTiny(mul(V(0.3989422804014327F), moderateExp(mul(V(-0.5F), square))));
+  const V density = flushTiny(mul(V(0.3989422804014327F), moderateExp<float>(mul(V(-0.5F), square))));
   V probability;
   if constexpr (kInTail) {
     V fraction = abs(z);
@@ -78,9 +81,22 @@ __attribute__((noinline)) void activateOneByOne(Activation activation, const T* 
 }
 
 // For any activation but ReLU. The arrays are rows of a PaddedMatrix, whose padding is written too.
-inline void activateRow(Activation activation, const double* sums, int width, double* values,
-                        double* slopes) {
-  activateOneByOne(activation, sums, width, values, slopes);
+__attribute__((noinline)) inline void activateRow(Activation activation, const double* sums, int width,
+                                                  double* values, double* slopes) {
+  if (activation != Activation::kTanh && activation != Activation::kSigmoid)
+    return activateOneByOne(activation, sums, width, values, slopes);
+  withLanes<double>([&](auto lanes) MLP_INLINE_LAMBDA {
+    using V = typename decltype(lanes)::Type;
+    for (int i = 0; i < width; i += V::kWidth) {
+      const V z(sums + i);
+      const Activated<V> unit = activation == Activation::kTanh ? tanhOf<double>(z) : sigmoidOf<double>(z);
+      unit.value.store(values + i);
+      unit.slope.store(slopes + i);
+    }
+    for (int i = 0; i < width; ++i) {
+      if (!(exact::abs(sums[i]) < 32)) activateOneByOne(activation, sums + i, 1, values + i, slopes + i);
+    }
+  });
 }
 
 __attribute__((noinline)) inline void activateRow(Activation activation, const float* sums, int width,
@@ -97,8 +113,8 @@ __attribute__((noinline)) inline void activateRow(Activation activation, const f
       for (int i = first; i < end; i += V::kWidth) {
         const V z(sums + i);
         const Activated<V> unit = isGelu                            ? geluOf<false>(z)
-                                  : activation == Activation::kTanh ? tanhOf(z)
-                                                                    : sigmoidOf(z);
+                                  : activation == Activation::kTanh ? tanhOf<float>(z)
+                                                                    : sigmoidOf<float>(z);
         unit.value.store(values + i);
         unit.slope.store(slopes + i);
       }
