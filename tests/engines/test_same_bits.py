@@ -48,7 +48,7 @@ GENERAL = [
 UNFUSED = [
     f"{SMALL} widths=13-17-3 activation=identity dropout=0.2 nesterov=1 decay=0.1 schedule=invscaling",
     f"{SMALL} widths=13-17-9-3 convention=scikit-learn alpha=0.5 nesterov=1 models=2 clip=0.1",
-    f"{SMALL} widths=13-17-2 convention=scikit-learn alpha=0.5 optimizer=adamw lr=0.01 beta2=0.9 epsilon=0.01",
+    f"{SMALL} widths=13-17-2 convention=scikit-learn alpha=1 optimizer=adamw lr=0.01 beta2=0.9 epsilon=0.1",
     f"{SMALL} widths=9-24-3 row_weights=1 weighted=1 held=9 reshuffle=1",
     f"{SMALL} widths=19-24-2 row_weights=1 loss=mse lr=0.01 categories=4 expansion=window",
     *(f"{SMALL} widths=9-24-3 loss={name} lr=0.01" for name in ("mae", "huber", "poisson")),

@@ -2,8 +2,9 @@
 
 import os
 
+import numpy as np
 from support import ROOT, program, run
-from training_support import examples, write_iris
+from training_support import examples, write_iris, write_table
 
 
 def shell(script):
@@ -25,3 +26,11 @@ def test_the_training_page_and_the_pytorch_example(capsys):
     script = examples(ROOT / "docs/formats.md", "python")[0]
     exec(script, {})
     assert capsys.readouterr().out == "setosa\n"
+
+
+def test_the_pages_on_solvers_and_losses():
+    write_iris("iris.csv")
+    numbers = np.random.default_rng(0).uniform(size=(30, 5))
+    write_table("claims.csv", numbers[:, :2], numbers[:, 2:], names=("rate", "exposure", "cost"))
+    for page in ("solvers", "losses"):
+        assert shell(examples(ROOT / f"docs/{page}.md", "sh")[0]).stdout.count("train loss") == 2
