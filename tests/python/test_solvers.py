@@ -169,10 +169,12 @@ def test_early_stopping_goes_by_the_score_and_keeps_its_best(kind, task):
 
 def test_early_stopping_holds_out_each_class_in_proportion():
     y = (np.arange(300) < 10).astype(int)
-    for shift in range(5):  # with features that say nothing, the score is the share of the common class
-        model = MLPClassifier(2, learning_rate_init=0.1, early_stopping=True, random_state=0)
-        assert model.fit(X * 1e-9, np.roll(y, 37 * shift)).set_params().best_validation_score_ >= 29 / 30
-        assert model.report_["validation_auc"] is not None
+    for shift in range(5):  # the AUC of one yes among 29 noes is a whole number of 29ths
+        model = MLPClassifier(2, solver="adam", max_iter=1, early_stopping=True, random_state=0)
+        model.fit(X, np.roll(y, 37 * shift))
+        assert model.report_["validation_auc"] * 29 == pytest.approx(
+            round(model.report_["validation_auc"] * 29)
+        )
 
 
 def test_what_is_not_named_stops_nothing_and_holds_nothing_out():

@@ -18,23 +18,9 @@ namespace mlp {
 // is a stratified sample. It depends on the data alone, so runs that differ in their seed are judged on the
 // same rows.
 inline std::vector<int> stratifiedOrder(const TrainingData& data, const RowGroups& groups, uint64_t purpose) {
-  const std::vector<int>& leaders = groups.leaders;
-  const std::vector<int>& labels = data.train.labels;
   std::vector<int> order =
       shuffledIndices(groups.count(), streamFor(kCapstoneSeed, Purpose::kValidation, purpose));
-  if (labels.empty()) return order;
-  std::vector<double> counts(data.preprocessing.outputs());
-  for (const int row : leaders) ++counts[labels[row]];
-  std::vector<double> seen(counts.size());
-  std::vector<std::pair<double, int>> places;
-  for (const int group : order) {
-    const int label = labels[leaders[group]];
-    // Each class starts at an offset of its own, or all those with one row would meet in the middle.
-    places.emplace_back((seen[label]++ + randomFraction(purpose, label)) / counts[label], group);
-  }
-  std::sort(places.begin(), places.end());
-  for (size_t i = 0; i < order.size(); ++i) order[i] = places[i].second;
-  return order;
+  return groups.stratified(std::move(order), data.train.labels, purpose);
 }
 
 struct BlockPlan {

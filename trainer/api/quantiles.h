@@ -42,9 +42,11 @@ inline std::vector<double> quantileShifts(TrainingSetup& setup, const Network& n
   constexpr int kEnoughRows = 8000;  // to know a share of 80% within half a point
   const TrainingData& data = setup.data();
   const int enough = int(std::min<double>(kEnoughRows * data.groups.repeats(), data.train.rows));
-  const int parts = data.groups.count() < 2000 ? 10 : 5;
+  const bool oneSplit = data.ownValidation || data.rule.isTimed();  // which all the networks would share
+  const int parts = data.groups.count() < 2000 && !oneSplit ? 10 : 5;
   const int rows = std::min(data.train.rows / parts, enough);
-  HeldOutBlocks held(setup.device(), data, std::min(ceilDiv(enough, rows), parts), rows, adjustments.gains);
+  HeldOutBlocks held(setup.device(), data, oneSplit ? 1 : std::min(ceilDiv(enough, rows), parts), rows,
+                     adjustments.gains);
   recipe.patience = 0;
   recipe.seed = kCapstoneSeed;  // as in a trial, so that a sweep's seeds share this
   const Job job = held.job(network, {recipe});

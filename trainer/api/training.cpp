@@ -51,6 +51,9 @@ TrainingData loadFor(const TrainRequest& request) {
   wanted.targetScale = targetScaleOf(regressionLoss(request.settings));
   if (!wanted.quantiles.empty() && request.settings.loss != Loss::kQuantile)
     throw badUsage(setting("quantiles") + " is for " + setting("loss", "quantile"));
+  wanted.stratified =
+      request.resume ? request.resume->file.model.recipe.earlyStopping : request.settings.earlyStopping;
+  wanted.widensRanges = request.settings.sequel != Sequel::kNone;
   wanted.rich = request.settings.isBest();
   wanted.validation = heldOutShare(request);
   wanted.forFolds = request.folds > 0;

@@ -44,6 +44,9 @@ struct DataRequest {
   std::vector<double> rowWeights{};  // or those of `rows`
   std::vector<double> quantiles{};   // to predict of each target
   TargetScale targetScale = TargetScale::kStandard;
+  bool stratified =
+      false;  // the validation rows are as scikit-learn takes them: some of each class, rounded up
+  bool widensRanges = false;  // of a preprocessing that is fitted already, to take in these rows
 
   // See split_rule.h. Each is some columns as typed, or a caller's own table with a row for each of `rows`.
   std::string group{};

@@ -63,6 +63,24 @@ struct RowGroups {
     return ordered;
   }
 
+  // The groups of `order` with each class spread evenly among them, by the label of a group's first row. With
+  // no labels, as they are.
+  std::vector<int> stratified(std::vector<int> order, const std::vector<int>& labels, uint64_t seed) const {
+    if (labels.empty()) return order;
+    std::vector<double> counts(*std::max_element(labels.begin(), labels.end()) + 1);
+    for (const int row : leaders) ++counts[labels[row]];
+    std::vector<double> seen(counts.size());
+    std::vector<std::pair<double, int>> places;
+    for (const int group : order) {
+      const int label = labels[leaders[group]];
+      // Each class starts at an offset of its own, or all those with one row would meet in the middle.
+      places.emplace_back((seen[label]++ + randomFraction(seed, label)) / counts[label], group);
+    }
+    std::sort(places.begin(), places.end());
+    for (size_t i = 0; i < order.size(); ++i) order[i] = places[i].second;
+    return order;
+  }
+
   // The mean size of a group.
   double repeats() const { return double(rows()) / count(); }
 

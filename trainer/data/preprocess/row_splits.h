@@ -13,7 +13,7 @@
 #include "../formats/memory.h"
 #include "../load.h"
 #include "categories.h"
-#include "guess.h"
+#include "targets.h"
 
 namespace mlp::loading {
 
@@ -129,8 +129,10 @@ struct Splits {
   }
 };
 
-// The places of the validation rows among the training rows.
-inline std::vector<int> validationRows(const Table& table, const Splits& splits, const DataRequest& request) {
+// The places of the validation rows among the training rows. `labels` has one for each row of the table, or
+// none.
+inline std::vector<int> validationRows(const Table& table, const Splits& splits,
+                                       const std::vector<int>& labels, const DataRequest& request) {
   const std::string asker = setting("validation", format("%g", request.validation));
   const RowGroups groups = splits.rule.isGrouped() ? splits.rule.groups() : splits.groups;
   const int count = groups.count();
@@ -140,11 +142,17 @@ inline std::vector<int> validationRows(const Table& table, const Splits& splits,
         splits.rule.isTimed() ? splits.rule.chronological() : RowSequence::of(groups, order);
     return sequence.tail(std::llround(request.validation * groups.rows()));
   }
-  const int held = std::max(int(std::llround(request.validation * count)), 1);
+  const double wanted = request.validation * count;
+  const int held = std::max(int(request.stratified ? std::ceil(wanted) : std::round(wanted)), 1);
   if (held >= count) {
     throw badFile(table.source, asker + " leaves none of its " +
                                     counted(count, count < groups.rows() ? "different row" : "row") +
                                     " to train on");
+  }
+  if (request.stratified && !labels.empty()) {
+    std::vector<int> ofRow;
+    for (const size_t row : splits.train) ofRow.push_back(labels[row]);
+    return RowSequence::of(groups, groups.stratified(order, ofRow, request.splitSeed)).between(0, held);
   }
   std::vector<int> rows;
   for (int row = 0; row < groups.rows(); ++row) {
@@ -153,8 +161,9 @@ inline std::vector<int> validationRows(const Table& table, const Splits& splits,
   return rows;
 }
 
-inline Splits splitRows(const Table& table, const Rows& usable, RowGroups copies, const DataRequest& request,
-                        Notes& notes) {
+inline Splits splitRows(const Table& table, const EncodedTargets& targets, RowGroups copies,
+                        const DataRequest& request, Notes& notes) {
+  const Rows& usable = targets.usable;
   Splits splits{usable, std::move(copies), splitRuleOf(table, usable, request)};
   checkDivisible(splits.rule, 2, "holding rows out");
   if (splits.rule.isGrouped())
@@ -163,7 +172,7 @@ inline Splits splitRows(const Table& table, const Rows& usable, RowGroups copies
   if (splits.rule.isTimed())
     notes.emplace_back("in every split, the held-out rows are later than the training rows");
   if (request.validation <= 0) return splits;
-  splits.holdOut(splits.validation, validationRows(table, splits, request));
+  splits.holdOut(splits.validation, validationRows(table, splits, targets.labels, request));
   if (const size_t dropped = usable.size() - splits.train.size() - splits.validation.size(); dropped > 0)
     notes.push_back("left out " + counted(dropped, "row") +
                     " of older groups, as late as the validation rows");

@@ -184,6 +184,7 @@ inline TrainingData fitAndEncode(LabelledTable& from, const Splits& splits, cons
     if (request.rich) enrich(from.table, from.positions, from.targets, distinct, fitted, notes);
   }
   Encoder encoder(from.table, from.positions, fitted, request);
+  if (from.isFitted && request.widensRanges) widenRanges(from.table, splits.train, from.positions, fitted);
   const auto encode = [&](const Rows& rows, bool last) {
     return rows.empty() ? Dataset()
                         : encodeRows(encoder, from.targets, fitted.targetNames.size(), rows, last);
@@ -246,8 +247,8 @@ inline TrainingData loadSplits(Source source, const DataRequest& request, const 
   for (const int rule : compared) {
     if (match.positions[rule] != kAbsent) places.push_back(match.positions[rule]);
   }
-  const Splits splits = splitRows(source.table, targets.usable,
-                                  CopyFinder(source.table, places, targets).find(), request, notes);
+  const Splits splits =
+      splitRows(source.table, targets, CopyFinder(source.table, places, targets).find(), request, notes);
 
   LabelledTable whole{std::move(source.table), match.positions, std::move(targets), std::move(rules),
                       given != nullptr};

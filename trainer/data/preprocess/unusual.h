@@ -160,4 +160,16 @@ class UnusualValues {
   std::vector<Summary> summaries_;
 };
 
+// Once a model has trained on these rows too, their values are no longer unusual.
+inline void widenRanges(const Table& table, const Rows& rows, const std::vector<size_t>& positions,
+                        Preprocessing& fitted) {
+  const std::vector<Summary> summaries = summarize(table, rows);
+  for (size_t i = 0; i < fitted.lows.size(); ++i) {
+    const ColumnRule& rule = fitted.columns[i];
+    if (!rule.isNumeric() || summaries[positions[i]].present == 0) continue;
+    fitted.lows[i] = std::min(fitted.lows[i], rule.bounded(summaries[positions[i]].low));
+    fitted.highs[i] = std::max(fitted.highs[i], rule.bounded(summaries[positions[i]].high));
+  }
+}
+
 }  // namespace mlp
