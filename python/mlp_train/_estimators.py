@@ -31,6 +31,9 @@ class MLPClassifier(ClassifierMixin, Trainable):
     A parameter that is None is chosen from the data. docs/python.md lists them all.
     """
 
+    classes_: np.ndarray
+    _labels: bool  # y is a matrix of them
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
@@ -67,7 +70,7 @@ class MLPClassifier(ClassifierMixin, Trainable):
         labels = y.ndim == 2 and type_of_target(y) == "multilabel-indicator"
         if hasattr(self, "_model") and labels != self._labels:
             raise ValueError("y must have one class to a row, or a matrix of labels, as it had before")
-        self._labels: bool = labels
+        self._labels = labels
         if labels:
             if flags.get("loss", "log_loss") == "log_loss":
                 flags["loss"] = "bce"

@@ -207,5 +207,5 @@ def _check_validation_rows(rows: int, fraction: float | None) -> None:
     fraction = 0.1 if fraction is None else fraction
     if 0 <= rows * fraction <= 1:
         raise ValueError(
-            f"The validation set is too small: validation_fraction={fraction} of {rows} rows is fewer than two"
+            f"The validation set is too small: validation_fraction={fraction} of {rows} rows is under two"
         )

@@ -40,7 +40,7 @@ class _Folding:
                 np.broadcast_to(fitted["inputs"][key], widths[0]) for key in ("offsets", "divisors")
             )
             counts = np.array([_export._feature_count(column) for column in columns])
-            of_feature = np.append(np.argsort(_export._feature_order(fitted, widths[0])), -1)
+            of_feature: np.ndarray = np.append(np.argsort(_export._feature_order(fitted, widths[0])), -1)
             self.inputs = of_feature[np.where(counts > 0, counts.cumsum() - counts, -1)]
 
     def shown(self, stored: list[Layer]) -> list[Layer]:
@@ -94,7 +94,9 @@ class Layers:
         if len(self.coefs) != len(self.intercepts) or not self.coefs:
             raise ValueError("coefs_ and intercepts_ need an array for each layer")
         pairs = zip(self.coefs, self.intercepts, strict=True)
-        layers = [(np.asarray(weight, float), np.ravel(bias).astype(float)) for weight, bias in pairs]
+        layers: list[Layer] = [
+            (np.asarray(weight, float), np.ravel(bias).astype(float)) for weight, bias in pairs
+        ]
         if not all(np.isfinite(part).all() for layer in layers for part in layer):
             raise ValueError("coefs_ and intercepts_ must be finite")
         return layers
