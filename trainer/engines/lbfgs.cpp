@@ -113,7 +113,7 @@ class Minimizer {
     remember(*next);
     constexpr double kLeastGain = 2.220446049250313e-9;
     const double scale = std::max({std::fabs(now_.objective), std::fabs(next->objective), 1.0});
-    const bool level = (now_.objective - next->objective) / scale <= kLeastGain;
+    const bool level = recipe_.tolerance != 0 && (now_.objective - next->objective) / scale <= kLeastGain;
     now_ = std::move(*next);
     if (level || largestMagnitude(now_.gradient) <= recipe_.tolerance) ending_ = Ending::kConverged;
     if (evaluations_ > recipe_.evaluations) ending_ = Ending::kEvaluations;

@@ -99,15 +99,15 @@ inline std::vector<double> inFormFor(const Recipe& recipe, const Network& networ
   return weights;
 }
 
-// scikit-learn draws the biases as it does the weights, and both from a narrower range for the sigmoid.
+// scikit-learn draws the biases as it does the weights. Its narrower range for the sigmoid is not followed:
+// such a network starts out nearly linear, and L-BFGS often takes that plateau for the minimum.
 inline std::vector<double> initialWeights(const Network& network, const Recipe& recipe) {
   if (recipe.convention == Convention::kPyTorch) return initialWeights(network, recipe.seed);
   std::vector<double> weights(network.parameterCount());
   for (int index = 0; index < network.layerCount(); ++index) {
     const Layer layer = network.layer(index);
     const size_t pinned = index + 1 == network.layerCount() && recipe.pinsFirstLogit() ? 1 : 0;
-    const double factor = network.activation == Activation::kSigmoid ? 2 : 6;
-    const double bound = std::sqrt(factor / double(layer.inputs + layer.outputs - pinned));
+    const double bound = std::sqrt(6 / double(layer.inputs + layer.outputs - pinned));
     for (size_t i = pinned; i < layer.end - layer.weightsAt; i += 1 + pinned)
       weights[layer.weightsAt + i] = float(uniform(recipe.seed + 7 + index, i) * bound);
   }
