@@ -90,6 +90,16 @@ int requireCode(const GpuInfo& gpu) {
     throw deviceError(format("this build is for %s, but the %s is sm_%d; rebuild with: make ARCH=sm_%d",
                              builtFor.c_str(), gpu.name.c_str(), gpu.capability, gpu.capability));
   }
+  // A driver runs the machine code of any toolkit of its major version, but compiles no newer toolkit's PTX.
+  if (loaded == cudaErrorUnsupportedPtxVersion) {
+    int driver = 0;
+    cudaDriverGetVersion(&driver);
+    throw deviceError(format(
+        "this build has only PTX for the %s, from CUDA %d.%d, which a driver for CUDA %d.%d cannot compile; "
+        "update the driver, or rebuild with: make ARCH=sm_%d",
+        gpu.name.c_str(), CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10, driver / 1000,
+        driver % 1000 / 10, gpu.capability));
+  }
   checkCuda(loaded, "loading the kernels");
   return code.ptxVersion;
 }

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import support
 
-# The runtime's answers on a T4, to a program that has no code for it.
+# The runtime's answers on a T4, to a program that has no code for it, or with OLD_DRIVER only newer PTX.
 ON_A_T4 = """
 #include <cuda_runtime.h>
 #include <cstring>
@@ -26,7 +26,9 @@ cudaError_t describe(cudaDeviceProp* card) {
 #define cudaGetDeviceProperties(card, ordinal) describe(card)
 #define cudaGetDeviceCount(count) (*(count) = 1, cudaSuccess)
 #define cudaSetDevice(ordinal) cudaSuccess
-#define cudaFuncGetAttributes(code, kernel) (*(code) = {}, (void)kernel, cudaErrorNoKernelImageForDevice)
+#define cudaDriverGetVersion(version) (*(version) = 12000)
+#define cudaFuncGetAttributes(code, kernel) (*(code) = {}, (void)kernel, \\
+  std::getenv("OLD_DRIVER") ? cudaErrorUnsupportedPtxVersion : cudaErrorNoKernelImageForDevice)
 #include "base/console.h"
 #include "base/device/gpu.cu"
 std::unique_ptr<mlp::Backend> mlp::openEmulator() { return {}; }
@@ -71,6 +73,8 @@ def test_a_build_for_another_gpu():
     wanted = "this build is for sm_90, but the Tesla T4 is sm_75; rebuild with: make ARCH=sm_75"
     assert f"using the CPU because {wanted}" in support.run("./t4", env={"MAJOR": "7"}).stdout
     assert "is sm_65, and mlp_train needs sm_75 or later" in support.run("./t4", env={"MAJOR": "6"}).stdout
+    advice = "a driver for CUDA 12.0 cannot compile; update the driver, or rebuild with: make ARCH=sm_75"
+    assert advice in support.run("./t4", env={"MAJOR": "7", "OLD_DRIVER": "1"}).stdout
 
 
 def test_a_toolkit_without_nvtx_builds_without_ranges():
