@@ -220,6 +220,22 @@ def test_pip_installs_it(origin):
         (source,) = Path().glob("*.tar.gz")
     environment = os.environ | ({"NVCC": ""} if origin == "sdist" else {})
     support.run("venv/bin/pip", "install", source, env=environment, timeout=HOURS)
+    check_installed()
+
+
+def test_the_wheel_is_for_other_machines():
+    need("micromamba", "micromamba")
+    support.run("make", "-C", support.ROOT, "wheel", timeout=HOURS)
+    (wheel,) = (support.ROOT / "build/wheel").iterdir()
+    assert "manylinux_2_28" in wheel.name
+    support.run(sys.executable, "-m", "venv", "venv")
+    support.run("venv/bin/pip", "install", wheel, timeout=HOURS)
+    check_installed()
+    check_models(Path("venv/bin/mlp_train").resolve())
+    assert "PATH" not in support.run("readelf", "-d", *Path("venv").rglob("libmlp_train.so")).stdout
+
+
+def check_installed():
     check_cases(Path("venv/bin/mlp_train").resolve())
     script = (
         "from mlp_train import MLPClassifier; print(MLPClassifier().fit([[0], [1]], [4, 7]).predict([[1]]))"
