@@ -70,7 +70,7 @@ def test_quantiles_have_a_column_each_and_weighted_scores():
 @pytest.mark.parametrize(
     "flags",
     [
-        "--optimizer adam --alpha 1 --lr 0.1 --beta2 0.9 --batch 32 --weight w",
+        "--optimizer adam --alpha 1 --lr 0.1 --beta-2 0.9 --batch 32 --weight w",
         "--optimizer sgd --convention scikit-learn --lr 0.01 --schedule adaptive --tol 0.5 --no-change 1",
         "--loss poisson --optimizer adam --schedule invscaling --power 0.1 --early-stopping --ignore w",
     ],
@@ -106,7 +106,7 @@ def test_a_sweep_of_solvers_gives_each_the_model_of_train():
     [
         ("--optimizer lbfgs --lr 0.1", "--lr does not go with --optimizer lbfgs"),
         ("--optimizer lbfgs --checkpoint c", "has no --checkpoint"),
-        ("--optimizer sgd --beta2 0.9", "--beta2 is for adam and adamw, and the optimiser here is sgd"),
+        ("--optimizer sgd --beta-2 0.9", "--beta-2 is for adam and adamw, and the optimiser here is sgd"),
         ("--optimizer adam --nesterov yes", "--nesterov is for sgd"),
         ("--no-change 3", "--no-change needs --tol"),
         ("--quantiles 0.9,0.1", "rising numbers between 0 and 1"),

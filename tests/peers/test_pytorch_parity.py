@@ -13,7 +13,14 @@ from support import mlp_train
 from torch import nn
 from training_support import blobs, metadata, predict, refusal, train, write_table
 
-ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh, "sigmoid": nn.Sigmoid, "gelu": nn.GELU}
+ACTIVATIONS = {
+    "relu": nn.ReLU,
+    "tanh": nn.Tanh,
+    "sigmoid": nn.Sigmoid,
+    "gelu": nn.GELU,
+    "identity": nn.Identity,
+}
+REGRESSIONS = {"mse": nn.functional.mse_loss, "mae": nn.functional.l1_loss, "huber": nn.functional.huber_loss}
 MASK = 2**64 - 1
 UNEVEN = np.minimum(np.arange(150) % 9, 2)
 
@@ -44,8 +51,8 @@ def fixed_order(rows, seed):
 
 
 def torch_loss(settings, outputs, targets):
-    if settings["loss"] == "mse":
-        return nn.functional.mse_loss(outputs, targets)
+    if settings["loss"] in REGRESSIONS:
+        return REGRESSIONS[settings["loss"]](outputs, targets)
     if settings["loss"] == "bce":
         return nn.functional.binary_cross_entropy_with_logits(outputs, targets)
     if "class-weight" in settings:
@@ -60,9 +67,14 @@ def torch_train(model, features, targets, settings):
     """Returns each epoch's mean loss."""
     rates = {"lr": settings["lr"], "weight_decay": settings["weight-decay"]}
     if settings["optimizer"] == "sgd":
-        optimizer = torch.optim.SGD(model.parameters(), momentum=settings["momentum"], **rates)
+        optimizer = torch.optim.SGD(
+            model.parameters(), momentum=settings["momentum"], nesterov="nesterov" in settings, **rates
+        )
     else:
-        optimizer = torch.optim.AdamW(model.parameters(), betas=(settings["momentum"], 0.999), **rates)
+        betas = settings["momentum"], settings.get("beta-2", 0.999)
+        optimizer = torch.optim.AdamW(
+            model.parameters(), betas=betas, eps=settings.get("epsilon", 1e-8), **rates
+        )
     rows = len(features)
     order = fixed_order(rows, settings["seed"]) if settings["shuffle"] == "once" else range(rows)
     batches = torch.tensor(order).split(rows if settings["batch"] == "full" else settings["batch"])
@@ -116,6 +128,8 @@ CHANGES = [
     {"label-smoothing": 0.1},
     {"loss": "brier"},
     {"loss": "mse"},
+    {"loss": "mae", "nesterov": "yes", "schedule": "cosine", "weight-decay": 0.01},
+    ADAMW | {"loss": "huber", "activation": "identity", "beta-2": 0.9, "epsilon": 0.01},
     {"loss": "bce"},
     {"class-weight": "balanced"},
     {"activation": "tanh"},
@@ -133,8 +147,8 @@ def test_training_follows_pytorch(change, device):
     flags = ""
     if "class-weight" in settings:
         write_table("data.csv", features, targets := UNEVEN)
-    if settings["loss"] in ("mse", "bce"):
-        targets = np.sin(features[:, :3]) if settings["loss"] == "mse" else (features[:, :3] > 0) * 1.0
+    if settings["loss"] in (*REGRESSIONS, "bce"):
+        targets = np.sin(features[:, :3]) if settings["loss"] in REGRESSIONS else (features[:, :3] > 0) * 1.0
         write_table("data.csv", features, targets, "abc")
         flags = "--target a,b,c"
     model = sequential([5, 9, 7, 3], settings["activation"])

@@ -110,7 +110,7 @@ def test_epochs_one_by_one_are_a_fit_even_through_a_pickle():
 
 def test_a_stream_may_move_beyond_its_first_rows():
     x = np.sort(RANDOM.uniform(0, 30, (1200, 2)), axis=0)
-    model = MLPClassifier(8, random_state=0, device="cpu")
+    model = MLPClassifier(8, learning_rate_init=0.05, random_state=0, device="cpu")
     for part in np.split(x, 24):
         model.partial_fit(part, part[:, 0] > 15, classes=[False, True])
     with warnings.catch_warnings(action="error"):

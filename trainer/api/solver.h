@@ -88,12 +88,12 @@ inline void checkSolver(const Recipe& recipe, const Settings& said) {
   if (recipe.optimizer != Optimizer::kSgd)
     refuseAny({{said.nesterov == true, "nesterov"}}, " is for sgd" + here);
   if (recipe.optimizer != Optimizer::kAdamW) {
-    refuseAny({{said.beta1.has_value(), "beta1"},
-               {said.beta2.has_value(), "beta2"},
+    refuseAny({{said.beta1.has_value(), "beta-1"},
+               {said.beta2.has_value(), "beta-2"},
                {said.epsilon.has_value(), "epsilon"}},
               " is for adam and adamw" + here);
   }
-  refuseAny({{said.beta1 && said.momentum, "beta1"}},
+  refuseAny({{said.beta1 && said.momentum, "beta-1"}},
             " and " + setting("momentum") + " are the same for Adam; give one");
   refuseAny({{said.power && recipe.schedule != Schedule::kInvScaling, "power"}},
             " is for " + setting("schedule", "invscaling"));

@@ -62,7 +62,7 @@ inline Network networkFromJson(const Json& json) {
 }
 
 constexpr std::pair<const char*, double Recipe::*> kOptionalNumbers[] = {{"alpha", &Recipe::alpha},
-                                                                         {"beta2", &Recipe::beta2},
+                                                                         {"beta_2", &Recipe::beta2},
                                                                          {"epsilon", &Recipe::epsilon},
                                                                          {"power", &Recipe::power},
                                                                          {"tol", &Recipe::tolerance}};

@@ -52,7 +52,7 @@ inline std::string recipeFlags(const Recipe& recipe) {
   const Json json = recipeJson(recipe);
   for (const auto& [key, value] : json.members()) {
     if (value.isNumber() && value.asNumber() == 0 && key != "epochs" && key != "lr" && key != "momentum" &&
-        key != "seed" && key != "tol" && key != "beta2" && key != "power" && key != "no_change")
+        key != "seed" && key != "tol" && key != "beta_2" && key != "power" && key != "no_change")
       continue;
     if (key == "members") continue;  // no flag sets it
     if (recipe.optimizer == Optimizer::kLbfgs &&
