@@ -58,6 +58,10 @@ mlp_status mlp_table_add_categories(mlp_table* table, const char* name, const in
                                     const char* const* texts, size_t text_count);
 mlp_status mlp_table_add_text(mlp_table* table, const char* name, const int32_t* codes,
                               const char* const* texts, size_t text_count);
+
+/* How much each row of a table of features counts, in the loss and in every score: 0 or more. NULL for ones.
+ */
+mlp_status mlp_table_set_weights(mlp_table* table, const double* weights);
 void mlp_table_free(mlp_table* table);
 
 /* ---- Settings. */
@@ -103,9 +107,6 @@ mlp_status mlp_settings_set_progress(mlp_settings* settings, mlp_progress progre
  * by the run's metric, or NaN. Trials, folds and ensembles do not call it. */
 typedef void (*mlp_epoch)(void* context, int epoch, double loss, double score);
 mlp_status mlp_settings_set_epoch_callback(mlp_settings* settings, mlp_epoch callback, void* context);
-
-/* How much each training row counts, in the loss and in every score: 0 or more. They are copied. */
-mlp_status mlp_settings_set_row_weights(mlp_settings* settings, const double* weights, size_t count);
 void mlp_settings_free(mlp_settings* settings);
 
 /* ---- Models. `settings` may be NULL, for the defaults. */

@@ -34,6 +34,7 @@ class _Splits(NamedTuple):
     time: Any = None
     x: Any = None
     y: Any = None
+    weights: Any = None
 
     def columns(self) -> dict[str, str | None]:
         """The settings for those that name a column of X."""
@@ -62,16 +63,19 @@ class Trainable(Network):
         time: ArrayLike | str | None = None,
         X_val: ArrayLike | None = None,
         y_val: ArrayLike | None = None,
+        sample_weight_val: ArrayLike | None = None,
     ) -> Self:
         """X is an array, a sparse matrix or a data frame, which may have text, categories, dates and gaps.
 
         In every split that the fit makes, no group lies on both sides, and the held-out rows are later.
         Each of the two has a value for each row, or is the name of a column of X. `X_val` and `y_val` are
-        held-out rows of the caller's own.
+        held-out rows of the caller's own, and `sample_weight_val` their weights.
         """
-        splits = _Splits(groups, time, X_val, y_val)
+        splits = _Splits(groups, time, X_val, y_val, sample_weight_val)
         if (X_val is None) != (y_val is None):
             raise ValueError("X_val and y_val go together, and only one of them is given")
+        if X_val is None and sample_weight_val is not None:
+            raise ValueError("sample_weight_val needs X_val, the rows that it weighs")
         if not self.warm_start:
             for name in [name for name in vars(self) if name.endswith("_") or name in ("_model", "_layers")]:
                 delattr(self, name)
@@ -141,9 +145,9 @@ class Trainable(Network):
             answers = self._targets(splits.y, dict(flags), PARTIAL_FIT)  # which keeps to the known classes
             if answers.size != len(answers) * (targets.size // len(targets)):
                 raise ValueError(f"y_val has the shape {answers.shape}, and y has {targets.shape}")
+            held.set_weights(_weights.row_weights(splits.weights, held.rows))
             settings.set_validation(held, _tables.table_of_targets(answers, y))
-        if weights is not None:
-            settings.set_row_weights(weights)
+        x.set_weights(weights)
         model = self._run(x, _tables.table_of_targets(targets, y), settings, "solver" in flags)
         if is_first:
             self._dtype = np.float32 if getattr(X, "dtype", None) == np.float32 else np.float64

@@ -35,6 +35,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, and then the argument
     "table_add_dates": (c_int, c_void_p, c_char_p, c_void_p, c_int),
     "table_add_categories": (c_int, c_void_p, c_char_p, c_void_p, c_void_p, c_size_t),
     "table_add_text": (c_int, c_void_p, c_char_p, c_void_p, c_void_p, c_size_t),
+    "table_set_weights": (c_int, c_void_p, c_void_p),
     "table_free": (None, c_void_p),
     "settings_new": (c_int, c_void_p),
     "settings_set_naming": (c_int, c_void_p, c_int),
@@ -45,7 +46,6 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, and then the argument
     "settings_set_validation": (c_int, c_void_p, c_void_p, c_void_p),
     "settings_set_progress": (c_int, c_void_p, _PROGRESS, c_void_p),
     "settings_set_epoch_callback": (c_int, c_void_p, _ON_EPOCH, c_void_p),
-    "settings_set_row_weights": (c_int, c_void_p, c_void_p, c_size_t),
     "settings_set_start": (c_int, c_void_p, c_void_p, c_int),
     "settings_free": (None, c_void_p),
     "train": (c_int, c_void_p, c_void_p, c_void_p, c_void_p),
@@ -165,6 +165,10 @@ class Table(_Handle):
         add = getattr(_library, f"mlp_table_add_{kind}")
         _checked(add(self, _text(name), self._lend(codes, np.int32), _texts(texts), len(texts)))
 
+    def set_weights(self, weights: np.ndarray | None) -> None:
+        if weights is not None:
+            _checked(_library.mlp_table_set_weights(self, self._lend(weights, np.float64)))
+
     def _lend(self, values: np.ndarray, dtype: type) -> int:
         self._borrowed.append(np.ascontiguousarray(values, dtype))
         return self._borrowed[-1].ctypes.data
@@ -183,10 +187,6 @@ class Settings(_Handle):
         given = None if weights is None else (c_double * len(names))(*weights)
         _checked(_library.mlp_settings_set_classes(self, _texts(names), given, len(names)))
         _checked(_library.mlp_settings_set_class_type(self, kind.encode()))
-
-    def set_row_weights(self, weights: np.ndarray) -> None:
-        weights = np.ascontiguousarray(weights, np.float64)
-        _checked(_library.mlp_settings_set_row_weights(self, weights.ctypes.data, len(weights)))
 
     def set_start(self, model: Model | None, sequel: int) -> None:
         _checked(_library.mlp_settings_set_start(self, model, sequel))

@@ -36,6 +36,13 @@ def test_trials_and_members_heed_the_weights(parameters):
     assert model.score(x, x[:, 0] > 0) > 0.9 and model.report_["cv_accuracy"] > 0.9
 
 
+def test_ones_own_validation_rows_have_weights_too():
+    x, y, weights = rows(200)[0], rows(200)[1], np.arange(100) % 4
+    model = MLPRegressor(4, solver="adam", max_iter=3, early_stopping=True)
+    model.fit(x[100:], y[100:], X_val=x[:100], y_val=y[:100], sample_weight_val=weights)
+    assert model.best_validation_score_ == pytest.approx(model.score(x[:100], y[:100], weights))
+
+
 def test_a_class_weight_is_a_weight_for_its_rows():
     x, mean, _ = rows(200)
     y = (mean > 52).astype(int)

@@ -35,6 +35,8 @@ struct TableInMemory {
   const int64_t* rowStarts =
       nullptr;  // if given, these two are as in SparseIndex, and `matrix` holds the entries
   const int32_t* entryColumns = nullptr;
+
+  const double* weights = nullptr;  // of the rows, if they have any
 };
 
 }  // namespace mlp

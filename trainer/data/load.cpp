@@ -43,6 +43,7 @@ void addOwnValidation(Source source, const DataRequest& request, TrainingData& d
 Source sourceOf(const TableInMemory& rows, const TableInMemory& targets) {
   Source source{tableOf(rows), tableOf(targets)};
   checkPair(source.table.source, {source.table.rows, 1}, source.labels->source, {source.labels->rows});
+  if (rows.weights != nullptr) source.table.weights.assign(rows.weights, rows.weights + rows.rows);
   return source;
 }
 

@@ -40,9 +40,8 @@ struct DataRequest {
   std::string classType{};             // of `classes`: see Preprocessing
   int threads = 0;                     // 0 for every core
 
-  std::string weight{};              // the column of the rows' weights, as typed
-  std::vector<double> rowWeights{};  // or those of `rows`
-  std::vector<double> quantiles{};   // to predict of each target
+  std::string weight{};             // the column of the rows' weights, as typed
+  std::vector<double> quantiles{};  // to predict of each target
   TargetScale targetScale = TargetScale::kStandard;
   bool stratified =
       false;  // the validation rows are as scikit-learn takes them: some of each class, rounded up

@@ -57,10 +57,11 @@ struct Table {
   Cells dense;
   SparseIndex sparse;
   std::vector<Column> columns;
-  std::vector<size_t> lines;  // text only: where each row starts
-  std::vector<size_t> shape;  // arrays only
-  KeptColumns kept;           // text only
-  bool named = false;         // it had a header
+  std::vector<size_t> lines;      // text only: where each row starts
+  std::vector<size_t> shape;      // arrays only
+  KeptColumns kept;               // text only
+  std::vector<double> weights{};  // of the rows, if a caller gave them beside the columns
+  bool named = false;             // it had a header
   Dialect dialect{{}, {}, '.', {}};
   bool decimalMarkIsGuessed = true;  // so a column's own numbers may overrule it
 

@@ -31,7 +31,6 @@ struct mlp_settings : mlp::LibrarySettings {
   std::optional<mlp::TableInMemory> groups, times, validationRows, validationTargets;
   mlp_progress progress = nullptr;
   void* context = nullptr;
-  std::vector<double> rowWeights;
   std::shared_ptr<const mlp::SavedModel> start;
   mlp::Sequel sequel = mlp::Sequel::kNone;
   mlp_epoch onEpoch = nullptr;
@@ -145,7 +144,6 @@ Request trainRequest(const mlp_settings& given) {
     settings.init = std::make_shared<const SavedModel>(SavedModel{request.init, readModelFile(request.init)});
   if (given.start) settings.init = given.start;
   settings.sequel = given.sequel;
-  request.data.rowWeights = given.rowWeights;
   if (!given.classes.empty() && !settings.loss) settings.loss = Loss::kCrossEntropy;
   if (!given.classes.empty() && settings.task() != Task::kClassify)
     throw badUsage(setting("loss", kLossNames[int(*settings.loss)]) + " is not for classes");
@@ -252,6 +250,10 @@ mlp_status mlp_table_add_text(mlp_table* table, const char* name, const int32_t*
   return guarded({table, codes}, [&] { table->add(name, ColumnType::kText, codes, texts, text_count); });
 }
 
+mlp_status mlp_table_set_weights(mlp_table* table, const double* weights) {
+  return guarded({table}, [&] { table->table.weights = weights; });
+}
+
 void mlp_table_free(mlp_table* table) { delete table; }
 
 mlp_status mlp_settings_new(mlp_settings** settings) {
@@ -315,10 +317,6 @@ mlp_status mlp_settings_set_epoch_callback(mlp_settings* settings, mlp_epoch cal
     settings->onEpoch = callback;
     settings->epochContext = context;
   });
-}
-
-mlp_status mlp_settings_set_row_weights(mlp_settings* settings, const double* weights, size_t count) {
-  return guarded({settings, weights}, [&] { settings->rowWeights.assign(weights, weights + count); });
 }
 
 mlp_status mlp_settings_set_start(mlp_settings* settings, const mlp_model* model, mlp_sequel sequel) {

@@ -109,7 +109,7 @@ inline Dataset applyTo(Source source, const Preprocessing& fitted, const DataReq
     targets.usable = allRows(source.table);
   } else if (!columns.columns.empty()) {
     targets = encodeTargets(columns, fitted, notes);
-    weighByColumn(source.table, match.positions, fitted, request, targets, notes);
+    readWeights(source.table, match.positions, fitted, request, targets, notes);
   }
   if (targets.usable.empty()) {
     if (policy == IfUnlabelled::kRefuse) throw noTargets(source.table, fitted);

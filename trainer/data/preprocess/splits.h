@@ -235,11 +235,7 @@ inline TrainingData loadSplits(Source source, const DataRequest& request, const 
   EncodedTargets targets = encodeTargets(columns, rules, notes);
   checkTargets(source.table, columns, targets);
   if (request.targetScale == TargetScale::kCounts) refuseNegativeCounts(columns, targets);
-  if (request.rowWeights.empty()) {
-    weighByColumn(source.table, match.positions, rules, request, targets, notes);
-  } else {
-    weighAsGiven(source.table, request.rowWeights, targets, notes);
-  }
+  readWeights(source.table, match.positions, rules, request, targets, notes);
 
   const std::vector<int> compared =
       request.compared ? *request.compared : columnsToCompare(source.table, match.positions, rules);

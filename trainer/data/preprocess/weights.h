@@ -31,11 +31,20 @@ inline void weighRows(const Table& table, std::vector<double> weights, EncodedTa
   targets.weights = std::move(weights);
 }
 
-// By the column that the request names, or else by the model's own column of weights if the table has it.
+inline void weighAsGiven(const Table& table, EncodedTargets& targets, Notes& notes) {
+  for (size_t row = 0; row < table.rows; ++row) {
+    if (isWeight(table.weights[row])) continue;
+    throw badFile(table.source, format("a weight is a number, 0 or more, and that of row %zu is %g", row + 1,
+                                       table.weights[row]));
+  }
+  weighRows(table, table.weights, targets, notes);
+}
+
+// The caller's own; or from the column that the request names; or from the model's, if the table has that.
 // `positions` holds the table's column for each of the model's.
-inline void weighByColumn(const Table& table, const std::vector<size_t>& positions,
-                          const Preprocessing& fitted, const DataRequest& request, EncodedTargets& targets,
-                          Notes& notes) {
+inline void readWeights(const Table& table, const std::vector<size_t>& positions, const Preprocessing& fitted,
+                        const DataRequest& request, EncodedTargets& targets, Notes& notes) {
+  if (!table.weights.empty()) return weighAsGiven(table, targets, notes);
   const size_t own = fitted.weightColumn ? positions[*fitted.weightColumn] : kAbsent;
   const size_t column = namedWeightColumn(table, request).value_or(own);
   if (column == kAbsent && fitted.weightColumn)
@@ -51,18 +60,6 @@ inline void weighByColumn(const Table& table, const std::vector<size_t>& positio
   }
   notes.push_back(fileNameOf(table.source) + ": each row counts by its weight in " + table.label(column));
   weighRows(table, std::move(weights), targets, notes);
-}
-
-inline void weighAsGiven(const Table& table, const std::vector<double>& weights, EncodedTargets& targets,
-                         Notes& notes) {
-  if (weights.size() != table.rows)
-    throw badFile(table.source,
-                  format("has %zu rows, and there are %zu weights", table.rows, weights.size()));
-  if (const auto bad = std::find_if_not(weights.begin(), weights.end(), isWeight); bad != weights.end()) {
-    throw badFile(table.source, format("a weight is a number, 0 or more, and that of row %td is %g",
-                                       bad - weights.begin() + 1, *bad));
-  }
-  weighRows(table, weights, targets, notes);
 }
 
 // Gives the Dataset of these rows their weights, divided by their mean so that the learning rate keeps its
