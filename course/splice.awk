@@ -1,18 +1,19 @@
-# Prints mlp_train.cu, or a part of it, with a folder's kernel files in place of its sections.
+# Prints a lab's file, or a part of mlp_train.cu, with a folder's kernel files in place of its sections.
 #
-#   PART=whole|kernels|cases [KERNELS=folder] awk -f course/splice.awk mlp_train.cu
+#   PART=lab|whole|kernels|cases [KERNELS=folder] [AUDITS=file] awk -f course/splice.awk FILE.cu
 #
+#   lab       any lab's file, with each section in its place, and AUDITS included after the last
 #   whole     one ordinary CUDA file, with the folder's own headers written in
 #   kernels   from the top to the end of the last section
 #   cases     all but the sections, in whose place the seven functions are declared
 #
-# The last two have #line directives, so that messages name the learner's own file and line. This is POSIX awk.
+# All but `whole` have #line directives, so that messages name the learner's own file and line. This is POSIX awk.
 
 BEGIN {
   PART = ENVIRON["PART"]
   FOLDER = PART == "cases" ? "" : ENVIRON["KERNELS"]
   sub(/\/+$/, "", FOLDER)
-  SECTIONS = split("bias column_sum gemm relu sgd softmax", section, " ")
+  if (PART != "lab") SECTIONS = split("bias column_sum gemm relu sgd softmax", section, " ")
   FUNCTIONS = split("gemm addBias reluForward reluBackward softmaxCrossEntropy columnSum momentumStep", name, " ")
   takes["gemm"] = "Layout layout, Matrix<const float> a, Matrix<const float> b, Matrix<float> out, Epilogue<float> epilogue"
   takes["addBias"] = "Matrix<float> values, const float* bias"
@@ -25,8 +26,13 @@ BEGIN {
 
 {
   source[NR] = plain($0, NR)
-  if ($0 ~ /^\/\/ -+ begin section /) { sub(/:.*/, ""); first[$5] = NR }
-  if ($0 ~ /^\/\/ -+ end section /) last[$5] = NR
+  if ($1 == "#line" && NF == 2) shift = $2 - NR - 1
+  lineAfter[NR] = NR + 1 + shift  # as the compiler counts
+  if (match(source[NR], /^[ \t]*\/\/[ \t=-]*(begin|end) section[ \t]+[A-Za-z0-9_]+(-[A-Za-z0-9_]+)*/)) {
+    each = lastWord(mark = substr(source[NR], 1, RLENGTH))
+    if (PART == "lab" && !(each in first) && !(each in last)) section[++SECTIONS] = each
+    if (mark ~ /begin section/) first[each] = NR; else last[each] = NR
+  }
 }
 
 END {
@@ -37,16 +43,32 @@ END {
       refuse(FILENAME ": put back the comments that mark `begin section " each "` and `end section " each "`")
     if (first[each] < top) top = first[each]
     if (last[each] > bottom) bottom = last[each]
-    place[each] = FILENAME ":" first[each]
+    place[each] = FILENAME ":" (lineAfter[first[each] + 1] - (source[first[each] + 1] ~ /^#line/ ? 1 : 2))
+    files = files (s == 1 ? "" : s < SECTIONS ? ", " : " and ") each ".cuh"
     if (FOLDER == "" || !exists(FOLDER "/" each ".cuh")) continue
     place[each] = FOLDER "/" each ".cuh"
     for (n = first[each]; n <= last[each] + (source[last[each] + 1] == ""); n++) replaced[n] = 1
-    # They follow the sections that stay, which their macros so cannot reach.
-    theirs = theirs source[first[each]] "\n\n" withHeaders(place[each]) "\n" source[last[each]] "\n\n"
+    theirs = theirs (given[each] = source[first[each]] "\n\n" withHeaders(place[each]) "\n" source[last[each]] "\n\n")
   }
-  if (FOLDER != "" && theirs == "")
-    refuse("KERNELS=" FOLDER " is not a folder with any of gemm.cuh, bias.cuh, relu.cuh, softmax.cuh, column_sum.cuh and sgd.cuh")
+  if (FOLDER != "" && theirs == "") refuse("KERNELS=" FOLDER " is not a folder with any of " files)
+  if (PART == "lab") printLab(); else printCapstone()
+}
 
+# A lab's own code may stand between its sections, so they keep their places.
+function printLab(    s, each) {
+  printSource(1, top - 1)
+  pushMacros()
+  for (s = 1; s <= SECTIONS; s++) {
+    if ((each = section[s]) in given) printf "%s", given[each]
+    printSource(first[each], s < SECTIONS ? first[section[s + 1]] - 1 : bottom)
+  }
+  popMacros()
+  if (ENVIRON["AUDITS"] != "") print "#include " quoted(ENVIRON["AUDITS"])
+  printSource(bottom + 1, NR)
+}
+
+# A folder's files follow the sections that stay, which their macros so cannot reach.
+function printCapstone(    f) {
   if (PART == "kernels") dropUnusedNvtx()
   printSource(1, PART == "cases" ? top - 1 : bottom)
   if (theirs != "") printTheirs()
@@ -90,19 +112,27 @@ function dropUnusedNvtx(    n, text) {
 
 function printSource(from, to,    n) {
   for (n = from; n <= to; n++) {
-    if (!(n in replaced)) print (n == from || (n - 1) in replaced ? lineMark(n, FILENAME) : "") source[n]
+    if (!(n in replaced)) print (n == from || (n - 1) in replaced ? lineMark(n > 1 ? lineAfter[n - 1] : 1, FILENAME) : "") source[n]
   }
 }
 
 # Their macros end with their files, and reach no system header, since those are read first.
-function printTheirs(    usual, count, n, macro) {
+function printTheirs(    usual, count, n) {
   print ""
   count = split("cuda_fp16.h array cassert climits cstring limits utility", usual, " ")
   for (n = 1; n <= count; n++) print "#include <" usual[n] ">"
   if (PART == "whole") print systemHeaders
+  pushMacros()
+  printf "%s", theirs
+  popMacros()
+}
+
+function pushMacros(    macro) {
   for (macro in macros) print "#pragma push_macro(\"" macro "\")"
   if ("CUDA_CHECK" in macros) print "#undef CUDA_CHECK"
-  printf "%s", theirs
+}
+
+function popMacros(    macro) {
   for (macro in macros) print "#pragma pop_macro(\"" macro "\")"
 }
 

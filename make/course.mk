@@ -1,14 +1,12 @@
 # The course kit, and the proof that the cases raise no false alarm. See docs/grading.md.
 
-COURSE ?= build/course
-
-COURSE_OPTIONS = $(if $(SEED),--seed '$(SEED)') $(if $(SETTINGS),--settings '$(SETTINGS)')
+COURSE_OPTIONS = $(if $(LAB),--lab '$(LAB)') $(if $(SEED),--seed '$(SEED)') $(if $(SETTINGS),--settings '$(SETTINGS)')
 
 .PHONY: course grade test-seeds
-course: ## write the starter tree and the Gradescope zip into build/course (SEED=N SETTINGS=file)
-	python3 course/make_course.py $(COURSE_OPTIONS) '$(COURSE)'
+course: ## write the starter tree and the Gradescope zip into build/course (LAB=NAME SEED=N SETTINGS=file)
+	python3 course/make_course.py $(COURSE_OPTIONS) $(if $(COURSE),'$(COURSE)')
 
-grade: ## grade each folder or zip in SUBMISSIONS=folder, into CSV=grades.csv (GPU=1 times them on a GPU)
+grade: ## grade everything in SUBMISSIONS=folder, into CSV=grades.csv (LAB=NAME; GPU=1 times them on a GPU)
 	python3 course/grade_class.py $(COURSE_OPTIONS) $(if $(GPU),--gpu) \
 	  '$(or $(SUBMISSIONS),$(error name their folder: make grade SUBMISSIONS=folder))' '$(or $(CSV),grades.csv)'
 

@@ -1,269 +1,217 @@
-"""Grades a submission: builds our harness with only its kernels, runs each case on the emulator, and
-marks the speed of kernels that pass.
+"""Grades a submission of any lab: puts its sections into the starter, builds that as `make check` does, runs each
+case, and marks the speed of work that passes.
 
-results.json is written first of all and then kept up to date, so a learner always gets a result.
+As a program, it is Gradescope's autograder.
 """
 
 from __future__ import annotations
 
-import contextlib
 import json
-import os
-import pwd
-import shutil
-import signal
+import math
+import re
+import shlex
 import subprocess
 import sys
-import tempfile
-import time
-from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-SOURCE = Path(__file__).resolve().parent
-CAPSTONE = "mlp_train.cu"
-KERNELS = Path("kernels")  # where the submission's own files go
-SECTIONS = ["bias.cuh", "column_sum.cuh", "gemm.cuh", "relu.cuh", "sgd.cuh", "softmax.cuh"]
-HARNESSES = ["build/harness/cpu.o", "build/harness/analysis.o"]
-MAKE = ["make", "--silent", "NVCC=", "CXX=g++"]
+from .isolation import SYSTEM_PATH, Done, Sandbox, safest
+from .report import Course, Report, marks_of
+from .submission import Submission
+from .upload import Refusal, Upload, decoded
+
+MAKE = ["make", "--silent", "--no-print-directory", "CXX=g++"]
 # Left alone, g++ takes over 1 GB for the harness. This has it collect its garbage sooner.
 FRUGAL = "CXXFLAGS=--param=ggc-min-expand=20 --param=ggc-min-heapsize=65536"
-MOST_OUTPUT = 20_000  # bytes of a command's output that are kept
-FIRST_MARK = 9  # the marks for speed are numbered after the cases
+FROM_MAKE = re.compile(r"^make(\[\d+\])?: .*\n?", re.M)
 
 
-Course = dict[str, Any]
+@dataclass(frozen=True)
+class Grader:
+    course: Course
+    harness: Path  # a starter whose tools are built
+    sandbox: Sandbox
+    make_settings: tuple[str, ...] = ()
+
+    def grade(self, upload: Upload, report: Report, timed: bool = True) -> str:
+        """Returns all that the cases printed, which may hold the seed, and so is for instructors alone."""
+        file = self.course["file"]
+        submission = Submission(upload, file, decoded((self.harness / file).read_bytes()))
+        report.say(*submission.account())
+        if not submission.taken and not submission.choice.copies:
+            raise Refusal(f"It holds neither {file} with its marks, nor the file of any section.")
+        with self.sandbox.workspace(self.harness) as work:
+            attempt = Attempt(self, submission, work, report)
+            report.compiled = attempt.build_what_compiles()
+            if not report.compiled:
+                report.fail_all("not run: the kernels did not compile; the compiler's message is above")
+                return ""
+            log = attempt.run_cases()
+            if timed:
+                attempt.mark_speed()
+            return log
 
 
-class Report:
-    """Gradescope's results.json. A case scores nothing until it has passed."""
+@dataclass
+class Attempt:
+    """The grading of one submission, in a folder of its own."""
 
-    def __init__(self, course: Course, path: Path) -> None:
-        self.path = path
-        self.microseconds: float | None = None
-        self.started = time.monotonic()
-        self.messages: list[str] = []
-        self.tests = {
-            case["number"]: {"number": str(case["number"]), "name": case["name"], "max_score": case["points"]}
-            for case in course["cases"]
-        }
-        for number, mark in enumerate(course.get("speed_marks", []), FIRST_MARK):
-            name = f"as fast as {mark['rung']}" if "rung" in mark else f"at most {mark['us']} us"
-            self.tests[number] = {"number": str(number), "name": name, "max_score": mark["points"]}
-        self.fail_all("not run: grading stopped before this case")
+    grader: Grader
+    submission: Submission
+    work: Path
+    report: Report
+    kernels: list[str] = field(default_factory=list)  # what make is told of the submission's files
 
-    def seconds(self) -> float:
-        return time.monotonic() - self.started
+    @property
+    def course(self) -> Course:
+        return self.grader.course
 
-    def say(self, message: str) -> None:
-        self.messages.append(message)
-        self.write()
+    def run(self, command: list[str], seconds: float = math.inf) -> Done:
+        left = self.course["total_seconds"] - self.report.seconds()
+        return self.grader.sandbox.run(command, self.work, min(seconds, left))
 
-    def judge(self, number: int, passed: bool, output: str) -> None:
-        test = self.tests[number]
-        test.update(
-            score=test["max_score"] if passed else 0, status="passed" if passed else "failed", output=output
+    def make(self, *words: str, seconds: float = math.inf) -> Done:
+        done = self.run([*MAKE, *self.grader.make_settings, *self.kernels, *words], seconds)
+        return Done(done.code, done.stdout, FROM_MAKE.sub("", done.stderr))
+
+    def program(self, kind: str) -> str:
+        return f"build/{kind}/{Path(self.course['file']).stem}"
+
+    def build(self, names: list[str]) -> str | None:
+        """With those of the submission's sections. Gives the compiler's message if it fails."""
+        self.kernels = self.submission.write(self.work, names)
+        self.grader.sandbox.hand_over(self.work)
+        done = self.make("NVCC=", self.program("check"), seconds=self.course["compile_seconds"])
+        return None if done.code == 0 else "It took too long." if done.code is None else done.stderr
+
+    def build_what_compiles(self) -> bool:
+        """A section that does not compile costs only the cases that need it."""
+        names = list(self.submission.taken)
+        errors = self.build(names)
+        if errors is None:
+            return True
+        blamed = self.submission.blamed_by(errors)
+        kept = [name for name in names if name != blamed]
+        if blamed and kept and self.build(kept) is None:
+            failures = {blamed: errors}
+        elif len(names) > 1:
+            kept, failures = self.add_one_by_one(names)
+        else:
+            kept, failures = [], dict.fromkeys(names or ["of the starter"], errors)
+        for name, message in failures.items():
+            self.report.say(f"The section {name} did not compile, so the starter's stands in:\n{message}")
+        return bool(kept)
+
+    def add_one_by_one(self, names: list[str]) -> tuple[list[str], dict[str, str]]:
+        """For an error that shows far from its cause, as a lost brace does. Leaves those that it keeps built."""
+        kept: list[str] = []
+        failures = {}
+        for name in names:
+            if (errors := self.build([*kept, name])) is None:
+                kept.append(name)
+            else:
+                failures[name] = errors
+        if kept and names[-1] in failures and self.build(kept) is not None:
+            kept = []
+        return kept, failures
+
+    def without_seed(self, text: str) -> str:
+        return re.sub(rf"(seed\W+){self.course['seed']}\b", r"\1(hidden)", text, flags=re.I)
+
+    def run_case(self, kind: str, number: int, *more: str) -> tuple[bool, str, Done]:
+        """Whether it passed, and what to tell the learner."""
+        course, seconds = self.course, self.course["case_seconds"]
+        arguments = course["arguments"].format(number=number, seed=course["seed"], seconds=seconds)
+        flags = ["--tensor-cores"] * bool(course.get("tensor_cores")) + ["--no-corners"] * (
+            not course.get("corners", True)
         )
+        # A program that keeps its own time can say which kernel hangs.
+        limit = math.inf if "{seconds}" in course["arguments"] else seconds
+        done = self.run([self.program(kind), *shlex.split(arguments), *flags, *more], limit)
+        verdict = re.escape(course["passed"]) if "passed" in course else rf"\bcase {number}\b.*: passed$"
+        passed = done.code == 0 and re.search(verdict, done.stdout, re.M) is not None
+        words = done.stderr if passed else done.stderr + done.stdout
+        if done.code is None:
+            words = "The time ran out; look for a loop that never ends.\n" + words
+        elif done.code == 0 and not passed:
+            words = "The program ended before it said that this case had passed.\n" + words
+        elif done.code not in (0, 1):
+            words += f"The program stopped with exit code {done.code}."
+        return passed, self.without_seed(words), done
 
-    def fail_all(self, output: str) -> None:
-        for number in self.tests:
-            self.judge(number, False, output)
-        self.write()
-
-    def write(self) -> None:
-        results: dict[str, Any] = {
-            "execution_time": round(self.seconds()),
-            "output": "\n\n".join(self.messages),
-            "output_format": "text",
-            "test_output_format": "text",
-            "tests": list(self.tests.values()),
-            "leaderboard": [],
-        }
-        if self.microseconds is not None:
-            results["leaderboard"] = [{"name": "Step (us)", "value": self.microseconds, "order": "asc"}]
-        self.path.parent.mkdir(exist_ok=True)
-        draft = self.path.with_suffix(".draft")
-        draft.write_text(json.dumps(results, indent=2) + "\n")
-        draft.replace(self.path)
-
-
-def drop_privileges() -> None:
-    if os.getuid() == 0:
-        nobody = pwd.getpwnam("nobody")
-        os.setgroups([])
-        os.setgid(nobody.pw_gid)
-        os.setuid(nobody.pw_uid)
-
-
-def run(command: list[str], work: Path, seconds: float) -> tuple[int | None, str]:
-    """Runs a command without privileges. Returns its exit code (None if time ran out) and its output."""
-    environment = {**os.environ, "HOME": str(work), "TMPDIR": str(work), "LC_ALL": "C"}
-    with tempfile.TemporaryFile() as log:
-        process = subprocess.Popen(
-            command, cwd=work, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log,
-            start_new_session=True, preexec_fn=drop_privileges,
-        )  # fmt: skip
-        try:
-            code: int | None = process.wait(seconds)
-        except subprocess.TimeoutExpired:
-            code = None
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)  # all that it started, too
-        process.wait()
-        log.seek(0)
-        output = log.read(MOST_OUTPUT).decode(errors="replace")
-        return code, output + ("\n[cut short]" if log.read(1) else "")
-
-
-def kernel_settings(work: Path) -> list[str]:
-    return [f"KERNELS={KERNELS}"] if (work / KERNELS).exists() else []
-
-
-def build(program: str, work: Path, seconds: float) -> tuple[int | None, str]:
-    kept = [f"--old-file={name}" for name in HARNESSES]
-    return run([*MAKE, *kept, *kernel_settings(work), program], work, seconds)
-
-
-def submitted(submission: Path, name: str) -> Path | None:
-    """The file of that name, in a submission of loose files, of the kernels folder or of the whole tree."""
-    found = [path for path in submission.rglob(name) if is_plain_file(path) and not is_ours(path, submission)]
-    return min(
-        found, key=lambda path: (len(path.parts), path.parent.name != KERNELS.name, path), default=None
-    )
-
-
-def is_ours(path: Path, submission: Path) -> bool:
-    """A copy of the repository has files of the same names: the ladder's, the tests' and the trainer's."""
-    folders = [folder for folder in path.parents if submission in folder.parents]
-    return any(
-        folder.name in ("course", "tests", "trainer") and (folder.parent / "nogpu").is_dir()
-        for folder in folders
-    )
-
-
-def is_plain_file(path: Path) -> bool:
-    return path.is_file() and path.resolve() == path
-
-
-def take_kernels(submission: Path, work: Path, report: Report) -> None:
-    """Copies in the kernel files with any headers beside them, and for the other sections mlp_train.cu.
-
-    The harness is already compiled, so nothing of that file after its last section is used.
-    """
-    taken = {name: path for name in SECTIONS if (path := submitted(submission, name))}
-    missing = [name for name in SECTIONS if name not in taken]
-    for folder in sorted({path.parent for path in taken.values()}):
-        for path in sorted(folder.glob("[!.]*")):  # macOS leaves a hidden twin of each file
-            if path.suffix in (".cuh", ".h", ".hpp") and path.name != "interface.h" and is_plain_file(path):
-                taken.setdefault(path.name, path)
-    for name, path in taken.items():
-        (work / KERNELS).mkdir(exist_ok=True)
-        shutil.copyfile(path, work / KERNELS / name)
-    graded = [str(path.relative_to(submission)) for path in taken.values()]
-
-    capstone = submitted(submission, CAPSTONE)
-    if missing and capstone and (not taken or b"begin section" in capstone.read_bytes()):
-        shutil.copyfile(capstone, work / CAPSTONE)
-        sections = ", ".join(Path(name).stem for name in missing)
-        graded.append(f"the sections {sections} of {capstone.relative_to(submission)}")
-        missing = []
-    if graded:
-        report.say("Graded: " + ", ".join(graded))
-    if missing:
-        report.say("Not in the submission, so taken from the starter: " + ", ".join(missing))
-
-
-def options_of(course: Course) -> list[str]:
-    return [f"--seed={course['seed']}", *(["--tensor-cores"] if course.get("tensor_cores") else [])]
-
-
-def run_cases(course: Course, work: Path, report: Report) -> str:
-    """The harness keeps its own results up to date, so they hold what was earned even if time runs out."""
-    results = work / "earned.json"
-    numbers = ",".join(str(case["number"]) for case in course["cases"])
-    command = ["build/check/mlp_train", "--keep-going", f"--case={numbers}", *options_of(course)]
-    command += [f"--timeout={course['case_seconds']}", f"--gradescope={results.name}"]
-    code, output = run(command, work, course["total_seconds"] - report.seconds())
-    if code is None:
-        report.say("The autograder's time ran out before the last cases; look for a loop that never ends.")
-    elif code not in (0, 1):
-        report.say(f"The harness stopped early, with exit code {code}.")
-    for test in json.loads(results.read_text(encoding="utf-8"))["tests"] if results.exists() else []:
-        report.judge(int(test["number"]), test["status"] == "passed", test["output"])
-    report.write()
-    return output
-
-
-def estimate(course: Course, work: Path, seconds: float) -> tuple[float | None, str]:
-    """The step's time as `make analyze` gives it, or None; and what to tell the learner."""
-    deadline = time.monotonic() + seconds
-    code, output = build("build/analyze/mlp_train", work, seconds)
-    if code == 0:
-        command = ["build/analyze/mlp_train", "--json=speed.json", *options_of(course)]
-        code, output = run(command, work, deadline - time.monotonic())
-    if code != 0:
-        return None, "The step could not be analysed" + (" in time." if code is None else ":\n" + output)
-    advice = output[output.rfind("Estimated step") :]
-    return json.loads((work / "speed.json").read_text())["estimated_us"], advice
-
-
-Timer = Callable[[Course, Path, float], "tuple[float | None, str]"]
-
-
-def mark_speed(course: Course, work: Path, report: Report, timer: Timer) -> None:
-    outcome = "not marked: only kernels that pass every case get points for speed"
-    if all(report.tests[case["number"]]["status"] == "passed" for case in course["cases"]):
-        report.microseconds, words = timer(course, work, course["total_seconds"] - report.seconds())
-        report.say(words)
-        outcome = "not marked: the reason is above"
-    for number, mark in enumerate(course.get("speed_marks", []), FIRST_MARK):
-        most = mark["us"] if "us" in mark else course["rung_us"][mark["rung"]] * course["speed_slack"]
-        if report.microseconds is not None:
-            outcome = f"the step takes {report.microseconds:.1f} us; this mark needs {most:.1f} or less"
-        report.judge(number, report.microseconds is not None and report.microseconds <= most, outcome)
-    report.write()
-
-
-@contextlib.contextmanager
-def workspace(harness: Path) -> Iterator[Path]:
-    """A copy of the harness, somewhere that `nobody` can reach and write."""
-    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
-        work = Path(folder)
-        shutil.copytree(harness, work, dirs_exist_ok=True)
-        if os.getuid() == 0:
-            for path in [work, *work.rglob("*")]:
-                shutil.chown(path, "nobody")
-        yield work
-
-
-def grade(course: Course, harness: Path, submission: Path, report: Report, timer: Timer = estimate) -> str:
-    """Returns the harness's whole output, which holds the seed, and so is for instructors alone."""
-    with workspace(harness) as work:
-        take_kernels(submission, work, report)
-        code, output = build("build/check/mlp_train", work, course["compile_seconds"])
-        if code != 0:
-            report.say("The kernels did not compile" + (" in time" if code is None else "") + ":\n" + output)
-            report.fail_all("not run: the kernels did not compile; the compiler's message is above")
-            return ""
-        log = run_cases(course, work, report)
-        mark_speed(course, work, report, timer)
+    def run_cases(self) -> str:
+        log = ""
+        for case in self.course["cases"]:
+            if self.report.seconds() < self.course["total_seconds"]:
+                passed, words, done = self.run_case("check", case["number"])
+                self.report.judge(case["number"], passed, words)
+                log += done.stdout + done.stderr
+        if self.report.seconds() >= self.course["total_seconds"]:
+            self.report.say(
+                "The autograder's time ran out before the last cases; look for a loop that never ends."
+            )
         return log
 
+    def estimate(self) -> tuple[float | None, str]:
+        """The time as `make analyze` gives it, or None; and what to tell the learner."""
+        figures = self.work / "speed.json"
+        settings = [
+            f"SEED={self.course['seed']}",
+            *["TENSOR_CORES=1"] * bool(self.course.get("tensor_cores")),
+        ]
+        done = self.make("NVCC=", "analyze", f"JSON={figures.name}", *settings)
+        if done.code != 0 or figures.is_symlink() or not figures.is_file():
+            reason = " in time." if done.code is None else ":\n" + self.without_seed(done.stderr)
+            return None, f"The {self.course['timed']} could not be analysed{reason}"
+        found = json.loads(figures.read_text())
+        if not found["kernels"]:
+            return None, "No kernel was launched, so there is nothing to time."
+        text = done.stderr + done.stdout
+        return float(found["estimated_us"]), text[max(text.rfind("Estimated "), 0) :]
 
-def prepare(harness: Path, *settings: str) -> None:
-    """Compiles all but the kernels, and keeps just the result."""
-    subprocess.run([*MAKE, *settings, *HARNESSES], cwd=harness, check=True)
-    shutil.rmtree(harness / "build" / "objects")
+    def measure(self) -> tuple[float | None, str]:
+        """The same on this machine's GPU, where the cases must pass too."""
+        done = self.make(self.program("cases"))
+        if done.code != 0:
+            return None, "The kernels did not compile for the GPU:\n" + done.stderr
+        runs = [[case["number"]] for case in self.course["cases"]] + [[self.course["speed_case"], "--time"]]
+        for number, *more in runs:
+            passed, words, done = self.run_case("cases", number, *more)
+            if not passed:
+                return None, "The kernels did not pass on the GPU:\n" + words
+        times = re.findall(r"^\s*time: (\d+\.?\d*) us$", done.stdout + done.stderr, re.M)
+        if not times:
+            return None, "With --time, the program printed no line such as `time: 12.3 us`."
+        return float(times[-1]), f"Measured {self.course['timed']}: {times[-1]} us on the GPU."
+
+    def mark_speed(self) -> None:
+        course, report = self.course, self.report
+        outcome = "not marked: only kernels that pass every case get points for speed"
+        if all(report.passed(case["number"]) for case in course["cases"]):
+            report.microseconds, words = self.measure() if self.grader.sandbox.gpu else self.estimate()
+            report.say(words)
+            outcome = "not marked: the reason is above"
+        for number, mark in marks_of(course).items():
+            most = mark["us"] if "us" in mark else course["rung_us"][mark["rung"]] * course["speed_slack"]
+            if report.microseconds is not None:
+                outcome = f"it takes {report.microseconds:.1f} us; this mark needs {most:.1f} or less"
+            report.judge(number, report.microseconds is not None and report.microseconds <= most, outcome)
 
 
 def main() -> None:
+    source = Path(__file__).resolve().parent.parent
     if sys.argv[1:] == ["--prepare"]:
-        return prepare(SOURCE / "harness", FRUGAL)
-    course = json.loads((SOURCE / "course.json").read_text())
-    report = Report(course, SOURCE.parent / "results" / "results.json")
+        environment = {"PATH": SYSTEM_PATH}  # as for a submission, so that the compiler is the same
+        subprocess.run([*MAKE, FRUGAL, "NVCC=", "tools"], cwd=source / "harness", env=environment, check=True)
+        return
+    course = json.loads((source / "course.json").read_text())
+    report = Report(course, source.parent / "results" / "results.json")
     try:
-        print(grade(course, SOURCE / "harness", SOURCE.parent / "submission", report))
-    except Exception as error:
+        grader = Grader(course, source / "harness", safest([source.parent], on_gradescope=True), (FRUGAL,))
+        print(grader.grade(Upload.of_folder(source.parent / "submission"), report))
+    except Refusal as refusal:
+        report.say(f"The submission was not graded. {refusal}")
+    except BaseException as error:
         report.say(f"The autograder failed: {error!r}. Tell the course's staff.")
         raise
 

@@ -23,6 +23,8 @@ struct CapstoneRequest {
   bool keepGoing;
   bool verbose;
   bool tensorCores;
+  bool corners;  // of the kernels' contract, which a course may leave out
+  bool time;     // print case 7's median step, for the grader
   double timeout;
   NamedFile gradescope;
 };
@@ -47,6 +49,8 @@ CapstoneRequest capstoneRequest(const Flags& flags, const char* const (&engines)
           flags.has("--keep-going"),
           flags.has("--verbose"),
           flags.has("--tensor-cores"),
+          !flags.has("--no-corners"),
+          flags.has("--time"),
           flags.number("--timeout", 120, kAboveZero),
           outputFile("--gradescope", flags.text("--gradescope"))};
 }

@@ -2,7 +2,9 @@
 
 #include "run.h"
 
+#include <algorithm>
 #include <map>
+#include <numeric>
 
 #include "../audits/auditor.h"
 #include "../flags.h"
@@ -49,6 +51,17 @@ void report(const Measurements& measured, const Verdict& verdict) {
   for (const auto& [name, members] : objects) verdict.record(name, members);
 }
 
+// A whole run records its mean step. A grade goes by the median, which no slow epoch moves.
+void reportMedianStep(const Measurements& measured, const Verdict& verdict) {
+  std::map<std::string, std::vector<double>> numbers(measured.numbers.begin(), measured.numbers.end());
+  std::vector<double>& epochs = numbers["fused.epoch_ms"];
+  for (const double meanStep : numbers["fused.us_per_step"]) {
+    std::sort(epochs.begin(), epochs.end());
+    const double meanEpoch = std::accumulate(epochs.begin(), epochs.end(), 0.0) / double(epochs.size());
+    verdict.note(format(" time: %.1f us", meanStep * epochs[epochs.size() / 2] / meanEpoch));
+  }
+}
+
 class CapstoneSuite final : public Suite {
  public:
   CapstoneSuite(const CapstoneRequest& request, const Extras& extras, Device& device, const Verdict& verdict)
@@ -76,7 +89,8 @@ class CapstoneSuite final : public Suite {
       throw;
     }
     report(measured, verdict_);
-    auditContract(caseNames()[number - 1]);
+    if (request_.time) reportMedianStep(measured, verdict_);
+    if (request_.corners) auditContract(caseNames()[number - 1]);
 
     // Last of all, since a kernel that faults leaves the GPU unusable to this process.
     if (number < int(caseNames().size()) || !device_.isGpu() || !extras_.timeTunedEngine) return;
@@ -130,10 +144,12 @@ int runAlone(int argc, char** argv) {
                                                                            {"--gradescope", "FILE"},
                                                                            {"--json", "FILE"},
                                                                            {"--keep-going", ""},
+                                                                           {"--no-corners", ""},
                                                                            {"--profile", ""},
                                                                            {"--seed", "N"},
                                                                            {"--tensor-cores", ""},
                                                                            {"--threads", "N"},
+                                                                           {"--time", ""},
                                                                            {"--timeout", "SECONDS"},
                                                                            {"--verbose", ""}});
     constexpr const char* kEngines[] = {"fused", "unfused"};

@@ -30,7 +30,7 @@ def test_a_folder_replaces_just_the_sections_that_it_has():
 
 def test_a_folder_with_none_of_the_six_files_is_refused():
     Path("matmul.cuh").touch()
-    assert "is not a folder with any of gemm.cuh" in capstone(Path.cwd(), code=2)
+    assert "is not a folder with any of bias.cuh" in capstone(Path.cwd(), code=2)
     assert not Path("capstone.cu").exists()
 
 
