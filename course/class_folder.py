@@ -32,7 +32,7 @@ class Entry:
 
 
 def by_owner(files: list[Path], stems: Collection[str]) -> dict[str, list[Path]]:
-    """Loose files go by what comes before a name that the lab knows, as smith_123 does in smith_123_gemm.cuh."""
+    """Loose files go by what comes before a name that the lab knows: smith_123, in smith_123_gemm.cuh."""
     owned: dict[str, list[Path]] = defaultdict(list)
     from_canvas = defaultdict(list)
     for path in files:

@@ -192,7 +192,7 @@ def check_speed_marks(marks: list[dict[str, Any]], lab: Lab) -> None:
 
 
 def course_of(lab: Lab, settings: Path | None, seed: int) -> Course:
-    """The lab's course.json, under a teacher's own `settings`: checked, and with all that the grader needs."""
+    """The lab's course.json, under a teacher's own `settings`: checked, and completed for the grader."""
     course = {
         **DEFAULTS,
         "seed": seed,

@@ -1,4 +1,4 @@
-"""The files of a lab's starter. nogpu and the audits travel as archives, which its make unpacks under build/."""
+"""The files of a lab's starter. nogpu and the audits travel as archives, which its make unpacks."""
 
 from __future__ import annotations
 

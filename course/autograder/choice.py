@@ -19,9 +19,9 @@ SET_ASIDE = re.compile(
     r"(?<![a-z])(old|older|bak|backups?|archive|previous|orig|original|copy|tmp|trash|unused|build)(?![a-z])",
     re.I,
 )
-# What a browser, a file manager or a course's site adds to a name: gemm-1, gemm (2), gemm copy, smith_123_gemm.
+# What a browser or a course's site adds to a name: gemm-1, gemm (2), gemm copy, smith_123_gemm.
 BEFORE_A_NAME = r"(?:(?P<owner>.*?)[ _-]+)??"
-AFTER_A_NAME = r"(?:[ _-]*(?:\(\d+\)|\d+|copy))*"
+AFTER_A_NAME = r"(?:[ _-]*(?:\(\d+\)|\d+(?!\d)|copy))*"
 INCLUDE = re.compile(r'^([ \t]*#[ \t]*include[ \t]*)"([^"\n]+)"', re.M)
 
 

@@ -1,5 +1,5 @@
-"""Grades a submission of any lab: puts its sections into the starter, builds that as `make check` does, runs each
-case, and marks the speed of work that passes.
+"""Grades a submission of any lab: puts its sections into the starter, builds that as `make check` does,
+runs each case, and marks the speed of work that passes.
 
 As a program, it is Gradescope's autograder.
 """
@@ -103,7 +103,7 @@ class Attempt:
         return bool(kept)
 
     def add_one_by_one(self, names: list[str]) -> tuple[list[str], dict[str, str]]:
-        """For an error that shows far from its cause, as a lost brace does. Leaves those that it keeps built."""
+        """For an error that shows far from its cause, as a lost brace does. What it keeps is built."""
         kept: list[str] = []
         failures = {}
         for name in names:

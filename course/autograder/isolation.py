@@ -1,8 +1,8 @@
 """Runs the commands that compile and run a submission, where it can reach nothing of anyone else's.
 
-A command sees the system's programs and libraries, read-only, and its own folder. It has no network, no view of
-other processes, and none of the teacher's environment. The system does the isolating: bubblewrap, or else
-util-linux's tools for user namespaces.
+A command sees the system's programs and libraries, read-only, and its own folder. It has no network, no
+view of other processes, and none of the teacher's environment. The system does the isolating: bubblewrap, or
+else util-linux's tools for user namespaces.
 """
 
 from __future__ import annotations
@@ -32,7 +32,7 @@ MOST_OUTPUT = 10_000  # bytes that are kept of each end of an output
 LARGEST_FILE = 256 << 20  # so that a loop around printf cannot fill the disk
 
 REFUSAL = """\
-Submissions are programs, and nothing here can keep them from your files and the network. Any of these will do:
+Submissions are programs, and nothing here can keep them from your files and the network. Do one of these:
   - Install bubblewrap (apt install bubblewrap, dnf install bubblewrap), and allow it user namespaces.
   - Run this as root in a container that holds only the course. Submissions then run as `nobody`.
   - Upload autograder.zip, from `make course`, to Gradescope."""
@@ -161,7 +161,8 @@ class Sandbox:
         with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
             process = subprocess.Popen(
                 list(map(str, wrap(command, work) if wrap else command)), cwd=work, env=environment,
-                stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr, start_new_session=True, preexec_fn=self.limit,
+                stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr, start_new_session=True,
+                preexec_fn=self.limit,
             )  # fmt: skip
             try:
                 code: int | None = process.wait(seconds)

@@ -52,7 +52,7 @@ class Submission:
         return f"{KERNELS}/" + (within if is_clear else "upload/" + re.sub(r'["\\\n]', "_", path))
 
     def relocated(self, text: str, path: str, headers: dict[str, str]) -> str:
-        """A text of the file `path`, with each #include pointing to its header's new place. Collects those."""
+        """A text of the file `path`, with each #include pointing to its new place. Collects the headers."""
 
         def pointed(found: re.Match[str]) -> str:
             # The starter declares what the interface.h of earlier versions did.

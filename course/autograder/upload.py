@@ -110,8 +110,8 @@ class Upload:
     sources: dict[str, str] = field(default_factory=dict)  # by path
     others: dict[str, str] = field(default_factory=dict)  # and why each was not read, if that is not plain
     files: int = 0
-    bytes: int = 0
-    bytes_read: int = 0
+    size: int = 0
+    size_read: int = 0
 
     @classmethod
     def of_folder(cls, folder: Path) -> Upload:
@@ -128,8 +128,8 @@ class Upload:
     def add(self, members: Iterator[Member], folder: str = "", nesting: int = 0) -> None:
         for name, size, read in members:
             self.files += 1
-            self.bytes += size
-            if self.files > MOST_FILES or self.bytes > MOST_MEGABYTES * MEGABYTE:
+            self.size += size
+            if self.files > MOST_FILES or self.size > MOST_MEGABYTES * MEGABYTE:
                 raise Refusal(
                     f"It holds over {MOST_FILES:,} files or {MOST_MEGABYTES} MB; send just your source."
                 )
@@ -150,10 +150,10 @@ class Upload:
             )
         elif not opens and size > MOST_SOURCE_MEGABYTES * MEGABYTE:
             self.others[path] = f"over {MOST_SOURCE_MEGABYTES} MB"
-        elif self.bytes_read + size > MOST_READ_MEGABYTES * MEGABYTE:
+        elif self.size_read + size > MOST_READ_MEGABYTES * MEGABYTE:
             self.others[path] = f"past the {MOST_READ_MEGABYTES} MB that are read"
         else:
-            self.bytes_read += size
+            self.size_read += size
             if opens:
                 self.add(members_of_archive(read()), path, nesting + 1)
             else:
