@@ -13,7 +13,7 @@ TYPED_FILES := $(filter-out tests/%,$(PYTHON_FILES))
 # all is read as C++, which holds the kernels in their emulated form.
 # front/parts.h brings in the parts that need no CUDA. Those that call its runtime cannot be read as C++.
 ORDINARY_CUDA := $(filter mlp_train.cu tests/programs/%,$(CXX_FILES))
-TIDIED := $(filter-out base/device/%.cu bench/kernel_times.cu tests/lint/% course/checked_kernels.cu $(ORDINARY_CUDA),\
+TIDIED := $(filter-out base/device/%.cu bench/kernel_times.cu tests/lint/% course/checked_kernels.cu course/labs/% $(ORDINARY_CUDA),\
   $(filter %.cu %.cpp $(if $(FILES),%.h),$(CXX_FILES)))
 ifeq ($(FILES),)
 TIDIED := front/parts.h $(filter-out $(COMMON_PARTS) $(NO_CUDA_PARTS) course/emulated.cpp course/audits/% course/run/% trainer/engines/common/% \

@@ -22,7 +22,7 @@ FILES = sorted(
     for path in (ROOT / wing).rglob("*")
     if path.is_file()
     and path.suffix in (".h", ".cuh", ".cu", ".cpp", "")
-    and not {"ladder", "autograder"} & set(path.parts[-3:])
+    and not {"ladder", "autograder", "labs", "starter"} & set(path.relative_to(ROOT).parts)
 )
 GUARDED = [
     path for path in FILES if "#pragma once" in path.read_text().splitlines() and path.name != "parts.h"

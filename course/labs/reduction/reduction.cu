@@ -133,7 +133,7 @@ int runCases(const std::vector<Case>& cases, int argc, char** argv) {
       return 2;
     }
   }
-  if (const cudaError_t status = cudaSetDevice(0); status != cudaSuccess) {
+  if (const cudaError_t status = cudaDeviceSynchronize(); status != cudaSuccess) {
     std::fprintf(stderr, "cannot use a GPU: %s. `nogpu run` needs none.\n", cudaGetErrorString(status));
     return 3;
   }
