@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import math
 import shutil
 import sys
@@ -51,43 +52,46 @@ def trusting_grader(lab: Lab, course: Course, gpu: bool = False) -> Iterator[Gra
         yield Grader(course, harness, sandbox)
 
 
-def tried(grader: Grader, upload: Upload, title: str, timed: bool = False) -> Report:
-    report = Report(grader.course)
+def tried(grader: Grader, upload: Upload, title: str) -> Report:
+    unmarked = dataclasses.replace(grader, course={**grader.course, "speed_marks": []})
+    report = Report(unmarked.course)
     try:
-        grader.grade(upload, report, timed)
+        unmarked.grade(upload, report)
     except Refusal as refusal:
         sys.exit(f"{title}: {refusal}")
     return report
 
 
-def time_of(grader: Grader, lab: Lab, rung: str) -> float | None:
+def tried_rung(grader: Grader, lab: Lab, rung: str) -> Report:
     """Ends the program unless the rung passes, and has a time if there are marks for speed."""
     title = str(lab.file if rung == OWN_SOLUTION else lab.ladder / rung)
-    timed = bool(grader.course["speed_marks"])
-    report = tried(grader, lab.solution(rung), title, timed)
+    report = tried(grader, lab.solution(rung), title)
     for case in grader.course["cases"]:
         if not report.passed(case["number"]):
             output = report.tests[case["number"]]["output"]
             sys.exit(
                 "\n".join([f"{title}: fails case {case['number']}, and must pass", *report.messages, output])
             )
-    if timed and report.microseconds is None:
+    if grader.course["speed_marks"] and report.microseconds is None:
         sys.exit(f"{title}: {report.messages[-1]}")
-    print(f"{title}: passes" + (f", in {report.microseconds:.1f} us" if timed else ""), file=sys.stderr)
-    return report.microseconds
+    print(
+        f"{title}: passes" + (f", in {report.microseconds} us" if report.microseconds else ""),
+        file=sys.stderr,
+    )
+    return report
 
 
 @contextlib.contextmanager
 def rehearsed(lab: Lab, course: Course, gpu: bool = False) -> Iterator[Grader]:
     """Fills in the course's `rung_us`. The capstone is known to pass, and has its ladder's estimates."""
     rungs = sorted({mark["rung"] for mark in course["speed_marks"] if "rung" in mark} - {OWN_SOLUTION})
-    if lab.is_capstone:
-        rungs = rungs if gpu else []
-    else:
-        rungs.insert(0, OWN_SOLUTION)
     with trusting_grader(lab, course, gpu) as grader:
-        course["rung_us"].update(dict.fromkeys(rungs, 0.0))
-        course["rung_us"].update({rung: time_of(grader, lab, rung) for rung in rungs})
+        if not lab.is_capstone:
+            course["harness_us"] = math.inf  # until the lab's own calls to CUDA are known
+            own = tried_rung(grader, lab, OWN_SOLUTION)
+            course["harness_us"], course["rung_us"][OWN_SOLUTION] = own.call_microseconds, own.microseconds
+        for rung in rungs if gpu or not lab.is_capstone else []:
+            course["rung_us"][rung] = tried_rung(grader, lab, rung).microseconds
         yield grader
 
 

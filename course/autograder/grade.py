@@ -33,7 +33,7 @@ class Grader:
     sandbox: Sandbox
     make_settings: tuple[str, ...] = ()
 
-    def grade(self, upload: Upload, report: Report, timed: bool = True) -> str:
+    def grade(self, upload: Upload, report: Report) -> str:
         """Returns all that the cases printed, which may hold the seed, and so is for instructors alone."""
         file = self.course["file"]
         submission = Submission(upload, file, decoded((self.harness / file).read_bytes()))
@@ -47,8 +47,7 @@ class Grader:
                 report.fail_all("not run: the kernels did not compile; the compiler's message is above")
                 return ""
             log = attempt.run_cases()
-            if timed:
-                attempt.mark_speed()
+            attempt.mark_speed()
             return log
 
 
@@ -167,7 +166,16 @@ class Attempt:
         if not found["kernels"]:
             return None, "No kernel was launched, so there is nothing to time."
         text = done.stderr + done.stdout
-        return float(found["estimated_us"]), text[max(text.rfind("Estimated "), 0) :]
+        advice = text[max(text.rfind("Estimated "), 0) :]
+        if "harness_us" not in self.course:
+            return float(found["estimated_us"]), advice
+        # A lab is analysed whole, with the copies and allocations of its checks. Those are not the learner's.
+        launches, calls = (
+            sum(each["estimated_us"] for each in found[key]) for key in ("kernels", "host_calls")
+        )
+        self.report.call_microseconds = calls
+        time = round(launches + max(calls - self.course["harness_us"], 0), 1)
+        return time, f"Your launches, with any calls to CUDA that you added, take {time} us.\n{advice}"
 
     def measure(self) -> tuple[float | None, str]:
         """The same on this machine's GPU, where the cases must pass too."""

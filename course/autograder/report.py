@@ -23,6 +23,7 @@ class Report:
         self.path = path
         self.timed = course["timed"]
         self.microseconds: float | None = None
+        self.call_microseconds = 0.0  # of the estimate, those of calls to CUDA other than launches
         self.compiled = False
         self.started = time.monotonic()
         self.messages: list[str] = []

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -143,8 +144,11 @@ inline std::vector<std::string> sourceLines(const std::vector<const void*>& retu
   return found;
 }
 
+// A look-up starts a process, and a race in a loop asks for the same line at every turn.
 inline std::string sourceLine(const void* returnAddress) {
-  const std::string line = sourceLines({returnAddress})[0];
+  thread_local std::map<const void*, std::string> known;
+  if (known.count(returnAddress) == 0) known[returnAddress] = sourceLines({returnAddress})[0];
+  const std::string& line = known[returnAddress];
   return line.empty() ? "" : " at " + line;
 }
 

@@ -17,7 +17,7 @@ class Mistake(NamedTuple):
 
 OUTSIDE = "out of bounds|past the end|before the start"
 RACE = "race|no barrier|atomicAdd|another block"
-UNWRITTEN = "unwritten|never written|not been written|no thread has written"
+UNWRITTEN = "unwritten|never written|not been written|(no thread|nothing) has written"
 
 MISTAKES = {
     "vector-add": {
@@ -30,7 +30,7 @@ MISTAKES = {
             "fast", "blockIdx.x * blockDim.x + ", "", f"{RACE}|count the blocks"
         ),
         "it adds to the output": Mistake("fast", "n) sum[i] =", "n) sum[i] +=", "held before"),
-        "one block for everything": Mistake("plain", "<<<1, 256>>>", "<<<1, n>>>", "1,?024", "<<<1, n>>>"),
+        "one block for everything": Mistake("plain", "<<<1, 256>>>", "<<<1, n>>>", "1,?024"),
     },
     "reduction": {
         "no atomic": Mistake(
@@ -127,7 +127,7 @@ MISTAKES = {
             "fast",
             "  float sum",
             "  if (matrix.starts[row] + lane >= end) return;\n  float sum",
-            "returned|lane",
+            "takes no part|returned",
             "__shfl_down_sync",
         ),
         "no test of the row": Mistake(

@@ -69,7 +69,7 @@ def program(tmp_path_factory):
 
         def run_version(title, *arguments, code=0, **variables):
             variables["VERSION"] = str(titles.index(title))
-            return run(folder / "all", *arguments, code=code, env=os.environ | variables)
+            return run(folder / "all", *arguments, code=code, env=os.environ | variables, timeout=300)
 
         return run_version
 
@@ -100,7 +100,10 @@ def test_a_mistake_fails_with_its_line(name, title, program):
     mistake, text = MISTAKES[name][title], versions_of(name)[1][title]
     report = program(name, "check")(title, code=1).stderr
     assert re.search(mistake.says, report), report
-    lines = [text.split("\n")[int(number) - 1] for number in re.findall(r"version\d+\.cuh:(\d+)", report)]
+    lines = [
+        text.split("\n")[int(number) - 1]
+        for number in re.findall(r"(?:version\d+\.cuh:|on line )(\d+)", report)
+    ]
     if mistake.line is None:
         assert lines or re.search(rf"{name}\.cu:\d+: ", report), report
     else:
@@ -113,8 +116,10 @@ def test_by_the_estimate_the_plain_solution_misses_the_mark(name, program):
     course, times = course_of(name), {}
     for solution in ["plain", "fast"]:
         program(name, "analyze")(solution, "--case", course["speed_case"], NOGPU_JSON=f"{solution}.json")
-        times[solution] = json.loads(Path(f"{solution}.json").read_text())["estimated_us"]
+        kernels = json.loads(Path(f"{solution}.json").read_text())["kernels"]
+        times[solution] = sum(kernel["estimated_us"] for kernel in kernels)
     assert course["speed_marks"] == [{"rung": "fast", "points": 2}]
+    print(times)
     assert times["plain"] > 1.2 * course["speed_slack"] * times["fast"], times
 
 

@@ -54,8 +54,8 @@ void convolve(const float* image, const float* filter, float* out, int height, i
 namespace lab {  // so that no name below can clash with one of yours
 
 // CUDA reports an error only through a call's result.
-void require(cudaError_t status) {
-  if (status != cudaSuccess) throw std::runtime_error(cudaGetErrorString(status));
+void require(cudaError_t status, const std::string& meaning = "") {
+  if (status != cudaSuccess) throw std::runtime_error(meaning + cudaGetErrorString(status));
 }
 
 // A copy of a vector in device memory, which frees itself.
@@ -96,8 +96,8 @@ std::vector<T> randoms(size_t count, int steps, T step) {
 template <class Call>
 void callYours(Call call) {
   call();
-  require(cudaGetLastError());       // was a launch refused?
-  require(cudaDeviceSynchronize());  // did a kernel crash?
+  require(cudaGetLastError(), "CUDA refused a call; a launch needs a block or more, of 1 to 1,024 threads: ");
+  require(cudaDeviceSynchronize(), "a kernel crashed: ");
   if (!timed) return;
   constexpr int kRounds = 21, kCalls = 50;
   cudaEvent_t start, stop;
