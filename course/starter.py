@@ -35,7 +35,8 @@ AUDITS = [
     *(f"course/{pattern}" for pattern in ["*.h", "*.cu", "*.cpp", "audits/*", "run/*"]),
     *(f"make/{name}.mk" for name in ["check", "analyze", "profile"]),
 ]
-GUIDES = ["learning.md", "kernels.md", "emulator.md", "analysis.md", "profiling.md", "training-step.svg"]
+GUIDES = ["docs/emulator.md", "docs/analysis.md"]
+CAPSTONE_GUIDES = ["docs/learning.md", "docs/kernels.md", "docs/profiling.md"]
 
 LINK = re.compile(r"(!?)\[([^\]]*)\]\((?!\w+:)([^)#\s]*)[^)]*\)")
 MAKE_TARGET = re.compile(r"(?:^|`|&& )make ([a-z][\w-]*)", re.M)
@@ -115,7 +116,7 @@ def for_learners(page: str, targets: set[str]) -> str:
                 break  # what follows it may depend on it
             if not re.fullmatch(r"(```\w*\n```)?", block):
                 blocks.append(block)
-        parts += blocks if len(blocks) > 1 else []
+        parts += blocks if len(blocks) > 1 or not part.startswith("## ") else []
     return "\n\n".join(parts) + "\n"
 
 
@@ -125,15 +126,6 @@ def without_dead_links(name: str, files: Files) -> bytes:
         return link[0] if not link[3] or target in files else link[2]
 
     return LINK.sub(kept, files[name].decode(errors="replace")).encode()
-
-
-def capstone_files(lab: Lab, targets: set[str]) -> Files:
-    files = files_of(ROOT, ["data/*", *(f"docs/{name}" for name in GUIDES)]) | files_of(
-        lab.folder, ["README.md"]
-    )
-    for name in (f"docs/{name}" for name in GUIDES if name.endswith(".md")):
-        files[name] = for_learners(files[name].decode(), targets).encode()
-    return files
 
 
 def lab_files(lab: Lab) -> Files:
@@ -155,7 +147,12 @@ def starter_files(lab: Lab, course: Course) -> Files:
         archives["audits.tar.gz"] = packed(files_of(ROOT, AUDITS))
     rules = makefile(lab, course, archives)
     targets = set(re.findall(r"^([a-z-]+):.*## ", rules, re.M))
-    files = capstone_files(lab, targets) if lab.is_capstone else lab_files(lab)
+    guides = files_of(ROOT, GUIDES + CAPSTONE_GUIDES * lab.is_capstone)
+    files = {name: for_learners(page.decode(), targets).encode() for name, page in guides.items()}
+    if lab.is_capstone:
+        files |= files_of(ROOT, ["data/*", "docs/training-step.svg"]) | files_of(lab.folder, ["README.md"])
+    else:
+        files |= lab_files(lab)
     files.update(dict.fromkeys([lab.file.name, HANDED_OUT], with_stubs(lab).encode(errors="surrogateescape")))
     files.update({**archives, "Makefile": rules.encode(), f"{lab.file.stem}.ipynb": notebook(lab)})
     return {

@@ -81,7 +81,7 @@ class Attempt:
         self.kernels = self.submission.write(self.work, names)
         self.grader.sandbox.hand_over(self.work)
         done = self.make("NVCC=", self.program("check"), seconds=self.course["compile_seconds"])
-        return None if done.code == 0 else "It took too long." if done.code is None else done.stderr
+        return None if done.code == 0 else "The time ran out." if done.code is None else done.stderr
 
     def build_what_compiles(self) -> bool:
         """A section that does not compile costs only the cases that need it."""

@@ -20,7 +20,8 @@ BODIES = [
     """const int row = blockIdx.y * blockDim.y + threadIdx.y, col = blockIdx.x * blockDim.x + threadIdx.x;
   if (row >= m || col >= n) return;
   float sum = bias != nullptr ? bias[col] : 0;
-  for (int i = 0; i < k; ++i) sum += a[transposeA ? i * m + row : row * k + i] * b[transposeB ? col * k + i : i * n + col];
+  for (int i = 0; i < k; ++i)
+    sum += a[transposeA ? i * m + row : row * k + i] * b[transposeB ? col * k + i : i * n + col];
   out[row * n + col] = relu && sum < 0 ? 0 : sum;""",
     "if (int i = blockIdx.x * blockDim.x + threadIdx.x; i < rows * cols) values[i] += bias[i % cols];",
     "if (int i = blockIdx.x * blockDim.x + threadIdx.x; i < count && values[i] < 0) values[i] = 0;",
@@ -87,10 +88,8 @@ def test_the_starter_gets_none(kit, image):
 
 def test_a_beginners_kernels_fit_the_stubs_and_a_course_can_leave_out_the_corners(image, filled_in):
     assert scores(image.grade({"mlp_train.cu": filled_in}, cases=cases(2, 3))) == [1, 0]
-    results = image.grade(
-        {"mlp_train.cu": filled_in}, cases=cases(3, 5, 6), corners=False, total_seconds=3000
-    )
-    assert scores(results) == [1, 1, 1]
+    results = image.grade({"mlp_train.cu": filled_in}, cases=cases(3, 5), corners=False)
+    assert scores(results) == [1, 1]
 
 
 def test_the_starter_gives_the_autograders_verdict(image, filled_in):

@@ -1,4 +1,4 @@
-"""A submission reaches nothing of anyone else's. Each file and listener that is tried here is the test's own."""
+"""A submission reaches nothing of anyone else's. Each file and listener tried here is the test's own."""
 
 import os
 import socket

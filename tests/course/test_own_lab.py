@@ -72,7 +72,7 @@ def test_a_class_gets_a_row_each_and_cannot_reach_the_teachers_files():
     )
     lab = write_lab(Path("lab"), two)
     (lab / "audits.cuh").write_text(
-        '#define reverse(in, out, n) (reverse(in, out, n), n == 1000 && !spare() && std::fputs("audited", stderr))\n'
+        '#define reverse(...) (reverse(__VA_ARGS__), !spare() && std::fputs("audited", stderr))\n'
     )
     with tempfile.TemporaryDirectory(dir="/tmp") as teachers:
         Path(teachers).chmod(0o777)

@@ -133,23 +133,23 @@ def test_a_copy_of_the_repository_is_graded_by_its_own_file():
 
 def test_headers_keep_their_folders_and_none_lands_outside_the_kernels():
     submission = submitted({
-        "w/k/gemm.cuh": '#include "util/common.cuh"\n#include "../../course/kernels.h"\n#include "interface.h"\n',
-        "w/k/util/common.cuh": '#include "deep.h"\n',
-        "w/k/util/deep.h": '#include "common.cuh"\n',
+        "w/k/gemm.cuh": '#include "util/all.cuh"\n#include "../../base/x.h"\n#include "interface.h"\n',
+        "w/k/util/all.cuh": '#include "deep.h"\n',
+        "w/k/util/deep.h": '#include "all.cuh"\n',
         "w/k/sgd.cuh": '#include "lost/folder.h"\n',
         "w/k/smith_1_folder.h": "",
         "w/k/interface.h": "",
-        "course/kernels.h": "mine",
+        "base/x.h": "mine",
     })  # fmt: skip
     files = written(submission)
     assert files.pop("mlp_train.cu") == STARTER
     assert files == {
-        "kernels/gemm.cuh": '#include "util/common.cuh"\n#include "upload/course/kernels.h"\n#include "interface.h"\n',
-        "kernels/util/common.cuh": '#include "deep.h"\n',
-        "kernels/util/deep.h": '#include "common.cuh"\n',
+        "kernels/gemm.cuh": '#include "util/all.cuh"\n#include "upload/base/x.h"\n#include "interface.h"\n',
+        "kernels/util/all.cuh": '#include "deep.h"\n',
+        "kernels/util/deep.h": '#include "all.cuh"\n',
         "kernels/sgd.cuh": '#include "smith_1_folder.h"\n',
         "kernels/smith_1_folder.h": "",
-        "kernels/upload/course/kernels.h": "mine",
+        "kernels/upload/base/x.h": "mine",
     }
     assert submission.account()[-1] == "Not taken: w/k/interface.h"
 
