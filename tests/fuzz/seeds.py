@@ -13,9 +13,13 @@ def idx(code: int, size: int) -> bytes:
     return struct.pack(">HBB3I", 0, code, 3, 2, 2, 3) + bytes(range(12 * size))
 
 
+def npy_header(descr: str, fortran: bool, shape: tuple[int, ...]) -> bytes:
+    header = repr({"descr": descr, "fortran_order": fortran, "shape": shape}).encode()
+    return b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header
+
+
 def npy(descr: str, size: int, fortran: bool) -> bytes:
-    header = repr({"descr": descr, "fortran_order": fortran, "shape": (2, 3, 1)}).encode()
-    return b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header + bytes(range(6 * size))
+    return npy_header(descr, fortran, (2, 3, 1)) + bytes(range(6 * size))
 
 
 def archive(method: int, zip64_limit: int) -> bytes:
@@ -24,6 +28,16 @@ def archive(method: int, zip64_limit: int) -> bytes:
     with zipfile.ZipFile(out, "w", method) as members:
         members.writestr("x.npy", npy("|u1", 1, False))
         members.writestr("y.gz", gzip.compress(b"a,b\n1,2\n"))
+    return out.getvalue()
+
+
+def csr() -> bytes:
+    arrays = {"shape": [2, 3], "indptr": [0, 2, 3], "indices": [2, 0, 1], "data": [5, 6, 7]}
+    out = io.BytesIO()
+    with zipfile.ZipFile(out, "w") as members:
+        members.writestr("format.npy", npy_header("|S3", False, ()) + b"csr")
+        for name, values in arrays.items():
+            members.writestr(f"{name}.npy", npy_header("|i1", False, (len(values),)) + bytes(values))
     return out.getvalue()
 
 
@@ -74,6 +88,7 @@ SEEDS = {
     ],
     "npy": [npy(descr, size, fortran) for descr, size in ELEMENTS for fortran in (False, True)],
     "zip": [archive(method, limit) for method in (0, 8) for limit in (10, 1 << 30)],
+    "sparse": [csr(), b"# words\r\n+1 qid:3 7:0.5 2:1e3 2:nan\n-1\n2\t0:4 # last\n"],
     "json": [json.dumps(PREPROCESSING | {"task": task}).encode() for task in ("classify", "regress")],
     "safetensors": [safetensors(*element) for element in [("F64", 8), ("F32", 4), ("F16", 2), ("BF16", 2)]],
 }

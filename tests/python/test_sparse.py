@@ -2,13 +2,14 @@
 
 import os
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 from mlp_train import MLPClassifier, MLPRegressor, load
 from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
-from support import ROOT, run
+from support import ROOT, mlp_train, run
 from training_support import predict, train
 
 QUICK = {"hidden_layer_sizes": 8, "max_iter": 3, "n_jobs": 1}
@@ -41,6 +42,7 @@ def variant(name):
         ("bytes", {"scale": "standard"}),
         ("plain", {"categorical": [3], "ignore": [5], "early_stopping": True}),
         ("plain", {"recipe": "best", "categorical": [3]}),
+        ("plain", {"solver": "lbfgs"}),
         ("plain", {"folds": 2, "precision": "f64"}),
     ],
 )
@@ -113,3 +115,16 @@ def test_the_command_reads_sparse_files(kind):
     np.testing.assert_array_equal(load("m").preprocess(x), model.preprocess(x))
     _, printed = predict("--probabilities", "m", "new")
     np.testing.assert_allclose(printed[:, 1:].astype(float), load("m").predict_proba(x[:2]), 1e-5)
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_a_libsvm_file_as_people_save_it(ending):
+    lines = ["\ufeff# two classes", "+1 qid:7 2:0.5\t0:1e1 # a remark", "", "-1", "-1  1:3 "]
+    Path("my rows.txt").write_bytes(ending.join(lines).encode())
+    assert train("--scale none --epochs 0", "m", "my rows.txt")["train_rows"] == 3
+    Path("new").write_text("0 2:0.5 0:10 9:1\n")
+    done = mlp_train("predict", "--model", "m", "--data", "new", "--probabilities")
+    assert "left out 1 value with an index past the model's last, 2" in done.stderr
+    assert float(done.stdout.split(",")[-1]) == pytest.approx(
+        load("m").predict_proba([[10, 0, 0.5]])[0, 1], 1e-5
+    )

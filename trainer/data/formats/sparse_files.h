@@ -30,8 +30,10 @@ class LibsvmReader {
     std::string_view rest = text;
     dropPrefix(rest, "\xEF\xBB\xBF");
     while (!rest.empty()) {
-      const std::string_view line = rest.substr(0, rest.find('\n'));
-      rest.remove_prefix(std::min(line.size() + 1, rest.size()));
+      const std::string_view line = rest.substr(0, rest.find_first_of("\r\n"));
+      rest.remove_prefix(line.size());
+      dropPrefix(rest, "\r");
+      dropPrefix(rest, "\n");
       ++line_;
       readLine(line.substr(0, line.find('#')));
     }
@@ -47,8 +49,8 @@ class LibsvmReader {
 
  private:
   static std::string_view takeWord(std::string_view& line) {
-    line.remove_prefix(std::min(line.find_first_not_of(" \t\r"), line.size()));
-    const std::string_view word = line.substr(0, line.find_first_of(" \t\r"));
+    line.remove_prefix(std::min(line.find_first_not_of(" \t"), line.size()));
+    const std::string_view word = line.substr(0, line.find_first_of(" \t"));
     line.remove_prefix(word.size());
     return word;
   }
@@ -102,15 +104,18 @@ inline bool holdsSparseMatrix(const ZipArchive& archive) {
 }
 
 inline Array readSparseMatrix(const ZipArchive& archive, const std::string& source) {
-  Input layout = archive.open("format.npy");
-  npy::readHeader(layout);
   const std::vector<std::string> names = archive.names();
-  const auto read = [&](const char* name) {
+  const auto open = [&](const char* name) {
     if (std::count(names.begin(), names.end(), name) == 0)
       throw badFile(source, format("is damaged: it lacks %s", name));
-    Input member = archive.open(name);
+    return archive.open(name);
+  };
+  const auto read = [&](const char* name) {
+    Input member = open(name);
     return readNpy(member);
   };
+  Input layout = open("format.npy");
+  npy::readHeader(layout);
   std::string kind = layout.take(16);
   kind.erase(std::remove(kind.begin(), kind.end(), '\0'), kind.end());
   if (kind != "csr")
