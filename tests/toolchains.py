@@ -113,7 +113,7 @@ def test_aarch64(check):
     zlib = from_conda("aarch64", "--platform", "linux-aarch64", "zlib")
     compiler = need("aarch64-linux-gnu-g++", "g++-aarch64-linux-gnu")
     libraries = f"LDLIBS=-static -L{zlib}/lib -lz"
-    program = build("aarch64", "NVCC=", f"CXX={compiler}", f"CXXFLAGS=-I{zlib}/include", libraries)
+    program = build("aarch64", "NVCC=", f"CXX={compiler}", "NOGPU_CXX=g++", f"CXXFLAGS=-I{zlib}/include", libraries)
     check(need("qemu-aarch64", "qemu-user"), "-cpu", "cortex-a72", program)
 
 

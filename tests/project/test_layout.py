@@ -136,13 +136,14 @@ def chains():
 @pytest.mark.skipif(not shutil.which("clang++"), reason="needs clang++")
 @pytest.mark.slow
 def test_each_header_compiles_alone():
-    """A header that follows only what it includes anyway is as good as alone, so one run serves a chain."""
+    """A header that follows only what it includes anyway is as good as alone, so one run serves a chain. The
+    standard headers that every part is built with are compiled once."""
+    support.run("clang++", "-std=c++17", "-x", "c++-header", ROOT / "make/standard.h", "-o", "standard.pch")
+    compile = ["clang++", "-std=c++17", "-fsyntax-only", "-include-pch", "standard.pch", f"-I{ROOT}", "-x", "c++"]
     errors, compiled = set(), []
     for chain in chains():
         source = "".join(f'#include "{path}"\n' for path in chain)
-        done = support.run(
-            "clang++", "-std=c++17", "-fsyntax-only", f"-I{ROOT}", "-x", "c++", "-", input=source, code=None
-        )
+        done = support.run(*compile, "-", input=source, code=None)
         if done.returncode != 0:
             errors.add(next(line for line in done.stderr.splitlines() if "error" in line))
         compiled += chain
