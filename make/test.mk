@@ -2,7 +2,7 @@
 
 VENV ?= build/venv
 TEST_PYTHON ?= $(VENV)/bin/python
-PYTEST = $(TEST_PYTHON) -m pytest $(PYTEST_FLAGS)
+PYTEST = $(TEST_PYTHON) -m pytest
 
 # TEST_PYTHON=python3 uses the packages that are already installed.
 TEST_PACKAGES := $(if $(filter $(VENV)/%,$(TEST_PYTHON)),$(VENV)/ready)
@@ -69,12 +69,12 @@ gpu-drivers: $(addprefix build/gpu-drivers/,$(DRIVERS)) build/native/tests/progr
 
 .PHONY: test test-all test-gpu test-packages
 test: mlp_train $(TEST_PACKAGES) $(if $(PYTEST_FLAGS),,$(QUICK_DRIVERS)) ## run the quick tests
-	$(PYTEST) -n auto --dist loadfile -m "not gpu and not slow" --ignore tests/peers --ignore tests/python
+	$(PYTEST) -n auto --dist loadfile -m "not gpu and not slow" --ignore tests/peers --ignore tests/python $(PYTEST_FLAGS)
 
 test-all: mlp_train library $(PEER_PACKAGES) $(if $(PYTEST_FLAGS),,drivers) ## run every test that needs no GPU; fetches PyTorch and JAX
-	$(PYTEST) -n auto --dist loadfile -m "not gpu"
+	$(PYTEST) -n auto --dist loadfile -m "not gpu" $(PYTEST_FLAGS)
 
 test-gpu: mlp_train library $(PEER_PACKAGES) $(if $(PYTEST_FLAGS),,gpu-drivers) ## run the tests that need a GPU
-	$(PYTEST) -m gpu
+	$(PYTEST) -m gpu $(PYTEST_FLAGS)
 
 test-packages: $(PEER_PACKAGES)
