@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "../emulator/events.h"
 #include "../emulator/failure.h"
@@ -20,9 +21,11 @@ enum class Mode : uint8_t {
   kThrow,  // inside a larger program, which catches each failure as an exception
 };
 
+inline bool accessesAreWatched() { return accessesAreReported && !onlyVolatilesMatter; }
+
 inline Mode mode() {
   if (mistakesAreThrown) return Mode::kThrow;
-  return accessesAreReported && !onlyVolatilesMatter && profiler == nullptr ? Mode::kCheck : Mode::kRun;
+  return accessesAreWatched() && profiler == nullptr ? Mode::kCheck : Mode::kRun;
 }
 
 // A call or a launch, and where the program makes it.
@@ -31,7 +34,7 @@ struct Caller {
   const void* code = nullptr;
   const char* file = nullptr;
   int line = 0;
-  bool isLaunch = false;
+  const char* kernel = nullptr;  // of a launch
 
   // As a default argument, this is the function that is given it, and that function's caller.
   static Caller here(const char* name = __builtin_FUNCTION(),
@@ -50,6 +53,16 @@ struct Caller {
 // Such as "the memory from cudaMalloc at sum.cu:12".
 inline std::string describeMade(const Region& region) {
   return region.name + (region.madeBy != nullptr ? sourceLine(region.madeBy) : "");
+}
+
+// `bytes` is the size of the access, which is likely that of an element.
+inline std::string describeElement(Region region, const void* address, size_t bytes) {
+  region.name = describeMade(region);
+  return region.describe(address, bytes == 1 || bytes == 2 || bytes == 8 ? bytes : 4);
+}
+
+inline std::string describeFreed(const Region& region, const void* address) {
+  return describeElement(region, address, 4) + ", which was freed" + sourceLine(region.freedBy);
 }
 
 inline void printNote(const std::string& text) {
@@ -76,10 +89,26 @@ inline bool isStrict() {
   return setting != nullptr && std::strcmp(setting, "1") == 0;
 }
 
-// Whether this is the first time that these two places in the code are warned of together.
-inline bool isNewWarning(const void* one, const void* other = nullptr) {
-  static auto* given = new std::set<std::pair<const void*, const void*>>;
-  return given->insert(std::minmax(one, other)).second;
+// The pairs of instructions whose race cannot change the result.
+inline std::set<std::pair<const void*, const void*>>& harmlessRaces() {
+  static auto* all = new std::set<std::pair<const void*, const void*>>;
+  return *all;
+}
+
+inline bool wasWarnedOf(const void* one, const void* other) {
+  return harmlessRaces().count(std::minmax(one, other)) > 0;
+}
+
+// Once for each two lines. Under --strict it throws.
+template <class Describe>
+void warnOfRace(const void* one, const void* other, Describe describe) {
+  if (isStrict()) throw Failure(describe() + ", but --strict allows no race");
+  if (!harmlessRaces().insert(std::minmax(one, other)).second) return;
+  static auto* warned = new std::set<std::vector<std::string>>;
+  std::vector<std::string> lines = sourceLines({one, other});
+  std::sort(lines.begin(), lines.end());
+  if (warned->insert(lines).second)
+    printNote("warning: " + describe() + ", so this race cannot change the result");
 }
 
 }  // namespace mlp::emulator

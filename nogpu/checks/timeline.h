@@ -40,9 +40,6 @@ struct Operation {
   std::string streamName() const { return stream == 0 ? "the default stream" : format("stream %zu", stream); }
 };
 
-// The callback that this host thread is in, if any.
-inline thread_local const Operation* runningCallback = nullptr;
-
 // Stream 0 is the legacy default stream. It and the blocking streams wait for each other.
 class Timeline {
  public:

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <cstdlib>
 #include <deque>
 #include <map>
 #include <mutex>
@@ -21,6 +22,9 @@
 namespace mlp::emulator {
 
 constexpr const char* kUnnamed = "a buffer";
+
+// The heap of a kernel's malloc, in bytes.
+inline std::atomic<size_t> heapLimit{8 << 20}, heapUsed{0};
 
 inline size_t physicalBytes() { return size_t(sysconf(_SC_PHYS_PAGES)) * size_t(sysconf(_SC_PAGESIZE)); }
 
@@ -86,6 +90,17 @@ class Allocations {
   void disown(const void* memory) {
     const Lock lock(mutex_);
     adopted_.erase(static_cast<const char*>(memory));
+  }
+
+  // Frees all that kernels have taken from the heap.
+  void emptyHeap() {
+    const Lock lock(mutex_);
+    for (auto each = adopted_.begin(); each != adopted_.end();) {
+      const bool isOfHeap = each->second.space == Space::kHeap;
+      if (isOfHeap) std::free(each->second.first);
+      each = isOfHeap ? adopted_.erase(each) : std::next(each);
+    }
+    heapUsed = 0;
   }
 
   // Sets what messages call the allocation, and gives its first `skipped` bytes to the guard.
@@ -171,8 +186,5 @@ inline Allocations& allocations() {
   static auto* all = new Allocations;
   return *all;
 }
-
-// The heap of a kernel's malloc, in bytes.
-inline std::atomic<size_t> heapLimit{8 << 20}, heapUsed{0};
 
 }  // namespace mlp::emulator

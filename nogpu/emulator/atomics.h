@@ -10,7 +10,7 @@ namespace mlp::emulator {
 
 template <class T, class Change>
 MLP_INLINE T changeAtomically(T* address, OrderChanges changes, Scope scope, Change change) {
-  static_assert(sizeof(T) == 2 || sizeof(T) == 4 || sizeof(T) == 8, "there are no atomics on this type");
+  static_assert(sizeof(T) <= 8 && (sizeof(T) & (sizeof(T) - 1)) == 0, "there are no atomics on this type");
   const auto onBits = [](uint64_t bits, const void* closure) {
     T old;
     std::memcpy(static_cast<void*>(&old), &bits, sizeof old);

@@ -66,6 +66,7 @@ class Block {
     someLeftEarly_ = false;
     inLockstep_ = false;
     polls_ = {};
+    hasSpun_ = waitsForOtherBlocks_ = false;
     gridRounds_ = 0;
     filling_ = filling;
     shared_.resize(std::max(shared_.size(), ceilDiv(launch.sharedBytes + 2 * kSharedGuard, sizeof(Line))));
@@ -88,6 +89,7 @@ class Block {
 
   Dim3 index() const { return index_; }
   const Launch& launch() const { return *launch_; }
+  bool inLockstep() const { return inLockstep_; }
   int size() const { return size_; }
   const Stacks& stacks() const { return *stacks_; }
   int threadNumber() const { return int(running_ - threads_.data()); }  // of the one that ran last
@@ -95,12 +97,14 @@ class Block {
   // Whether a barrier opened without threads that had returned.
   bool someLeftEarly() const { return someLeftEarly_; }
 
-  // Counts of the barriers and of a warp's calls so far. Two accesses with neither between them race.
+  // How many barriers have opened so far.
   uint32_t epoch() const { return epoch_; }
-  uint16_t warpEpoch(int thread) const { return warpEpochs_[thread / kWarpSize]; }
 
   // Whether a thread has spun, or the block has done anything else, since the question was last put.
+  bool waitsForOtherBlocks() const { return waitsForOtherBlocks_; }
+  bool hasSpun() const { return hasSpun_; }
   bool takeSpin() { return std::exchange(hasSpun_, false); }
+  bool takeWaitForOtherBlocks() { return std::exchange(waitsForOtherBlocks_, false); }
   bool takeProgress() {
     const std::pair now(alive_, epoch_);
     return std::exchange(lastSeen_, now) != now || std::exchange(progressed_, false);
@@ -118,8 +122,15 @@ class Block {
   }
 
   Region dynamicSharedRegion() {
-    return {static_cast<char*>(dynamicShared()), launch_->sharedBytes, kSharedGuard, kSharedGuard,
-            "the dynamic shared memory"};
+    return {static_cast<char*>(dynamicShared()),
+            launch_->sharedBytes,
+            kSharedGuard,
+            kSharedGuard,
+            "the dynamic shared memory",
+            0,
+            false,
+            false,
+            Space::kShared};
   }
 
   // Describes the first shuffle that read a lane which took no part in it; empty if none did.
@@ -169,7 +180,7 @@ class Block {
 
   // A thread that may be waiting for another says so with these, and then lets it run: see waiting.h.
   bool poll(const void* address, bool isLikelyWaiting, const void* code);
-  void spin(const void* code);
+  void spin(const void* code, bool onOtherBlocks);
   void stepWithWarp();
   void syncGrid(int line, const void* code);
   void noteProgress() { progressed_ = true; }
@@ -330,7 +341,6 @@ class Block {
   int ayes_ = 0;
   int lastAyes_ = 0;
   uint32_t epoch_ = 0;
-  std::array<uint16_t, 32> warpEpochs_{};
   Block* cluster_ = nullptr;
   int clusterThreads_ = 0;
   int64_t clusterArrivals_ = 0;  // counted in the cluster's first block
@@ -344,6 +354,7 @@ class Block {
     int weight;
   } polls_{};
   bool hasSpun_ = false;
+  bool waitsForOtherBlocks_ = false;
   bool progressed_ = false;
   std::pair<int, uint32_t> lastSeen_;
   const Thread* spinner_ = nullptr;

@@ -120,12 +120,15 @@ MLP_INLINE void syncThreads(int line) {
 }
 
 void syncWarps(int firstThread, int threads, int line);
+void announceBarrier();  // the whole block has met in some other way
+bool runsInLockstep();   // under `analyze`, where one warp cannot wait for another by polling
+bool isChecked();
 void syncGrid(int line);
 void fence(Scope scope = Scope::kDevice);
 void announceUnrolled(int turns = 64);  // before a loop with #pragma unroll
 void requireLaunchBounds(unsigned mostThreads, unsigned blocksToFit = 0, unsigned clusterBlocks = 0);
 
-// Atomically replaces 2, 4 or 8 bytes by change(them, closure), and returns what was there.
+// Atomically replaces 1, 2, 4 or 8 bytes by change(them, closure), and returns what was there.
 uint64_t changeBits(void* address, size_t bytes, OrderChanges changes,
                     uint64_t (*change)(uint64_t, const void*), const void* closure, Scope scope);
 
@@ -150,6 +153,7 @@ void multiplyFragments(Fragments& own, int line);
 void* allocateInKernel(size_t bytes);
 void releaseInKernel(void* memory);
 int printOnce(const char* pattern, va_list values);
+__attribute__((cold)) void failInKernel(const char* what, const char* advice);
 __attribute__((cold)) void failMisaligned(const void* address, size_t bytes);
 __attribute__((cold)) void reportStrayIndex(int64_t index, const char* arrayType, const void* code);
 

@@ -24,6 +24,11 @@ enum class Event : uint8_t {
   kBranch,    // a run of straight code begins
 };
 
+struct Signal {
+  Scope scope = Scope::kDevice;
+  bool overwrites = false;  // an atomic that makes no use of the old value
+};
+
 class Listener {
  public:
   // Called by a kernel's thread, just before the event. `code` is where in the program that is.
@@ -31,7 +36,8 @@ class Listener {
 
   // The same for an access by which threads may signal each other: an atomic, or a volatile load or store.
   // A fence comes here too.
-  virtual void hearSignal(Event event, const void* address, size_t bytes, const void* code, Scope /*scope*/) {
+  virtual void hearSignal(Event event, const void* address, size_t bytes, const void* code,
+                          Signal /*signal*/) {
     hear(event, address, bytes, code);
   }
 
@@ -44,6 +50,26 @@ class Listener {
 
 inline thread_local Listener* listener = nullptr;
 inline bool accessesAreReported = false;  // whether the kernels were compiled to call hooks.cpp
+
+// The host's own accesses matter only near memory that CUDA knows. This has a flag for each 64 KB of
+// addresses, and whoever sets one has set `hostListener`.
+constexpr int kHostZoneBits = 16;
+inline bool hostZones[1 << 22];
+inline void (*hostListener)(Event event, const void* address, size_t bytes, const void* code,
+                            bool isVolatile) = nullptr;
+
+MLP_INLINE void tellHostListener(Event event, const void* address, size_t bytes, const void* code,
+                                 bool isVolatile = false) {
+  if (hostZones[(uintptr_t(address) >> kHostZoneBits) % sizeof hostZones] && !insideKernel())
+    hostListener(event, address, bytes, code, isVolatile);
+}
+
+// For a load or a store, by a kernel or by the host.
+#define MLP_REPORT_ACCESS(event, address, bytes)                                          \
+  (::mlp::emulator::listener != nullptr                                                   \
+       ? MLP_REPORT(event, address, bytes)                                                \
+       : ::mlp::emulator::tellHostListener(::mlp::emulator::Event::event, address, bytes, \
+                                           __builtin_return_address(0)))
 
 // For a function that a kernel calls.
 #define MLP_REPORT(event, address, bytes)                                               \

@@ -60,6 +60,8 @@ class Stacks {
     return hash;
   }
 
+  const void* first() const { return memory_; }
+  size_t bytes() const { return bytes_; }
   bool holds(const void* address) const { return uintptr_t(address) - uintptr_t(memory_) < bytes_; }
 
   // A fiber that will begin in `entry`, which must never return.

@@ -16,6 +16,11 @@ inline Failure badLaunch(const Launch& launch, const std::string& cause) {
                  emulated::cudaErrorInvalidValue, Failure::kMayBeHandled);
 }
 
+// What tells a kernel from others. If its template arguments are deduced, that is the place of its launch.
+inline std::pair<const void*, const void*> identityOf(const Launch& launch) {
+  return {launch.function != nullptr ? nullptr : reinterpret_cast<const void*>(launch.body), launch.function};
+}
+
 // Counts the launch, and refuses it if CUDA would.
 inline void admit(const Launch& launch) {
   ++launchContext.launches;

@@ -12,16 +12,18 @@ namespace {
 
 // Other threads run first: this one may be waiting for them, or counting on its warp's lockstep.
 void hearVolatile(Event event, const void* address, size_t bytes, const void* code) {
-  if (bytes > 8) return listener != nullptr ? listener->hear(event, address, bytes, code) : void();
-  awaitVolatile(address, event == Event::kRead, code);
-  if (listener != nullptr) listener->hearSignal(event, address, bytes, code, Scope::kDevice);
+  const bool isVector = bytes > 8;
+  if (!isVector) awaitVolatile(address, event == Event::kRead, code);
+  if (listener == nullptr) return tellHostListener(event, address, bytes, code, !isVector);
+  isVector ? listener->hear(event, address, bytes, code)
+           : listener->hearSignal(event, address, bytes, code, {});
 }
 
 }  // namespace
 }  // namespace mlp::emulator
 
 #define MLP_HOOK(kind, name, event, bytes)                                                                 \
-  void __tsan_##kind##name##bytes(void* address) { MLP_REPORT(event, address, bytes); }                    \
+  void __tsan_##kind##name##bytes(void* address) { MLP_REPORT_ACCESS(event, address, bytes); }             \
   void __tsan_##kind##volatile_##name##bytes(void* address) {                                              \
     mlp::emulator::hearVolatile(mlp::emulator::Event::event, address, bytes, __builtin_return_address(0)); \
   }
@@ -40,17 +42,17 @@ MLP_HOOKS(8)
 MLP_HOOKS(16)
 
 void __tsan_init() { mlp::emulator::accessesAreReported = true; }
-void __tsan_read_range(void* address, size_t bytes) { MLP_REPORT(kRead, address, bytes); }
-void __tsan_write_range(void* address, size_t bytes) { MLP_REPORT(kWrite, address, bytes); }
+void __tsan_read_range(void* address, size_t bytes) { MLP_REPORT_ACCESS(kRead, address, bytes); }
+void __tsan_write_range(void* address, size_t bytes) { MLP_REPORT_ACCESS(kWrite, address, bytes); }
 
 void* __tsan_memmove(void* to, const void* from, size_t bytes) {
-  if (bytes > 0) MLP_REPORT(kRead, from, bytes);
-  if (bytes > 0) MLP_REPORT(kWrite, to, bytes);
+  if (bytes > 0) MLP_REPORT_ACCESS(kRead, from, bytes);
+  if (bytes > 0) MLP_REPORT_ACCESS(kWrite, to, bytes);
   return std::memmove(to, from, bytes);
 }
 void* __tsan_memcpy(void* to, const void* from, size_t bytes) { return __tsan_memmove(to, from, bytes); }
 void* __tsan_memset(void* to, int value, size_t bytes) {
-  if (bytes > 0) MLP_REPORT(kWrite, to, bytes);
+  if (bytes > 0) MLP_REPORT_ACCESS(kWrite, to, bytes);
   return std::memset(to, value, bytes);
 }
 

@@ -49,7 +49,7 @@ void* dynamicSharedMemory() { return runningBlock->dynamicShared(); }
 
 void fence(Scope scope) {
   if (listener != nullptr)
-    listener->hearSignal(Event::kFence, nullptr, 0, __builtin_return_address(0), scope);
+    listener->hearSignal(Event::kFence, nullptr, 0, __builtin_return_address(0), {scope});
 }
 
 void announceUnrolled(int turns) {
@@ -73,8 +73,17 @@ void syncWarps(int firstThread, int threads, int line) {
 
 void awaitVolatile(const void* address, bool isLoad, const void* code) {
   if (runningBlock == nullptr || runningBlock->stacks().holds(address)) return;
-  if (!isLoad || !runningBlock->poll(address, true, code)) runningBlock->stepWithWarp();
+  if (!isLoad) runningBlock->noteProgress();
+  const bool spun = isLoad && runningBlock->poll(address, true, code);
+  if (!spun && onlyVolatilesMatter) runningBlock->stepWithWarp();  // the checks report what counts on that
 }
+
+void announceBarrier() {
+  if (listener != nullptr) listener->barrierOpens();
+}
+
+bool runsInLockstep() { return runningBlock->inLockstep(); }
+bool isChecked() { return mistakesAreThrown || (listener != nullptr && profiler == nullptr); }
 
 void syncGrid(int line) { runningBlock->syncGrid(line, __builtin_return_address(0)); }
 
@@ -96,13 +105,16 @@ uint64_t changeBits(void* address, size_t bytes, OrderChanges changes,
   const void* code = __builtin_return_address(0);
   if (uintptr_t(address) % bytes != 0) failMisaligned(address, bytes);
   if (orderChanges.load(std::memory_order_relaxed) < changes) noteOrderChanges(changes);
-  if (listener != nullptr)
+  if (Listener* const paused = std::exchange(listener, nullptr)) {  // `change` is compiled with the kernel
+    const bool overwrites = (change(0, closure) ^ change(~uint64_t(0), closure)) << (64 - 8 * bytes) == 0;
+    listener = paused;
     listener->hearSignal(changes == OrderChanges::kRounding ? Event::kAtomicAdd : Event::kAtomic, address,
-                         bytes, code, scope);
+                         bytes, code, {scope, overwrites});
+  }
   bool changed = false;
   const auto swap = [&](auto* word) -> uint64_t {
     auto old = __atomic_load_n(word, __ATOMIC_RELAXED);
-    Listener* const paused = std::exchange(listener, nullptr);  // `change` is compiled with the kernel
+    Listener* const paused = std::exchange(listener, nullptr);
     while (!__atomic_compare_exchange_n(word, &old, decltype(old)(change(old, closure)), false,
                                         __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)) {
     }
@@ -110,7 +122,8 @@ uint64_t changeBits(void* address, size_t bytes, OrderChanges changes,
     listener = paused;
     return old;
   };
-  const uint64_t old = bytes == 2   ? swap(static_cast<uint16_t*>(address))
+  const uint64_t old = bytes == 1   ? swap(static_cast<uint8_t*>(address))
+                       : bytes == 2 ? swap(static_cast<uint16_t*>(address))
                        : bytes == 4 ? swap(static_cast<uint32_t*>(address))
                                     : swap(static_cast<uint64_t*>(address));
   if (runningBlock == nullptr) return old;
@@ -120,13 +133,13 @@ uint64_t changeBits(void* address, size_t bytes, OrderChanges changes,
 }
 
 void* copyInKernel(void* to, const void* from, size_t bytes) {
-  MLP_REPORT(kRead, from, bytes);
-  MLP_REPORT(kWrite, to, bytes);
+  MLP_REPORT_ACCESS(kRead, from, bytes);
+  MLP_REPORT_ACCESS(kWrite, to, bytes);
   return std::memmove(to, from, bytes);
 }
 
 void* fillInKernel(void* to, int value, size_t bytes) {
-  MLP_REPORT(kWrite, to, bytes);
+  if (bytes > 0) MLP_REPORT_ACCESS(kWrite, to, bytes);
   return std::memset(to, value, bytes);
 }
 
@@ -231,6 +244,7 @@ int printOnce(const char* pattern, va_list values) {
 
 // The access goes ahead, since the watcher can name the array if that is a shared or global one.
 void reportStrayIndex(int64_t index, const char* arrayType, const void* code) {
+  if (runningBlock == nullptr && !mistakesAreThrown) return;  // a program's host code is not CUDA's concern
   if (runningBlock != nullptr) runningBlock->failIfDoomed();
   const std::string cause = format("goes out of bounds%s: index %lld of an array of type %s",
                                    sourceLine(code).c_str(), static_cast<long long>(index), arrayType);
@@ -238,7 +252,12 @@ void reportStrayIndex(int64_t index, const char* arrayType, const void* code) {
   runningBlock->doom(cause);
 }
 
+void failInKernel(const char* what, const char* advice) {
+  runningBlock->fail(what + sourceLine(__builtin_return_address(0)) + "; " + advice);
+}
+
 void failMisaligned(const void* address, size_t bytes) {
+  if (runningBlock == nullptr && !mistakesAreThrown) return;
   if (runningBlock == nullptr) throw Error(Fault::kFailed, "a launcher uses a misaligned vector");
   const auto explain = [&]() __attribute__((noinline)) {
     std::vector<Region> regions = sharedArrays();

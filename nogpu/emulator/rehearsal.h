@@ -33,11 +33,15 @@ struct Silence {
   ~Silence() { rehearsing = false; }
 };
 
-// Starts this CPU thread's block with its shared memory filled and guarded, and returns that memory.
-inline std::vector<Region> startFilled(const Launch& launch, uint64_t index, uint8_t filling) {
-  ownBlock().start(launch, index, filling);
+// As floats these are 0.75, 1e36 and 0. A maximum hides the usual NaN, and a product hides a number.
+constexpr uint8_t kOtherFillings[] = {0x3f, 0x7b, 0};
+
+// Starts the block with its shared memory filled and guarded, and returns that memory.
+inline std::vector<Region> startFilled(const Launch& launch, uint64_t index, uint8_t filling,
+                                       Block& block = ownBlock()) {
+  block.start(launch, index, filling);
   std::vector<Region> shared = sharedArrays();
-  shared.push_back(ownBlock().dynamicSharedRegion());
+  shared.push_back(block.dynamicSharedRegion());
   for (const Region& array : shared) {
     array.resetGuards();
     std::memset(array.first, filling, array.bytes);
@@ -87,6 +91,35 @@ inline void restore(const std::vector<Region>& regions, const Snapshot& contents
     std::memcpy(regions[i].first, contents[i].data(), regions[i].bytes);
 }
 
+struct WordOfSnapshot {
+  size_t output;
+  size_t word;
+};
+
+// Far more than the rounding of any sum that is added up in another order.
+inline float roundingAllowance(const std::vector<float>& values) {
+  float largest = 0;
+  for (const float value : values)
+    largest = std::isfinite(value) ? std::max(largest, std::fabs(value)) : largest;
+  return largest / 100 + 1e-4F;
+}
+
+// With `rounds`, atomics have added in any order.
+inline std::optional<WordOfSnapshot> firstDifference(const Snapshot& one, const Snapshot& other,
+                                                     bool rounds) {
+  for (size_t output = 0; output < one.size(); ++output) {
+    const std::vector<float>& a = one[output];
+    const std::vector<float>& b = other[output];
+    if (std::memcmp(a.data(), b.data(), 4 * a.size()) == 0) continue;
+    const float allowed = rounds ? roundingAllowance(a) : 0;
+    for (size_t word = 0; word < a.size(); ++word) {
+      const bool same = a[word] == b[word] || (std::isnan(a[word]) && std::isnan(b[word]));
+      if (!same && !(std::fabs(a[word] - b[word]) <= allowed)) return WordOfSnapshot{output, word};
+    }
+  }
+  return std::nullopt;
+}
+
 class Rehearsal {
  public:
   // `before` is what the `outputs` held before the launch. With `rounds`, atomics add in any order.
@@ -99,13 +132,13 @@ class Rehearsal {
     }
   }
 
-  // Throws if the result depends on the conditions. `undefinedRead` is a read that may be to blame.
-  void run(const std::function<std::string()>& undefinedRead) const {
+  // Throws if the result depends on the conditions. `missedLane` is a shuffle that may be to blame.
+  void run(const std::string& missedLane) const {
     const Snapshot usual = resultOf({});
-    // As floats the fillings are 0.75, 1e36 and 0. A maximum hides a NaN, and a product hides a number.
-    for (const Conditions other : {Conditions{1, true, 0x3f}, Conditions{seededOrder(0), false, 0x7b},
-                                   Conditions{seededOrder(1), false, 0}}) {
-      if (!firstDifference(usual, resultOf(other))) continue;
+    for (const Conditions other :
+         {Conditions{1, true, kOtherFillings[0]}, Conditions{seededOrder(0), false, kOtherFillings[1]},
+          Conditions{seededOrder(1), false, kOtherFillings[2]}}) {
+      if (!firstDifference(usual, resultOf(other), rounds_)) continue;
       const Conditions filled{0, false, other.filling};
       requireSame(filled, {other.threadOrder, false, other.filling},
                   "the order in which the block's threads run; a __syncthreads() is missing, or two threads "
@@ -113,19 +146,13 @@ class Rehearsal {
       requireSame(filled, {0, other.blocksBackwards, other.filling},
                   "the order in which blocks run; blocks cannot wait for each other, and need atomicAdd to "
                   "share an output");
-      const std::string read = undefinedRead();
-      if (!read.empty()) throw Error(Fault::kFailed, read);
+      if (!missedLane.empty()) throw Failure(missedLane);
       requireSame({}, filled, "shared memory that nothing has written; it does not start as zeros");
     }
   }
 
  private:
   static constexpr int kBlocksAtEachEnd = 5;
-
-  struct Place {
-    size_t output;
-    size_t word;
-  };
 
   uint64_t seededOrder(int index) const { return randomBits(launch_.grid.count(), index); }
 
@@ -139,32 +166,10 @@ class Rehearsal {
     return runAndFindWriter(launch_, blocks_, conditions, address);
   }
 
-  // Far more than the rounding of any sum that is added up in another order.
-  static float roundingAllowance(const std::vector<float>& values) {
-    float largest = 0;
-    for (const float value : values)
-      largest = std::isfinite(value) ? std::max(largest, std::fabs(value)) : largest;
-    return largest / 100 + 1e-4F;
-  }
-
-  std::optional<Place> firstDifference(const Snapshot& one, const Snapshot& other) const {
-    for (size_t output = 0; output < one.size(); ++output) {
-      const std::vector<float>& a = one[output];
-      const std::vector<float>& b = other[output];
-      if (std::memcmp(a.data(), b.data(), 4 * a.size()) == 0) continue;
-      const float allowed = rounds_ ? roundingAllowance(a) : 0;
-      for (size_t word = 0; word < a.size(); ++word) {
-        const bool same = a[word] == b[word] || (std::isnan(a[word]) && std::isnan(b[word]));
-        if (!same && !(std::fabs(a[word] - b[word]) <= allowed)) return Place{output, word};
-      }
-    }
-    return std::nullopt;
-  }
-
   void requireSame(Conditions one, Conditions other, const char* cause) const {
     const Snapshot a = resultOf(one);
     const Snapshot b = resultOf(other);
-    const std::optional<Place> place = firstDifference(a, b);
+    const std::optional<WordOfSnapshot> place = firstDifference(a, b, rounds_);
     if (!place) return;
     const char* address = outputs_[place->output].first + 4 * place->word;
     std::string writer = writerOf(other, address);

@@ -128,8 +128,15 @@ class Residents {
       }
       for (size_t i = 0; i < resident.shared.size(); ++i)
         std::memcpy(sharedArrays()[i].first, resident.shared[i].data(), resident.shared[i].size());
-      for (int spins = 0; spins < kSpinsBeforeParking; spins += int(resident.block->takeSpin())) {
+      Block& block = *resident.block;
+      for (int spins = 0, stuck = 0; spins < kSpinsBeforeParking;) {
         if (!resident.runner->advance()) return false;
+        if (!block.takeSpin()) continue;
+        if (block.takeWaitForOtherBlocks()) {
+          ++spins;
+        } else if ((stuck = block.takeProgress() ? 0 : stuck + 1) > kSpinsBeforeParking) {
+          throw block.explainEndlessWait();
+        }
       }
       resident.shared.clear();
       for (const Region& array : sharedArrays()) resident.shared.emplace_back(array.first, array.end());

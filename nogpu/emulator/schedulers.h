@@ -39,7 +39,7 @@ inline bool Block::finishWarpCalls(int number) {
     inWarpCalls_ -= __builtin_popcount(met);
     if (listener != nullptr && met != 0 && warp.lanes[lane].mask != 0) listener->lanesHaveMet(number, met);
   }
-  if (inWarpCalls_ < before) ++warpEpochs_[number];
+  progressed_ |= inWarpCalls_ < before;
   return inWarpCalls_ < before;
 }
 

@@ -30,7 +30,7 @@ inline const std::vector<Region>& sharedArrays() {
     for (const Variable* each = variables; each != nullptr; each = each->next) {
       if (each->space != Space::kShared) continue;
       found.push_back({each->onThisThread(), each->bytes, kSharedGuardBytes, kSharedGuardBytes,
-                       std::string("shared ") + each->name});
+                       std::string("shared ") + each->name, 0, false, false, Space::kShared});
     }
     return found;
   }();

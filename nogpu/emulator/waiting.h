@@ -8,7 +8,8 @@
 namespace mlp::emulator {
 
 // Lets the others run. A thread that is then just as it was at its last spin has made no progress.
-__attribute__((noinline)) inline void Block::spin(const void* code) {
+__attribute__((noinline)) inline void Block::spin(const void* code, bool onOtherBlocks) {
+  waitsForOtherBlocks_ |= onOtherBlocks;
   hasSpun_ = true;
   spinner_ = running_;
   spinCode_ = code;
@@ -25,7 +26,12 @@ inline bool Block::poll(const void* address, bool isLikelyWaiting, const void* c
   const bool goesOn = polls_.thread == running_;
   const int weight = !isLikelyWaiting ? 1 : goesOn && polls_.address == address ? kWeightToSpin / 2 : 64;
   const int total = weight + (goesOn ? polls_.weight : 0);
-  if (total >= kWeightToSpin) spin(code);
+  if (total >= kWeightToSpin) {
+    const auto holds = [&](const Region& array) { return array.holds(address); };
+    const bool isShared = uintptr_t(address) - uintptr_t(dynamicShared()) < launch_->sharedBytes ||
+                          std::any_of(sharedArrays().begin(), sharedArrays().end(), holds);
+    spin(code, !isShared);
+  }
   polls_ = {running_, address, total >= kWeightToSpin ? weight : total};
   return total >= kWeightToSpin;
 }
@@ -49,7 +55,7 @@ inline void Block::syncGrid(int line, const void* code) {
   if (std::exchange(epochAtGridBarrier_, epoch_) != epoch_) {
     const uint64_t everyBlock = ++gridRounds_ * launch_->grid.count();
     if (++gridBarrier->arrivals == everyBlock && listener != nullptr) listener->gridBarrierOpens();
-    while (gridBarrier->arrivals < everyBlock) spin(code);
+    while (gridBarrier->arrivals < everyBlock) spin(code, true);
   }
   make(arriveWithAll(line));
 }

@@ -15,6 +15,7 @@ class thread_group {
   unsigned thread_rank() const { return rank_; }
   unsigned size() const { return size_; }
   unsigned num_threads() const { return size_; }
+  unsigned lanes() const { return lanes_; }
 
   void sync(int line = __builtin_LINE()) const {
     if (lanes_ != 0) return __syncwarp(lanes_, line);
@@ -136,10 +137,22 @@ thread_block_tile<kSize, Parent> tiled_partition(const Parent& parent) {
 inline coalesced_group tiled_partition(const thread_group& parent, unsigned size) { return {parent, size}; }
 inline thread_block_tile<1> this_thread() { return tiled_partition<1>(this_thread_block()); }
 
-inline coalesced_group coalesced_threads(int line = __builtin_LINE()) {
-  const unsigned lanes = __activemask(line);
+inline coalesced_group groupOfLanes(unsigned lanes) {
   const auto size = unsigned(__popc(lanes));
   return {{unsigned(__popc(lanes & ((1U << emulator::laneOfThread()) - 1))), size, lanes}, size};
+}
+
+inline coalesced_group coalesced_threads(int line = __builtin_LINE()) {
+  return groupOfLanes(__activemask(line));
+}
+
+template <class Label>
+coalesced_group labeled_partition(const coalesced_group& parent, Label label, int line = __builtin_LINE()) {
+  return groupOfLanes(__match_any_sync(parent.lanes(), label, line));
+}
+inline coalesced_group binary_partition(const coalesced_group& parent, bool side,
+                                        int line = __builtin_LINE()) {
+  return labeled_partition(parent, int(side), line);
 }
 
 struct grid_group {

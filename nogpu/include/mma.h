@@ -54,6 +54,9 @@ MLP_INLINE void moveFragment(Fragment& fragment, T* first, unsigned stride, bool
                              Move move) {
   constexpr int kRun = Fragment::kByColumn ? Fragment::kRows : Fragment::kCols;
   if (uintptr_t(first) % 16 != 0) emulator::failMisaligned(first, 16);
+  if (uintptr_t(first) % 32 != 0 && emulator::isChecked())
+    emulator::failInKernel("gives WMMA a misaligned matrix",
+                           "its first element must lie at a multiple of 32 bytes");
   if (stride * sizeof(T) % 16 != 0) emulator::failMisaligned(first + stride, 16);
   __syncwarp(~0U, line);
   const int lane = emulator::laneOfThread();

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <optional>
 
+#include "../checks/host_watch.h"
 #include "call.h"
 
 namespace mlp::emulator {
@@ -37,9 +38,7 @@ struct Box {
     const size_t span = size_t(row(extent.height - 1, extent.depth - 1) - first) + extent.width;
     region = findMemory(first);
     if (region && region->serial == 0 && !region->holds(first)) region.reset();  // the variable's neighbour
-    if (region && region->freedBy != nullptr)
-      throw refuse(format("is %s, which was freed%s", describeMade(*region).c_str(),
-                          sourceLine(region->freedBy).c_str()));
+    if (region && region->freedBy != nullptr) throw refuse("is " + describeFreed(*region, first));
     if (region && !region->holds(first, span)) {
       throw refuse(format("goes out of bounds, to %s: %zu bytes are asked for",
                           region->describe(region->holds(first) ? first + span - 1 : first).c_str(), span));
@@ -55,6 +54,34 @@ void forEachRow(cudaExtent extent, Visit visit) {
   for (size_t z = 0; z < extent.depth; ++z) {
     for (size_t y = 0; y < extent.height; ++y) visit(y, z);
   }
+}
+
+Spans spansOf(const Box& box, cudaExtent extent) {
+  Spans spans;
+  forEachRow(extent, [&](size_t y, size_t z) {
+    append(spans, {box.row(y, z), box.row(y, z) + extent.width});
+  });
+  return spans;
+}
+
+// Holds one end of the operation against the work that may still be under way.
+void noteUse(const Operation& operation, const Box& box, cudaExtent extent, Use::Kind kind,
+             const std::function<bool(Span)>& changes = nullptr) {
+  if (mode() == Mode::kCheck && box.region)
+    pending().add(operation, *box.region, {kind, spansOf(box, extent)}, changes);
+}
+
+// A copy takes along what nothing has written, or else has that word as a value.
+void followUnwritten(const Box& to, const Box& from, cudaExtent extent) {
+  const bool bringsGarbage = from.region && showsUnwritten(*from.region);
+  const Spans spans = spansOf(to, extent);
+  const bool hasTheWord = std::any_of(spans.begin(), spans.end(),
+                                      [](Span span) { return hasUnwrittenWord(span.first, span.end); });
+  if (hasTheWord && !bringsGarbage && to.region) unmark(*to.region);
+  if (mode() != Mode::kCheck || to.isOnDevice()) return;
+  const Span whole{spans.front().first, spans.back().end};
+  hostWatch().forgetCopiesTo(whole);
+  if (hasTheWord && bringsGarbage) hostWatch().noteUnwrittenCopy(whole, *from.region, currentCaller());
 }
 
 bool isEmpty(cudaExtent extent) { return extent.width == 0 || extent.height == 0 || extent.depth == 0; }
@@ -83,6 +110,11 @@ void copy(Box to, Box from, cudaExtent extent, cudaMemcpyKind kind, cudaStream_t
   from.locate(extent, "source");
   requireDirection(to, from, kind);
   const Operation operation = enqueue(stream);
+  noteUse(operation, from, extent, Use::kRead);
+  noteUse(operation, to, extent, Use::kWrite, [&](Span span) {
+    const bool isFlat = extent.height * extent.depth == 1;
+    return !isFlat || std::memcmp(span.first, from.first + (span.first - to.first), span.bytes()) != 0;
+  });
   // A copy into memory that is not pinned is never asynchronous, and one within the device always is.
   if (!to.region || (waits && !(to.isOnDevice() && from.isOnDevice()))) waitFor(operation.clock);
 
@@ -93,6 +125,7 @@ void copy(Box to, Box from, cudaExtent extent, cudaMemcpyKind kind, cudaStream_t
   if (!to.isOnDevice() && from.isOnDevice()) tellProfiler(HostCall::kCopyToHost, bytes, nullptr, from.first);
   const MemoryOpen open;
   forEachRow(extent, [&](size_t y, size_t z) { std::memmove(to.row(y, z), from.row(y, z), extent.width); });
+  if (mode() != Mode::kRun) followUnwritten(to, from, extent);
 }
 
 void copy(const Transfer& transfer) {
@@ -113,6 +146,9 @@ void fill(Box to, int value, cudaExtent extent, cudaStream_t stream, bool waits)
   to.locate(extent, "destination");
   if (!to.region) throw Failure("it is given host memory", cudaErrorInvalidValue);
   const Operation operation = enqueue(stream);
+  noteUse(operation, to, extent, Use::kWrite, [&](Span span) {
+    return std::any_of(span.first, span.end, [&](char old) { return old != char(value); });
+  });
   if (waits && !to.isOnDevice()) waitFor(operation.clock);
   tellProfiler(HostCall::kFill, extent.width * extent.height * extent.depth, to.first);
   const MemoryOpen open;

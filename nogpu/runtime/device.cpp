@@ -4,6 +4,7 @@
 #include <cstring>
 #include <optional>
 
+#include "../checks/host_watch.h"
 #include "../emulator/printing.h"
 #include "call.h"
 
@@ -13,15 +14,19 @@ namespace {
 thread_local cudaError_t lastError = cudaSuccess;
 thread_local const Caller* callBeingServed = nullptr;
 
-// The last failure of this thread's calls, in the words of a report.
+// The last failure of this thread's calls.
 struct Explained {
   cudaError_t code = cudaSuccess;
-  std::string text;
+  Caller caller;
+  std::string cause;
 };
 Explained& lastFailure() {
   static thread_local auto* failure = new Explained;
   return *failure;
 }
+
+// How many calls have returned a kernel's fault, less those whose result the program dropped.
+int looksAtFault = 0;
 
 unsigned deviceFlags = cudaDeviceMapHost;
 cudaFuncCache cachePreference = cudaFuncCachePreferNone;
@@ -29,9 +34,8 @@ size_t limits[] = {1024, 8650752, 8 << 20, 0, 2048, 64, 0};  // in the order of 
 
 void atExit() {
   if (mode() == Mode::kCheck && !unseenFailure().empty()) exitWithMistake(unseenFailure());
-  if (mode() == Mode::kCheck && runtimeState().fault != cudaSuccess &&
-      runtimeState().stickyError == cudaSuccess)
-    exitWithMistake(runtimeState().faultText + "; the program never waits for this kernel");
+  if (mode() == Mode::kCheck && !runtimeState().faultText.empty() && looksAtFault <= 0)
+    exitWithMistake(runtimeState().faultText + ", and the program never looks at that");
   if (printed().isWaiting())
     printNote(
         "warning: what a kernel printed is lost, as on a GPU; call cudaDeviceSynchronize() before the end");
@@ -39,21 +43,31 @@ void atExit() {
 
 cudaError_t failCall(const Failure& failure, const Caller& caller) {
   const auto explain = [&] { return caller.text() + ": " + failure.what(); };
-  if (mode() == Mode::kThrow) throw Error(Fault::kFailed, caller.isLaunch ? failure.what() : explain());
+  if (mode() == Mode::kThrow)
+    throw Error(Fault::kFailed, caller.kernel != nullptr ? failure.what() : explain());
   if (mode() == Mode::kCheck) {
     if (failure.kind == Failure::kMistake) exitWithMistake(explain());
-    if (lastFailure().code != failure.code || unseenFailure().empty()) {
-      lastFailure() = {failure.code, format("%s; it fails with %s, and the program never looks at that",
-                                            explain().c_str(), cudaGetErrorName(failure.code))};
-    }
+    lastFailure() = {failure.code, caller, failure.what()};
   }
+  looksAtFault += int(failure.code == runtimeState().stickyError);
   return lastError = failure.code;
 }
 
 cudaError_t lookAt(cudaError_t error) {
   const std::lock_guard<std::recursive_mutex> lock(runtimeState().mutex);
-  if (error != cudaSuccess) unseenFailure().clear();
+  if (error == cudaSuccess) return error;
+  unseenFailure().clear();
+  looksAtFault += int(error == runtimeState().stickyError);
   return error;
+}
+
+void hearHost(Event event, const void* address, size_t bytes, const void* code, bool isVolatile) {
+  const std::lock_guard<std::recursive_mutex> lock(runtimeState().mutex);
+  try {
+    hostWatch().hear(event, static_cast<const char*>(address), bytes, code, isVolatile);
+  } catch (const Failure& mistake) {
+    exitWithMistake(mistake.what());
+  }
 }
 
 void requireLimit(cudaLimit limit) {
@@ -64,7 +78,7 @@ void requireLimit(cudaLimit limit) {
 }  // namespace
 
 RuntimeState& runtimeState() {
-  static RuntimeState* const state = (std::atexit(atExit), new RuntimeState);
+  static RuntimeState* const state = (std::atexit(atExit), hostListener = hearHost, new RuntimeState);
   return *state;
 }
 
@@ -88,7 +102,11 @@ const Caller& currentCaller() { return *callBeingServed; }
 void ignore(cudaError_t result) {
   if (result == cudaSuccess || mode() != Mode::kCheck || result != lastFailure().code) return;
   const std::lock_guard<std::recursive_mutex> lock(runtimeState().mutex);
-  if (unseenFailure().empty()) unseenFailure() = lastFailure().text;
+  looksAtFault -= int(result == runtimeState().stickyError);
+  if (result == runtimeState().stickyError || !unseenFailure().empty()) return;
+  unseenFailure() =
+      format("%s fails with %s, and the program never looks at that: %s", lastFailure().caller.text().c_str(),
+             cudaGetErrorName(result), lastFailure().cause.c_str());
 }
 
 void require(bool condition, const char* cause, cudaError_t code) {
@@ -252,8 +270,6 @@ cudaError_t cudaDeviceReset() {
     emulator::RuntimeState& state = emulator::runtimeState();
     emulator::printed().show();
     if (state.fault != cudaSuccess) {
-      if (state.stickyError == cudaSuccess && emulator::mode() == emulator::Mode::kCheck)
-        emulator::exitWithMistake(state.faultText + "; the program never waits for this kernel");
       state.fault = state.stickyError = cudaErrorDevicesUnavailable;
       return;
     }

@@ -7,7 +7,7 @@
 #include <thread>
 #include <vector>
 
-#include "../emulator/inspect.h"
+#include "../checks/inspect.h"
 #include "../emulator/printing.h"
 #include "call.h"
 
@@ -87,16 +87,17 @@ class HostPointersCut {
   std::vector<Words> closure_;
 };
 
-void execute(const Launch& launch, const Argument* arguments, size_t count) {
+void execute(const Launch& launch, const Argument* arguments, size_t count, const Operation& operation) {
   if (profiler != nullptr && !launch.isCooperative) return profiler->run(launch, arguments, count);
-  if (profiler != nullptr && isNewWarning(launch.function))
+  static bool noted = false;
+  if (profiler != nullptr && !std::exchange(noted, true))
     printNote(
         format("kernel %s is left out of the analysis, since its blocks wait for each other", launch.kernel));
-  if (mode() == Mode::kThrow) return Inspection(launch, arguments, count).run();
+  catchCrashes();
+  if (mode() == Mode::kThrow) return Inspection(launch, arguments, count).runHosted();
   const HostPointersCut cut(launch, arguments, count);
   try {
-    if (mode() == Mode::kCheck) return Inspection(cut.launch, arguments, count).run();
-    catchCrashes();
+    if (mode() == Mode::kCheck) return runChecked(cut.launch, arguments, count, operation);
     runFast(cut.launch, 0);
   } catch (const Failure& failure) {
     if (failure.code != cudaErrorIllegalAddress) throw;
@@ -111,13 +112,13 @@ void launchInStream(const Launch& launch, const Argument* arguments, size_t coun
   require(!launch.isCooperative || launch.grid.count() <= uint64_t(blocksThatFit(launch)),
           "the blocks of a cooperative launch must all fit on the card at once",
           cudaErrorCooperativeLaunchTooLarge);
-  enqueue(static_cast<cudaStream_t>(const_cast<void*>(launch.stream)));
+  const Operation operation = enqueue(static_cast<cudaStream_t>(const_cast<void*>(launch.stream)));
   RuntimeState& state = runtimeState();
   if (state.fault != cudaSuccess) return;
   const MemoryOpen open;
   const Progress progress(launch);
   try {
-    execute(launch, arguments, count);
+    execute(launch, arguments, count, operation);
   } catch (const Failure& failure) {
     printed().endLaunch();
     const bool isReported =
@@ -125,8 +126,9 @@ void launchInStream(const Launch& launch, const Argument* arguments, size_t coun
     if (isReported) printed().show();
     if (isReported || failure.code == cudaErrorInvalidValue) throw;
     state.fault = failure.code;
-    state.faultText = failure.what();
-    if (failure.code != cudaErrorAssert) printNote(currentCaller().text() + ": " + failure.what());
+    state.faultText = format("%s: %s; that is %s", currentCaller().text().c_str(), failure.what(),
+                             cudaGetErrorName(failure.code));
+    if (failure.code != cudaErrorAssert) printNote(state.faultText);
   }
   printed().endLaunch();
   if (mode() == Mode::kThrow) printed().show();
@@ -158,7 +160,7 @@ size_t mostDynamicShared(const void* kernel) {
 
 cudaError_t runInspected(const Launch& launch, const Argument* arguments, size_t count) {
   const cudaError_t error = serve([&] { launchInStream(launch, arguments, count); }, true,
-                                  {"the launch", launch.code, launch.file, launch.line, true});
+                                  {"the launch", launch.code, launch.file, launch.line, launch.kernel});
   if (launch.code == nullptr) ignore(error);  // <<<>>> has no result
   return error;
 }

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "../checks/pending.h"
 #include "../checks/unwritten.h"
 #include "call.h"
 
@@ -30,6 +31,7 @@ void allocate(void** pointer, size_t bytes, Space space) {
   countScratch(1);
   if (!countsAsDevice(region)) return;
   deviceBytesUsed += bytes;
+  if (mode() == Mode::kCheck) watchHostAt(region.first, region.end());
   // A program that takes all of a card's memory must not take all of this machine's.
   if (mode() != Mode::kRun && deviceBytesUsed < physicalBytes() / 4) markUnwritten(region);
 }
@@ -41,7 +43,10 @@ size_t allocatePitched(void** pointer, size_t width, size_t rows) {
 }
 
 void release(const Region& region) {
+  pending().forget(region);
   if (region.space == Space::kRegistered) return allocations().disown(region.first);
+  if (mode() == Mode::kCheck) watchHostAt(region.first, region.end());
+  unmark(region);
   countScratch(-1);
   deviceBytesUsed -= countsAsDevice(region) ? region.bytes : 0;
   allocations().retire(region.first, currentCaller().code);
@@ -172,7 +177,10 @@ cudaError_t cudaFreeAsync(void* memory, cudaStream_t stream) {
   return serve([&] {
     if (memory == nullptr) return;
     const Region region = emulator::toBeFreed(memory, false);
-    emulator::enqueue(stream);
+    const emulator::Operation operation = emulator::enqueue(stream);
+    if (emulator::mode() == emulator::Mode::kCheck)
+      emulator::pending().add(operation, region, {emulator::Use::kFree, {{region.first, region.end()}}},
+                              nullptr);
     emulator::release(region);
   });
 }

@@ -74,16 +74,13 @@ void recordEvent(cudaEvent_t event, cudaStream_t stream) {
 
 void waitForEvent(cudaEvent_t event) { waitFor(existing(event, "event").work); }
 
-// The program's other threads may go on calling CUDA while a callback runs.
+// A callback may wake the host's other threads, so they too count as having waited. They may call CUDA
+// meanwhile.
 cudaError_t callBack(cudaStream_t stream, const std::function<void()>& callback,
                      const Caller& caller = Caller::here()) {
-  Operation operation;
-  const cudaError_t error = serve([&] { operation = enqueue(stream); }, true, caller);
-  if (error != cudaSuccess || runtimeState().fault != cudaSuccess) return error;
-  runningCallback = &operation;
-  callback();
-  runningCallback = nullptr;
-  return cudaSuccess;
+  const cudaError_t error = serve([&] { timeline().hostWaits(enqueue(stream).clock); }, true, caller);
+  if (error == cudaSuccess && runtimeState().fault == cudaSuccess) callback();
+  return error;
 }
 
 }  // namespace

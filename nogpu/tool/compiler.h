@@ -69,8 +69,16 @@ class Compiler {
 
   void link(const Words& objects, const std::string& program) const {
     const Words analysis = target_.isAnalyzed ? Words{installation_.folder + "analysis.o"} : Words{};
-    require(Words{compiler_, "-pthread", "-o", program} + analysis + objects +
-            Words{installation_.folder + "emulator.a"} + request_.compilerFlags + request_.linkerFlags);
+    // Of a template that both have, the linker keeps the first copy. The program's would report to the checks
+    // what the checks themselves do.
+#ifdef __APPLE__
+    const Words emulator{"-Wl,-force_load", installation_.folder + "emulator.a"};
+#else
+    const Words emulator{"-Wl,--whole-archive", installation_.folder + "emulator.a",
+                         "-Wl,--no-whole-archive"};
+#endif
+    require(Words{compiler_, "-pthread", "-o", program} + analysis + emulator + objects +
+            request_.compilerFlags + request_.linkerFlags);
   }
 
  private:

@@ -94,7 +94,10 @@ class Rewriter {
   // Before the preprocessor has run, a macro may hide that a function is for the device.
   void callKernelsVersion(int t) {
     const Function* caller = outline_.around(t);
-    if (caller == nullptr ? !tokens_.isMacro : tokens_.preprocessed && !caller->onDevice) return;
+    const bool isChecked =
+        target_.isWatched && !target_.isAnalyzed && tokens_.is(t, "memcpy memset");  // on the host too
+    if (caller == nullptr ? !tokens_.isMacro : tokens_.preprocessed && !caller->onDevice && !isChecked)
+      return;
     const bool qualified =
         tokens_.is(t - 1, "::") && tokens_.isName(t - 2) && !tokens_.is(t - 2, kBeforeExpression);
     if (qualified && !tokens_.is(t - 2, "std")) return;

@@ -65,6 +65,7 @@ class RuntimeCalls {
 
   // A call that is a whole statement.
   void markIfDropped(int name) {
+    if (tokens_.is(name, "cudaGetLastError")) return;  // which clears the error on purpose
     if (!tokens_.is(name + 1, "(") || !tokens_.is(tokens_.next(name + 1), ";") ||
         tokens_[name].find('_') != std::string::npos)
       return;

@@ -748,7 +748,7 @@ WRONG += [
     ordinary_sgd(
         "too much copied to a constant",
         5,
-        "out of bounds of a variable",
+        "cudaMemcpyToSymbol.*out of bounds.* settings has 8",
         "both, sizeof both",
         "both, sizeof both, 4",
     ),

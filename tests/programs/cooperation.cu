@@ -4,6 +4,7 @@
 #include <cooperative_groups.h>
 
 #include <cstdio>
+#include <cuda/barrier>
 #include <numeric>
 #include <vector>
 
@@ -91,6 +92,21 @@ __global__ void halvesSwap(int* out) {
   out[threadIdx.x] = values[threadIdx.x ^ 15];
 }
 
+// A thread says that its value is there, and only later waits for the others'.
+__global__ void splitBarrier(int* out) {
+  __shared__ int values[64];
+#pragma nv_diag_suppress static_var_with_dynamic_init
+  __shared__ cuda::barrier<cuda::thread_scope_block> barrier;
+  if (threadIdx.x == 0) init(&barrier, blockDim.x);
+  __syncthreads();
+  for (int turn = 0; turn < 3; ++turn) {
+    values[threadIdx.x] = threadIdx.x;
+    barrier.wait(barrier.arrive());
+    out[threadIdx.x] += values[63 - threadIdx.x];
+    barrier.arrive_and_wait();
+  }
+}
+
 struct Node {
   int value;
   Node* next;
@@ -142,4 +158,6 @@ int main() {
   print("halves", out, 32);
   buildsLists<<<3, 8>>>(out = zeros(1));
   print("heap", out, 1);
+  splitBarrier<<<1, 64>>>(out = zeros(64));
+  print("split barrier", out, 64);
 }
