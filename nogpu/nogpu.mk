@@ -16,7 +16,7 @@ $(NOGPU_HOME)/emulator.a: $(EMULATOR_OBJECTS)
 	@mkdir -p $(@D) && rm -f $@
 	@$(AR) rcs $@ $^
 
-$(call cpu-objects,nogpu/analysis/program.cpp): WARM_LEVEL = -O2
+$(call cpu-objects,nogpu/analysis/program.cpp nogpu/runtime/kernels.cpp): WARM_LEVEL = -O2
 $(NOGPU_HOME)/analysis.o: $(call cpu-objects,nogpu/analysis/program.cpp)
 	@mkdir -p $(@D)
 	@cp $< $@

@@ -27,21 +27,6 @@ class Referee {
     return {number_, clock.now, uint16_t(block_.threadNumber()), event, traits, code};
   }
 
-  // Nearly all that a tiled kernel does: a load of shared words that were stored before the last barrier.
-  // Returns false for any other.
-  MLP_INLINE bool passesQuickly(Access* const planes[3], size_t offset, size_t bytes, Code code) {
-    const Access now = accessNow(Event::kRead, code);
-    size_t word = offset / 4;
-    do {
-      const Access& write = planes[Shadow::kWrites][word];
-      if (write.tick - clock.start >= clock.barrier - clock.start || write.event == Event::kCopyStart)
-        return false;
-      planes[planes[Shadow::kReads][word].tick < clock.barrier ? Shadow::kReads : Shadow::kOtherReads][word] =
-          now;
-    } while (4 * ++word < offset + bytes);
-    return true;
-  }
-
   void judge(Shadow& shadow, size_t first, size_t bytes, const Access& now) {
     for (size_t offset = first; offset < first + bytes; offset += 4) {
       const Place place{shadow, offset, lesser<size_t>(4, first + bytes - offset), bytes};

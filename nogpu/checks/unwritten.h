@@ -8,12 +8,11 @@
 #include <set>
 
 #include "../emulator/memory.h"
+#include "sites.h"
 
 namespace mlp::emulator {
 
-constexpr uint32_t kUnwrittenWord = 0xffc5e7d3;
-
-// The allocations that started with that word, and to which nothing has since stored it as a value.
+// The allocations that started with kUnwrittenWord, and to which nothing has since stored it as a value.
 struct MarkedAllocations {
   std::mutex mutex;
   std::set<uint64_t> serials;
@@ -39,18 +38,6 @@ inline void markUnwritten(const Region& region) {
   std::memcpy(region.first + region.bytes / 4 * 4, &kUnwrittenWord, region.bytes % 4);
   const std::lock_guard<std::mutex> lock(markedAllocations().mutex);
   markedAllocations().serials.insert(region.serial);
-}
-
-// The whole word that holds this byte.
-MLP_INLINE bool isUnwrittenWord(const void* address) {
-  uint32_t word = 0;
-  std::memcpy(&word, reinterpret_cast<const void*>(uintptr_t(address) & ~uintptr_t(3)), sizeof word);
-  return word == kUnwrittenWord;
-}
-
-// A wide load may take in padding, so it counts only if it is unwritten from end to end.
-MLP_INLINE bool isUnwritten(const void* address, size_t bytes) {
-  return isUnwrittenWord(address) && isUnwrittenWord(static_cast<const char*>(address) + bytes - 1);
 }
 
 MLP_INLINE bool hasUnwrittenWord(const char* first, const char* end) {

@@ -2,7 +2,6 @@
 // memory that an access goes to, and leaves races to the Referee.
 #pragma once
 
-#include <array>
 #include <exception>
 #include <list>
 #include <string>
@@ -37,8 +36,8 @@ class Watch final : public Listener {
 
   bool advance() {
     const struct Listening {
-      explicit Listening(Listener* self) { listener = self; }
-      ~Listening() { listener = nullptr; }
+      explicit Listening(Watch* self) { listener = self, sites = &self->sites_; }
+      ~Listening() { listener = nullptr, sites = nullptr; }
     } listening(this);
     const bool goesOn = block_.advanceInOrder(pass_.plan.conditions.threadOrder, [this] {
       if (mistake_) std::rethrow_exception(mistake_);
@@ -55,15 +54,6 @@ class Watch final : public Listener {
   }
 
   void hear(Event event, const void* address, size_t bytes, const void* code) override {
-    Site& site = siteFor(event, code);
-    const size_t offset = uintptr_t(address) - uintptr_t(site.first);
-    if (site.key == keyOf(event, code) && offset < site.bytes && offset + bytes <= site.bytes) {
-      if (site.shadow == nullptr) return;
-      if (site.planes[0] != nullptr && offset % 4 == 0 && !site.shadow->hasAtomics &&
-          referee_.passesQuickly(site.planes, offset, bytes, site.code))
-        return;
-      if (site.isOnlyRead && !isUnwritten(address, bytes)) return;
-    }
     check(event, address, bytes, code, 0, true);
   }
 
@@ -73,8 +63,10 @@ class Watch final : public Listener {
     if (isVolatile || event == Event::kFence) referee_.requireOneCore();
     if (event == Event::kAtomicAdd && !pass_.journal.addsFloats) pass_.journal.addsFloats = true;
     const uint32_t block = index_ + 1;
-    if (event == Event::kFence)
-      return pass_.handovers.fence(block, referee_.clock.takeView(block_.threadNumber()), signal.scope);
+    if (event == Event::kFence) {
+      pass_.handovers.fence(block, referee_.clock.takeView(block_.threadNumber()), signal.scope);
+      return showClock();
+    }
     uint8_t traits = isVolatile ? Access::kVolatile : signal.scope == Scope::kBlock ? Access::kBlockScope : 0;
     if (event == Event::kWrite && pass_.handovers.hasFenced(block)) traits |= Access::kAfterFence;
     // What the thread learns here already counts for this access.
@@ -83,37 +75,21 @@ class Watch final : public Listener {
       const bool isShared = site.shadow != nullptr && site.shadow->region.space == Space::kShared;
       pass_.handovers.signal(referee_.accessNow(event, site.code), address, isShared, referee_.clock);
     }
+    showClock();
     check(event, address, bytes, code, traits, !signal.overwrites);
   }
 
+  void turnBegins() override { showClock(); }
+
   void barrierOpens() override {
     referee_.clock.barrierOpens();
+    showClock();
     if (pass_.launch.isCooperative) pass_.handovers.noteBarrier(index_ + 1, referee_.clock.barrier);
   }
   void gridBarrierOpens() override { pass_.handovers.gridBarrierOpens(); }
   void lanesHaveMet(int warp, uint32_t lanes) override { referee_.clock.lanesHaveMet(warp, lanes); }
 
  private:
-  // An instruction, and the memory that it last went to.
-  struct Site {
-    uintptr_t key = 0;
-    const char* first = nullptr;
-    size_t bytes = 0;
-    Shadow* shadow = nullptr;  // null for what needs no check, such as a thread's stack
-    Access* planes[3] = {};    // for a load of shared memory: see Referee::passesQuickly
-    Footprint* footprint = nullptr;
-    Code code{};
-    bool isOnlyRead =
-        false;  // global memory that this launch does not write, and nothing else uses meanwhile
-  };
-
-  static MLP_INLINE uintptr_t keyOf(Event event, const void* code) {
-    return uintptr_t(code) * 16 + uintptr_t(event);
-  }
-  MLP_INLINE Site& siteFor(Event event, const void* code) {
-    return sites_[(uintptr_t(code) / 4 + uintptr_t(event)) % sites_.size()];
-  }
-
   __attribute__((noinline)) void check(Event event, const void* address, size_t bytes, const void* code,
                                        uint8_t traits, bool needsValue) {
     if (event > Event::kCopyEnd || bytes == 0) return;
@@ -135,7 +111,9 @@ class Watch final : public Listener {
         lastStored_ = {site.first + offset, site.first + offset + bytes};
       }
     }
+    const bool hadAtomics = shadow.hasAtomics;
     if (shadow.isTracked) referee_.judge(shadow, offset, bytes, referee_.accessNow(event, site.code, traits));
+    if (shadow.hasAtomics != hadAtomics) forgetSites();
   }
 
   MLP_INLINE void settle(const void* storesTo) {
@@ -154,25 +132,32 @@ class Watch final : public Listener {
     if (mistake_) block_.pause();
   }
 
+  void forgetSites() {
+    sites_.recent = {};
+    allSites_.clear();
+  }
+
+  void showClock() {
+    sites_.now = referee_.accessNow(Event::kRead, {});
+    sites_.start = referee_.clock.start;
+    sites_.barrier = referee_.clock.barrier;
+  }
+
   MLP_INLINE const Site& find(Event event, const void* address, size_t bytes, const void* code,
                               uint8_t traits) {
-    Site& site = siteFor(event, code);
-    if (site.key != keyOf(event, code) || !holds(site, address, bytes))
+    Site& site = sites_.slotOf(code);
+    if (site.key != Sites::keyOf(event, code) || !site.holds(address, bytes))
       lookUp(site, event, address, bytes, code, traits);
     return site;
   }
 
-  static bool holds(const Site& site, const void* address, size_t bytes) {
-    return bytes <= site.bytes && uintptr_t(address) - uintptr_t(site.first) <= site.bytes - bytes;
-  }
-
   __attribute__((noinline)) void lookUp(Site& site, Event event, const void* address, size_t bytes,
                                         const void* code, uint8_t traits) {
-    std::vector<Site>& known = allSites_[keyOf(event, code)];
+    std::vector<Site>& known = allSites_[Sites::keyOf(event, code)];
     for (const Site& other : known) {
-      if (holds(other, address, bytes)) return void(site = other);
+      if (other.holds(address, bytes)) return void(site = other);
     }
-    site = {keyOf(event, code), static_cast<const char*>(address), bytes};
+    site = {Sites::keyOf(event, code), static_cast<const char*>(address), bytes};
     site.code = Code::at(code);
     if (!locate(site, event, code, traits)) {
       site.key = 0;
@@ -184,8 +169,8 @@ class Watch final : public Listener {
   // Widens the site from one access to all of its memory. Returns whether that stays valid for the launch.
   bool locate(Site& site, Event event, const void* code, uint8_t traits) {
     const auto widen = [&](const void* first, size_t bytes) {
-      const Site wider{site.key, static_cast<const char*>(first), bytes, nullptr, {}, nullptr, site.code};
-      return holds(wider, site.first, site.bytes) && (site = wider, true);
+      const Site wider{site.key, static_cast<const char*>(first), bytes, Site::kUnchecked, site.code};
+      return wider.holds(site.first, site.bytes) && (site = wider, true);
     };
     if (widen(block_.stacks().first(), block_.stacks().bytes())) return true;
     if (event == Event::kRead &&
@@ -226,8 +211,10 @@ class Watch final : public Listener {
       if (staticSharedBytes_ > pass_.staticSharedBytes) pass_.staticSharedBytes = staticSharedBytes_;
     }
     site.shadow = &*shadow;
-    for (int plane = 0; event == Event::kRead && plane < 3; ++plane)
-      site.planes[plane] = &shadow->at(Shadow::Plane(plane), 0);
+    site.kind = event == Event::kRead && !shadow->hasAtomics ? Site::kSharedLoad : Site::kOther;
+    site.writes = &shadow->at(Shadow::kWrites, 0);
+    site.reads = &shadow->at(Shadow::kReads, 0);
+    site.otherReads = &shadow->at(Shadow::kOtherReads, 0);
   }
 
   void useGlobal(Site& site, const Region& region, Event event, const void* code, uint8_t traits) {
@@ -242,7 +229,7 @@ class Watch final : public Listener {
                                        signals                 ? Use::kSignal
                                        : event == Event::kRead ? Use::kRead
                                                                : Use::kWrite);
-    site.isOnlyRead = !site.shadow->isTracked && site.footprint == nullptr;
+    site.kind = !site.shadow->isTracked && site.footprint == nullptr ? Site::kOnlyRead : Site::kOther;
   }
 
   void failStray(const Site& site, Event event, const void* code, const std::optional<Region>& near) {
@@ -302,7 +289,7 @@ class Watch final : public Listener {
   std::exception_ptr mistake_;
   std::list<Shadow> shared_;
   std::unordered_map<uintptr_t, std::vector<Site>> allSites_;
-  std::array<Site, 512> sites_{};
+  Sites sites_;
 };
 
 }  // namespace mlp::emulator

@@ -41,6 +41,8 @@ class Listener {
     hear(event, address, bytes, code);
   }
 
+  virtual void turnBegins() {}  // under Block::advanceInOrder
+
   // Threads that have met go on.
   virtual void barrierOpens() {}
   virtual void gridBarrierOpens() {}

@@ -5,25 +5,32 @@
 
 #include <cstring>
 
-#include "events.h"
+#include "../checks/sites.h"
 
 namespace mlp::emulator {
 namespace {
 
+MLP_INLINE void hearPlain(Event event, const void* address, size_t bytes, const void* code) {
+  if (sites != nullptr && sites->pass(event, address, bytes, code)) return;
+  listener != nullptr ? listener->hear(event, address, bytes, code)
+                      : tellHostListener(event, address, bytes, code);
+}
+
 // Other threads run first: this one may be waiting for them, or counting on its warp's lockstep.
 void hearVolatile(Event event, const void* address, size_t bytes, const void* code) {
-  const bool isVector = bytes > 8;
-  if (!isVector) awaitVolatile(address, event == Event::kRead, code);
-  if (listener == nullptr) return tellHostListener(event, address, bytes, code, !isVector);
-  isVector ? listener->hear(event, address, bytes, code)
-           : listener->hearSignal(event, address, bytes, code, {});
+  if (bytes > 8) return hearPlain(event, address, bytes, code);  // see copyVector
+  awaitVolatile(address, event == Event::kRead, code);
+  listener != nullptr ? listener->hearSignal(event, address, bytes, code, {})
+                      : tellHostListener(event, address, bytes, code, true);
 }
 
 }  // namespace
 }  // namespace mlp::emulator
 
 #define MLP_HOOK(kind, name, event, bytes)                                                                 \
-  void __tsan_##kind##name##bytes(void* address) { MLP_REPORT_ACCESS(event, address, bytes); }             \
+  void __tsan_##kind##name##bytes(void* address) {                                                         \
+    mlp::emulator::hearPlain(mlp::emulator::Event::event, address, bytes, __builtin_return_address(0));    \
+  }                                                                                                        \
   void __tsan_##kind##volatile_##name##bytes(void* address) {                                              \
     mlp::emulator::hearVolatile(mlp::emulator::Event::event, address, bytes, __builtin_return_address(0)); \
   }

@@ -73,6 +73,8 @@ inline bool Block::advanceInOrder(uint64_t order, const std::function<void()>& a
       for (const int lane : laneOrder_) {
         const size_t number = size_t(warp) * kWarpSize + lane;
         if (number >= threads_.size() || threads_[number].state != Thread::kRunnable) continue;
+        running_ = &threads_[number];
+        if (listener != nullptr) listener->turnBegins();
         resume(threads_[number]);
         afterTurn();
         ran = true;
