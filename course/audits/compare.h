@@ -88,6 +88,22 @@ struct Comparison {
   bool passed() const { return wrong.empty(); }
   bool allWrong() const { return wrong.size() == size_t(rows) * cols; }
 
+  // Whether the longer side is right only as far as blocks for the shorter one would reach. At least a whole
+  // block must be missing, or the grid may just be rounded down.
+  bool fitsSwappedGrid() const {
+    const int shorter = std::min(rows, cols), longer = std::max(rows, cols);
+    int reached = longer;
+    for (const size_t i : wrong) reached = std::min(reached, int(rows > cols ? i / cols : i % cols));
+    for (int across = 4; shorter > 1 && across <= 256; across *= 2) {
+      for (int along = 4; along <= 256; along *= 2) {
+        const bool isUsualBlock = along <= 4 * across && across <= 4 * along;
+        if (isUsualBlock && reached == ceilDiv(shorter, across) * along && reached + along <= longer)
+          return true;
+      }
+    }
+    return false;
+  }
+
   // The indented body of a failure's message.
   std::string explain(const std::string& tensor, const std::string& cause, bool isLikely = true) const {
     const auto [left, right] = std::minmax_element(wrong.begin(), wrong.end(),

@@ -6,29 +6,12 @@
 #include <cstddef>
 #include <vector>
 
+#include "base/array2d.h"
+
 namespace mlp::course {
 
-// Someone else's matrix. Transposing it moves nothing.
-struct View {
-  const double* data;
-  int rows;
-  int cols;
-  ptrdiff_t rowStride = cols;
-  ptrdiff_t colStride = 1;
-
-  double operator()(int row, int col) const { return data[row * rowStride + col * colStride]; }
-  View transposed() const { return {data, cols, rows, colStride, rowStride}; }
-};
-
-struct Array2d {
-  int rows = 0;
-  int cols = 0;
-  std::vector<double> values = std::vector<double>(size_t(rows) * cols);
-
-  double& operator()(int row, int col) { return values[size_t(row) * cols + col]; }
-  double operator()(int row, int col) const { return values[size_t(row) * cols + col]; }
-  View view() const { return {values.data(), rows, cols}; }
-};
+using float64::Array2d;
+using float64::View;
 
 // Entry (r, c) is entry(r, c).
 template <class Entry>

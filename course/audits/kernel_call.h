@@ -108,12 +108,19 @@ class KernelCall {
     if (comparison.passed()) return;
     if (!std::isfinite(comparison.got))
       throw wrong(comparison.explain(name, whyNotFinite(got.data[comparison.worst], comparison, diagnosis)));
+    // A ReLU, or any fmaxf, turns the NaN that the output started with into a number.
+    const auto isRepeatedFrom = [&](float filling) {
+      attempt(filling);
+      return Comparison(arrayOf(got), near(values, wanted)).passed();
+    };
+    const bool needsOldOutput = !isRepeatedFrom(kOtherFilling);
+    const bool isRepeatable = isRepeatedFrom(NAN);
+    if (needsOldOutput && isRepeatable) throw wrong(comparison.explain(name, kReadsOldOutput));
     for (const Suspect& suspect : diagnosis.suspects) {
       if (Comparison(values, near(suspect.values(), wanted)).passed())
         throw wrong(comparison.explain(name, suspect.cause));
     }
-    attempt(NAN);
-    if (!Comparison(arrayOf(got), near(values, wanted)).passed()) {
+    if (!isRepeatable) {
       throw wrong(
           comparison.explain(name,
                              "the same call gave other values when it was repeated, so state is kept "
@@ -123,6 +130,14 @@ class KernelCall {
   }
 
  private:
+  static constexpr float kOtherFilling = 4096;
+  static constexpr const char* kReadsOldOutput =
+      "it reads the old output before writing it. That may hold anything, and even 0 times a NaN is a NaN; "
+      "start from zero";
+  static constexpr const char* kGridIsSwapped =
+      "the part that is written is as if the grid's x and y were swapped; check that the side for the rows "
+      "is the one that the kernel takes its row from";
+
   Error wrong(const std::string& details) const { return {Fault::kFailed, title_ + ", is wrong" + details}; }
 
   template <class T>
@@ -188,22 +203,23 @@ class KernelCall {
     if (!left.empty())
       text += format("%zu %swrong: entries %s\n  ", left.size(), text.empty() ? "" : "otherwise ",
                      asRanges(left).c_str());
+    if (left.empty() && comparison.fitsSwappedGrid()) return text + kGridIsSwapped;
     if (diagnosis.experiment) text += diagnosis.experiment();
     return text + "to check: " + diagnosis.toCheck;
   }
 
   // The NaN may be the one that the output started with. Starting from a number tells.
   std::string whyNotFinite(const float& entry, const Comparison& comparison, const Diagnosis& diagnosis) {
-    constexpr float kFilling = 4096;
-    attempt(kFilling);
-    if (entry == kFilling && comparison.allWrong())
+    attempt(kOtherFilling);
+    if (entry == kOtherFilling && comparison.allWrong())
       return "nothing is written: the output still holds its NaN";
-    if (entry == kFilling) {
-      return "entries " + asRanges(comparison.wrong) +
-             " are never written; check that the grid is rounded up and sized afresh in each call, and the "
-             "guard on the store";
+    if (entry == kOtherFilling) {
+      return "entries " + asRanges(comparison.wrong) + " are never written; " +
+             (comparison.fitsSwappedGrid() ? kGridIsSwapped
+                                           : "check that the grid is rounded up and sized afresh in each "
+                                             "call, and the guard on the store");
     }
-    if (std::isfinite(entry)) return "it builds on the old output, which may hold anything; start from zero";
+    if (std::isfinite(entry)) return kReadsOldOutput;
     return diagnosis.ifNotFinite;
   }
 

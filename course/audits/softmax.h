@@ -51,6 +51,25 @@ inline Diagnosis diagnoseSlopes(const Array2d& right, const Array2d& got) {
   return diagnosis;
 }
 
+// Whether a row of zeros gives a finite loss only when it is so long that every thread has a class.
+inline bool needsAClassForEachThread(const Audit& audit, int classes) {
+  const auto isFinite = [&](int count) {
+    std::vector<float> logits(count), slopes(count);
+    const int label = 0;
+    float loss = NAN;
+    KernelCall call(audit, "softmaxCrossEntropy", "softmax", "the loss of a row of zeros");
+    call.run(audit.kernels.softmaxCrossEntropy, call.input("logits", {logits.data(), 1, count}),
+             call.input("labels", &label, 1), call.output("losses", {&loss, 1, 1}).data,
+             call.output("dlogits", {slopes.data(), 1, count}));
+    return std::isfinite(loss);
+  };
+  try {
+    return !isFinite(classes) && isFinite(1024);
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 inline void softmaxCrossEntropy(const Audit& audit, Matrix<const float> logits, const int* labels,
                                 float* losses, Matrix<float> gradients) {
   const std::string logitsName = audit.nameOf(logits.data, "logits");
@@ -65,7 +84,15 @@ inline void softmaxCrossEntropy(const Audit& audit, Matrix<const float> logits, 
   const Losses right = crossEntropy(given, labels);
   Wanted wantedLosses = within(right.ofRows, 4 * sumTolerance(logits.cols), 0);
   for (int row = 0; row < logits.rows; ++row) wantedLosses.allowed(row, 0) += softmaxTolerance(given, row);
-  call.expect("losses", lossColumn, wantedLosses, diagnoseLosses(given, wantedLosses.values));
+  Diagnosis diagnosis = diagnoseLosses(given, wantedLosses.values);
+  // A read past the end of a row would find the next row, and spoil only the last.
+  if (logits.rows > 1 && std::isnan(losses[0]) && needsAClassForEachThread(audit, logits.cols)) {
+    diagnosis.ifNotFinite =
+        "a thread with no class keeps -inf as its maximum, and -inf minus -inf is NaN; start from -FLT_MAX, "
+        "or leave "
+        "such threads out when the sums are rescaled";
+  }
+  call.expect("losses", lossColumn, wantedLosses, diagnosis);
 
   const Array2d allowed = tabulate(logits.rows, logits.cols,
                                    [&](int row, int) { return softmaxTolerance(given, row) / logits.rows; });

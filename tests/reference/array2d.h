@@ -1,4 +1,4 @@
-// Matrices of doubles for the float64 reference, and their product.
+// The float64 reference's product of matrices.
 //
 // The reference shares no arithmetic with what it checks. Each sum here is one ascending fma chain,
 // which one thread makes alone, so neither the number of threads nor their instructions change a bit.
@@ -10,32 +10,14 @@
 #include <utility>
 #include <vector>
 
+#include "base/array2d.h"
 #include "base/isa.h"
 #include "base/threads.h"
 
 namespace mlp::reference {
 
-// Someone else's matrix. Transposing it moves nothing.
-struct View {
-  const double* data;
-  int rows;
-  int cols;
-  ptrdiff_t rowStride = cols;
-  ptrdiff_t colStride = 1;
-
-  MLP_INLINE double operator()(int row, int col) const { return data[row * rowStride + col * colStride]; }
-  View transposed() const { return {data, cols, rows, colStride, rowStride}; }
-};
-
-struct Array2d {
-  int rows = 0;
-  int cols = 0;
-  std::vector<double> values = std::vector<double>(size_t(rows) * cols);
-
-  double& operator()(int row, int col) { return values[size_t(row) * cols + col]; }
-  double operator()(int row, int col) const { return values[size_t(row) * cols + col]; }
-  View view() const { return {values.data(), rows, cols}; }
-};
+using float64::Array2d;
+using float64::View;
 
 // out = a b, row-major.
 void multiply(View a, View b, double* out, ThreadPool& threads);
