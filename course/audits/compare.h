@@ -94,7 +94,7 @@ struct Comparison {
     const int shorter = std::min(rows, cols), longer = std::max(rows, cols);
     int reached = longer;
     for (const size_t i : wrong) reached = std::min(reached, int(rows > cols ? i / cols : i % cols));
-    for (int across = 4; shorter > 1 && across <= 256; across *= 2) {
+    for (int across = 4; across <= 256; across *= 2) {
       for (int along = 4; along <= 256; along *= 2) {
         const bool isUsualBlock = along <= 4 * across && across <= 4 * along;
         if (isUsualBlock && reached == ceilDiv(shorter, across) * along && reached + along <= longer)

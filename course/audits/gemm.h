@@ -55,6 +55,7 @@ inline Diagnosis diagnoseGemm(const Product& right, const Comparison& comparison
       "and k of each load, and fill the rest of the tile with zeros",
       "each index and stride, that the edge of a tile is zero, the barriers, that the tiles are __shared__, "
       "and that the sum starts at zero"};
+  diagnosis.isOfProduct = true;
   const int depth = right.a.cols;
   const auto stopsAfter = [&](int kept, const char* advice) {
     if (kept >= depth) return;

@@ -47,6 +47,7 @@ struct Diagnosis {
   std::string toCheck;                        // if none does
   std::vector<Suspect> fates{};               // what may have become of single entries
   std::function<std::string()> experiment{};  // runs the kernel on inputs that show more
+  bool isOfProduct = false;                   // whose grid has two sides even for one row
 };
 
 class KernelCall {
@@ -174,6 +175,11 @@ class KernelCall {
     for (const auto& finish : afterwards_) finish();
   }
 
+  static bool fitsSwappedGrid(const Comparison& comparison, const Diagnosis& diagnosis) {
+    return (diagnosis.isOfProduct || std::min(comparison.rows, comparison.cols) > 1) &&
+           comparison.fitsSwappedGrid();
+  }
+
   static Wanted near(const Array2d& values, const Wanted& wanted) {
     Wanted loosely = within(values, 1e-4, 0);
     for (size_t i = 0; i < values.values.size(); ++i) loosely.allowed.values[i] += wanted.allowed.values[i];
@@ -203,7 +209,7 @@ class KernelCall {
     if (!left.empty())
       text += format("%zu %swrong: entries %s\n  ", left.size(), text.empty() ? "" : "otherwise ",
                      asRanges(left).c_str());
-    if (left.empty() && comparison.fitsSwappedGrid()) return text + kGridIsSwapped;
+    if (left.empty() && fitsSwappedGrid(comparison, diagnosis)) return text + kGridIsSwapped;
     if (diagnosis.experiment) text += diagnosis.experiment();
     return text + "to check: " + diagnosis.toCheck;
   }
@@ -215,9 +221,10 @@ class KernelCall {
       return "nothing is written: the output still holds its NaN";
     if (entry == kOtherFilling) {
       return "entries " + asRanges(comparison.wrong) + " are never written; " +
-             (comparison.fitsSwappedGrid() ? kGridIsSwapped
-                                           : "check that the grid is rounded up and sized afresh in each "
-                                             "call, and the guard on the store");
+             (fitsSwappedGrid(comparison, diagnosis)
+                  ? kGridIsSwapped
+                  : "check that the grid is rounded up and sized afresh in each "
+                    "call, and the guard on the store");
     }
     if (std::isfinite(entry)) return kReadsOldOutput;
     return diagnosis.ifNotFinite;

@@ -13,7 +13,20 @@
 
 namespace mlp::emulator {
 
-using namespace emulated;  // its types and codes
+// Under nvcc, a using-directive would leave these ambiguous with CUDA's own.
+using namespace emulated;  // for what is a macro there
+using emulated::cudaDeviceProp, emulated::cudaErrorAssert, emulated::cudaErrorCooperativeLaunchTooLarge,
+    emulated::cudaErrorIllegalAddress, emulated::cudaErrorInvalidDevice,
+    emulated::cudaErrorInvalidDeviceFunction, emulated::cudaErrorInvalidMemcpyDirection,
+    emulated::cudaErrorInvalidPitchValue, emulated::cudaErrorInvalidResourceHandle,
+    emulated::cudaErrorInvalidSymbol, emulated::cudaErrorInvalidValue, emulated::cudaErrorMemoryAllocation,
+    emulated::cudaErrorUnsupportedLimit, emulated::cudaError_t, emulated::cudaEvent_t, emulated::cudaExtent,
+    emulated::cudaFuncCache, emulated::cudaFuncCachePreferNone, emulated::cudaGetErrorName,
+    emulated::cudaLimit, emulated::cudaLimitDevRuntimeSyncDepth, emulated::cudaMemLocation,
+    emulated::cudaMemLocationTypeDevice, emulated::cudaMemcpy3DParms, emulated::cudaMemcpyDefault,
+    emulated::cudaMemcpyDeviceToDevice, emulated::cudaMemcpyDeviceToHost, emulated::cudaMemcpyHostToDevice,
+    emulated::cudaMemcpyHostToHost, emulated::cudaMemcpyKind, emulated::cudaPitchedPtr, emulated::cudaPos,
+    emulated::cudaStream_t, emulated::cudaSuccess, emulated::CUevent_st, emulated::CUstream_st;
 
 constexpr size_t kDeviceBytes = size_t(80) << 30;
 

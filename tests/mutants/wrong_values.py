@@ -243,6 +243,6 @@ VALUES = [
         3,
         "-inf minus -inf",
         "top = warpMax(top);",
-        "const float own = top; top = warpMax(top); if (expf(own - own) != 1) top = NAN;",
+        "top = warpMax(top) + warpSum(top - top);",
     ),
 ]
