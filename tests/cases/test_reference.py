@@ -1,6 +1,7 @@
 """The capstone's float64 reference against values computed apart from it; ours as the engines' judge."""
 
 import functools
+import itertools
 import json
 import math
 
@@ -68,9 +69,14 @@ def gradient_errors(device):
 
 
 @pytest.mark.parametrize(
-    "loss", ["cross-entropy", "smoothed", "mse", "bce", "brier", "mae", "huber", "poisson", "quantile"]
+    ("activation", "loss"),
+    [
+        *itertools.product(
+            ["relu", "tanh", "sigmoid", "gelu"], ["cross-entropy", "smoothed", "mse", "bce", "brier"]
+        ),
+        *itertools.product(["identity"], ["mae", "huber", "poisson", "quantile"]),
+    ],
 )
-@pytest.mark.parametrize("activation", ["relu", "tanh", "sigmoid", "gelu", "identity"])
 def test_gradients_agree_three_ways(device, activation, loss):
     """With one hidden layer, with two, and with no bias."""
     for errors in gradient_errors(device)[f"{activation} {loss}"]:

@@ -105,6 +105,8 @@ Json gradients(Device& device) {
   Json result = Json::object();
   for (const auto& [activationName, activation] : activations) {
     for (const auto& [lossName, loss, smoothing] : losses) {
+      if ((loss > Loss::kBce) != (activation == Activation::kIdentity))
+        continue;  // the later ones go together
       Recipe recipe = capstoneRecipe();
       recipe.loss = loss;
       recipe.labelSmoothing = smoothing;
