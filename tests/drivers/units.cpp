@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstdio>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "trainer/engines/simd/units.h"
@@ -19,7 +20,10 @@ int differences(const std::vector<T>& sums, Activation activation) {
   const auto same = [](T a, T b) {
     return (a == b && std::signbit(a) == std::signbit(b)) || (a != a && b != b);
   };
-  simd::activateRow(activation, sums.data(), count, values.data(), slopes.data());
+  // On a thread of its own, since wide vectors leave their registers in a state that slows the scalar code.
+  std::thread([&] {
+    simd::activateRow(activation, sums.data(), count, values.data(), slopes.data());
+  }).join();
   int different = 0;
   for (int i = 0; i < count; ++i) {
     different += int(!same(values[i], activate(activation, sums[i])) ||

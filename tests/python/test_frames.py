@@ -15,7 +15,7 @@ from sklearn.datasets import load_iris
 from training_support import predict, train
 
 pytestmark = pytest.mark.filterwarnings("error")
-QUICK = {"hidden_layer_sizes": 8, "max_iter": 2, "dropout": 0.1, "n_jobs": 1}
+QUICK = {"hidden_layer_sizes": 8, "max_iter": 2, "dropout": 0.1, "n_jobs": 1, "random_state": 20260829}
 
 
 def random_columns(seed, rows=60):

@@ -12,7 +12,7 @@ from sklearn.datasets import dump_svmlight_file
 from support import ROOT, mlp_train, run
 from training_support import predict, train
 
-QUICK = {"hidden_layer_sizes": 8, "max_iter": 3, "n_jobs": 1}
+QUICK = {"hidden_layer_sizes": 8, "max_iter": 3, "n_jobs": 1, "random_state": 20260829}
 
 
 def words(rows=300, columns=400, seed=0):
