@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.model_selection import train_test_split
@@ -63,6 +64,7 @@ class MLPClassifier(ClassifierMixin, Trainable):
         return self._train(X, y, sample_weight, PARTIAL_FIT)
 
     def _targets(self, y: Any, flags: dict[str, str | None], sequel: int) -> np.ndarray:
+        y = y.toarray() if sparse.issparse(y) else y
         y = check_array(y, ensure_2d=False, dtype=None, input_name="y", estimator=self)
         if y.dtype.kind == "O" and any(label is None for label in y.flat):
             raise ValueError("y has missing values")

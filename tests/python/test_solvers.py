@@ -108,6 +108,12 @@ def test_epochs_one_by_one_are_a_fit_even_through_a_pickle():
     assert model.loss_curve_ == whole.loss_curve_ and (model.n_iter_, model.t_) == (1, 1200)
 
 
+def test_a_single_row_is_one_small_step():
+    model = MLPRegressor(8, solver="adam").fit(X, SIGNAL)
+    before = model.predict(X)
+    assert 0 < np.abs(model.partial_fit(X[:1], SIGNAL[:1]).predict(X) - before).max() < 0.1
+
+
 def test_a_stream_may_move_beyond_its_first_rows():
     x = np.sort(RANDOM.uniform(0, 30, (1200, 2)), axis=0)
     model = MLPClassifier(8, learning_rate_init=0.05, random_state=0, device="cpu")

@@ -21,7 +21,9 @@ class SettledPlan {
   SettledPlan(TrainingSetup& setup, const Plan& plan, const Callbacks& callbacks, Adjustments known = {},
               TrialJournal journal = {})
       : recipe(plan.recipe), adjustments(std::move(known)), network_(plan.network), given_(setup.train()) {
-    if (taskOf(recipe.loss) == Task::kRegress && recipe.loss != Loss::kPoisson && recipe.epochs > 0)
+    const bool seesAllRows = plan.said.sequel == Sequel::kNone;  // one part of a stream may well be constant
+    if (taskOf(recipe.loss) == Task::kRegress && recipe.loss != Loss::kPoisson && recipe.epochs > 0 &&
+        seesAllRows)
       constants_ = constantTargets();
     const bool varies =
         constants_.empty() || std::count(constants_.begin(), constants_.end(), std::nullopt) > 0;

@@ -33,8 +33,10 @@ inline Recipe withScikitLearnsDefaults(Recipe recipe, const Settings& settings, 
   const int perEpochBefore = recipe.stepsPerEpoch(rows);
   recipe.convention = Convention::kScikitLearn;
   recipe.nesterov = recipe.optimizer == Optimizer::kSgd;
-  recipe.batch = 200;
+  const int batchBefore = std::exchange(recipe.batch, 200);
   if (settings.isBest()) return recipe;
+  if (recipe.optimizer == Optimizer::kAdamW && !settings.batch)  // fewer steps must be longer
+    recipe.learningRate *= std::min(double(recipe.batch) / batchBefore, 5.0);
   // Up to its 200 epochs: with our rate, for as many steps as that was chosen for.
   const int steps = settings.learningRate ? kMostSteps : recipe.epochs * perEpochBefore;
   recipe.epochs = std::clamp(steps / recipe.stepsPerEpoch(rows), settings.learningRate ? 10 : 1, 200);
