@@ -67,7 +67,7 @@ def test_zeros_stay_zeros_and_a_full_column_is_standardised():
 @pytest.mark.filterwarnings("error")
 def test_the_defaults_learn_from_sparse_rows():
     x, y = words(1500, 100)
-    MLPClassifier().fit(sparse.csr_matrix(x[:1200]), y[:1200]).save("m")
+    MLPClassifier(random_state=0).fit(sparse.csr_matrix(x[:1200]), y[:1200]).save("m")
     assert load("m").score(sparse.csr_matrix(x[1200:]), y[1200:]) > 0.9
 
 

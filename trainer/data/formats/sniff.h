@@ -16,10 +16,11 @@ enum class FileKind : uint8_t { kIdx, kNpy, kZip, kLibsvm, kText };
 // such pairs.
 inline bool isLibsvm(std::string_view head) {
   dropPrefix(head, "\xEF\xBB\xBF");
-  std::string text(head.substr(0, head.find_last_of(" \t\n")));  // the last word may be cut
+  std::string text(head.substr(0, head.find_last_of(" \t\r\n")));  // the last word may be cut
   std::replace(text.begin(), text.end(), '\t', ' ');
+  std::replace(text.begin(), text.end(), '\r', '\n');
   for (const std::string& line : splitAt(text, '\n')) {
-    const std::vector<std::string> words = splitAt(trimmed(line.substr(0, line.find_first_of("#\r"))), ' ');
+    const std::vector<std::string> words = splitAt(trimmed(line.substr(0, line.find('#'))), ' ');
     if (words.empty()) continue;
     if (words[0].find_first_not_of("+-.,e0123456789") != std::string::npos) return false;
     bool onlyTimes = true;
