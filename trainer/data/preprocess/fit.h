@@ -36,9 +36,8 @@ class ColumnFitter {
     const bool free = standardises(fitted_.scale) && request_.modelInputs == 0;
     for (size_t column = 0; column < rules_.size(); ++column) {
       if (!rules_[column].isNumeric()) continue;
-      const bool staysSparse =
-          fitted_.scale == Scale::kSparse && isMostlyZeros(summaries[column].zeros, rows_.size());
-      if (free && natural == Scale::kStandard && !request_.asIs && !staysSparse)
+
+      if (free && natural == Scale::kStandard && !request_.asIs && !staysSparse(summaries[column]))
         boundWildCells(column, summaries[column]);
       fitNumbers(column, summaries[column]);
       if (free && rules_[column].role == ColumnRule::kDate) fitCalendar(column, summaries[column]);
@@ -191,6 +190,10 @@ class ColumnFitter {
                      table_.place(wild->firstRow) + ")");
   }
 
+  bool staysSparse(const Summary& summary) const {
+    return fitted_.scale == Scale::kSparse && isMostlyZeros(summary.zeros, rows_.size());
+  }
+
   void fitNumbers(size_t column, const Summary& summary) {
     ColumnRule& rule = rules_[column];
     const size_t missing = rows_.size() - summary.present;
@@ -204,10 +207,11 @@ class ColumnFitter {
     // The mean is rounded to float32, so that it is the same in cells of either width.
     const double mean = summary.present > 0 ? summary.sum / double(summary.present) : 0;
     const bool image = !standard && (fitted_.scale == Scale::kPixels || request_.scale == Scale::kAuto);
-    if (!image && std::fabs(mean) <= limits::kLargestValue) rule.fill = float(mean);
+    const bool withZero = image || staysSparse(summary);
+    if (!withZero && std::fabs(mean) <= limits::kLargestValue) rule.fill = float(mean);
     if (missing == 0) return;
     rule.marksMissing = standard && table_.shape.size() <= 2 && request_.modelInputs == 0;
-    report(column, format("missing values become %s%s (%zu of %zu)", image ? "0" : "the mean",
+    report(column, format("missing values become %s%s (%zu of %zu)", withZero ? "0" : "the mean",
                           rule.marksMissing ? ", and a feature marks them" : "", missing, rows_.size()));
   }
 

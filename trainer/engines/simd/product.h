@@ -136,10 +136,15 @@ template <class V, class T>
 MLP_INLINE void addSparseRow(const Term<T>* term, const Term<T>* end, int segment, const T* b,
                              ptrdiff_t bPitch, int cols, T* out) {
   constexpr int kVectors = 4 * sizeof(V) <= 2 * kCacheLine ? 4 : 2;  // no more than a row is padded to
+  constexpr int kTermsAhead = 3;
   while (term != end) {
     const Term<T>* first = term;
     for (const int next = (term->k / segment + 1) * segment; term != end && term->k < next;) ++term;
+    // The rows of a wide layer are far apart, and seldom in the cache.
+    const Term<T>* ahead = end - term > kTermsAhead ? term + kTermsAhead : first;
     for (int col = 0; col < cols; col += kVectors * V::kWidth) {
+      __builtin_prefetch(b + ahead->k * bPitch + col);
+      __builtin_prefetch(b + ahead->k * bPitch + col + kVectors / 2 * V::kWidth);
       V sums[kVectors];
       for (V& sum : sums) sum = V(T(0));
       for (const Term<T>* each = first; each != term; ++each) {
