@@ -8,18 +8,15 @@
 #include "base/exit.h"
 #include "base/outputs.h"
 #include "flags.h"
-#include "nogpu/analysis/profiler.h"
 #include "nogpu/analysis/report.h"
-
-// -fsanitize-coverage=trace-pc makes the compiler call this wherever a run of straight code begins.
-extern "C" void __sanitizer_cov_trace_pc() { MLP_REPORT(kBranch, nullptr, 0); }
+#include "step_profiler.h"
 
 namespace mlp::course {
 namespace {
 
 // The table holds plain functions, so they find these here.
 Kernels real;
-analysis::StepProfiler* following = nullptr;
+StepProfiler* following = nullptr;
 
 std::string fileOf(const char* section) { return fileNameOf(placeOf(section)); }
 
@@ -30,7 +27,7 @@ Kernels followedKernels() {
     constexpr const char* kNames[] = {"kAB", "kAtB", "kABt"};
     const std::string title = format("gemm %s, m %d, n %d, k %d", kNames[int(layout)], out.rows, out.cols,
                                      layout == Layout::kAtB ? a.rows : a.cols);
-    following->follow({title, fileOf("gemm"), 4 * (a.size() + b.size()), true},
+    following->follow({title, fileOf("gemm"), 4 * (a.size() + b.size())},
                       [&] { real.gemm(layout, a, b, out, epilogue); });
   };
   table.softmaxCrossEntropy = [](Input logits, const int* labels, float* losses, Matrix<float> gradients) {
@@ -56,15 +53,17 @@ Kernels followedKernels() {
   return table;
 }
 
-analysis::Step analyseStep(const Flags& flags, const analysis::Card& card) {
+analysis::Profile analyseStep(const Flags& flags, const analysis::Card& card) {
   Device device({DeviceRequest::kCpu});
-  analysis::StepProfiler profiler(card);
+  StepProfiler profiler(card);
   following = &profiler;
   real = learnersKernels(device.select());
   const std::string folder = flags.has("--data") ? flags.text("--data") : bundledDataFolder();
   openAudited(device, followedKernels(), {folder, {}, flags.seed(defaultSeed()), flags.has("--tensor-cores")})
-      ->takeAuditedSteps(2, [&](int step) { profiler.counting = step == 1; });
-  return profiler.finish();
+      ->takeAuditedSteps(2, [&](int step) {
+        if (step == 1) profiler.startCounting();
+      });
+  return profiler.profile;
 }
 
 Exit analyse(const Flags& flags) {
@@ -73,11 +72,7 @@ Exit analyse(const Flags& flags) {
   const NamedFile picture = outputFile("SVG", flags.text("--svg"), kSvgFile);
   claimOutputs({json, picture});
 
-  const analysis::Step step = analyseStep(flags, card);
-  const std::vector<analysis::Advice> advice = analysis::Adviser(step, card).best(3);
-  writeJson(json, analysis::asJson(step, card, advice));
-  if (!picture.path.empty()) writeFile(picture.path, analysis::asSvg(step, card));
-  const std::string text = analysis::asText(step, card, advice);
+  const std::string text = analysis::report({analyseStep(flags, card), card, "step"}, json, picture);
   printResult(text.substr(0, text.size() - 1));
   return Exit::kDone;
 }

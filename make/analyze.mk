@@ -2,6 +2,7 @@
 
 build/harness/analysis.o: $(call cpu-objects,course/analyze.cpp $(CPU_HARNESS))
 $(call cpu-objects,course/analyze.cpp): WARM_LEVEL = -O2
+$(call cpu-objects,course/analyze.cpp): PART_FLAGS += -ftls-model=initial-exec
 
 $(LINKED)/analyze/mlp_train: build/harness/analysis.o $(NOGPU) FORCE
 	$(call build-kernels,--analyze)

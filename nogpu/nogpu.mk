@@ -17,6 +17,7 @@ $(NOGPU_HOME)/emulator.a: $(EMULATOR_OBJECTS)
 	@$(AR) rcs $@ $^
 
 $(call cpu-objects,nogpu/analysis/program.cpp nogpu/runtime/kernels.cpp): WARM_LEVEL = -O2
+$(call cpu-objects,nogpu/analysis/program.cpp): PART_FLAGS += -ftls-model=initial-exec
 $(NOGPU_HOME)/analysis.o: $(call cpu-objects,nogpu/analysis/program.cpp)
 	@mkdir -p $(@D)
 	@cp $< $@

@@ -7,42 +7,43 @@
 
 #include "base/error.h"
 #include "base/spelling.h"
-#include "counts.h"
 
 namespace mlp::analysis {
 
 struct Card {
   const char* name;
+  int architecture;  // 75 for sm_75
   int multiprocessors;
   double gigahertz;  // with boost
+  int gigabytesPerSecond;
+  int l2Megabytes;
   // The rest is for each multiprocessor.
   int floatLanes;
+  int doubleLanes;
   int mostWarps;
   int mostBlocks;
   int sharedKilobytes;
+  int l1Kilobytes;  // shared memory is a part of it
 
-  // Registers may allow fewer, and only nvcc knows those.
-  int blocksAtOnce(const Kernel& kernel) const {
-    const int byShared = int(size_t(sharedKilobytes) * 1024 / (kernel.sharedBytes + 1024));
-    return std::max(std::min({mostBlocks, mostWarps / kernel.warpsPerBlock(), byShared}), 1);
-  }
+  size_t reservedSharedBytes() const { return architecture >= 80 ? 1024 : 0; }  // in each block
+  size_t mostSharedBytes() const { return size_t(sharedKilobytes) * 1024 - reservedSharedBytes(); }
 
-  int multiprocessorsUsed(const Kernel& kernel) const {
-    return int(std::min<int64_t>(kernel.blocks(), multiprocessors));
-  }
-
-  // The share of the card's places for warps that the launch fills.
-  double occupancy(const Kernel& kernel) const {
-    const int64_t blocks = std::min(kernel.blocks(), int64_t(multiprocessors) * blocksAtOnce(kernel));
-    return double(blocks * kernel.warpsPerBlock()) / (multiprocessors * mostWarps);
+  // On one multiprocessor. Registers may allow fewer, and only nvcc knows those.
+  int blocksAtOnce(int warps, size_t sharedBytes) const {
+    const size_t byShared =
+        size_t(sharedKilobytes) * 1024 / std::max<size_t>(sharedBytes + reservedSharedBytes(), 1);
+    return std::min({mostBlocks, mostWarps / warps, int(byShared)});
   }
 };
 
 constexpr Card kCards[] = {
-    {"H100", 132, 1.98, 128, 64, 32, 228},   {"H200", 132, 1.98, 128, 64, 32, 228},
-    {"A100", 108, 1.41, 64, 64, 32, 164},    {"L4", 58, 2.04, 128, 48, 24, 100},
-    {"T4", 40, 1.59, 64, 32, 16, 64},        {"RTX4090", 128, 2.52, 128, 48, 24, 100},
-    {"RTX3060", 28, 1.78, 128, 48, 16, 100},
+    {"H100", 90, 132, 1.98, 3350, 50, 128, 64, 64, 32, 228, 256},
+    {"H200", 90, 132, 1.98, 4800, 60, 128, 64, 64, 32, 228, 256},
+    {"A100", 80, 108, 1.41, 1555, 40, 64, 32, 64, 32, 164, 192},
+    {"L4", 89, 58, 2.04, 300, 48, 128, 2, 48, 24, 100, 128},
+    {"T4", 75, 40, 1.59, 320, 4, 64, 2, 32, 16, 64, 96},
+    {"RTX4090", 89, 128, 2.52, 1008, 72, 128, 2, 48, 24, 100, 128},
+    {"RTX3060", 86, 28, 1.78, 360, 3, 128, 2, 48, 16, 100, 128},
 };
 
 inline const Card& cardNamed(std::string name) {
@@ -53,7 +54,7 @@ inline const Card& cardNamed(std::string name) {
     if (name == card.name) return card;
     names.emplace_back(card.name);
   }
-  throw badUsage("there is no card '" + abridged(name) + "'; CARD takes " + joined(names, ", "));
+  throw badUsage("there is no card '" + abridged(name) + "'; the cards are " + joined(names, ", "));
 }
 
 }  // namespace mlp::analysis

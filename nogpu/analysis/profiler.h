@@ -1,154 +1,129 @@
-// Follows the launches that some host functions make, and whatever else those ask of CUDA.
+// Follows a program's launches, and whatever else it asks of CUDA.
 #pragma once
 
-#include <cstring>
-#include <mutex>
+#include <map>
 #include <string>
 #include <vector>
 
-#include "../emulator/crash.h"
-#include "../emulator/rehearsal.h"
-#include "estimate.h"
-#include "lockstep.h"
-#include "multiplies.h"
+#include "../emulator/reach.h"
+#include "sample.h"
 
 namespace mlp::analysis {
 
-class StepProfiler final : public emulator::Profiler {
+class Profiler : public emulator::Profiler {
  public:
-  explicit StepProfiler(const Card& card) : card_(card) {}
+  explicit Profiler(const Card& card) : card_(card), cache_(card) {}
 
-  bool counting = false;
+  Profile profile;
 
-  struct Call {
-    std::string title;
-    std::string file;   // that defines the function
-    size_t inputBytes;  // it cannot have its result without reading most of these
-    bool isProduct = false;
-  };
+  // The more launches a kernel has had, the fewer of its blocks are traced. After many that were alike, the
+  // blocks only count their steps, and the last trace serves for as long as those stay the same.
+  void run(const emulator::Launch& launch, const emulator::Argument* arguments, size_t count) override {
+    constexpr double kFirstBudget = 300'000, kLeastBudget = 2000;
+    constexpr int kAlwaysTraced = 16;
+    const emulator::Reach reach(launch, arguments, count);
+    const int earlier = launchesOfKernels_[launch.kernel]++;
+    const uint64_t key = keyOf(launch, arguments, count, reach.all);
+    if (alike_.size() > 256 && alike_.count(key) == 0) alike_.clear();
+    Alike& alike = alike_[key];
+    const bool isTraced = ++alike.launches <= kAlwaysTraced || !alike.isSteady || alike.copies != copies_;
+    const double budget = std::max(kFirstBudget / std::pow(1 + earlier / 2, 2), kLeastBudget);
+    Sampler sampler = runBlocks(launch, reach.all, isTraced ? budget : 0);
 
-  // Runs one call of a host function.
-  template <class Run>
-  void follow(const Call& call, Run run) {
-    call_ = call;
-    bytesRead_ = 0;
-    emulator::profiler = this;
-    run();
-    emulator::profiler = nullptr;
-    if (counting && 2 * bytesRead_ < call.inputBytes)
-      throw unseen("it is seen to read less than half of its inputs");
+    double steps = 0;
+    for (const BlockSteps& block : sampler.steps) steps += block.sum;
+    alike.isSteady = std::exchange(alike.steps, steps) == steps;
+    if (isTraced) alike.sample = std::move(sampler.sample), alike.copies = copies_;
+    Kernel& kernel = record(launch, reach.all, alike.sample, sampler.steps);
+    if (!isTraced) kernel.tracedBlocks = 0;
   }
 
-  void run(const emulator::Launch& launch, const emulator::Argument* arguments, size_t count) override {
-    emulator::catchCrashes();
-    emulator::requireSharedFits(launch, 0);
-    const emulator::Reach reach(launch, arguments, count);
-    if (!counting) return emulator::runFast(launch);
+  // These costs are rough. A copy between the host and the device is taken to move 10 GB/s.
+  void note(emulator::HostCall call, size_t bytes, const void* to, const void* from) override {
+    using emulator::HostCall;
+    const auto add = [&](const char* name, double time) { profile.hostCalls.push_back({name, "", time}); };
+    if (call == HostCall::kAllocate) return add("cudaMalloc", 5);
+    if (call == HostCall::kFree) return add("cudaFree", 10);
+    if (call == HostCall::kWait) return add("cudaDeviceSynchronize", 6);
+    if (call == HostCall::kFill)
+      add("cudaMemset", kLaunchMicroseconds + dramMicroseconds(double(bytes), card_));
+    if (call == HostCall::kCopyOnDevice)
+      add("cudaMemcpy", kLaunchMicroseconds + dramMicroseconds(2.0 * double(bytes), card_));
+    if (call == HostCall::kCopyToDevice || call == HostCall::kCopyToHost)
+      add("cudaMemcpy", 5 + double(bytes) / 1e4);
+    copies_ += int(call == HostCall::kCopyToDevice);
+    microseconds_ += profile.hostCalls.back().microseconds;
+    cache_.touch(from, bytes);
+    cache_.touch(to, bytes);
+  }
 
+  double microsecondsSoFar() const override {
+    hasBeenAsked_ = true;
+    return microseconds_;
+  }
+  bool hasBeenAsked() const { return hasBeenAsked_; }
+
+ protected:
+  Sampler runBlocks(const emulator::Launch& launch, const std::vector<Region>& global, double budget,
+                    std::function<void(const Request&)> onStore = {}) {
+    const Kernel shape{"", "", launch.grid, launch.block, launch.sharedBytes};
+    const double warps = occupancy(shape, card_) * card_.multiprocessors * card_.mostWarps;
+    const CacheShares shares{l1Bytes(shape, card_) * multiprocessorsUsed(shape, card_) / warps,
+                             L2Cache::usableBytes(card_) / warps,
+                             waves(shape, card_) > 2 ? size_t(l1Bytes(shape, card_) / 2) : 0};
     emulator::Launch inlined = launch;  // the form in which all its functions are one
     if (bestIsa() != Isa::kScalar) inlined.body = launch.bodyWithFma;
-    const emulator::Snapshot before = emulator::snapshotOf(reach.all);
-    std::vector<std::vector<uint8_t>> stored;
-    for (const std::vector<float>& words : before) stored.emplace_back(words.size());
-    const Kernel& kernel = step_.kernels.emplace_back(trace({inlined, reach.all, multiplies_, stored}));
-    bytesRead_ += kSectorBytes * kernel.counts.loadSectors;
-
-    for (size_t i = 0; i < before.size(); ++i) {
-      const Region& region = reach.all[i];
-      for (size_t word = 0; word < region.bytes / 4; ++word) {
-        const void* old = &before[i][word];
-        if (stored[i][word] == 0 && std::memcmp(region.first + 4 * word, old, 4) != 0)
-          throw unseen(region.describe(region.first + 4 * word) + " changes with no store that can be seen");
-      }
-    }
+    // One block may take several times the budget. Of warps that are longer still, the beginning has to do.
+    const double mostEvents = std::clamp(4 * budget / shape.warpsPerBlock(), 1e3, std::max(budget, 1e3));
+    return {{inlined, global, code_, shares, mostEvents, std::move(onStore)}, budget};
   }
 
-  // These costs are rough: the point is that each is as dear as a launch, or dearer.
-  void note(emulator::HostCall call, size_t bytes, const void* /*to*/, const void* /*from*/) override {
-    using emulator::HostCall;
-    if (!counting) return;
-    const auto add = [&](const char* name, double time) {
-      step_.hostCalls.push_back({name, call_.file, time});
-    };
-    if (call == HostCall::kCopyToHost && !call_.title.empty())
-      throw unseen("it copies device memory to the host, whose work cannot be seen");
-    if (call == HostCall::kAllocate) add("cudaMalloc", 5);
-    if (call == HostCall::kFree) add("cudaFree", 10);
-    if (call == HostCall::kWait) add("cudaDeviceSynchronize", 6);
-    if (call == HostCall::kFill) add("cudaMemset", kLaunchMicroseconds + double(bytes) / 1e6);
-    if (call == HostCall::kCopyOnDevice) add("cudaMemcpy", kLaunchMicroseconds + double(bytes) / 1e6);
-    if (call == HostCall::kCopyToDevice) add("cudaMemcpy", 5 + double(bytes) / 1e4);
-  }
-
-  double microsecondsSoFar() const override { return microseconds(step_, card_); }
-
-  // With each site's counts added to those of its source line.
-  Step finish() {
-    std::vector<const void*> addresses;
-    for (const Kernel& kernel : step_.kernels) {
-      for (const auto& [address, counts] : kernel.sites) addresses.push_back(address);
+  Kernel& record(const emulator::Launch& launch, const std::vector<Region>& global, const Sample& sample,
+                 const std::vector<BlockSteps>& steps) {
+    if (sample.sharedBytes > card_.mostSharedBytes()) {
+      throw Error(Fault::kFailed,
+                  format("kernel %s: a block uses %zu bytes of shared memory, and the %s allows %zu",
+                         launch.kernel, sample.sharedBytes, card_.name, card_.mostSharedBytes()));
     }
-    const std::vector<std::string> places = emulator::sourceLines(addresses);
-    auto place = places.begin();
-    for (Kernel& kernel : step_.kernels) {
-      for (const auto& [address, counts] : kernel.sites) {
-        const size_t colon = place->rfind(':');
-        const bool known = colon != std::string::npos;
-        const int number = known ? int(std::strtol(place->c_str() + colon + 1, nullptr, 10)) : 0;
-        if (known || counts.sectors() + counts.conflicts() > 0)
-          kernel.lines[{known ? place->substr(0, colon) : kernel.file, number}] += counts;
-        ++place;
-      }
-    }
-    return step_;
-  }
-
- private:
-  static Error unseen(const std::string& cause) {
-    return {Fault::kFailed, "it cannot be analysed: " + cause};
-  }
-
-  // Blocks go to the multiprocessors in turn. All the sums are of whole numbers, so their order does not
-  // matter.
-  Kernel trace(const Setting& setting) const {
-    Kernel kernel{setting.launch.kernel, call_.title, call_.file, setting.launch.grid, setting.launch.block};
-    kernel.isProduct = call_.isProduct;
-    std::vector<Work> multiprocessors(card_.multiprocessors);
-    std::unordered_map<uintptr_t, int64_t> atomicTurns;
-    std::pair<double, int> slowest{-1, 0};
-    std::mutex mutex;
-    emulator::forEachBlock(setting.launch, [&](int index) {
-      const BlockTrace block(setting, index);
-      const std::lock_guard<std::mutex> lock(mutex);
-      kernel.sharedBytes = std::max(kernel.sharedBytes, block.sharedBytes());
-      for (const auto& [address, site] : block.sites) {
-        kernel.sites[address] += site.counts;
-        kernel.counts += site.counts;
-      }
-      for (const auto& [sector, turns] : block.atomicTurns) atomicTurns[sector] += turns;
-      for (const WarpTrace& warp : block.warps) {
-        multiprocessors[index % multiprocessors.size()] += warp.work;
-        if (const std::pair own{cyclesAlone(warp.work), -index}; own > slowest) {
-          slowest = own;
-          kernel.slowestWarp = warp.work;
-        }
-      }
-    });
-    for (const Work& work : multiprocessors) {
-      Work::forEachMember([&](const char*, double Work::*member) {
-        kernel.busiestMultiprocessor.*member = std::max(kernel.busiestMultiprocessor.*member, work.*member);
-      });
-    }
-    for (const auto& [sector, turns] : atomicTurns)
-      kernel.mostAtomicsOnASector = std::max(kernel.mostAtomicsOnASector, double(turns));
+    Kernel& kernel =
+        profile.kernels.emplace_back(Kernel{launch.kernel, launch.kernel, launch.grid, launch.block});
+    kernel.tracedBlocks = sample.blocks;
+    kernel.dram = cache_.serve(sample.describe(kernel, steps, global, card_));
+    microseconds_ += microseconds(kernel, card_);
     return kernel;
   }
 
+ private:
+  // Launches of one kernel, with the same shape, buffers and integers.
+  struct Alike {
+    int launches = 0;
+    double steps = 0;  // of the last
+    bool isSteady = false;
+    int64_t copies = 0;  // from the host, before the sample was taken
+    Sample sample;
+  };
+
+  static uint64_t keyOf(const emulator::Launch& launch, const emulator::Argument* arguments, size_t count,
+                        const std::vector<Region>& global) {
+    uint64_t key = uintptr_t(launch.body);
+    const auto add = [&](uint64_t part) { key = mix(key + part); };
+    for (const emulator::Dim3 size : {launch.grid, launch.block}) add(size.x), add(size.y), add(size.z);
+    add(launch.sharedBytes);
+    add(uintptr_t(launch.function));
+    for (const Region& region : global) add(region.serial);
+    for (const emulator::Argument* each = arguments; each < arguments + count; ++each)
+      add(each->extent + std::hash<std::string_view>()({static_cast<const char*>(each->bytes), each->size}));
+    return key;
+  }
+
   const Card& card_;
-  const std::unordered_map<const void*, int> multiplies_ = findMultiplies();
-  Step step_;
-  Call call_{};
-  size_t bytesRead_ = 0;
+  Code code_;
+  L2Cache cache_;
+  double microseconds_ = 0;
+  mutable bool hasBeenAsked_ = false;
+  int64_t copies_ = 0;
+  std::map<std::string, int> launchesOfKernels_;
+  std::map<uint64_t, Alike> alike_;
 };
 
 }  // namespace mlp::analysis

@@ -1,6 +1,7 @@
 // Linked into a program by `nogpu analyze`: follows its launches from before main, and reports at its exit.
 //
-// The options come as NOGPU_CARD, NOGPU_JSON and NOGPU_SVG. The report goes to stderr: stdout is the program's.
+// The options come as NOGPU_CARD, NOGPU_JSON and NOGPU_SVG. The report goes to stderr: stdout is the
+// program's.
 
 #include <cstdio>
 #include <cstdlib>
@@ -9,9 +10,6 @@
 #include "base/outputs.h"
 #include "profiler.h"
 #include "report.h"
-
-// -fsanitize-coverage=trace-pc makes the compiler call this wherever a run of straight code begins.
-extern "C" void __sanitizer_cov_trace_pc() { MLP_REPORT(kBranch, nullptr, 0); }
 
 namespace mlp::analysis {
 namespace {
@@ -37,22 +35,21 @@ struct Session {
   const Card& card = cardNamed(option("NOGPU_CARD", "H100"));
   const NamedFile json = outputFile("--json", option("NOGPU_JSON"));
   const NamedFile picture = outputFile("--svg", option("NOGPU_SVG"), kSvgFile);
-  StepProfiler profiler{card};
+  Profiler profiler{card};
 
   Session() {
     claimOutputs({json, picture});
-    profiler.counting = true;
     emulator::profiler = &profiler;
   }
 
   void report() {
     emulator::profiler = nullptr;
-    const Step step = profiler.finish();
-    const std::vector<Advice> advice = Adviser(step, card).best(3);
+    const std::string text = analysis::report({profiler.profile, card, "program"}, json, picture);
     std::fflush(stdout);
-    std::fputs(asText(step, card, advice).c_str(), stderr);
-    writeJson(json, asJson(step, card, advice));
-    if (picture.given()) writeFile(picture.path, asSvg(step, card));
+    std::fputs(text.c_str(), stderr);
+    if (profiler.hasBeenAsked())
+      std::fputs("\nThe times between the program's events are these estimates too, and no measurement.\n",
+                 stderr);
   }
 };
 

@@ -11,8 +11,6 @@
 
 namespace mlp::analysis {
 
-constexpr int kSectorBytes = 32;
-constexpr int kLineBytes = 128;
 constexpr int kBanks = 32;
 
 struct Request {
@@ -37,28 +35,29 @@ struct Request {
 // Global memory moves in sectors of 32 bytes, and a request pays for each that any of its lanes touches.
 struct Footprint {
   std::array<uintptr_t, 32> sectors{};
+  std::array<uint8_t, 32> mostOnOneAddress{};  // the lanes, in each of those
   int sectorCount = 0;
   int lines = 0;
-  int idealSectors = 0;
-  int mostOnOneAddress = 0;
+  int bytes = 0;  // that differ
+  bool isAscending = true;
 
   explicit Footprint(const Request& request) {
     std::array<uintptr_t, 32> sorted{};
     int count = 0;
     request.forEachAddress([&](uintptr_t address) { sorted[count++] = address; });
-    if (!std::is_sorted(sorted.begin(), sorted.begin() + count))
-      std::sort(sorted.begin(), sorted.begin() + count);
-    int different = 0;
+    isAscending = std::is_sorted(sorted.begin(), sorted.begin() + count);
+    if (!isAscending) std::sort(sorted.begin(), sorted.begin() + count);
     for (int i = 0, same = 0; i < count; ++i) {
       const auto isNew = [&](int unit) { return i == 0 || sorted[i] / unit != sorted[i - 1] / unit; };
       same = isNew(1) ? 1 : same + 1;
-      mostOnOneAddress = std::max(mostOnOneAddress, same);
-      different += int(isNew(1));
+      bytes += isNew(1) ? int(request.bytes) : 0;
       lines += int(isNew(kLineBytes));
       if (isNew(kSectorBytes)) sectors[sectorCount++] = sorted[i] / kSectorBytes;
+      mostOnOneAddress[sectorCount - 1] = std::max<int>(mostOnOneAddress[sectorCount - 1], same);
     }
-    idealSectors = ceilDiv(different * int(request.bytes), kSectorBytes);
   }
+
+  int idealSectors() const { return ceilDiv(bytes, kSectorBytes); }
 };
 
 struct BankUse {

@@ -85,7 +85,7 @@ class Block {
   bool advanceInOrder(uint64_t order, const std::function<void()>& afterTurn);
   void runInOrder(uint64_t order, const std::function<void()>& afterTurn);
   template <class Pick>
-  void runInLockstep(Pick pick);
+  bool advanceInLockstep(Pick pick);
 
   Dim3 index() const { return index_; }
   const Launch& launch() const { return *launch_; }

@@ -125,7 +125,10 @@ bool runsInLockstep();   // under `analyze`, where one warp cannot wait for anot
 bool isChecked();
 void syncGrid(int line);
 void fence(Scope scope = Scope::kDevice);
-void announceUnrolled(int turns = 64);  // before a loop with #pragma unroll
+void announceUnrolled(int turns = 0);  // before a loop with #pragma unroll
+// These do nothing: the analysis finds their calls in the code. See translator/hints.h.
+void announceUnsignedStep();
+void announceRestricted();
 void requireLaunchBounds(unsigned mostThreads, unsigned blocksToFit = 0, unsigned clusterBlocks = 0);
 
 // Atomically replaces 1, 2, 4 or 8 bytes by change(them, closure), and returns what was there.

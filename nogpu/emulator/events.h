@@ -51,6 +51,7 @@ class Listener {
 };
 
 inline thread_local Listener* listener = nullptr;
+inline thread_local bool insideAtomic = false;
 inline bool accessesAreReported = false;  // whether the kernels were compiled to call hooks.cpp
 
 // The host's own accesses matter only near memory that CUDA knows. This has a flag for each 64 KB of

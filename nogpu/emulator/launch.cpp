@@ -56,6 +56,9 @@ void announceUnrolled(int turns) {
   if (profiler != nullptr) MLP_REPORT(kUnrolled, nullptr, size_t(turns));
 }
 
+void announceUnsignedStep() {}
+void announceRestricted() {}
+
 Switch arriveAtBarrier(int line) {
   MLP_REPORT(kBarrier, nullptr, 0);
   return runningBlock->arriveWithAll(line);
@@ -105,21 +108,27 @@ uint64_t changeBits(void* address, size_t bytes, OrderChanges changes,
   const void* code = __builtin_return_address(0);
   if (uintptr_t(address) % bytes != 0) failMisaligned(address, bytes);
   if (orderChanges.load(std::memory_order_relaxed) < changes) noteOrderChanges(changes);
-  if (Listener* const paused = std::exchange(listener, nullptr)) {  // `change` is compiled with the kernel
-    const bool overwrites = (change(0, closure) ^ change(~uint64_t(0), closure)) << (64 - 8 * bytes) == 0;
+  // `change` is compiled with the kernel, but what it does is not the kernel's own work.
+  const auto unheard = [&](uint64_t bits) {
+    Listener* const paused = std::exchange(listener, nullptr);
+    insideAtomic = true;
+    bits = change(bits, closure);
+    insideAtomic = false;
     listener = paused;
+    return bits;
+  };
+  if (listener != nullptr) {
+    const bool overwrites = (unheard(0) ^ unheard(~uint64_t(0))) << (64 - 8 * bytes) == 0;
     listener->hearSignal(changes == OrderChanges::kRounding ? Event::kAtomicAdd : Event::kAtomic, address,
                          bytes, code, {scope, overwrites});
   }
   bool changed = false;
   const auto swap = [&](auto* word) -> uint64_t {
     auto old = __atomic_load_n(word, __ATOMIC_RELAXED);
-    Listener* const paused = std::exchange(listener, nullptr);
-    while (!__atomic_compare_exchange_n(word, &old, decltype(old)(change(old, closure)), false,
-                                        __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)) {
+    while (!__atomic_compare_exchange_n(word, &old, decltype(old)(unheard(old)), false, __ATOMIC_SEQ_CST,
+                                        __ATOMIC_SEQ_CST)) {
     }
-    changed = decltype(old)(change(old, closure)) != old;
-    listener = paused;
+    changed = decltype(old)(unheard(old)) != old;
     return old;
   };
   const uint64_t old = bytes == 1   ? swap(static_cast<uint8_t*>(address))

@@ -89,25 +89,27 @@ inline void Block::runInOrder(uint64_t order, const std::function<void()>& after
   while (advanceInOrder(order, afterTurn)) hasSpun_ = false;
 }
 
-// Runs the block a warp at a time. A thread stops at each pause(), and `pick` is then asked which lanes of
-// its warp go on: a mask, which is 0 only if none has paused.
+// Runs each warp until it has to wait. A thread stops at each pause(), and `pick` is then asked which lanes
+// of its warp go on: a mask, which is 0 only if none has paused. Returns whether any thread is left.
 template <class Pick>
-void Block::runInLockstep(Pick pick) {
+bool Block::advanceInLockstep(Pick pick) {
   inLockstep_ = true;
-  while (alive_ > 0) {
-    bool ran = false;
-    for (int warp = 0; warp < warps(); ++warp) {
-      Thread* lanes = &threads_[size_t(warp) * kWarpSize];
-      chainEnd_ = lanes + std::min(kWarpSize, size_ - warp * kWarpSize);
-      while (true) {
-        for (Thread* first; (first = nextRunnable(lanes)) != nullptr; ran = true) resume(*first);
-        uint32_t picked = pick(warp);
-        if (picked == 0 && !(inWarpCalls_ > 0 && finishWarpCalls(warp))) break;
-        for (; picked != 0; picked &= picked - 1) lanes[__builtin_ctz(picked)].state = Thread::kRunnable;
-      }
+  bool ran = false;
+  for (int warp = 0; warp < warps(); ++warp) {
+    Thread* lanes = &threads_[size_t(warp) * kWarpSize];
+    chainEnd_ = lanes + std::min(kWarpSize, size_ - warp * kWarpSize);
+    const bool othersHaveSpun = takeSpin();
+    while (true) {
+      for (Thread* first; !hasSpun_ && (first = nextRunnable(lanes)) != nullptr; ran = true) resume(*first);
+      if (hasSpun_) break;
+      uint32_t picked = pick(warp);
+      if (picked == 0 && !(inWarpCalls_ > 0 && finishWarpCalls(warp))) break;
+      for (; picked != 0; picked &= picked - 1) lanes[__builtin_ctz(picked)].state = Thread::kRunnable;
     }
-    if (!ran) throw explainDeadlock();
+    hasSpun_ |= othersHaveSpun;
   }
+  if (!ran) throw explainDeadlock();
+  return alive_ > 0;
 }
 
 }  // namespace mlp::emulator

@@ -120,13 +120,14 @@ inline std::vector<std::vector<std::string>> inlinedCalls(const std::string& add
   return found;
 }
 
+inline bool isProgramsOwn(const std::string& place) {
+  const auto has = [&](const char* part) { return place.find(part) != std::string::npos; };
+  return !has("??") && !has(":?") && !has("/lib/nogpu/") && !has("/c++/") && !has("/usr/include/");
+}
+
 // For each call that returns to one of these addresses, "gemm.cuh:17": the innermost line in the program's
 // own files. It is empty where that is not known, as after `strip`.
 inline std::vector<std::string> sourceLines(const std::vector<const void*>& returnAddresses) {
-  const auto isOwn = [](const std::string& place) {
-    const auto has = [&](const char* part) { return place.find(part) != std::string::npos; };
-    return !has("??") && !has(":?") && !has("/lib/nogpu/") && !has("/c++/") && !has("/usr/include/");
-  };
   std::vector<std::string> found;
   constexpr size_t kAtOnce = 4000;
   const uintptr_t base = findImage().base;
@@ -136,7 +137,7 @@ inline std::vector<std::string> sourceLines(const std::vector<const void*>& retu
     for (size_t i = first; i < end; ++i)
       addresses += format("0x%zx ", size_t(uintptr_t(returnAddresses[i]) - 1 - base));
     for (const std::vector<std::string>& calls : inlinedCalls(addresses)) {
-      const auto own = std::find_if(calls.begin(), calls.end(), isOwn);
+      const auto own = std::find_if(calls.begin(), calls.end(), isProgramsOwn);
       found.push_back(own == calls.end() ? "" : own->substr(own->rfind('/') + 1));
     }
     found.resize(end);

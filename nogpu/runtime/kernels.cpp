@@ -88,12 +88,8 @@ class HostPointersCut {
 };
 
 void execute(const Launch& launch, const Argument* arguments, size_t count, const Operation& operation) {
-  if (profiler != nullptr && !launch.isCooperative) return profiler->run(launch, arguments, count);
-  static bool noted = false;
-  if (profiler != nullptr && !std::exchange(noted, true))
-    printNote(
-        format("kernel %s is left out of the analysis, since its blocks wait for each other", launch.kernel));
   catchCrashes();
+  if (profiler != nullptr) return profiler->run(launch, arguments, count);
   if (mode() == Mode::kThrow) return Inspection(launch, arguments, count).runHosted();
   const HostPointersCut cut(launch, arguments, count);
   try {

@@ -4,6 +4,7 @@
 
 #include <string>
 
+#include "hints.h"
 #include "launches.h"
 #include "lexer.h"
 #include "runtime_calls.h"
@@ -41,6 +42,7 @@ class Rewriter {
     for (const Function& function : outline_.functions) {
       if (function.body >= 0) guardStart(function);
     }
+    if (target_.isAnalyzed) Hints(tokens_, outline_).add();
     if (tokens_.preprocessed) RuntimeCalls(tokens_, outline_).rewrite();
     Variables(tokens_, outline_).rewrite();
     for (int t = 0; t < tokens_.size(); ++t) {

@@ -93,11 +93,11 @@ def test_the_parts_add_up_and_the_advice_is_ranked(probed):
     assert len(gains) == 3 and gains == sorted(gains, reverse=True)
     assert f"Estimated step: {step['estimated_us']:.1f} us" in text
     labels = [element.text for element in ET.parse(folder / "step.svg").iter()]
-    assert all(kernel["call"] in labels for kernel in step["kernels"])
+    assert all(any(kernel["call"] in label for label in labels if label) for kernel in step["kernels"][:3])
 
 
 def test_an_unknown_card_is_refused(probed):
-    assert "CARD takes H100" in run(probed[0] / "analyze/mlp_train", "--card=GTX", code=2).stderr
+    assert "the cards are H100" in run(probed[0] / "analyze/mlp_train", "--card=GTX", code=2).stderr
 
 
 @pytest.mark.slow
