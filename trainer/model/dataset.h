@@ -158,6 +158,7 @@ struct Dataset {
   // A row for each splice.
   Dataset spliced(const std::vector<Splice>& splices) const {
     std::vector<int> chosen;
+    chosen.reserve(splices.size());
     for (const Splice& splice : splices) chosen.push_back(splice.row);
     Dataset part = select(chosen);
     if (sparse.isUsed()) {

@@ -37,6 +37,7 @@ class LeakFinder {
       inOrder.emplace_back(row, classifies_ ? label : targets.values[row * width + output]);
     }
     std::vector<double> sorted;
+    sorted.reserve(inOrder.size());
     for (const auto& [row, target] : inOrder) sorted.push_back(target);
     std::sort(sorted.begin(), sorted.end());
     for (const int place : shuffledIndices(int(inOrder.size()), 0)) {
