@@ -28,7 +28,10 @@ class Entry:
             raise Refusal("It is a link that leads nowhere.")
         if self.paths[0].is_dir():
             return Upload.of_folder(self.paths[0])
-        return Upload.of_files({path.name: path.resolve() for path in self.paths})
+        # A teacher may link to an archive. A loose file's link could lead to anyone's source.
+        return Upload.of_files(
+            {path.name: path.resolve() if is_archive(path.name) else path for path in self.paths}
+        )
 
 
 def by_owner(files: list[Path], stems: Collection[str]) -> dict[str, list[Path]]:

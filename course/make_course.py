@@ -10,7 +10,7 @@ from pathlib import Path
 
 from lab import DEFAULT_SEED, ROOT, add_lab_options, course_of
 from rehearsal import check_stubs, rehearsed
-from starter import HANDED_OUT, starter_files, write_tree
+from starter import HANDED_OUT, marks_for_speed, starter_files, write_tree
 
 AUTOGRADER = ROOT / "course" / "autograder"
 
@@ -43,6 +43,7 @@ def main() -> None:
     if not lab.is_capstone:
         with rehearsed(lab, course) as grader:
             check_stubs(grader, lab)
+    starter["README.md"] += marks_for_speed(lab, course).encode()
     write_tree(out / "starter", starter)
     write_zip(out / "starter.zip", {f"starter/{name}": content for name, content in starter.items()})
 

@@ -23,6 +23,14 @@ BUILT_TOOLS = (
 )  # a starter's tools are named by their content, so they can be kept
 
 
+def keep(tools: Path, place: Path) -> None:
+    """Does nothing if the repository cannot be written, or another run has been quicker."""
+    with contextlib.suppress(OSError):
+        place.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=place.parent) as folder:
+            Path(shutil.copytree(tools, Path(folder, "new"), symlinks=True)).rename(place)
+
+
 @contextlib.contextmanager
 def trusting_grader(lab: Lab, course: Course, gpu: bool = False) -> Iterator[Grader]:
     """One that runs a submission as the teacher, in a starter whose tools are built."""
@@ -41,14 +49,10 @@ def trusting_grader(lab: Lab, course: Course, gpu: bool = False) -> Iterator[Gra
         if kept.is_dir():
             shutil.copytree(kept, tools, symlinks=True)
         else:
-            print("compiling nogpu", file=sys.stderr)
-        make("NVCC=", "tools")
+            print("compiling the tools", file=sys.stderr)
+        make("tools", *([] if gpu else ["NVCC="]))
         if not kept.is_dir():
-            BUILT_TOOLS.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=BUILT_TOOLS) as folder, contextlib.suppress(OSError):
-                Path(shutil.copytree(tools, Path(folder, "new"), symlinks=True)).rename(kept)
-        if gpu:
-            make("tools")
+            keep(tools, kept)
         yield Grader(course, harness, sandbox)
 
 

@@ -13,7 +13,7 @@ import tarfile
 from pathlib import Path
 
 from autograder.choice import INCLUDE
-from autograder.report import Course
+from autograder.report import Course, limit_of
 from lab import DEFAULT_SEED, ROOT, Lab, text_of
 from stubs import with_stubs
 
@@ -139,6 +139,16 @@ def lab_files(lab: Lab) -> Files:
     files = {path.relative_to(lab.folder).as_posix(): path.read_bytes() for path in paths if path.is_file()}
     commands = text_of(PARTS / "commands.md").replace("LAB", lab.file.stem)
     return {**files, "README.md": f"{lesson.rstrip()}\n\n{commands}".encode(errors="replace")}
+
+
+def marks_for_speed(lab: Lab, course: Course) -> str:
+    """For the end of the guide."""
+    timed = "a step" if lab.is_capstone else "your launches"
+    rows = "".join(f"| {limit_of(mark, course):.1f} | {mark['points']} |\n" for mark in course["speed_marks"])
+    return rows and (
+        "\n## Marks for speed\n\nThey count once every case passes.\n\n"
+        f"| The most that `make analyze` may give for {timed}, in µs | Points |\n|---|---|\n{rows}"
+    )
 
 
 def starter_files(lab: Lab, course: Course) -> Files:

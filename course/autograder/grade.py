@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from .isolation import SYSTEM_PATH, Done, Sandbox, safest
-from .report import Course, Report, marks_of
+from .report import Course, Report, limit_of, marks_of
 from .submission import Submission
 from .upload import Refusal, Upload, decoded
 
@@ -200,7 +200,7 @@ class Attempt:
             report.say(words)
             outcome = "not marked: the reason is above"
         for number, mark in marks_of(course).items():
-            most = mark["us"] if "us" in mark else course["rung_us"][mark["rung"]] * course["speed_slack"]
+            most = limit_of(mark, course)
             if report.microseconds is not None:
                 outcome = f"it takes {report.microseconds:.1f} us; this mark needs {most:.1f} or less"
             report.judge(number, report.microseconds is not None and report.microseconds <= most, outcome)
@@ -210,7 +210,8 @@ def main() -> None:
     source = Path(__file__).resolve().parent.parent
     if sys.argv[1:] == ["--prepare"]:
         environment = {"PATH": SYSTEM_PATH}  # as for a submission, so that the compiler is the same
-        subprocess.run([*MAKE, FRUGAL, "NVCC=", "tools"], cwd=source / "harness", env=environment, check=True)
+        command = [*MAKE, FRUGAL, "JOBS=1", "NVCC=", "tools"]
+        subprocess.run(command, cwd=source / "harness", env=environment, check=True)
         return
     course = json.loads((source / "course.json").read_text())
     report = Report(course, source.parent / "results" / "results.json")

@@ -90,7 +90,7 @@ class Sandbox:
         seen = {
             folder
             for folder in map(Path.resolve, self.private)
-            if folder.is_dir() and set(shown) & set(folder.parents)
+            if os.path.isdir(folder) and set(shown) & set(folder.parents)
         }
         return sorted(folder for folder in seen if not seen & set(folder.parents))
 

@@ -16,6 +16,11 @@ def marks_of(course: Course) -> dict[int, dict[str, Any]]:
     return dict(enumerate(course["speed_marks"], first))
 
 
+def limit_of(mark: dict[str, Any], course: Course) -> float:
+    """The most microseconds that earn it."""
+    return mark["us"] if "us" in mark else round(course["rung_us"][mark["rung"]] * course["speed_slack"], 3)
+
+
 class Report:
     """A case scores nothing until it has passed. The file is kept up to date, so there is always a result."""
 

@@ -104,12 +104,12 @@ class Submission:
     def blamed_by(self, errors: str) -> str | None:
         """The section in which a compiler found its first error, if that is clear."""
         found = re.search(r"([^\s/:]+)[:(](\d+)[:)][\d: ]*(fatal )?error", errors)
-        for name, offer in self.taken.items() if found else ():
-            assert found
+        if not found:
+            return None
+        for name, offer in self.taken.items():
             first, last = offer.section.line, offer.section.line + offer.section.text.count("\n")
-            if found[1] == posixpath.basename(self.place_of(offer.path)) and (
-                not first or first < int(found[2]) <= last
-            ):
+            is_within = not first or first < int(found[2]) <= last
+            if found[1] == posixpath.basename(self.place_of(offer.path)) and is_within:
                 return name
         return None
 

@@ -122,7 +122,9 @@ class Upload:
     @classmethod
     def of_files(cls, files: Mapping[str, Path]) -> Upload:
         upload = cls()
-        upload.add(member_on_disk(name, path, path.parent.resolve()) for name, path in files.items())
+        upload.add(
+            member_on_disk(name, path, path.parent.resolve() / path.name) for name, path in files.items()
+        )
         return upload
 
     def add(self, members: Iterator[Member], folder: str = "", nesting: int = 0) -> None:

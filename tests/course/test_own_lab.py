@@ -57,6 +57,7 @@ def test_the_guides_lab_gives_a_starter_and_an_autograder(tmp_path):
     assert "time ran out" in image.grade({"reverse.cu": stuck}, total_seconds=0.01)["output"]
 
     starter = kit / "starter"
+    assert f"| {1.5 * image.course['rung_us']['solution']:.1f} | 2 |" in (starter / "README.md").read_text()
     shutil.copytree(image.root / "source/harness/build", starter / "build", symlinks=True)
     (starter / "reverse.cu").write_text(unguarded)
     done = run("make", "-s", "-C", starter, "check", "NVCC=", "CXX=g++", FRUGAL, code=2)

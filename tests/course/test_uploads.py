@@ -234,6 +234,13 @@ def test_everything_in_a_class_folder_belongs_to_one_row():
     assert {entry.name: [path.name for path in entry.paths] for entry in entries} == rows
 
 
+def test_a_loose_link_does_not_lead_to_another_students_work():
+    write("class", {"ann_gemm.cuh": "hers"})
+    Path("class/bob_gemm.cuh").symlink_to("ann_gemm.cuh")
+    ann, bob = entries_of(Path("class"), ["gemm"], Path("grades.csv"))
+    assert (ann.read().sources, bob.read().sources) == ({"ann_gemm.cuh": "hers"}, {})
+
+
 @pytest.mark.parametrize(
     ("section", "stub"),
     [
