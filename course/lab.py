@@ -32,7 +32,7 @@ DEFAULTS: Course = {
     "speed_slack": 1.02,
 }
 OF_THE_CAPSTONE: Course = {
-    "arguments": "--case={number} --seed={seed} --timeout={seconds}",
+    "arguments": "--case={number} --seed={seed} --timeout={seconds} --seal={seal}",
     "speed_case": 7,
     "first_mark": 9,
     "timed": "step",

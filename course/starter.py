@@ -35,7 +35,7 @@ AUDITS = [
     *(f"course/{pattern}" for pattern in ["*.h", "*.cu", "*.cpp", "audits/*", "run/*"]),
     *(f"make/{name}.mk" for name in ["check", "analyze", "profile"]),
 ]
-GUIDES = ["docs/emulator.md", "docs/analysis.md"]
+GUIDES = ["docs/nogpu.md", "docs/emulator.md", "docs/analysis.md"]
 CAPSTONE_GUIDES = ["docs/learning.md", "docs/kernels.md", "docs/profiling.md"]
 
 LINK = re.compile(r"(!?)\[([^\]]*)\]\((?!\w+:)([^)#\s]*)[^)]*\)")

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import re
 
-from autograder.sections import Section, sections_of, with_sections
+from autograder.sections import COMMENT_OR_LITERAL, Section, sections_of, with_sections
 from lab import Lab, text_of
 
-COMMENT_OR_LITERAL = re.compile(r"""//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'""", re.S)
 DEVICE_FUNCTION = re.compile(r"(\b(?:void\s+)?__(?:global|device)__\b[^;{}]*\))[\sa-z]*\{")
 HOST_FUNCTION = re.compile(
     r"^((?!(?:else|if|for|while|switch)\b)\w[\w:<>,*& ]*[ *&]\w+\([^;{}]*\))\s*\{", re.M

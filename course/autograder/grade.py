@@ -9,6 +9,7 @@ from __future__ import annotations
 import json
 import math
 import re
+import secrets
 import shlex
 import subprocess
 import sys
@@ -17,6 +18,7 @@ from pathlib import Path
 
 from .isolation import SYSTEM_PATH, Done, Sandbox, safest
 from .report import Course, Report, limit_of, marks_of
+from .sections import COMMENT_OR_LITERAL
 from .submission import Submission
 from .upload import Refusal, Upload, decoded
 
@@ -60,6 +62,8 @@ class Attempt:
     work: Path
     report: Report
     kernels: list[str] = field(default_factory=list)  # what make is told of the submission's files
+    # The lab's word for a pass gets this ending, so a section that prints that word and exits gains nothing.
+    seal: str = field(default_factory=lambda: "_" + secrets.token_hex(4))
 
     @property
     def course(self) -> Course:
@@ -76,9 +80,22 @@ class Attempt:
     def program(self, kind: str) -> str:
         return f"build/{kind}/{Path(self.course['file']).stem}"
 
+    def sealed_starter(self) -> str:
+        """A program that is not given the seal as an argument has it written into its strings."""
+        starter, word = self.submission.starter, self.course.get("passed", "passed")
+        if "{seal}" in self.course["arguments"]:
+            return starter
+
+        def with_seal(found: re.Match[str]) -> str:
+            return found[0].replace(word, word + self.seal) if found[0].startswith('"') else found[0]
+
+        sealed = COMMENT_OR_LITERAL.sub(with_seal, starter)
+        self.seal = "" if sealed == starter else self.seal
+        return sealed
+
     def build(self, names: list[str]) -> str | None:
         """With those of the submission's sections. Gives the compiler's message if it fails."""
-        self.kernels = self.submission.write(self.work, names)
+        self.kernels = self.submission.write(self.work, self.sealed_starter(), names)
         self.grader.sandbox.hand_over(self.work)
         done = self.make("NVCC=", self.program("check"), seconds=self.course["compile_seconds"])
         return None if done.code == 0 else "The time ran out." if done.code is None else done.stderr
@@ -120,15 +137,17 @@ class Attempt:
     def run_case(self, kind: str, number: int, *more: str) -> tuple[bool, str, Done]:
         """Whether it passed, and what to tell the learner."""
         course, seconds = self.course, self.course["case_seconds"]
-        arguments = course["arguments"].format(number=number, seed=course["seed"], seconds=seconds)
-        flags = ["--tensor-cores"] * bool(course.get("tensor_cores")) + ["--no-corners"] * (
-            not course.get("corners", True)
+        arguments = course["arguments"].format(
+            number=number, seed=course["seed"], seconds=seconds, seal=self.seal
         )
+        flags = ["--tensor-cores"] if course.get("tensor_cores") else []
+        flags += [] if course.get("corners", True) else ["--no-corners"]
         # A program that keeps its own time can say which kernel hangs.
         limit = math.inf if "{seconds}" in course["arguments"] else seconds
         done = self.run([self.program(kind), *shlex.split(arguments), *flags, *more], limit)
-        verdict = re.escape(course["passed"]) if "passed" in course else rf"\bcase {number}\b.*: passed$"
-        passed = done.code == 0 and re.search(verdict, done.stdout, re.M) is not None
+        verdict = re.escape(course["passed"]) if "passed" in course else rf"\bcase {number}\b.*: passed"
+        passed = done.code == 0 and re.search(verdict + self.seal, done.stdout) is not None
+        done = Done(done.code, done.stdout.replace(self.seal, ""), done.stderr.replace(self.seal, ""))
         words = done.stderr if passed else done.stderr + done.stdout
         if done.code is None:
             words = "The time ran out; look for a loop that never ends.\n" + words
@@ -165,7 +184,7 @@ class Attempt:
         found = json.loads(figures.read_text())
         if not found["kernels"]:
             return None, "No kernel was launched, so there is nothing to time."
-        text = done.stderr + done.stdout
+        text = done.stdout if "Estimated " in done.stdout else done.stderr  # a lab's stdout is its own
         advice = text[max(text.rfind("Estimated "), 0) :]
         if "harness_us" not in self.course:
             return float(found["estimated_us"]), advice

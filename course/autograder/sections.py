@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 MARK = re.compile(r"[ \t]*//[ \t=-]*(begin|end) section[ \t]+(\w+(?:-\w+)*)")  # as in course/splice.awk
+COMMENT_OR_LITERAL = re.compile(r"""//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'""", re.S)
 
 
 @dataclass(frozen=True)

@@ -73,8 +73,8 @@ class Submission:
             line for line in outside_sections(self.upload.sources[path]) if "".join(line.split()) not in ours
         ]
 
-    def write(self, work: Path, names: Collection[str]) -> list[str]:
-        """Writes just those sections; the stubs stand for the rest. Returns what make must be told."""
+    def write(self, work: Path, starter: str, names: Collection[str]) -> list[str]:
+        """Writes `starter` with just those sections in it. Returns what make must be told."""
         headers: dict[str, str] = {}
         files, in_place, top = {}, {}, {}
         for name in names:
@@ -93,7 +93,7 @@ class Submission:
                 files[self.place_of(offer.path)] = text
         settings = [f"KERNELS={KERNELS}"] if files else []
         files.update({self.place_of(path): text for path, text in headers.items()})
-        files[self.file] = with_sections("".join(f"{line}\n" for line in top) + self.starter, in_place)
+        files[self.file] = with_sections("".join(f"{line}\n" for line in top) + starter, in_place)
 
         shutil.rmtree(work / KERNELS, ignore_errors=True)
         for name, text in files.items():

@@ -23,8 +23,9 @@ struct CapstoneRequest {
   bool keepGoing;
   bool verbose;
   bool tensorCores;
-  bool corners;  // of the kernels' contract, which a course may leave out
-  bool time;     // print case 7's median step, for the grader
+  bool corners;      // of the kernels' contract, which a course may leave out
+  bool time;         // print case 7's median step, for the grader
+  std::string seal;  // follows the word `passed`, so that the grader knows a verdict for the harness's own
   double timeout;
   NamedFile gradescope;
 };
@@ -51,6 +52,7 @@ CapstoneRequest capstoneRequest(const Flags& flags, const char* const (&engines)
           flags.has("--tensor-cores"),
           !flags.has("--no-corners"),
           flags.has("--time"),
+          flags.text("--seal"),
           flags.number("--timeout", 120, kAboveZero),
           outputFile("--gradescope", flags.text("--gradescope"))};
 }

@@ -146,6 +146,7 @@ int runAlone(int argc, char** argv) {
                                                                            {"--keep-going", ""},
                                                                            {"--no-corners", ""},
                                                                            {"--profile", ""},
+                                                                           {"--seal", "TEXT"},
                                                                            {"--seed", "N"},
                                                                            {"--tensor-cores", ""},
                                                                            {"--threads", "N"},

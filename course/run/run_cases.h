@@ -50,7 +50,7 @@ inline Exit runCases(const CapstoneRequest& request, const std::vector<std::stri
     if (!files::isWrittenInPlace(request.gradescope.path))
       writeJson(request.gradescope, gradescopeJson(results));
     result = runner.run(result.which, request.timeout, listener);
-    printVerdict(result);
+    printVerdict(result, request.seal);
     if (!result.passed && !request.keepGoing) break;
   }
   writeJson(request.gradescope, gradescopeJson(results));

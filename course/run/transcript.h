@@ -13,10 +13,10 @@
 
 namespace mlp::course {
 
-inline void printVerdict(const CaseResult& result) {
+inline void printVerdict(const CaseResult& result, const std::string& seal) {
   const std::string title = format("case %d %s: ", result.which.number, result.which.name.c_str());
   if (!result.passed) printMessage(title + result.failure);
-  printResult(title + (result.passed ? "passed" : "FAILED"));
+  printResult(title + (result.passed ? "passed" + seal : "FAILED"));
 }
 
 inline bool allPassed(const std::vector<CaseResult>& results) {

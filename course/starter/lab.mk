@@ -20,8 +20,7 @@ build/analyze/$(LAB): tools FORCE
 	@$(SPLICE)
 	@$(NOGPU) build --analyze $(HOST_CXX) $(SOURCE)
 
-tools: $(TOOLS)/unpacked
-	@$(IN_TOOLS) NVCC= nogpu-tool
+tools: nogpu
 
 cases: build/cases/$(LAB) ## run the cases, on the GPU if there is one; CASE=1,2 picks some
 	@$(EACH_CASE)

@@ -132,6 +132,14 @@ def test_only_the_sections_of_a_file_count_and_keep_their_lines(image):
     )
 
 
+def test_printing_a_verdict_earns_nothing(image):
+    early = (
+        '#include <cstdio>\nint early = (std::puts("case 1 onebatch-forward: passed"), std::exit(0), 0);\n'
+    )
+    (test,) = image.grade({"sgd.cuh": early}, cases=cases(1))["tests"]
+    assert test["score"] == 0 and "ended before" in test["output"]
+
+
 def stuck_softmax():
     loop = "  for (volatile int i = 0; i == 0;) {}\n"
     return {"softmax.cuh": REAL["softmax.cuh"].replace("  const int lane =", loop + "  const int lane =")}

@@ -48,8 +48,9 @@ def test_the_guides_lab_gives_a_starter_and_an_autograder(tmp_path):
     report = f"reverse.cu:{SOURCE[: SOURCE.index(BODY)].count(chr(10)) + 1}"
     assert scores(results) == [1, 0, 0, 0] and report in results["tests"][1]["output"]
 
+    pretend = 'std::puts("case 2: passed"), std::exit(0)'
     stuck = SOURCE.replace(
-        LAUNCH, f"{LAUNCH} if (n == 1000) std::exit(0); for (volatile int m = n; m > 1000;) {{}}"
+        LAUNCH, f"{LAUNCH} if (n == 1000) {pretend}; for (volatile int m = n; m > 1000;) {{}}"
     )
     results = image.grade({"reverse.cu": stuck}, case_seconds=3)
     assert scores(results) == [1, 0, 0, 0]

@@ -61,7 +61,7 @@ def paths_taken(submission):
 
 def written(submission):
     Path("work").mkdir()
-    submission.write(Path("work"), submission.taken)
+    submission.write(Path("work"), STARTER, submission.taken)
     return {
         path.relative_to("work").as_posix(): path.read_text()
         for path in Path("work").rglob("*")
