@@ -16,7 +16,7 @@ from .sections import Section, sections_of
 from .upload import Refusal, Upload
 
 SET_ASIDE = re.compile(
-    r"(?<![a-z])(old|older|bak|backups?|archive|previous|orig|original|copy|tmp|trash|unused|build)(?![a-z])",
+    r"(?<![a-z])(old|older|bak|backups?|archive|previous|orig|original|tmp|trash|unused|build)(?![a-z])",
     re.I,
 )
 # What a browser or a course's site adds to a name: gemm-1, gemm (2), gemm copy, smith_123_gemm.
@@ -70,6 +70,8 @@ def offers_in(upload: Upload, file: str, stubs: dict[str, Section], choice: Choi
         posixpath.basename(name) for text in upload.sources.values() for _, name in INCLUDE.findall(text)
     }
     names = {name.lower(): name for name in stubs}
+    if len(stubs) == 1:  # its only section may come alone under the lab's name
+        names.setdefault(posixpath.splitext(file)[0].lower(), *stubs)
     for path, text in upload.sources.items():
         base = posixpath.basename(path)
         if is_the_projects(path, roots):

@@ -93,22 +93,24 @@ class Attempt:
         self.seal = "" if sealed == starter else self.seal
         return sealed
 
-    def build(self, names: list[str]) -> str | None:
+    def build(self, names: list[str]) -> str:
         """With those of the submission's sections. Gives the compiler's message if it fails."""
         self.kernels = self.submission.write(self.work, self.sealed_starter(), names)
         self.grader.sandbox.hand_over(self.work)
         done = self.make("NVCC=", self.program("check"), seconds=self.course["compile_seconds"])
-        return None if done.code == 0 else "The time ran out." if done.code is None else done.stderr
+        if done.code is None:
+            return "The time ran out."
+        return (done.stderr or f"make ended with exit code {done.code}.") if done.code else ""
 
     def build_what_compiles(self) -> bool:
         """A section that does not compile costs only the cases that need it."""
         names = list(self.submission.taken)
         errors = self.build(names)
-        if errors is None:
+        if not errors:
             return True
         blamed = self.submission.blamed_by(errors)
         kept = [name for name in names if name != blamed]
-        if blamed and kept and self.build(kept) is None:
+        if blamed and kept and not self.build(kept):
             failures = {blamed: errors}
         elif len(names) > 1:
             kept, failures = self.add_one_by_one(names)
@@ -121,15 +123,16 @@ class Attempt:
     def add_one_by_one(self, names: list[str]) -> tuple[list[str], dict[str, str]]:
         """For an error that shows far from its cause, as a lost brace does. What it keeps is built."""
         kept: list[str] = []
-        failures = {}
-        for name in names:
-            if (errors := self.build([*kept, name])) is None:
-                kept.append(name)
-            else:
-                failures[name] = errors
-        if kept and names[-1] in failures and self.build(kept) is not None:
+        failures: dict[str, str] = {}
+        tried_beside: dict[str, int] = {}
+        for name in names * 2:  # a section may use a helper of a later one
+            if name not in kept and tried_beside.get(name) != len(kept):
+                tried_beside[name] = len(kept)
+                errors = failures[name] = self.build([*kept, name])
+                kept += [] if errors else [name]
+        if kept and errors and self.build(kept):
             kept = []
-        return kept, failures
+        return kept, {name: errors for name, errors in failures.items() if errors}
 
     def without_seed(self, text: str) -> str:
         return re.sub(rf"(seed\W+){self.course['seed']}\b", r"\1(hidden)", text, flags=re.I)

@@ -122,6 +122,12 @@ def test_files_that_lie_apart_or_beside_the_whole_file_are_all_taken():
     }
 
 
+def test_a_labs_only_section_may_come_under_the_labs_name():
+    write("upload", {"reduction.cu": "void sum() {}"})
+    starter = "// begin section sum\n// end section sum\n"
+    assert list(Submission(Upload.of_folder(Path("upload")), "reduction.cu", starter).taken) == ["sum"]
+
+
 def test_a_copy_of_the_repository_is_graded_by_its_own_file():
     files = {
         "r/mlp_train.cu": WHOLE,

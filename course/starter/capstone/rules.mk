@@ -24,7 +24,7 @@ analyze: build/analyze/$(LAB) ## estimate a step's time on a GPU, with none (CAR
 	@$< $(SEEDED) $(if $(CARD),--card '$(CARD)') $(if $(JSON),--json '$(JSON)') $(if $(SVG),--svg '$(SVG)')
 
 .PHONY: capstone profile
-capstone: build/capstone.cu ## write build/capstone.cu: the file with the kernels of KERNELS=folder
+capstone: build/capstone.cu ## write build/capstone.cu, the file with the kernels of KERNELS=folder
 
 profile: $(LAB) ## write mlp.nsys-rep, a timeline of one epoch on a GPU (ENGINE=NAME)
 	@$(MAKE) --no-print-directory -f $(TOOLS)/make/profile.mk profile
