@@ -43,7 +43,7 @@ class HostWatch {
         shared && shared->isOnHost()) {
       const Use* rival = pending().findRival(*shared, {address, address + bytes},
                                              event == Event::kRead ? Use::kRead : Use::kWrite);
-      // The host may poll a flag that a kernel sets.
+      // The host may poll a flag that a kernel sets, by volatile accesses or by atomics.
       if (rival != nullptr && isVolatile && rival->kind != Use::kRead) {
         timeline().hostWaits(rival->operation.clock);
       } else if (rival != nullptr) {

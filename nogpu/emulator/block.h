@@ -29,16 +29,15 @@ struct GridBarrier {
 
 class Block {
  public:
-  // A GPU's thread may have 512 KB of stack. Thousands of parked blocks could not each have that much.
-  explicit Block(bool hasLargeStacks = false) : stackBytes_(hasLargeStacks ? 576 << 10 : 64 << 10) {}
+  // Blocks that take turns on a core can share their stacks: see park().
+  explicit Block(std::shared_ptr<Stacks> stacks = nullptr) : stacks_(std::move(stacks)) {}
 
   GridBarrier* gridBarrier = nullptr;
 
   // `filling` is each byte of whatever a GPU leaves undefined. All ones make a NaN.
   void start(const Launch& launch, uint64_t index, uint8_t filling = 0xff) {
     const size_t count = launch.block.count();
-    if (!stacks_ || stacks_->count() < count || alive_ > 0)
-      stacks_ = std::make_unique<Stacks>(count, stackBytes_);
+    if (!stacks_ || stacks_->count() < count || alive_ > 0) stacks_ = std::make_shared<Stacks>(count);
     launch_ = &launch;
     body_ = bestIsa() >= Isa::kAvx2 ? launch.bodyWithFma : launch.body;
     index_ = launch.grid.at(index);
@@ -92,6 +91,7 @@ class Block {
   bool inLockstep() const { return inLockstep_; }
   int size() const { return size_; }
   const Stacks& stacks() const { return *stacks_; }
+  std::unique_ptr<Block> makeNeighbour() const { return std::make_unique<Block>(stacks_); }
   int threadNumber() const { return int(running_ - threads_.data()); }  // of the one that ran last
 
   // Whether a barrier opened without threads that had returned.
@@ -110,6 +110,11 @@ class Block {
     return std::exchange(lastSeen_, now) != now || std::exchange(progressed_, false);
   }
   Failure explainEndlessWait() const;
+  bool isHeldAtGridBarrier() const { return gridRounds_ * launch_->grid.count() > gridBarrier->arrivals; }
+
+  // Sets aside what the next block on this core will overwrite, and brings it back.
+  void park();
+  void unpark();
 
   // The built-in variables, and the kernel's arguments.
   bool isBuiltIn(const void* address) const {
@@ -319,6 +324,9 @@ class Block {
                   text(thread.index).c_str());
   }
 
+  template <class Visit>
+  void forEachPartOnCore(Visit visit) const;
+
   // For the schedulers.
   void resume(Thread& thread);
   bool finishWarpCalls(int number);
@@ -331,7 +339,7 @@ class Block {
   const Launch* launch_ = nullptr;
   void (*body_)(const void*) = nullptr;
   Dim3 index_;
-  std::unique_ptr<Stacks> stacks_;
+  std::shared_ptr<Stacks> stacks_;
   std::vector<Thread> threads_;
   std::vector<ThreadExtras> extras_;  // empty until a thread needs them
   std::vector<Line> shared_;
@@ -363,7 +371,7 @@ class Block {
   uint32_t epochAtGridBarrier_ = 0;
   uint64_t order_ = 0;
   std::vector<int> warpOrder_, laneOrder_;
-  size_t stackBytes_;
+  std::vector<char> parked_;
   emulated::cudaError_t failureCode_ = emulated::cudaErrorLaunchFailure;
   Failure::Kind failureKind_ = Failure::kMistake;
   std::string failure_;
@@ -372,7 +380,7 @@ class Block {
 
 // This CPU thread's block, which keeps its stacks from one launch to the next.
 inline Block& ownBlock() {
-  static thread_local Block block(true);
+  static thread_local Block block;
   return block;
 }
 

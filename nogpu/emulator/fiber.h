@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 #include "base/compiler.h"
 #include "base/error.h"
@@ -32,8 +33,7 @@ MLP_INLINE void prefetchStack(const Context& context) {
 // Stacks for many fibers. Only the pages that they touch take memory.
 class Stacks {
  public:
-  // The stride is no power of two, or the tops of all stacks would compete for one set of the cache.
-  Stacks(size_t count, size_t bytesEach) : stride_(bytesEach + 320), bytes_(count * stride_) {
+  explicit Stacks(size_t count) : bytes_(count * kStride) {
     memory_ = mmap(nullptr, bytes_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON | MAP_NORESERVE, -1, 0);
     if (memory_ == MAP_FAILED) throw deviceError("out of memory for the emulator's threads");
 #ifdef MADV_NOHUGEPAGE
@@ -49,14 +49,25 @@ class Stacks {
     munmap(memory_, bytes_);
   }
 
-  size_t count() const { return bytes_ / stride_; }
+  size_t count() const { return bytes_ / kStride; }
 
-  // A hash of all that a suspended fiber has on its stack.
-  __attribute__((no_sanitize_address)) uint64_t fingerprint(const Context& context) const {
-    const size_t used = stride_ - (uintptr_t(context.stack) - uintptr_t(memory_)) % stride_;
+  // All that a suspended fiber has on its stack, and the 128 bytes below it that a function may use
+  // unannounced.
+  std::pair<char*, size_t> usedBy(const Context& context) const {
+    const size_t below = uintptr_t(context.stack) - uintptr_t(memory_) - 1;
+    char* first = static_cast<char*>(context.stack) - 128;
+    const size_t bytes = 128 + kStride - 1 - below % kStride;
+#ifdef MLP_ASAN
+    __asan_unpoison_memory_region(first, bytes);
+#endif
+    return {first, bytes};
+  }
+
+  uint64_t fingerprint(const Context& context) const {
+    const auto [first, bytes] = usedBy(context);
     uint64_t hash = uintptr_t(context.frame);
-    for (size_t i = 0; i < used / 8; ++i)
-      hash = (hash + static_cast<const uint64_t*>(context.stack)[i]) * 0x9e3779b97f4a7c15 + (hash >> 32);
+    for (size_t i = 128 / 8; i < bytes / 8; ++i)
+      hash = (hash + reinterpret_cast<const uint64_t*>(first)[i]) * 0x9e3779b97f4a7c15 + (hash >> 32);
     return hash;
   }
 
@@ -66,7 +77,7 @@ class Stacks {
 
   // A fiber that will begin in `entry`, which must never return.
   Context start(size_t index, void (*entry)()) const {
-    char* top = static_cast<char*>(memory_) + (index + 1) * stride_;
+    char* top = static_cast<char*>(memory_) + (index + 1) * kStride;
 #if defined(__x86_64__)
     top -= sizeof(void*);  // where a call would have left its return address
 #endif
@@ -74,7 +85,9 @@ class Stacks {
   }
 
  private:
-  size_t stride_;
+  // A GPU's thread may have 512 KB. This is no power of two, or the tops of all stacks would compete for one
+  // set of the cache.
+  static constexpr size_t kStride = (576 << 10) + 320;
   size_t bytes_;
   void* memory_;
 };

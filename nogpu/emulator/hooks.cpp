@@ -95,26 +95,32 @@ void __ubsan_handle_out_of_bounds(const OutOfBounds* fault, uintptr_t index) {
                                   __builtin_return_address(0));
 }
 
-// The atomics of ordinary C++, as in std::atomic and std::shared_ptr.
+// The atomics of ordinary C++, as in std::atomic and std::shared_ptr. The host may use them to hear from a
+// kernel.
+#define MLP_POLLED(word)                                                                         \
+  (mlp::emulator::tellHostListener(mlp::emulator::Event::kRead, (const void*)word, sizeof *word, \
+                                   __builtin_return_address(0), true),                           \
+   word)
 #define MLP_UPDATE(bits, name, builtIn)                                                                   \
   uint##bits##_t __tsan_atomic##bits##_##name(volatile uint##bits##_t* word, uint##bits##_t value, int) { \
-    return builtIn(word, value, __ATOMIC_SEQ_CST);                                                        \
+    return builtIn(MLP_POLLED(word), value, __ATOMIC_SEQ_CST);                                            \
   }
 #define MLP_COMPARE(bits, strength)                                                                         \
   int __tsan_atomic##bits##_compare_exchange_##strength(volatile uint##bits##_t* word, uint##bits##_t* old, \
                                                         uint##bits##_t value, int, int) {                   \
-    return __atomic_compare_exchange_n(word, old, value, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);        \
+    return __atomic_compare_exchange_n(MLP_POLLED(word), old, value, false, __ATOMIC_SEQ_CST,               \
+                                       __ATOMIC_SEQ_CST);                                                   \
   }
 #define MLP_ATOMICS(bits)                                                                      \
   uint##bits##_t __tsan_atomic##bits##_load(const volatile uint##bits##_t* word, int) {        \
-    return __atomic_load_n(word, __ATOMIC_SEQ_CST);                                            \
+    return __atomic_load_n(MLP_POLLED(word), __ATOMIC_SEQ_CST);                                \
   }                                                                                            \
   void __tsan_atomic##bits##_store(volatile uint##bits##_t* word, uint##bits##_t value, int) { \
     __atomic_store_n(word, value, __ATOMIC_SEQ_CST);                                           \
   }                                                                                            \
   uint##bits##_t __tsan_atomic##bits##_compare_exchange_val(                                   \
       volatile uint##bits##_t* word, uint##bits##_t old, uint##bits##_t value, int, int) {     \
-    return __sync_val_compare_and_swap(word, old, value);                                      \
+    return __sync_val_compare_and_swap(MLP_POLLED(word), old, value);                          \
   }                                                                                            \
   MLP_COMPARE(bits, strong)                                                                    \
   MLP_COMPARE(bits, weak)                                                                      \
@@ -144,5 +150,6 @@ void __tsan_vptr_update(void** /*table*/, void* /*next*/) {}
 #undef MLP_ATOMICS
 #undef MLP_COMPARE
 #undef MLP_UPDATE
+#undef MLP_POLLED
 #undef MLP_HOOKS
 #undef MLP_HOOK

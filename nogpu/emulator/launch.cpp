@@ -135,7 +135,7 @@ uint64_t changeBits(void* address, size_t bytes, OrderChanges changes,
                        : bytes == 2 ? swap(static_cast<uint16_t*>(address))
                        : bytes == 4 ? swap(static_cast<uint32_t*>(address))
                                     : swap(static_cast<uint64_t*>(address));
-  if (runningBlock == nullptr) return old;
+  if (runningBlock == nullptr) return tellHostListener(Event::kRead, address, bytes, code, true), old;
   if (changed) runningBlock->noteProgress();
   runningBlock->poll(address, !changed && changes != OrderChanges::kNothing, code);
   return old;

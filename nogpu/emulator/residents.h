@@ -7,14 +7,12 @@
 #include <atomic>
 #include <chrono>
 #include <climits>
-#include <cstring>
 #include <exception>
 #include <list>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <thread>
-#include <vector>
 
 #include "base/threads.h"
 #include "schedulers.h"
@@ -64,7 +62,6 @@ class Residents {
     Block* block = nullptr;
     std::unique_ptr<Block> extra;  // unless it has this core's own
     std::invoke_result_t<Start, Block&, int> runner{};
-    std::vector<std::vector<char>> shared;  // a core has one copy of each static shared array
   };
 
   // One core's share.
@@ -88,7 +85,7 @@ class Residents {
       if (index >= 0) {
         Resident& resident = parked.emplace_back();
         resident.index = index;
-        if (std::exchange(ownIsTaken, true)) resident.extra = std::make_unique<Block>(false);
+        if (std::exchange(ownIsTaken, true)) resident.extra = ownBlock().makeNeighbour();
         resident.block = resident.extra ? resident.extra.get() : &ownBlock();
         turn(std::prev(parked.end()));
         while (!parked.empty() && turn(parked.begin())) {
@@ -122,13 +119,14 @@ class Residents {
   // Runs the block until it ends, fails or has to wait. Returns whether it has to wait.
   bool stays(Resident& resident) {
     try {
-      if (!resident.runner) {
-        resident.runner = start_(*resident.block, resident.index);
-        resident.block->gridBarrier = &gridBarrier_;
-      }
-      for (size_t i = 0; i < resident.shared.size(); ++i)
-        std::memcpy(sharedArrays()[i].first, resident.shared[i].data(), resident.shared[i].size());
       Block& block = *resident.block;
+      if (resident.runner) {
+        if (block.isHeldAtGridBarrier()) return true;
+        block.unpark();
+      } else {
+        resident.runner = start_(block, resident.index);
+        block.gridBarrier = &gridBarrier_;
+      }
       for (int spins = 0, stuck = 0; spins < kSpinsBeforeParking;) {
         if (!resident.runner->advance()) return false;
         if (!block.takeSpin()) continue;
@@ -138,8 +136,7 @@ class Residents {
           throw block.explainEndlessWait();
         }
       }
-      resident.shared.clear();
-      for (const Region& array : sharedArrays()) resident.shared.emplace_back(array.first, array.end());
+      block.park();
       return true;
     } catch (...) {
       fail(resident.index, std::current_exception());

@@ -60,6 +60,29 @@ inline void Block::syncGrid(int line, const void* code) {
   make(arriveWithAll(line));
 }
 
+// A core has one copy of each static shared array, and one set of stacks.
+template <class Visit>
+void Block::forEachPartOnCore(Visit visit) const {
+  for (const Region& array : sharedArrays()) visit(array.first, array.bytes);
+  for (const Thread& thread : threads_) {
+    if (thread.state == Thread::kExited) continue;
+    const auto [first, bytes] = stacks_->usedBy(thread.context);
+    visit(first, bytes);
+  }
+}
+
+inline void Block::park() {
+  parked_.clear();
+  forEachPartOnCore(
+      [&](const char* first, size_t bytes) { parked_.insert(parked_.end(), first, first + bytes); });
+}
+
+inline void Block::unpark() {
+  const char* next = parked_.data();
+  forEachPartOnCore(
+      [&](char* first, size_t bytes) { std::memcpy(first, std::exchange(next, next + bytes), bytes); });
+}
+
 inline Failure Block::explainEndlessWait() const {
   return Failure(
       who(*spinner_) + ": waits for ever" + sourceLine(spinCode_) +
