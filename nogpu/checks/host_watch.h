@@ -55,6 +55,13 @@ class HostWatch {
     }
     const Span zone = zoneOf(address);
     bool needsWatching = pending().hasAnyIn(zone);
+    if (region && region->space == Space::kManaged && event == Event::kRead && showsUnwritten(*region)) {
+      if (isUnwritten(address, bytes) && region->holds(address)) {
+        throw Failure(access() + " " + describeElement(*region, address, bytes) +
+                      ", which nothing has written; managed memory need not start as zeros");
+      }
+      needsWatching |= hasGarbageAhead(address, std::min<const char*>(zone.end, region->end()));
+    }
     for (const Garbage& some : garbage_) {
       needsWatching |= some.span.first < zone.end && zone.first < some.span.end;
       if (event != Event::kRead || address < some.span.first || address + bytes > some.span.end ||
@@ -78,6 +85,14 @@ class HostWatch {
     return {first, first + (1 << kHostZoneBits)};
   }
 
+  // The last such word is tried first, or each read would search anew.
+  bool hasGarbageAhead(const char* first, const char* end) {
+    if (nextGarbage_ < first || nextGarbage_ >= end) nextGarbage_ = first;
+    while (nextGarbage_ < end && !isUnwrittenWord(nextGarbage_)) nextGarbage_ += 4;
+    return nextGarbage_ < end;
+  }
+
+  const char* nextGarbage_ = nullptr;
   std::deque<Garbage> garbage_;
 };
 

@@ -153,7 +153,7 @@ struct Fragments {
 };
 void multiplyFragments(Fragments& own, int line);
 
-void* allocateInKernel(size_t bytes);
+__attribute__((alloc_size(1))) void* allocateInKernel(size_t bytes);
 void releaseInKernel(void* memory);
 int printOnce(const char* pattern, va_list values);
 __attribute__((cold)) void failInKernel(const char* what, const char* advice);

@@ -4,6 +4,7 @@
 #include <ctime>
 #include <vector>
 
+#include "../checks/host_heap.h"
 #include "backend.h"
 #include "heap.h"
 #include "printing.h"
@@ -205,7 +206,7 @@ void multiplyFragments(Fragments& own, int line) {
 }
 
 void* allocateInKernel(size_t bytes) {
-  if (runningBlock == nullptr) return std::malloc(bytes);
+  if (runningBlock == nullptr) return HostHeap::add(std::malloc(bytes), bytes, true);
   bytes = std::max<size_t>(bytes, 1);
   noteOrderChanges(OrderChanges::kAnything);  // a rehearsal would get other addresses
   if ((heapUsed += bytes) > heapLimit || bytes > heapLimit) {
@@ -235,6 +236,7 @@ void releaseInKernel(void* memory) {
     allocations().disown(memory);
     heapUsed -= block->bytes;
   }
+  HostHeap::remove(memory);
   std::free(memory);
 }
 

@@ -1,4 +1,4 @@
-// WMMA: products on tensor cores, of __half or tf32 operands.
+// WMMA: products on tensor cores, of __half, bfloat16 or tf32 operands.
 //
 // CUDA does not say which lane holds which entry of a fragment. Here the lanes take turns along the stored
 // rows.
@@ -24,9 +24,11 @@ struct fragment {
   static_assert((kM == 16 && kN == 16 && kK == 8 && !std::is_same_v<T, __half>) ||
                     (kM * kN == 256 && kM >= 8 && kN >= 8 && kK == 16 && !kIsTf32),
                 "WMMA's shapes are 16x16x16, 32x8x16 and 8x32x16 for __half, and 16x16x8 for tf32");
-  static_assert(
-      std::is_same_v<T, __half> || (std::is_same_v<Use, accumulator> ? std::is_same_v<T, float> : kIsTf32),
-      "the emulator's operands are __half or precision::tf32, and its accumulators float or __half");
+  static_assert(std::is_same_v<T, __half> ||
+                    (std::is_same_v<Use, accumulator> ? std::is_same_v<T, float>
+                                                      : kIsTf32 || std::is_same_v<T, emulator::Narrow<7>>),
+                "the emulator's operands are __half, __nv_bfloat16 or precision::tf32, and its accumulators "
+                "float or __half");
 
   static constexpr int kRows = std::is_same_v<Use, matrix_b> ? kK : kM;
   static constexpr int kCols = std::is_same_v<Use, matrix_a> ? kK : kN;

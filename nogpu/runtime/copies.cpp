@@ -3,6 +3,7 @@
 #include <cstring>
 #include <optional>
 
+#include "../checks/host_heap.h"
 #include "../checks/host_watch.h"
 #include "call.h"
 
@@ -43,6 +44,7 @@ struct Box {
       throw refuse(format("goes out of bounds, to %s: %zu bytes are asked for",
                           region->describe(region->holds(first) ? first + span - 1 : first).c_str(), span));
     }
+    if (!region && mode() == Mode::kCheck) room = std::min(room, HostHeap::roomAt(first));
     if (!region && span > room && mode() != Mode::kRun)
       throw refuse(
           format("goes out of bounds: %zu bytes are asked for, and the host's array has %zu", span, room));

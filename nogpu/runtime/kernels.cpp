@@ -124,7 +124,7 @@ void launchInStream(const Launch& launch, const Argument* arguments, size_t coun
     state.fault = failure.code;
     state.faultText = format("%s: %s; that is %s", currentCaller().text().c_str(), failure.what(),
                              cudaGetErrorName(failure.code));
-    if (failure.code != cudaErrorAssert) printNote(state.faultText);
+    printNote(state.faultText);
   }
   printed().endLaunch();
   if (mode() == Mode::kThrow) printed().show();
@@ -174,11 +174,8 @@ void rememberKernel(const void* kernel, const char* name, LaunchFromArray launch
     std::fprintf(stderr, "%s:%u: %s: Assertion `%s' failed.\n", file, line, function, condition);
     std::abort();
   }
-  std::fprintf(stderr, "%s:%u: %s: block: [%u,%u,%u], thread: [%u,%u,%u] Assertion `%s` failed.\n", file,
-               line, function, blockIdx.x, blockIdx.y, blockIdx.z, threadIdx.x, threadIdx.y, threadIdx.z,
-               condition);
   runningBlock->fail(
-      format("fails the assertion `%s`%s", condition, Caller{"", nullptr, file, int(line)}.place().c_str()),
+      format("Assertion `%s` failed%s", condition, Caller{"", nullptr, file, int(line)}.place().c_str()),
       cudaErrorAssert, Failure::kMayBeHandled);
   __builtin_unreachable();
 }

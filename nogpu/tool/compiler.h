@@ -55,7 +55,9 @@ class Compiler {
         throw tokens.refusal(ptx, "nogpu does not emulate inline PTX (asm)");
       translator::Refusals(tokens, outline, request_.relaxedConstexpr).check();
     }
-    translator::Rewriter(tokens, target_).rewrite();
+    translator::Target target = target_;
+    target.usesCuda = text.find("namespace mlp::emulator") != std::string::npos;
+    translator::Rewriter(tokens, target).rewrite();
     const bool forVolatiles = request_.mode == Mode::kRun && hasVolatileInKernels(tokens);
     if (forVolatiles)
       tokens.at(0).text.insert(

@@ -27,6 +27,7 @@ struct Target {
   bool isClang = false;
   bool isWatched = false;  // by `check` or `analyze`
   bool isAnalyzed = false;
+  bool usesCuda = true;  // else the file has none of the emulator's headers
 };
 
 class Rewriter {
@@ -43,7 +44,7 @@ class Rewriter {
       if (function.body >= 0) guardStart(function);
     }
     if (target_.isAnalyzed) Hints(tokens_, outline_).add();
-    if (tokens_.preprocessed) RuntimeCalls(tokens_, outline_).rewrite();
+    if (tokens_.preprocessed && target_.usesCuda) RuntimeCalls(tokens_, outline_).rewrite();
     Variables(tokens_, outline_).rewrite();
     for (int t = 0; t < tokens_.size(); ++t) {
       if (const LaunchSyntax launch(tokens_, t); launch.last != 0)
@@ -96,8 +97,9 @@ class Rewriter {
   // Before the preprocessor has run, a macro may hide that a function is for the device.
   void callKernelsVersion(int t) {
     const Function* caller = outline_.around(t);
-    const bool isChecked =
-        target_.isWatched && !target_.isAnalyzed && tokens_.is(t, "memcpy memset");  // on the host too
+    // The checks hear of these on the host too.
+    const bool isChecked = target_.usesCuda && target_.isWatched && !target_.isAnalyzed &&
+                           tokens_.is(t, "memcpy memset malloc free");
     if (caller == nullptr ? !tokens_.isMacro : tokens_.preprocessed && !caller->onDevice && !isChecked)
       return;
     const bool qualified =

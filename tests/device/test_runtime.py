@@ -20,7 +20,7 @@ def test_codes_properties_and_sticky_errors(device):
         ("streams", "the time between events is NaN"),
         ("no-wait", "what a kernel printed is lost"),
         ("host-pointer", "argument 1 points to host memory"),
-        ("assert", "block: [0,0,0], thread: [0,0,0] Assertion `value == 0` failed."),
+        ("assert", "thread (0, 0, 0): Assertion `value == 0` failed at runtime.cu:"),
     ],
 )
 def test_what_stdout_cannot_show_is_on_stderr(part, note):

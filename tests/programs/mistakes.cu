@@ -174,6 +174,10 @@ int* zeros() {
   return values;
 }
 
+__attribute__((noinline)) void upload(int* to, const void* from, size_t bytes) {
+  cudaMemcpy(to, from, bytes, cudaMemcpyHostToDevice);  // @long-vector @long-malloc
+}
+
 // All that a right program may do with streams and the host's threads.
 void right(int* a, int* b, int* managed, int* pinned, cudaStream_t one, cudaStream_t other) {
   cudaEvent_t filled;
@@ -301,10 +305,18 @@ int main(int /*argc*/, char** argv) {
   }
   if (name == "long-copy") cudaMemcpy(a + 1, host, kBytes, cudaMemcpyHostToDevice);     // @long-copy
   if (name == "long-on-host") cudaMemcpy(host + 1, a, kBytes, cudaMemcpyDeviceToHost);  // @long-on-host
-  if (name == "direction") cudaMemcpy(a, host, kBytes, cudaMemcpyDeviceToHost);         // @direction
-  if (name == "pinned-direction") cudaMemcpy(pinned, a, 4, cudaMemcpyHostToDevice);     // @pinned-direction
-  if (name == "unseen-launch") fill<<<1, 2048>>>(a, 1);                                 // @unseen-launch
-  if (name == "unseen-call") cudaSetDevice(3);                                          // @unseen-call
+  if (name == "long-vector") upload(a, std::vector<int>(name.size()).data() + 1, 4 * name.size());
+  if (name == "long-malloc") upload(a, malloc(name.size()), kBytes);
+  if (name == "unwritten-managed") {
+    fill<<<3, 64>>>(managed, 1);
+    cudaDeviceSynchronize();
+    for (int i = 0; i < kCount; ++i) host[0] += managed[i];  // @unwritten-managed
+    printf("%d\n", host[0]);
+  }
+  if (name == "direction") cudaMemcpy(a, host, kBytes, cudaMemcpyDeviceToHost);      // @direction
+  if (name == "pinned-direction") cudaMemcpy(pinned, a, 4, cudaMemcpyHostToDevice);  // @pinned-direction
+  if (name == "unseen-launch") fill<<<1, 2048>>>(a, 1);                              // @unseen-launch
+  if (name == "unseen-call") cudaSetDevice(3);                                       // @unseen-call
   cudaDeviceSynchronize();
   puts("the end");
 }

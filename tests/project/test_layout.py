@@ -94,6 +94,7 @@ def test_every_file_is_used():
         "nogpu/tool/main.cpp",
         "nogpu/analysis/program.cpp",
         "nogpu/emulator/hooks.cpp",
+        "nogpu/checks/host_heap.cpp",
     ]
     made += [
         "trainer/library/library.cpp",
@@ -139,7 +140,16 @@ def test_each_header_compiles_alone():
     """A header that follows only what it includes anyway is as good as alone, so one run serves a chain. The
     standard headers that every part is built with are compiled once."""
     support.run("clang++", "-std=c++17", "-x", "c++-header", ROOT / "make/standard.h", "-o", "standard.pch")
-    compile = ["clang++", "-std=c++17", "-fsyntax-only", "-include-pch", "standard.pch", f"-I{ROOT}", "-x", "c++"]
+    compile = [
+        "clang++",
+        "-std=c++17",
+        "-fsyntax-only",
+        "-include-pch",
+        "standard.pch",
+        f"-I{ROOT}",
+        "-x",
+        "c++",
+    ]
     errors, compiled = set(), []
     for chain in chains():
         source = "".join(f'#include "{path}"\n' for path in chain)
