@@ -22,9 +22,9 @@ from .sections import COMMENT_OR_LITERAL
 from .submission import Submission
 from .upload import Refusal, Upload, decoded
 
-MAKE = ["make", "--silent", "--no-print-directory", "CXX=g++"]
 # Left alone, g++ takes over 1 GB for the harness. This has it collect its garbage sooner.
 FRUGAL = "CXXFLAGS=--param=ggc-min-expand=20 --param=ggc-min-heapsize=65536"
+MAKE = ["make", "--silent", "--no-print-directory", "CXX=g++", FRUGAL]
 FROM_MAKE = re.compile(r"^make(\[\d+\])?: .*\n?", re.M)
 
 
@@ -33,7 +33,6 @@ class Grader:
     course: Course
     harness: Path  # a starter whose tools are built
     sandbox: Sandbox
-    make_settings: tuple[str, ...] = ()
 
     def grade(self, upload: Upload, report: Report) -> str:
         """Returns all that the cases printed, which may hold the seed, and so is for instructors alone."""
@@ -74,7 +73,7 @@ class Attempt:
         return self.grader.sandbox.run(command, self.work, min(seconds, left))
 
     def make(self, *words: str, seconds: float = math.inf) -> Done:
-        done = self.run([*MAKE, *self.grader.make_settings, *self.kernels, *words], seconds)
+        done = self.run([*MAKE, *self.kernels, *words], seconds)
         return Done(done.code, done.stdout, FROM_MAKE.sub("", done.stderr))
 
     def program(self, kind: str) -> str:
@@ -232,13 +231,13 @@ def main() -> None:
     source = Path(__file__).resolve().parent.parent
     if sys.argv[1:] == ["--prepare"]:
         environment = {"PATH": SYSTEM_PATH}  # as for a submission, so that the compiler is the same
-        command = [*MAKE, FRUGAL, "JOBS=1", "NVCC=", "tools"]
+        command = [*MAKE, "JOBS=1", "NVCC=", "tools"]
         subprocess.run(command, cwd=source / "harness", env=environment, check=True)
         return
     course = json.loads((source / "course.json").read_text())
     report = Report(course, source.parent / "results" / "results.json")
     try:
-        grader = Grader(course, source / "harness", safest([source.parent], on_gradescope=True), (FRUGAL,))
+        grader = Grader(course, source / "harness", safest([source.parent], on_gradescope=True))
         print(grader.grade(Upload.of_folder(source.parent / "submission"), report))
     except Refusal as refusal:
         report.say(f"The submission was not graded. {refusal}")

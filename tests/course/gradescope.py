@@ -5,8 +5,11 @@ import json
 import os
 import shutil
 import zipfile
+from pathlib import Path
 
 import support
+from autograder.grade import MAKE
+from rehearsal import BUILT_TOOLS
 
 SEED = 918273645
 BARE_ENVIRONMENT = {"PATH": os.environ["PATH"]}
@@ -31,6 +34,10 @@ class Image:
             archive.extractall(root / "source")
         shutil.copy(root / "source" / "run_autograder", root)
         (root / "run_autograder").chmod(0o755)
+        harness = root / "source" / "harness"
+        tools = Path(support.run(*MAKE, "-C", harness, "tools-folder").stdout.strip())
+        if (BUILT_TOOLS / tools.name).is_dir():  # `make course` has compiled a lab's already
+            shutil.copytree(BUILT_TOOLS / tools.name, harness / tools, symlinks=True)
         support.run("bash", root / "source" / "setup.sh", env=BARE_ENVIRONMENT)
         # Gradescope's limits assume a machine to oneself, and tests share theirs.
         self.course = json.loads((root / "source" / "course.json").read_text())

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import support
-from autograder.grade import FRUGAL
+from autograder.grade import MAKE
 from gradescope import SEED, Image, make_course, scores
 
 REAL = {name: support.section(name) for name in support.SECTIONS}
@@ -97,7 +97,7 @@ def test_the_starter_gives_the_autograders_verdict(image, filled_in):
     starter = make_course(Path.cwd() / "a course", f"SETTINGS={Path.cwd()}/mine.json") / "starter"
     shutil.copytree(image.root / "source/harness/build", starter / "build", symlinks=True)
     (starter / "mlp_train.cu").write_text(filled_in.replace("kEpochs = 20;", "kEpochs = 20;  // mine"))
-    check = ["make", "-C", starter, "check", "NVCC=", "CXX=g++", FRUGAL]
+    check = [*MAKE, "-C", starter, "check", "NVCC="]
     done = support.run(*check)
     assert "case 3 loss-extreme: passed\n1 of 8 cases run" in done.stdout
     assert re.search(r"mlp_train.cu:\d+: warning: this is outside the marked sections", done.stderr)

@@ -119,7 +119,6 @@ def test_by_the_estimate_the_plain_solution_misses_the_mark(name, program):
         kernels = json.loads(Path(f"{solution}.json").read_text())["kernels"]
         times[solution] = sum(kernel["estimated_us"] for kernel in kernels)
     assert course["speed_marks"] == [{"rung": "fast", "points": 2}]
-    print(times)
     assert times["plain"] > 1.2 * course["speed_slack"] * times["fast"], times
 
 
