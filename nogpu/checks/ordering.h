@@ -10,6 +10,7 @@
 #include <array>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
@@ -92,9 +93,15 @@ class Handovers {
   void fence(uint32_t block, const View& view, Scope scope) {
     blocks_[block].fences.push_back({view, scope});
   }
-  bool hasFenced(uint32_t block) const {
+
+  // Whether a fence is ordered before what that thread does now.
+  bool hasFenced(uint32_t block, int thread, const BlockClock& clock) const {
     const auto found = blocks_.find(block);
-    return found != blocks_.end() && !found->second.fences.empty();
+    if (found == blocks_.end()) return false;
+    const std::vector<Fence>& fences = found->second.fences;
+    return std::any_of(fences.rbegin(), fences.rend(), [&](const Fence& one) {
+      return clock.covers(thread, one.view.thread, one.view.tick);
+    });
   }
 
   // `now` is an atomic or a volatile access to that word. Each block has its own words in shared memory.
@@ -167,11 +174,14 @@ class Handovers {
            giver->second.lastAtomic.word == taker->second.lastAtomic.word;
   }
 
-  bool hasBlockFenceAfter(const Access& earlier) const {
+  // The scope of the last fence that covers the access, if there is one.
+  std::optional<Scope> fenceAfter(const Access& earlier) const {
     const auto giver = blocks_.find(earlier.block);
-    return giver != blocks_.end() && !giver->second.fences.empty() &&
-           giver->second.fences.back().scope == Scope::kBlock &&
-           giver->second.fences.back().view.tick > earlier.tick;
+    if (giver == blocks_.end()) return std::nullopt;
+    for (auto fence = giver->second.fences.rbegin(); fence != giver->second.fences.rend(); ++fence) {
+      if (fence->view.covers(earlier.thread, earlier.tick)) return fence->scope;
+    }
+    return std::nullopt;
   }
 
  private:

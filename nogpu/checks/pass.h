@@ -27,7 +27,7 @@ struct UndefinedValue {
   std::string what;
   const void* code = nullptr;
   const char* advice = "";
-  std::vector<int> blocks{};
+  std::set<int> blocks{};  // that use such a value
 };
 
 class Pass {
@@ -86,6 +86,15 @@ class Pass {
       const auto& [first, code, kind] = key;
       visit(shadows_.at(first).region, Use{kind, footprint.spans(first), code});
     }
+  }
+
+  // The lowest block's is the one described.
+  void noteUndefined(int block, UndefinedValue value) {
+    const std::lock_guard<std::mutex> lock(mutex_);
+    const bool isLowest = !undefined || block < *undefined->blocks.begin();
+    if (isLowest && undefined) value.blocks.swap(undefined->blocks);
+    if (isLowest) undefined = std::move(value);
+    undefined->blocks.insert(block);
   }
 
   Suspect* findSuspect(const Access& now, const Access& earlier) {

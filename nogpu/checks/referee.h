@@ -184,8 +184,10 @@ class Referee {
 
   Race raceAt(const Place& place, const Access& now, const Access& earlier) const {
     Race race{now, earlier, place.shadow.region, place.address(), place.wholeBytes};
-    if (!race.hasAtomic() && pass_.handovers.shareTicket(earlier, now))
-      race.intent = pass_.handovers.hasBlockFenceAfter(earlier) ? Race::kHandoverInBlock : Race::kHandover;
+    if (race.hasAtomic() || earlier.block == now.block) return race;
+    const std::optional<Scope> fence = pass_.handovers.fenceAfter(earlier);
+    if (fence || pass_.handovers.shareTicket(earlier, now))
+      race.intent = fence == Scope::kBlock ? Race::kHandoverInBlock : Race::kHandover;
     return race;
   }
 

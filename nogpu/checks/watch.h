@@ -45,10 +45,9 @@ class Watch final : public Listener {
     });
     if (block_.hasSpun()) pass_.spun = true;
     if (block_.waitsForOtherBlocks() && pass_.plan.stopsAtSpin) throw Spins();
-    if (pass_.plan.onAllCores && (block_.hasSpun() || !block_.missedLane().empty()))
-      throw Failure("needs its blocks in order");
+    if (pass_.plan.onAllCores && block_.hasSpun()) throw Failure("needs its blocks in order");
     if (!goesOn && !block_.missedLane().empty()) {
-      noteUndefined([&] { return UndefinedValue{block_.missedLane() + ", which takes no part in it"}; });
+      noteUndefined({block_.missedLane() + ", which takes no part in it"});
     }
     return goesOn;
   }
@@ -68,7 +67,8 @@ class Watch final : public Listener {
       return showClock();
     }
     uint8_t traits = isVolatile ? Access::kVolatile : signal.scope == Scope::kBlock ? Access::kBlockScope : 0;
-    if (event == Event::kWrite && pass_.handovers.hasFenced(block)) traits |= Access::kAfterFence;
+    if (event == Event::kWrite && pass_.handovers.hasFenced(block, block_.threadNumber(), referee_.clock))
+      traits |= Access::kAfterFence;
     // What the thread learns here already counts for this access.
     if (!pass_.plan.onAllCores) {
       const Site& site = find(event, address, bytes, code, traits);
@@ -139,7 +139,7 @@ class Watch final : public Listener {
 
   void showClock() {
     sites_.now = referee_.accessNow(Event::kRead, {});
-    sites_.start = referee_.clock.start;
+    sites_.start = usesUndefined_ ? 0 : referee_.clock.start;  // one unwritten word is enough to know
     sites_.barrier = referee_.clock.barrier;
   }
 
@@ -262,19 +262,15 @@ class Watch final : public Listener {
   void lookForUnwritten(const Shadow& array, size_t first, size_t bytes, const void* code) {
     for (size_t offset = first; offset < first + bytes; offset += 4) {
       if (referee_.wasStored(array, offset)) continue;
-      referee_.requireOneCore();
-      return noteUndefined([&] {
-        return UndefinedValue{
-            block_.whoRan() + ": reads " + array.region.describe(array.region.first + offset), code,
-            block_.someLeftEarly() ? "; a thread that returns early never loads its part" : ""};
-      });
+      return noteUndefined(
+          {block_.whoRan() + ": reads " + array.region.describe(array.region.first + offset), code,
+           block_.someLeftEarly() ? "; a thread that returns early never loads its part" : ""});
     }
   }
 
-  template <class Describe>
-  void noteUndefined(Describe describe) {
-    if (!pass_.undefined) pass_.undefined = describe();
-    if (!std::exchange(usesUndefined_, true)) pass_.undefined->blocks.push_back(index_);
+  void noteUndefined(UndefinedValue value) {
+    if (!std::exchange(usesUndefined_, true)) pass_.noteUndefined(index_, std::move(value));
+    showClock();
   }
 
   Pass& pass_;

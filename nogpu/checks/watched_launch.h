@@ -144,8 +144,9 @@ class WatchedLaunch {
       if (race.areBothVolatile() && waits) continue;  // it may be the flag that they wait on
       const bool showed =
           suspect.changesValue || wasWarnedOf(race.now.code.address(), race.earlier.code.address());
-      const bool mayBeHarmless =
-          race.intent != Race::kBothUpdate && (!race.isShared() || race.areBothStores());
+      const bool isIdiom = race.intent == Race::kUnknown ||
+                           (race.intent != Race::kBothUpdate && race.earlier.has(Access::kAfterOwnRead));
+      const bool mayBeHarmless = isIdiom && (!race.isShared() || race.areBothStores());
       if (suspect.storesSameValue) {
         harmless.emplace_back(&race, "both store the same value");
       } else if (isPeek(pass, race)) {
@@ -166,7 +167,7 @@ class WatchedLaunch {
   // Some of the blocks that used the value run again, with other bits in its place.
   void judgeUndefined(const UndefinedValue& value) {
     if (!mayRepeat()) return;
-    std::vector<int> blocks = value.blocks;
+    std::vector<int> blocks(value.blocks.begin(), value.blocks.end());
     if (blocks.size() > 10) blocks.erase(blocks.begin() + 5, blocks.end() - 5);
     const Snapshot result = journal_.result();
     const auto runsWith = [&](uint8_t filling) {
