@@ -28,6 +28,9 @@ class Backend {
   virtual void fillBytes(void* to, int value, size_t bytes) const = 0;
   virtual void synchronize() const = 0;
 
+  // Lets the calling thread use the device, which another thread may have opened.
+  virtual void attachThread() const {}
+
   // Only the emulator guards each allocation, and names it in messages.
   virtual size_t guardBytes() const { return 0; }
   virtual void setName(void* /*memory*/, const std::string& /*name*/, size_t /*bytesSkipped*/) const {}

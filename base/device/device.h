@@ -1,6 +1,7 @@
 // The one seam to the hardware: a GPU, or the CPU with the emulator standing in for one.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -17,7 +18,8 @@ struct DeviceRequest {
   enum Kind : uint8_t { kAuto, kCpu, kGpu };
   Kind kind = kAuto;
   int ordinal = 0;
-  int threads = 0;  // 0 for every core that the container allows
+  int threads = 0;          // 0 for every core that the container allows
+  const char* whyCpu = "";  // if `auto` has been settled as kCpu
 };
 
 // What the launches of this CPU thread share, on either side of the seam.
@@ -29,9 +31,12 @@ struct LaunchContext {
 };
 inline thread_local LaunchContext launchContext;
 
+// Whether this process has paid for opening a GPU, which later Devices then need not.
+inline std::atomic<bool> gpuWasOpened{false};
+
 class Device {
  public:
-  explicit Device(const DeviceRequest& request = {}) : threads_(request.threads) {
+  explicit Device(const DeviceRequest& request = {}) : threads_(request.threads), whyNoGpu_(request.whyCpu) {
     try {
       if (request.kind != DeviceRequest::kCpu) backend_ = openGpu(request.ordinal, gpu_);
     } catch (const Error& error) {
@@ -41,6 +46,7 @@ class Device {
       gpu_ = {};
     }
     isGpu_ = backend_ != nullptr;
+    if (isGpu_) gpuWasOpened = true;
     if (!isGpu_) backend_ = openEmulator();
   }
 

@@ -26,6 +26,12 @@ void finishLaunch(const char* kernel) {
 namespace {
 
 class GpuBackend : public Backend {
+ public:
+  explicit GpuBackend(int ordinal) : ordinal_(ordinal) {}
+
+ private:
+  void attachThread() const override { checkCuda(cudaSetDevice(ordinal_), "opening the GPU"); }
+
   size_t freeBytes() const override {
     size_t free = 0;
     size_t total = 0;
@@ -62,6 +68,8 @@ class GpuBackend : public Backend {
     launcher();
     checkCuda(cudaDeviceSynchronize(), "running a kernel");
   }
+
+  int ordinal_;
 };
 
 // Never launched: asking for its attributes shows whether this build has code for a GPU.
@@ -135,7 +143,7 @@ std::unique_ptr<Backend> openGpu(int ordinal, GpuInfo& gpu) {
   gpu.sharedBytesPerBlock = card.sharedMemPerBlockOptin;
   gpu.cooperative = card.cooperativeLaunch != 0;
   if (card.clusterLaunch != 0) countClusters(gpu);
-  return std::make_unique<GpuBackend>();
+  return std::make_unique<GpuBackend>(ordinal);
 }
 
 }  // namespace mlp

@@ -11,7 +11,8 @@
 namespace mlp {
 
 constexpr int kDefaultHiddenWidth = 256;
-constexpr int kMemberWidth = 128;     // of both hidden layers, under --recipe best
+constexpr int kMemberWidth = 128;  // of both hidden layers, under --recipe best
+constexpr int kMembers = 8;
 constexpr int kFewestRowsToTry = 40;  // fewer cannot spare any to judge by
 
 // A step updates every weight, however few entries its rows have. So a very wide sparse matrix gets fewer
@@ -23,6 +24,12 @@ inline int defaultHiddenWidth(const Preprocessing& preprocessing) {
          width * preprocessing.features() > kMostWeights)
     width /= 2;
   return width;
+}
+
+inline Network defaultNetwork(const Preprocessing& preprocessing, bool best) {
+  const int features = preprocessing.features(), outputs = preprocessing.outputs();
+  if (best) return {{features, kMemberWidth, kMemberWidth, outputs}};
+  return {{features, defaultHiddenWidth(preprocessing), outputs}};
 }
 
 class DefaultRecipes {
@@ -63,7 +70,7 @@ class DefaultRecipes {
     constexpr double kBudget = 5e11;  // parameters x rows x epochs x members
     const double affordable = kBudget / (double(network.parameterCount()) * rows_);
     Recipe recipe = plain(Optimizer::kAdamW);
-    recipe.members = affordable >= 8 * 30 ? 8 : 4;
+    recipe.members = affordable >= kMembers * 30 ? kMembers : kMembers / 2;
     recipe.epochs = groups_.epochsFor(int(std::clamp(affordable / recipe.members, 15.0, 100.0)));
     recipe.patience = recipe.epochs;
     recipe.learningRate = 0.01;

@@ -167,10 +167,7 @@ inline bool hasOneLogit(const ModelFile& saved, int classes) {
 inline Network planNetwork(const Preprocessing& preprocessing, const Settings& settings, bool scaleIsNamed) {
   const int features = preprocessing.features();
   const int outputs = preprocessing.outputs();
-  if (settings.isBest())
-    return withSettings(Network{{features, kMemberWidth, kMemberWidth, outputs}}, settings);
-  if (!settings.init)
-    return withSettings(Network{{features, defaultHiddenWidth(preprocessing), outputs}}, settings);
+  if (!settings.init) return withSettings(defaultNetwork(preprocessing, settings.isBest()), settings);
 
   Network saved = settings.init->file.model.network;
   if (hasOneLogit(settings.init->file, preprocessing.classifies() ? outputs : 0)) saved.widths.back() = 2;

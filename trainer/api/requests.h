@@ -87,6 +87,8 @@ struct TrainRequest {
   std::optional<Preprocessing> preprocessing;  // to use in place of fitting one, if `data` agrees with it
   DeviceRequest device;
   EngineKind engine = EngineKind::kAuto;
+  int alike = 1;  // how many such models `auto` is to find the quicker device for; with 0 it takes a GPU
+  std::function<void()> beforeGpu = [] {};  // is called before one is opened; it may wait, or throw
 };
 
 // Each is called on the caller's thread. One that throws ends the call.

@@ -271,18 +271,18 @@ double huberCentre(const WeightedValues& targets, double centre) {
   return centre;
 }
 
-void classify(Device& device, const OutputPiece& piece, int classes, const PredictRequest& request,
+void classify(ThreadPool& threads, const OutputPiece& piece, int classes, const PredictRequest& request,
               Answers& answers) {
   for (int row = 0; row < piece.rows; ++row) answers.classes.push_back(piece.likeliest(row, classes));
   if (request.sample) {
     const Sampling sampling{request.temperature, request.seed, piece.firstRow};
-    forEachRowOnHost(device.threads(), piece.rows, classes, [&](int row) MLP_INLINE_LAMBDA {
+    forEachRowOnHost(threads, piece.rows, classes, [&](int row) MLP_INLINE_LAMBDA {
       answers.classes[row] = sampling.draw(row, classes, &piece.values[size_t(row) * classes]);
     });
   }
   if (!request.probabilities) return;
   answers.numbers = piece.values;
-  forEachRowOnHost(device.threads(), piece.rows, classes, [&](int row) MLP_INLINE_LAMBDA {
+  forEachRowOnHost(threads, piece.rows, classes, [&](int row) MLP_INLINE_LAMBDA {
     double* values = &answers.numbers[size_t(row) * classes];
     softmaxRow(SerialTeam(), classes, values, values);
   });
@@ -369,22 +369,29 @@ std::vector<ClassFit> classFits(const Dataset& data, const std::vector<int>& pre
   return fits;
 }
 
+Answers answersFor(ThreadPool& threads, const Model& model, const PredictRequest& request, int firstRow,
+                   std::vector<double> outputs) {
+  const int rows = int(outputs.size() / model.network.outputs());
+  OutputPiece piece{firstRow, rows, std::move(outputs)};
+  sortQuantiles(model, piece.values);
+  undoLink(model, piece.values);
+  if (const std::optional<int> row = piece.overflowRow()) throw overflowError(request.source, *row);
+  Answers answers{piece.firstRow, piece.rows, {}, {}};
+  if (model.preprocessing.classifies()) {
+    classify(threads, piece, model.network.outputs(), request, answers);
+  } else if (model.preprocessing.isMultilabel()) {
+    for (const double value : piece.values) answers.numbers.push_back(sigmoid(value));
+  } else {
+    answers.numbers =
+        inUsersUnits(model.preprocessing, std::move(piece.values), model.preprocessing.outputsPerTarget());
+  }
+  return answers;
+}
+
 void predict(const Model& model, DeviceData& rows, const PredictRequest& request,
              const std::function<void(const Answers&)>& take) {
   forEachPiece(model, rows, [&](OutputPiece piece) {
-    sortQuantiles(model, piece.values);
-    undoLink(model, piece.values);
-    if (const std::optional<int> row = piece.overflowRow()) throw overflowError(request.source, *row);
-    Answers answers{piece.firstRow, piece.rows, {}, {}};
-    if (model.preprocessing.classifies()) {
-      classify(rows.device(), piece, model.network.outputs(), request, answers);
-    } else if (model.preprocessing.isMultilabel()) {
-      for (const double value : piece.values) answers.numbers.push_back(sigmoid(value));
-    } else {
-      answers.numbers =
-          inUsersUnits(model.preprocessing, std::move(piece.values), model.preprocessing.outputsPerTarget());
-    }
-    take(answers);
+    take(answersFor(rows.device().threads(), model, request, piece.firstRow, std::move(piece.values)));
   });
 }
 

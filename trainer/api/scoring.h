@@ -88,7 +88,11 @@ struct Answers {
   std::vector<double> numbers;  // rows x outputs: probabilities, or targets in the user's units
 };
 
-// Hands over the pieces in order. A row that overflows is refused: it would pass for the first class.
+// From the network's outputs. A row that overflows is refused: it would pass for the first class.
+Answers answersFor(ThreadPool& threads, const Model& model, const PredictRequest& request, int firstRow,
+                   std::vector<double> outputs);
+
+// Hands over the pieces in order.
 void predict(const Model& model, DeviceData& rows, const PredictRequest& request,
              const std::function<void(const Answers&)>& take);
 

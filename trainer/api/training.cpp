@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "device_choice.h"
 #include "folds.h"
 #include "resume.h"
 #include "timing.h"
@@ -95,15 +96,26 @@ TrainingData withClassWeights(TrainingData data, ClassWeights kind, const std::v
   return data;
 }
 
-// Opening a GPU takes about as long as reading a file, so the two overlap.
+std::shared_ptr<Device> openDevice(const TrainRequest& request, const DeviceRequest& wanted) {
+  if (wanted.kind != DeviceRequest::kCpu) request.beforeGpu();
+  return std::make_shared<Device>(wanted);
+}
+
+// Opening a GPU takes about as long as reading a large file, so the two overlap. `auto` first waits a moment,
+// since a file that is read by then may be too small for a GPU.
 std::pair<std::shared_ptr<Device>, TrainingData> loadWhileOpening(const TrainRequest& request) {
   checkSettings(request.settings);
   const auto when = request.data.rows != nullptr ? std::launch::deferred : std::launch::async;
   std::future<TrainingData> loading = std::async(when, loadFor, std::cref(request));
-  const auto device = std::make_shared<Device>(request.device);
+  const bool weighs = request.device.kind == DeviceRequest::kAuto && eitherDeviceServes(request);
+  std::shared_ptr<Device> device;
+  if (!weighs || loading.wait_for(std::chrono::milliseconds(100)) == std::future_status::timeout)
+    device = openDevice(request, request.device);
+  TrainingData data = loading.get();
+  if (!device) device = openDevice(request, deviceToTrain(request, data));
   const ClassWeights weights = request.resume ? request.resume->file.model.recipe.classWeights
                                               : request.settings.classWeights.value_or(ClassWeights::kNone);
-  return {device, withClassWeights(loading.get(), weights, request.settings.givenWeights)};
+  return {device, withClassWeights(std::move(data), weights, request.settings.givenWeights)};
 }
 
 void warnIfNoBetter(TrainingSetup& setup, const TrainResult& result, const Callbacks& callbacks) {

@@ -1,6 +1,9 @@
 // The loops that visit every cell of a table.
 #include "cell_loops.h"
 
+#include <limits>
+
+#include "base/isa.h"
 #include "base/threads.h"
 
 namespace mlp {
@@ -58,17 +61,80 @@ std::vector<double> columnMeans(const Cells& cells, size_t columns, const double
       cells);
 }
 
+namespace matrix_loops {
+
+template <class Cell>
+void copyRows(const TableInMemory& given, size_t first, size_t count, Cell* out) {
+  const Cell* in = static_cast<const Cell*>(given.matrix) + ptrdiff_t(first) * given.rowStride;
+  const auto rows = ptrdiff_t(count), width = ptrdiff_t(given.width);
+  if (given.columnStride == 1 && given.rowStride == width) return void(std::copy_n(in, rows * width, out));
+  for (ptrdiff_t row = 0; row < rows; ++row) {
+    for (ptrdiff_t column = 0; column < width; ++column)
+      *out++ = in[row * given.rowStride + column * given.columnStride];
+  }
+}
+
+// Short rows are taken several at a time, as one long row that fills the CPU's vectors.
+template <class Cell>
+Extremes extremesOf(const Cell* cells, size_t rows, size_t width) {
+  constexpr Cell kInfinity = std::numeric_limits<Cell>::infinity();
+  const size_t span = width * (width < 128 && rows > 64 ? 16 : 1), count = rows * width;
+  std::vector<Cell> lows(span, kInfinity), highs(span, -kInfinity), zeros(span);
+  runWithFma([&]()
+                 MLP_INLINE_LAMBDA {
+                   Cell *__restrict__ low = lows.data(), *__restrict__ high = highs.data(), *__restrict__ zero = zeros.data();
+                   for (size_t at = 0; at < count; at += span) {
+                     for (size_t i = 0, end = std::min(span, count - at); i < end; ++i) {
+                       const Cell cell = cells[at + i];
+                       low[i] = lesser(low[i], cell);
+                       high[i] = greater(high[i], cell);
+                       zero[i] *= cell;  // becomes NaN for good, unless the cell is finite
+                     }
+                   }
+                 });
+  Extremes found{std::vector(width, HUGE_VAL), std::vector(width, -HUGE_VAL)};
+  for (size_t i = 0; i < span; ++i) {
+    found.lows[i % width] = std::min<double>(found.lows[i % width], zeros[i] == 0 ? lows[i] : -kInfinity);
+    found.highs[i % width] = std::max<double>(found.highs[i % width], zeros[i] == 0 ? highs[i] : kInfinity);
+  }
+  return found;
+}
+
+template <class Cell>
+Rows rowsBeyond(const Cell* cells, size_t rows, const Extremes& bounds) {
+  const size_t width = bounds.lows.size();
+  Rows found;
+  for (size_t row = 0; row < rows; ++row, cells += width) {
+    int beyond = 0;
+    for (size_t i = 0; i < width; ++i)
+      beyond += int(cells[i] < bounds.lows[i]) + int(cells[i] > bounds.highs[i]);
+    if (beyond > 0) found.push_back(row);
+  }
+  return found;
+}
+
+}  // namespace matrix_loops
+
+void copyRows(const TableInMemory& given, size_t first, size_t count, void* out) {
+  given.float64 ? matrix_loops::copyRows(given, first, count, static_cast<double*>(out))
+                : matrix_loops::copyRows(given, first, count, static_cast<float*>(out));
+}
+
+Extremes extremesOf(const void* cells, bool float64, size_t rows, size_t width) {
+  return float64 ? matrix_loops::extremesOf(static_cast<const double*>(cells), rows, width)
+                 : matrix_loops::extremesOf(static_cast<const float*>(cells), rows, width);
+}
+
+Rows rowsBeyond(const void* cells, bool float64, size_t rows, const Extremes& bounds) {
+  return float64 ? matrix_loops::rowsBeyond(static_cast<const double*>(cells), rows, bounds)
+                 : matrix_loops::rowsBeyond(static_cast<const float*>(cells), rows, bounds);
+}
+
 Cells copyMatrix(const TableInMemory& given) {
-  const auto copy = [&](const auto* first) -> Cells {
-    std::vector<std::decay_t<decltype(*first)>> cells(given.rows * given.width);
-    for (ptrdiff_t row = 0, at = 0; row < ptrdiff_t(given.rows); ++row) {
-      for (ptrdiff_t column = 0; column < ptrdiff_t(given.width); ++column)
-        cells[at++] = first[row * given.rowStride + column * given.columnStride];
-    }
-    return cells;
-  };
-  return given.float64 ? copy(static_cast<const double*>(given.matrix))
-                       : copy(static_cast<const float*>(given.matrix));
+  const size_t count = given.rows * given.width;
+  Cells cells = given.float64 ? Cells(std::vector<double>(count)) : Cells(std::vector<float>(count));
+  std::visit([&](auto& stored) { copyRows(given, 0, given.rows, stored.data()); }, cells);
+  return cells;
 }
 
 // Goes along the rows of `dense`, since going down each of its columns would miss the cache at every cell.

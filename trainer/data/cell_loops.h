@@ -27,6 +27,20 @@ struct Summary {
   }
 };
 
+// The least and the greatest value of each column. A column with a NaN has no bounds.
+struct Extremes {
+  std::vector<double> lows, highs;
+};
+
+// Copies some rows of a caller's dense matrix to `out`, row-major and in their own type.
+void copyRows(const TableInMemory& given, size_t first, size_t count, void* out);
+
+// Of row-major cells, which are doubles or floats.
+Extremes extremesOf(const void* cells, bool float64, size_t rows, size_t width);
+
+// The rows of such cells that have one beyond its column's bounds.
+Rows rowsBeyond(const void* cells, bool float64, size_t rows, const Extremes& bounds);
+
 // A caller's matrix, row-major.
 Cells copyMatrix(const TableInMemory& given);
 

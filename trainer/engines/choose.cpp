@@ -149,8 +149,7 @@ std::unique_ptr<Engine> makeEngine(EngineKind kind, const Job& job, const GpuInf
 
 int modelsPerWave(const Job& job) {
   Device& device = job.data.device();
-  size_t units = 0;
-  for (const int width : job.network.widths) units += width;
+  const auto units = size_t(job.network.unitCount());
   // Parameters, two moments and a gradient, and three values for each unit and row; doubles at the most.
   const size_t bytes =
       sizeof(double) * (4 * job.network.parameterCount() + 3 * units * job.batch() + job.rows());

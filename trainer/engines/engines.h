@@ -1,6 +1,7 @@
 // How each engine is started. choose.h picks among them.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <memory>
 #include <vector>
@@ -18,14 +19,34 @@ using EngineStart = std::function<std::unique_ptr<Engine>(const Job&)>;
 std::unique_ptr<Engine> makeLbfgsEngine(const Job& job, const EngineStart& start);
 Job gradientJob(const Job& job, int model);
 
+// How many threads can share a step of that many multiply-adds going forward. Each needs some 100
+// microseconds of work, or moving the weights and the activations between their caches takes as long as it
+// saves.
+inline int threadsForStep(double multiplyAdds) {
+  return int(std::clamp(multiplyAdds / (1 << 21), 1.0, 1024.0));
+}
+
 // The network's outputs for every row, rows x outputs, in float64 or else in float32.
 std::vector<double> simdOutputs(ThreadPool& threads, const Dataset& data, const Network& network,
                                 const std::vector<double>& weights, bool float64);
+
+// Gives those outputs in float32, when each row takes features first .. end - 1 from the row that is as far
+// from the other end. Threads may call it at once. It holds rows x features floats, and `data` must outlast
+// it.
+using ShuffledOutputs = std::function<std::vector<double>(int first, int end)>;
+ShuffledOutputs simdColumnShuffler(const Dataset& data, const Network& network,
+                                   const std::vector<double>& weights);
 
 // The tuned engines are sized for `gpu`. The tests compile them for the emulator, which plays that GPU.
 std::unique_ptr<Engine> makeGraphEngine(const Job& job, const GpuInfo& gpu);
 std::vector<double> graphOutputs(DeviceData& data, const Network& network, const std::vector<double>& weights,
                                  const GpuInfo& gpu);
+
+// Writes rows x outputs for up to `mostRows` rows of scaled features, which lie on the device. They come back
+// by way of `staging`: host memory with room for them, when each row is padded to a multiple of four.
+using GraphForward = std::function<void(Matrix<const float> features, float* staging, double* outputs)>;
+GraphForward makeGraphForward(Device& device, const Network& network, const std::vector<double>& weights,
+                              int mostRows, const GpuInfo& gpu);
 
 // What one of the persistent kernels can do for a job.
 struct PersistentPlan {

@@ -17,6 +17,12 @@ std::vector<double> graphOutputs(DeviceData& /*data*/, const Network& /*network*
   throw deviceError("this build was made without CUDA");
 }
 
+GraphForward makeGraphForward(Device& /*device*/, const Network& /*network*/,
+                              const std::vector<double>& /*weights*/, int /*mostRows*/,
+                              const GpuInfo& /*gpu*/) {
+  throw deviceError("this build was made without CUDA");
+}
+
 PersistentPlan planGeneric(const Job& /*job*/, const GpuInfo& /*gpu*/) { return {}; }
 
 }  // namespace mlp

@@ -5,6 +5,7 @@
 #pragma GCC visibility pop
 
 #include <algorithm>
+#include <atomic>
 #include <clocale>
 #include <memory>
 #include <mutex>
@@ -19,6 +20,7 @@
 #include "../files/kinds.h"
 #include "../files/preprocessing_json.h"
 #include "base/files.h"
+#include "gpu.h"
 #include "settings.h"
 #include "table.h"
 
@@ -45,6 +47,9 @@ struct mlp_model {
   std::vector<std::string> outputNames = model.preprocessing.outputNames();
   mutable std::once_flag serialised[2]{};  // these two: without that state, and with it
   mutable std::string bytes[2]{};
+  uint64_t serial = ++made;
+
+  static inline std::atomic<uint64_t> made{0};
 };
 
 namespace {
@@ -109,17 +114,6 @@ mlp_status guarded(const mlp_settings* settings, std::initializer_list<const voi
                    const Body& body) noexcept {
   const CallersWords words(orDefaults(settings).speller());
   return guarded(needed, body);
-}
-
-// One call at a time uses a GPU: a persistent kernel needs all of it, and a graph's capture must not be
-// disturbed. While it waits, `waiting` is called, and may throw.
-std::unique_lock<std::timed_mutex> takeTurn(const DeviceRequest& device,
-                                            const std::function<void()>& waiting) {
-  static std::timed_mutex gpu;
-  std::unique_lock<std::timed_mutex> turn(gpu, std::defer_lock);
-  if (device.kind == DeviceRequest::kCpu || gpuCount() == 0) return turn;
-  while (!turn.try_lock_for(std::chrono::milliseconds(50))) waiting();
-  return turn;
 }
 
 mlp_model* newModel(Model model, Json json = Json::object()) {
@@ -189,16 +183,66 @@ void checkRoom(const mlp_table& features, size_t width, size_t capacity) {
                           features.table.rows, width));
 }
 
-LoadedRows rowsFor(const mlp_model& model, const mlp_table& features, DataRequest request,
+LoadedRows rowsFor(const Model& model, const TableInMemory& rows, DataRequest request,
                    const TableInMemory* targets = nullptr) {
-  const TableInMemory rows = named(features, "X");
   request.rows = &rows;
   request.targets = targets;
   request.ignore = request.numeric = "";  // the model has them
-  LoadedRows loaded = loadRows(request, model.model.preprocessing,
-                               targets != nullptr ? TargetUse::kNeeded : TargetUse::kUnused);
+  LoadedRows loaded =
+      loadRows(request, model.preprocessing, targets != nullptr ? TargetUse::kNeeded : TargetUse::kUnused);
   for (const std::string& line : loaded.notes) addNote(line);
   return loaded;
+}
+
+// Every device gives the same bits, so very little work stays on this thread, whatever was asked for.
+Request sizedFor(Request request, const Model& model, size_t rows) {
+  if (double(rows) * double(model.weights.size()) < 1e7) {
+    request.device.kind = DeviceRequest::kCpu;
+    request.device.threads = request.data.threads = 1;
+  }
+  return request;
+}
+
+void predictTable(const Model& model, const TableInMemory& x, const Request& request, double* outputs) {
+  const LoadedRows loaded = rowsFor(model, x, request.data);
+  const auto turn = takeTurn(request.device, [] {});
+  Device device(request.device);
+  DeviceData rows(device, loaded.data);
+  predict(model, rows, {x.name, true}, [&](const Answers& answers) {
+    std::copy(answers.numbers.begin(), answers.numbers.end(),
+              outputs + size_t(answers.firstRow) * model.network.outputs());
+  });
+}
+
+// The quick way for a matrix of plain numbers. Returns false if it must go the general way after all, which
+// also finds the first of its faults.
+bool predictMatrix(const mlp_model& saved, const TableInMemory& x, Request request, double* outputs) try {
+  const Model& model = saved.model;
+  std::optional<Rows> unusual;
+  if (const auto turn = takeTurn(request.device, [] {}); turn.owns_lock()) {
+    unusual = keptPredictor(request.device, model, saved.serial, x.float64).predict(x, outputs);
+  } else {
+    Device device(request.device);
+    unusual = MatrixPredictor(device, model, x.float64, x.rows).predict(x, outputs);
+  }
+  if (!unusual || unusual->empty()) return unusual.has_value();
+
+  const size_t rowBytes = x.width * (x.float64 ? sizeof(double) : sizeof(float));
+  std::vector<char> cells(unusual->size() * rowBytes);
+  for (size_t i = 0; i < unusual->size(); ++i) copyRows(x, (*unusual)[i], 1, &cells[i * rowBytes]);
+  const TableInMemory few{x.name,  unusual->size(),    {}, cells.data(), x.float64,
+                          x.width, ptrdiff_t(x.width), 1};
+  const size_t width = model.network.outputs();
+  std::vector<double> answers(few.rows * width);
+  request.data.asIs = false;  // whatever these rows alone say of the scale must not become a warning
+  predictTable(model, few, sizedFor(request, model, few.rows), answers.data());
+  for (size_t i = 0; i < few.rows; ++i)
+    std::copy_n(&answers[i * width], width, outputs + (*unusual)[i] * width);
+  return true;
+} catch (const Error& error) {
+  if (error.fault() == Fault::kDevice) throw;
+  message.clear();
+  return false;
 }
 
 }  // namespace
@@ -362,10 +406,13 @@ mlp_status mlp_train(const mlp_table* features, const mlp_table* targets, const 
     const auto stopIfCancelled = [&] {
       if (cancelled) throw Error(Fault::kInterrupted, "cancelled");
     };
-    const auto turn = takeTurn(request.device, [&] {
-      callbacks.progress("waiting for the GPU", 0, "");
-      stopIfCancelled();
-    });
+    std::unique_lock<std::timed_mutex> turn;
+    request.beforeGpu = [&] {
+      turn = takeTurn(request.device, [&] {
+        callbacks.progress("waiting for the GPU", 0, "");
+        stopIfCancelled();
+      });
+    };
     TrainResult result = trainModel(request, callbacks);
     stopIfCancelled();
     if (result.run.divergence) throw diverged(result);
@@ -380,22 +427,13 @@ mlp_status mlp_train(const mlp_table* features, const mlp_table* targets, const 
 mlp_status mlp_predict(const mlp_model* model, const mlp_table* features, const mlp_settings* settings,
                        double* outputs, size_t capacity) {
   return guarded(settings, {model, features, outputs}, [&] {
-    // Every device gives the same bits, so little work stays where it is done soonest.
-    const double work = double(features->table.rows) * double(model->model.weights.size());
-    Request request = orDefaults(settings).request();
-    DeviceRequest& wanted = request.device;
-    if (work < 1e7 || (work < 1e10 && wanted.kind == DeviceRequest::kAuto)) wanted.kind = DeviceRequest::kCpu;
-    if (work < 1e7) wanted.threads = request.data.threads = 1;
-
-    const size_t width = mlp_model_outputs(model);
-    checkRoom(*features, width, capacity);
-    const LoadedRows loaded = rowsFor(*model, *features, request.data);
-    const auto turn = takeTurn(wanted, [] {});
-    Device device(wanted);
-    DeviceData rows(device, loaded.data);
-    predict(model->model, rows, {"X", true}, [&](const Answers& answers) {
-      std::copy(answers.numbers.begin(), answers.numbers.end(), outputs + answers.firstRow * width);
-    });
+    checkRoom(*features, mlp_model_outputs(model), capacity);
+    const TableInMemory x = named(*features, "X");
+    Request request = sizedFor(orDefaults(settings).request(), model->model, x.rows);
+    request.device = deviceToPredict(request.device, model->model, x.rows);
+    if (MatrixPredictor::serves(model->model.preprocessing, x) && predictMatrix(*model, x, request, outputs))
+      return;
+    predictTable(model->model, x, request, outputs);
   });
 }
 
@@ -404,7 +442,8 @@ mlp_status mlp_preprocess(const mlp_model* model, const mlp_table* features, con
   return guarded(settings, {model, features, inputs}, [&] {
     const size_t width = mlp_model_inputs(model);
     checkRoom(*features, width, capacity);
-    const LoadedRows loaded = rowsFor(*model, *features, orDefaults(settings).request().data);
+    const LoadedRows loaded =
+        rowsFor(model->model, named(*features, "X"), orDefaults(settings).request().data);
     for (int row = 0; row < loaded.data.rows; ++row) loaded.data.readRow(row, inputs + row * width);
   });
 }
@@ -418,7 +457,7 @@ mlp_status mlp_importance(const mlp_model* model, const mlp_table* features, con
           format("there is room for %zu values, and the model has %zu columns", capacity, columns));
     const TableInMemory y = named(*targets, "y");
     const Request request = orDefaults(settings).request();
-    const LoadedRows loaded = rowsFor(*model, *features, request.data, &y);
+    const LoadedRows loaded = rowsFor(model->model, named(*features, "X"), request.data, &y);
     const auto turn = takeTurn(request.device, [] {});
     Device device(request.device);
     DeviceData rows(device, loaded.data);

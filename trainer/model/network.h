@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <numeric>
 #include <string>
 #include <vector>
 
@@ -29,6 +30,9 @@ struct Network {
   int outputs() const { return widths.back(); }
   int layerCount() const { return int(widths.size()) - 1; }
   size_t parameterCount() const { return layer(layerCount() - 1).end; }
+
+  // The values that a row has in all the layers, with its features.
+  int64_t unitCount() const { return std::accumulate(widths.begin(), widths.end(), int64_t(0)); }
 
   Layer layer(int index) const {
     const size_t weightsAt = index == 0 ? 0 : layer(index - 1).end;

@@ -17,6 +17,10 @@ struct SerialTeam {
 
   template <class T, class Term>
   MLP_HOST_DEVICE T sum(int count, Term term) const {
+    if (count <= 2) {  // the same bits, since the other lanes would add only zeros
+      const T first = count > 0 ? T(0) + term(0) : T(0);
+      return count > 1 ? first + term(1) : first;
+    }
     T lanes[32] = {};
     for (int i = 0; i < count; ++i) lanes[i % 32] += term(i);
     for (int distance = 16; distance > 0; distance /= 2) {

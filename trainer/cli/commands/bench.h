@@ -91,6 +91,7 @@ inline void runBench(BenchCommand command) {
   Callbacks callbacks;
   messages.listenTo(callbacks);
   command.request.settings.init = readSaved(command.request.init);
+  command.request.alike = 0;
   TrainingSetup setup(command.request);
   setup.describe(callbacks);
   const BenchRequest request{setup.plan(command.request.settings), command.models, command.engine};

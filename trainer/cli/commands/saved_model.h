@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "base/console.h"
-#include "../../data/load.h"
+#include "../../api/device_choice.h"
 #include "../options/typed.h"
 
 namespace mlp::cli {
@@ -20,8 +20,8 @@ class ModelOnRows {
  public:
   ModelOnRows(const ModelCommand& command, TargetUse targets)
       : model_(readModel(command.model)),
-        device_(command.request.device),
         loaded_(loadRows(command.request.data, model_.preprocessing, targets)),
+        device_(deviceToPredict(command.request.device, model_, loaded_.data.rows)),
         rows_(device_, loaded_.data) {
     for (const std::string& note : loaded_.notes) printMessage(note);
     printMessage(device_.description());
@@ -44,8 +44,8 @@ class ModelOnRows {
   }
 
   Model model_;
-  Device device_;
   LoadedRows loaded_;
+  Device device_;
   DeviceData rows_;
 };
 

@@ -101,6 +101,9 @@ class Sweep {
       request.data.compared.emplace();  // its splits took no notice of copies
     }
     request.settings = command_.settings.front();
+    const auto needsGpu = [](const Settings& each) { return each.precision == Precision::kF16; };
+    const bool anyNeedsGpu = std::any_of(command_.settings.begin(), command_.settings.end(), needsGpu);
+    request.alike = anyNeedsGpu ? 0 : command_.grid.size;
     if (rank_.local > 0 && request.device.kind != DeviceRequest::kCpu && !command_.namesGpu)
       request.device.ordinal = rank_.local % std::max(gpuCount(), 1);
     return request;

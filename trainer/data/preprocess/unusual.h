@@ -4,12 +4,22 @@
 
 #include <algorithm>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "../cell_loops.h"
 #include "../request.h"
 
 namespace mlp {
+
+// A value is far if it is beyond the training range by more than half its width.
+inline std::pair<double, double> usualRange(const Preprocessing& fitted, size_t rule) {
+  const double margin = (fitted.highs[rule] - fitted.lows[rule]) / 2;
+  return {fitted.lows[rule] - margin, fitted.highs[rule] + margin};
+}
+
+// Values that are this many times larger or smaller than in training may be in another unit.
+constexpr double kOtherScale = 5;
 
 class UnusualValues {
  public:
@@ -73,10 +83,9 @@ class UnusualValues {
     return countRows(rule, [](double value) { return value > std::floor(value); }) > 0;
   }
 
-  // Beyond the training range by more than half its width.
   bool isFar(size_t rule, double value) const {
-    const double margin = (fitted_.highs[rule] - fitted_.lows[rule]) / 2;
-    return value < fitted_.lows[rule] - margin || value > fitted_.highs[rule] + margin;
+    const auto [low, high] = usualRange(fitted_, rule);
+    return value < low || value > high;
   }
 
   size_t countFar(size_t rule) const {
@@ -96,7 +105,6 @@ class UnusualValues {
   // Another scale changes both the size and the spread of nearly all values. A later year changes neither
   // much, a wild cell leaves the other rows alone, and a counter goes on from where it was.
   bool hasOtherScale(size_t rule, size_t far) const {
-    constexpr double kFactor = 5;
     const Summary& now = summaryOf(rule);
     const double low = fitted_.lows[rule];
     const double high = fitted_.highs[rule];
@@ -105,16 +113,16 @@ class UnusualValues {
       return false;
     const double size = std::max(-now.low, now.high);
     const double spread = (now.high - now.low) / (high - low);
-    if (spread > kFactor && size > kFactor * std::max(-low, high)) {
+    if (spread > kOtherScale && size > kOtherScale * std::max(-low, high)) {
       const bool goesOn = now.low >= high && !isFar(rule, now.low);
       return !goesOn && far >= kManyRows / 2 &&
              2 * far > countRows(rule, [](double value) { return std::fabs(value) > 0; });
     }
     const double mean = std::fabs(fitted_.columns[rule].fill);
-    const auto isFarBelow = [&](double value) { return value > 0 && kFactor * value < low; };
-    if (kFactor * size >= mean) return false;
+    const auto isFarBelow = [&](double value) { return value > 0 && kOtherScale * value < low; };
+    if (kOtherScale * size >= mean) return false;
     if (low > 0 && (2 * now.high < low || 2 * countRows(rule, isFarBelow) > now.present))
-      return kFactor * spread < 1;
+      return kOtherScale * spread < 1;
 
     // Small values within the training range may be its own low end: new customers' totals, or the sun at
     // night. Those rest on the least of training, or lie lower in their range than it did. In a skewed column

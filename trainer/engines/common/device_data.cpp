@@ -139,6 +139,15 @@ void DeviceData::show(const int* order, int count) {
   }
 }
 
+Matrix<const float> DeviceData::replaceCells(const void* cells, int count) {
+  auto& scaled = std::get<Buffer<float>>(features_);
+  if (!stored_) stored_ = std::make_shared<StoredRows>(device_, host_);
+  if (scaled.size() == 0) scaled = Buffer<float>(device_, size_t(rows()) * pitch());
+  device_.backend().startCopy(stored_->cells.data(), cells, stored_->cells.size() / host_.rows * count);
+  scale<float>(*stored_, nullptr, count);
+  return scaled.matrix(count, pitch());
+}
+
 template Matrix<const Half> DeviceData::features<Half>();
 template Matrix<const float> DeviceData::features<float>();
 template Matrix<const double> DeviceData::features<double>();

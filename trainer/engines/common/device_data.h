@@ -58,6 +58,10 @@ class DeviceData {
   // addresses stay the same.
   void show(const int* order, int count);
 
+  // For dense rows: the first `count` take these cells in place of their own. Returns their features. It does
+  // not wait, so pinned cells must stay as they are until the device has been synchronised.
+  Matrix<const float> replaceCells(const void* cells, int count);
+
  private:
   struct StoredRows;
 
@@ -75,7 +79,7 @@ class DeviceData {
   std::tuple<Buffer<Half>, Buffer<float>, Buffer<double>> features_;
   std::tuple<Buffer<float>, Buffer<double>> targets_, rowWeights_, quantiles_;
   Buffer<int> labels_;
-  std::shared_ptr<StoredRows> stored_;  // kept only for windows
+  std::shared_ptr<StoredRows> stored_;  // kept only for windows, and for replaceCells
   DeviceData* whole_ = nullptr;         // that this is a window on
   int windowRows_ = 0;
 };

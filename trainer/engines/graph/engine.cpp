@@ -3,11 +3,11 @@
 
 #include <functional>
 #include <numeric>
-#include <utility>
 #include <vector>
 
 #include "../common/device_engine.h"
 #include "../engines.h"
+#include "forward.h"
 #include "pass.h"
 
 namespace mlp {
@@ -52,50 +52,40 @@ std::unique_ptr<Engine> makeGraphEngine(const Job& job, const GpuInfo& gpu) {
   return std::make_unique<GraphEngine>(job, gpu);
 }
 
-// The same kernels, forward only: an epoch passes every row in order, and keeps the outputs.
-class GraphInference : private DeviceEngine<float> {
- public:
-  GraphInference(DeviceData& data, const Network& network, const GpuInfo& gpu)
-      : DeviceEngine({data, network, {recipeFor(network)}}, 1), pass_(job(), state(), gpu) {}
-
-  // rows x outputs.
-  std::vector<double> outputs(const std::vector<double>& weights) {
-    load(0, {weights, {}, {}});
-    run(0, job().stepsPerEpoch());
-    return std::exchange(outputs_, {});
-  }
-
- private:
-  static Recipe recipeFor(const Network& network) {
-    constexpr int64_t kMostValues = 1 << 23;
-    Recipe recipe;
-    recipe.batch =
-        int(ceilDiv(kMostValues, std::accumulate(network.widths.begin(), network.widths.end(), int64_t(0))));
-    recipe.shuffle = Shuffle::kNever;
-    return recipe;
-  }
-
-  EngineKind kind() const override { return EngineKind::kGraph; }
-  const char* variant() const override { return "tiled_f32"; }
-
-  void runSchedule(int64_t first, int /*count*/) override {
-    const Matrix<float> batch = pass_.infer({schedule(), 0, 0, 1});
-    std::vector<float> values(batch.size());
-    device().copy(values.data(), batch.data, values.size() * sizeof(float));
-    const int rows = placeOf(job().common(), job().rows(), first).rows;
-    for (int row = 0; row < rows; ++row) {
-      const float* from = values.data() + size_t(row) * batch.cols;
-      outputs_.insert(outputs_.end(), from, from + job().network.outputs());
+GraphForward makeGraphForward(Device& device, const Network& network, const std::vector<double>& weights,
+                              int mostRows, const GpuInfo& gpu) {
+  const auto forward = std::make_shared<graph::Forward>(device, network, weights, mostRows, gpu);
+  return [&device, forward, width = network.outputs()](Matrix<const float> features, float* staging,
+                                                       double* outputs) {
+    const Matrix<const float> found = forward->run(features);
+    device.copy(staging, found.data, found.size() * sizeof(float));
+    for (size_t row = 0; row < size_t(found.rows); ++row) {
+      for (int i = 0; i < width; ++i) *outputs++ = staging[row * found.cols + i];
     }
-  }
-
-  graph::Pass pass_;
-  std::vector<double> outputs_;
-};
+  };
+}
 
 std::vector<double> graphOutputs(DeviceData& data, const Network& network, const std::vector<double>& weights,
                                  const GpuInfo& gpu) {
-  return GraphInference(data, network, gpu).outputs(weights);
+  constexpr int64_t kMostValues = 1 << 23;
+  const int rows = data.host().rows;
+  const int each = int(std::min<int64_t>(ceilDiv(kMostValues, network.unitCount()), rows));
+  const GraphForward forward = makeGraphForward(data.device(), network, weights, each, gpu);
+  const std::unique_ptr<DeviceData> window = data.windowRows(sizeof(float)) > 0 ? data.window(each) : nullptr;
+  const Matrix<const float> features = (window ? *window : data).features<float>();
+  std::vector<int> inTurn(window ? rows : 0);
+  std::iota(inTurn.begin(), inTurn.end(), 0);
+  const Buffer<int> order(data.device(), inTurn);
+
+  std::vector<float> staging(size_t(each) * roundUp(network.outputs(), 4));
+  std::vector<double> outputs(size_t(rows) * network.outputs());
+  for (int first = 0; first < rows; first += each) {
+    const int count = std::min(each, rows - first);
+    if (window) window->show(order.data() + first, count);
+    forward(features.slice(window ? 0 : first, count), staging.data(),
+            &outputs[size_t(first) * network.outputs()]);
+  }
+  return outputs;
 }
 
 }  // namespace mlp

@@ -87,15 +87,6 @@ class Pass {
     roundWeights();
   }
 
-  // The forward pass alone. Returns the first model's outputs, in rows that end in padding.
-  Matrix<float> infer(const ScheduledStep<float>& step) {
-    device_.select();
-    step_ = step;
-    overlap_ = false;
-    for (int layer = 0; layer <= last(); ++layer) launchProducts<Role::kForward>({forward(layer)});
-    return perModel(values_.back()).first;
-  }
-
  private:
   static constexpr int kMostHeadOutputs = 64;
   static constexpr int kMostHeadFloats = 12 << 10;  // 48 KB, which every GPU grants unasked

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "../engines.h"
+#include "column_shuffler.h"
 #include "learner.h"
 
 namespace mlp {
@@ -13,9 +14,10 @@ class SimdEngine : public Engine {
  public:
   MLP_SETUP explicit SimdEngine(const Job& job)
       : threads_(job.data.device().threads()),
-        worthSharing_(job.network.parameterCount() * job.batch() >= kLeastSharedWork) {
+        team_(std::min(threads_.size(), threadsForStep(double(job.network.parameterCount()) * job.batch()))),
+        inputs_(job.data.host(), int64_t(job.models()) * job.common().epochs) {
     for (int model = 0; model < job.models(); ++model) {
-      learners_.push_back(std::make_unique<simd::Learner<T>>(job, model));
+      learners_.push_back(std::make_unique<simd::Learner<T>>(job, model, inputs_));
       active_.push_back(model);
     }
   }
@@ -36,27 +38,22 @@ class SimdEngine : public Engine {
   std::vector<double> run(int64_t first, int count) override {
     const int models = int(active_.size());
     std::vector<double> losses(learners_.size() * count);
-    const auto train = [&](int model, ThreadPool& threads) {
+    const auto train = [&](int model, int team) {
       for (int i = 0; i < count; ++i)
-        losses[size_t(model) * count + i] = learners_[model]->step(first + i, threads);
+        losses[size_t(model) * count + i] = learners_[model]->step(first + i, threads_, team);
     };
-    if (worthSharing_ && 2 * models <= threads_.size()) {
-      for (const int model : active_) train(model, threads_);
+    if (2 * models <= team_) {
+      for (const int model : active_) train(model, team_);
     } else {
-      threads_.forEach(models, [&](int i) {
-        ThreadPool alone(1);
-        train(active_[i], alone);
-      });
+      threads_.forEach(models, [&](int i) { train(active_[i], 1); });
     }
     return losses;
   }
 
  private:
-  // In multiply-adds a pass. Below this, handing work to another core costs more than doing it.
-  static constexpr size_t kLeastSharedWork = 1 << 19;
-
   ThreadPool& threads_;
-  bool worthSharing_;
+  int team_;  // the threads that one model can keep busy
+  simd::InputRows<T> inputs_;
   std::vector<std::unique_ptr<simd::Learner<T>>> learners_;
   std::vector<int> active_;  // the models that have not been retired
 };
@@ -67,12 +64,14 @@ std::vector<double> simdOutputsIn(ThreadPool& threads, const Dataset& data, cons
   constexpr int kBatch = 48;
   simd::Parameters<T> weights(network);
   weights.load(flat);
-  const simd::InputLayout layout(data);
+  weights.findZeros();
+  const simd::InputRows<T> inputs(data);
   std::vector<double> outputs(size_t(data.rows) * network.outputs());
   const int batches = ceilDiv(data.rows, kBatch);
-  const int tasks = std::min(batches, 4 * threads.size());
-  threads.forEach(tasks, [&](int task) {
-    simd::ForwardPass<T> pass(network, layout, std::min(int(kBatch), data.rows));
+  const int team = std::min(threads.size(), threadsForStep(double(flat.size()) * data.rows / 3));
+  const int tasks = std::min(batches, team > 1 ? 4 * team : 1);
+  threads.forEach(tasks, team, [&](int task) {
+    simd::ForwardPass<T> pass(network, inputs, std::min(int(kBatch), data.rows));
     for (int batch = task; batch < batches; batch += tasks) {
       const int first = batch * kBatch;
       const int rows = std::min(int(kBatch), data.rows - first);
@@ -89,6 +88,12 @@ std::vector<double> simdOutputsIn(ThreadPool& threads, const Dataset& data, cons
 std::vector<double> simdOutputs(ThreadPool& threads, const Dataset& data, const Network& network,
                                 const std::vector<double>& weights, bool float64) {
   return (float64 ? simdOutputsIn<double> : simdOutputsIn<float>)(threads, data, network, weights);
+}
+
+ShuffledOutputs simdColumnShuffler(const Dataset& data, const Network& network,
+                                   const std::vector<double>& weights) {
+  const auto shuffler = std::make_shared<const simd::ColumnShuffler>(data, network, weights);
+  return [shuffler](int first, int end) { return shuffler->outputs(first, end); };
 }
 
 std::unique_ptr<Engine> makeSimdEngine(const Job& job) {

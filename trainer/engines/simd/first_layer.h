@@ -16,13 +16,6 @@
 
 namespace mlp::simd {
 
-struct RowRange {
-  int first;
-  int end;
-
-  int count() const { return end - first; }
-};
-
 struct Band {
   RowRange features;  // which are rows of W
   int column;         // of its first feature in the dense matrix, or -1 if it is sparse
@@ -75,34 +68,83 @@ class InputLayout {
   int denseColumns_ = 0;
 };
 
+// A dataset's rows as the first layer takes them: the dense bands side by side, and the terms of the sparse
+// ones.
+template <class T>
+class InputRows {
+ public:
+  // Scaling a cell takes a division in float64, as long as a narrow layer takes to multiply by it. So rows
+  // that will be read several `times` are scaled once, if they are few enough. Bytes are quick to scale.
+  MLP_SETUP explicit InputRows(const Dataset& data, int64_t times = 1) : layout_(data) {
+    constexpr size_t kMostBytes = 64 << 20;
+    const size_t width = layout_.denseColumns();
+    const size_t entries = data.sparse.isUsed() ? data.sparse.columns.size()
+                                                : data.rows * (data.cellsPerRow() + data.oneHots.size());
+    const size_t bytes =
+        data.rows * width * sizeof(T) + (layout_.anySparse() ? entries * sizeof(Term<T>) : 0);
+    if (times < 3 || bytes > kMostBytes || (data.cells.index() == 0 && data.isDense())) return;
+    dense_.resize(data.rows * width);
+    starts_.push_back(0);
+    for (int row = 0; row < data.rows; ++row) {
+      scale(row, dense_.data() + row * width, terms_);
+      starts_.push_back(terms_.size());
+    }
+  }
+
+  const InputLayout& layout() const { return layout_; }
+
+  // A shuffled batch misses the cache at every row. Asking for them all first lets those waits overlap.
+  void prefetch(int row) const {
+    const size_t width = starts_.empty() ? 0 : layout_.denseColumns();
+    for (size_t i = 0; i < width; i += kCacheLine / sizeof(T))
+      __builtin_prefetch(&dense_[row * width + i], 0, 2);
+  }
+
+  // Writes the dense bands, and adds the terms.
+  void read(int row, T* dense, std::vector<Term<T>>& terms) const {
+    if (starts_.empty()) return scale(row, dense, terms);
+    std::copy_n(dense_.data() + size_t(row) * layout_.denseColumns(), layout_.denseColumns(), dense);
+    if (layout_.anySparse())
+      terms.insert(terms.end(), terms_.data() + starts_[row], terms_.data() + starts_[row + 1]);
+  }
+
+ private:
+  __attribute__((noinline)) void scale(int row, T* dense, std::vector<Term<T>>& terms) const {
+    if (!layout_.anySparse())
+      return runWithFma([&]() MLP_INLINE_LAMBDA { layout_.data().readRow(row, dense); });
+    std::fill_n(dense, layout_.denseColumns(), T(0));
+    const Band* band = layout_.bands().data();
+    layout_.nonzeros().template read<T>(row, [&](int feature, T value) {
+      while (feature >= band->features.end) ++band;
+      if (band->isSparse()) {
+        terms.push_back({feature, value});
+      } else {
+        dense[band->column + feature - band->features.first] = value;
+      }
+    });
+  }
+
+  InputLayout layout_;
+  std::vector<T> dense_;  // these three are empty unless the rows are kept
+  std::vector<Term<T>> terms_;
+  std::vector<size_t> starts_;
+};
+
 // X for one batch. Threads may set and multiply different rows at once.
 template <class T>
 class BatchInput {
  public:
-  MLP_SETUP BatchInput(const InputLayout& layout, int batch)
-      : layout_(layout), dense_(batch, layout.denseColumns() + 1), ofRow_(layout.anySparse() ? batch : 0) {
-    for (int row = 0; row < batch; ++row) dense_.row(row)[layout.denseColumns()] = 1;
+  MLP_SETUP BatchInput(const InputRows<T>& rows, int batch)
+      : rows_(rows), layout_(rows.layout()), dense_(batch, layout_.denseColumns() + 1), ofRow_(batch) {
+    for (int row = 0; row < batch; ++row) dense_.row(row)[layout_.denseColumns()] = 1;
   }
 
   // The dense bands side by side, and then a column of ones for the bias.
   const PaddedMatrix<T>& dense() const { return dense_; }
 
   void setRow(int row, int dataRow) {
-    T* out = dense_.row(row);
-    if (!layout_.anySparse())
-      return runWithFma([&]() MLP_INLINE_LAMBDA { layout_.data().readRow(dataRow, out); });
-    std::fill_n(out, layout_.denseColumns(), T(0));
-    std::vector<Term<T>>& terms = ofRow_[row];
-    terms.clear();
-    const Band* band = layout_.bands().data();
-    layout_.nonzeros().template read<T>(dataRow, [&](int feature, T value) {
-      while (feature >= band->features.end) ++band;
-      if (band->isSparse()) {
-        terms.push_back({feature, value});
-      } else {
-        out[band->column + feature - band->features.first] = value;
-      }
-    });
+    ofRow_[row].clear();
+    rows_.read(dataRow, dense_.row(row), ofRow_[row]);
   }
 
   // Some rows of sums = X·W, where W has `cols` columns.
@@ -166,6 +208,7 @@ class BatchInput {
     });
   }
 
+  const InputRows<T>& rows_;
   const InputLayout& layout_;
   PaddedMatrix<T> dense_;
   std::vector<std::vector<Term<T>>> ofRow_;  // the sparse bands' terms, where k is a feature

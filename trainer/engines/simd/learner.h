@@ -16,7 +16,7 @@ namespace mlp::simd {
 template <class T>
 class Learner {
  public:
-  MLP_SETUP Learner(const Job& job, int model)
+  MLP_SETUP Learner(const Job& job, int model, const InputRows<T>& inputs)
       : data_(job.data.host()),
         rows_(job.rows()),
         network_(job.network),
@@ -25,8 +25,8 @@ class Learner {
                                                       : std::vector<int>()),
         weights_(network_),
         first_(network_),
-        layout_(data_),
-        pass_(network_, layout_, job.batch(), recipe_.dropout > 0),
+        inputs_(inputs),
+        pass_(network_, inputs, job.batch(), recipe_.dropout > 0),
         losses_(job.batch()) {
     if (recipe_.optimizer == Optimizer::kAdamW) second_ = Parameters<T>(network_);
     if (recipe_.clipNorm > 0) gradients_ = Parameters<T>(network_);
@@ -35,7 +35,7 @@ class Learner {
       const int outputs = network_.widths[layer + 1];
       deltas_.emplace_back(job.batch(), outputs);
       transposed_.emplace_back(layer > 0 ? outputs : 0, inputs);
-      addStrips(layer, layer == 0 ? layout_.bands() : std::vector<Band>{{{0, inputs}, 0}});
+      addStrips(layer, layer == 0 ? inputs_.layout().bands() : std::vector<Band>{{{0, inputs}, 0}});
     }
   }
 
@@ -55,23 +55,22 @@ class Learner {
 
   void setRate(double rate) { recipe_.learningRate = rate; }
 
-  // Returns the batch's mean loss.
-  double step(int64_t number, ThreadPool& threads) {
+  // Takes `team` of the threads. Returns the batch's mean loss.
+  double step(int64_t number, ThreadPool& threads, int team) {
     const Step<T> step = stepOf<T>(recipe_, rows_, number);
     const StepPlace place = placeOf(recipe_, rows_, number);
 
-    const int tasks =
-        std::min(roundUp(ceilDiv(step.rows, kMostRowsPerTask), threads.size()), ceilDiv(step.rows, 8));
+    const int tasks = std::min(roundUp(ceilDiv(step.rows, kMostRowsPerTask), team), ceilDiv(step.rows, 8));
     const int rowsPerTask = roundUp(ceilDiv(step.rows, tasks), 4);
-    threads.forEach(ceilDiv(step.rows, rowsPerTask), [&](int task) {
+    threads.forEach(ceilDiv(step.rows, rowsPerTask), team, [&](int task) {
       takeDeltas(step, place, {task * rowsPerTask, std::min((task + 1) * rowsPerTask, step.rows)});
     });
 
     pass_.x().transposeTerms(step.rows);
     if (gradients_.empty()) {
-      threads.forEach(int(strips_.size()), [&](int task) { learn(step, strips_[task]); });
+      threads.forEach(int(strips_.size()), team, [&](int task) { learn(step, strips_[task]); });
     } else {
-      learnClipped(step, threads);
+      learnClipped(step, threads, team);
     }
     return meanLoss(SerialTeam(), losses_.data(), step.rows);
   }
@@ -80,6 +79,7 @@ class Learner {
   static constexpr int kMostRowsPerTask = 64;
   static constexpr int kStripRows = 48;   // a whole number of every micro-kernel's tiles
   static constexpr int kPatchCols = 128;  // a strip's gradient is formed this many columns at a time
+  static constexpr int kThinOutputs = 4;
   static constexpr int kPatchPitch = kPatchCols + 16;
 
   struct Strip {
@@ -91,7 +91,7 @@ class Learner {
   // The bias is one more row, whose input is the column of ones.
   void addStrips(int layer, std::vector<Band> bands) {
     const int inputs = network_.widths[layer];
-    if (bands.back().isSparse()) bands.push_back({{inputs, inputs}, layout_.denseColumns()});
+    if (bands.back().isSparse()) bands.push_back({{inputs, inputs}, inputs_.layout().denseColumns()});
     bands.back().features.end += int(network_.bias);
     for (const auto& [features, column] : bands) {
       for (int row = features.first; row < features.end; row += kStripRows) {
@@ -106,8 +106,9 @@ class Learner {
     int dataRows[kMostRowsPerTask];
     for (int row = rows.first; row < rows.end; ++row) {
       dataRows[row - rows.first] = datasetRow(recipe_, rows_, fixedOrder_.data(), place, row);
-      pass_.x().setRow(row, dataRows[row - rows.first]);
+      inputs_.prefetch(dataRows[row - rows.first]);
     }
+    for (int row = rows.first; row < rows.end; ++row) pass_.x().setRow(row, dataRows[row - rows.first]);
     pass_.run(weights_, step.dropout, rows);
 
     const int outputs = network_.outputs();
@@ -143,9 +144,25 @@ class Learner {
     if (strip.column < 0)
       return pass_.x().sparseGradient(strip.rows, deltas.row(0) + firstCol, deltas.pitch(), step.rows, cols,
                                       out, pitch);
+    if (strip.layer > 0 && network_.widths[strip.layer + 1] <= kThinOutputs)
+      return takeThinGradient(inputs.row(0) + strip.column, inputs.pitch(), deltas, step.rows, strip, out,
+                              pitch);
     multiply<T>({inputs.row(0) + strip.column, 1, inputs.pitch(), deltas.row(0) + firstCol, deltas.pitch(),
                  strip.rows.count(), cols, step.rows},
                 out, pitch);
+  }
+
+  // A few outputs would leave a vector nearly empty. So this forms the transpose, dYᵀ·H, along the inputs.
+  void takeThinGradient(const T* inputs, ptrdiff_t inputPitch, const PaddedMatrix<T>& deltas, int rows,
+                        const Strip& strip, T* out, ptrdiff_t pitch) {
+    alignas(kCacheLine) T transposed[kThinOutputs][roundUp(kStripRows, kStripCols)];
+    multiply<T>(
+        {deltas.row(0), 1, deltas.pitch(), inputs, inputPitch, kThinOutputs, strip.rows.count(), rows},
+        transposed[0], std::size(transposed[0]));
+    for (int row = 0; row < strip.rows.count(); ++row, out += pitch) {
+      std::fill_n(out, kCacheLine / sizeof(T), T(0));
+      for (int col = 0; col < kThinOutputs; ++col) out[col] = transposed[col][row];
+    }
   }
 
   void learn(const Step<T>& step, const Strip& strip) {
@@ -160,8 +177,8 @@ class Learner {
   }
 
   // The whole gradient's length must be known before any of it is applied.
-  void learnClipped(const Step<T>& step, ThreadPool& threads) {
-    threads.forEach(int(strips_.size()), [&](int task) {
+  void learnClipped(const Step<T>& step, ThreadPool& threads, int team) {
+    threads.forEach(int(strips_.size()), team, [&](int task) {
       const Strip& strip = strips_[task];
       PaddedMatrix<T>& gradient = gradients_[strip.layer];
       takeGradient(step, strip, 0, network_.widths[strip.layer + 1], gradient.row(strip.rows.first),
@@ -169,7 +186,7 @@ class Learner {
     });
     const std::vector<T> flat = gradients_.template flat<T>();
     const T factor = clipFactor(sumOfSquares(threads, flat.data(), flat.size()), step.clipNorm);
-    threads.forEach(int(strips_.size()), [&](int task) {
+    threads.forEach(int(strips_.size()), team, [&](int task) {
       const Strip& strip = strips_[task];
       PaddedMatrix<T>& gradient = gradients_[strip.layer];
       for (T* value = gradient.row(strip.rows.first); value != gradient.row(strip.rows.end); ++value)
@@ -225,7 +242,7 @@ class Learner {
   std::vector<int> fixedOrder_;
   Parameters<T> weights_, first_, second_, gradients_;
   std::vector<PaddedMatrix<T>> transposed_;
-  InputLayout layout_;
+  const InputRows<T>& inputs_;
   ForwardPass<T> pass_;
   std::vector<PaddedMatrix<T>> deltas_;
   std::vector<T> losses_;

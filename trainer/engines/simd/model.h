@@ -20,7 +20,7 @@ class Parameters {
  public:
   Parameters() = default;
 
-  MLP_SETUP explicit Parameters(const Network& network) : network_(network) {
+  MLP_SETUP explicit Parameters(const Network& network) : network_(network), nonzero_(network.layerCount()) {
     for (int layer = 0; layer < network.layerCount(); ++layer) {
       layers_.emplace_back(network.widths[layer] + 1, network.widths[layer + 1]);
     }
@@ -35,6 +35,29 @@ class Parameters {
     eachRow([&](T* row, size_t at, int count) {
       for (int i = 0; i < count; ++i) row[i] = flat.empty() ? T(0) : T(flat[at + i]);
     });
+  }
+
+  // For weights that will not change. The hidden layers of an ensemble are zeros but for a block of each
+  // member's on the diagonal, and a product need not multiply by those.
+  MLP_SETUP void findZeros() {
+    for (int index = 1; index < network_.layerCount(); ++index) {
+      const Layer layer = network_.layer(index);
+      for (int col = 0; col < layer.outputs; col += kStripCols) {
+        const auto isZero = [&](int row) {
+          const T* strip = layers_[index].row(row) + col;
+          return std::count(strip, strip + std::min(kStripCols, layer.outputs - col), T(0)) ==
+                 std::min(kStripCols, layer.outputs - col);
+        };
+        RowRange& rows = nonzero_[index].emplace_back(RowRange{0, layer.inputs});
+        while (rows.count() > 0 && isZero(rows.first)) ++rows.first;
+        while (rows.count() > 0 && isZero(rows.end - 1)) --rows.end;
+      }
+    }
+  }
+
+  // As in Product.
+  const RowRange* nonzero(int layer) const {
+    return nonzero_[layer].empty() ? nullptr : nonzero_[layer].data();
   }
 
   template <class To>
@@ -57,21 +80,20 @@ class Parameters {
 
   Network network_;
   std::vector<PaddedMatrix<T>> layers_;
+  std::vector<std::vector<RowRange>> nonzero_;
 };
 
 // A batch's activations. Rows are independent, so threads may work on different ranges at once.
 template <class T>
 class ForwardPass {
  public:
-  MLP_SETUP ForwardPass(const Network& network, const InputLayout& layout, int batch,
-                        bool withDropout = false)
-      : network_(network), x_(layout, batch) {
+  MLP_SETUP ForwardPass(const Network& network, const InputRows<T>& rows, int batch, bool withDropout = false)
+      : network_(network), x_(rows, batch) {
     for (int layer = 0; layer < network.layerCount(); ++layer) {
       inputs_.emplace_back(layer > 0 ? batch : 0, network.widths[layer] + 1);
-      sums_.emplace_back(batch, network.widths[layer + 1]);
+      sums_.emplace_back(isInPlace(layer) ? 0 : batch, network.widths[layer + 1]);
       slopes_.emplace_back(network.activation == Activation::kRelu ? 0 : batch, network.widths[layer + 1]);
       dropoutFactors_.emplace_back(withDropout ? batch : 0, network.widths[layer + 1]);
-      for (int row = 0; row < batch && layer > 0; ++row) inputs_[layer].row(row)[network.widths[layer]] = 1;
     }
   }
 
@@ -79,15 +101,24 @@ class ForwardPass {
   const PaddedMatrix<T>& inputs(int layer) const { return layer > 0 ? inputs_[layer] : x_.dense(); }
   const T* outputs(int row) const { return sums_.back().row(row); }
 
+  // Where a layer's product goes.
+  PaddedMatrix<T>& sums(int layer) { return isInPlace(layer) ? inputs_[layer + 1] : sums_[layer]; }
+
   void run(const Parameters<T>& weights, const Dropout<T>& dropout, RowRange rows) {
+    x_.forward(weights[0], network_.widths[1], rows, sums(0));
+    runOn(weights, dropout, rows);
+  }
+
+  // The rest of that, once sums(0) holds X·W.
+  __attribute__((noinline)) void runOn(const Parameters<T>& weights, const Dropout<T>& dropout,
+                                       RowRange rows) {
     for (int layer = 0; layer < network_.layerCount(); ++layer) {
       const int depth = network_.widths[layer];
-      if (layer == 0) {
-        x_.forward(weights[0], network_.widths[1], rows, sums_[0]);
-      } else {
+      if (layer > 0) {
         multiply<T>({inputs_[layer].row(rows.first), inputs_[layer].pitch(), 1, weights[layer].row(0),
-                     weights[layer].pitch(), rows.count(), network_.widths[layer + 1], depth},
-                    sums_[layer].row(rows.first), sums_[layer].pitch());
+                     weights[layer].pitch(), rows.count(), network_.widths[layer + 1], depth, 0,
+                     weights.nonzero(layer)},
+                    sums(layer).row(rows.first), sums(layer).pitch());
       }
       withLanes<T>([&](auto /*lanes*/) MLP_INLINE_LAMBDA {
         for (int row = rows.first; row < rows.end; ++row)
@@ -103,9 +134,10 @@ class ForwardPass {
       for (int row = rows.first; row < rows.end; ++row) {
         T* __restrict__ deltas = gradients.row(row);
         if (dropout.active()) applyDropout(dropoutFactors_[layer].row(row), width, deltas);
-        if (network_.activation == Activation::kRelu) {
-          const T* __restrict__ sums = sums_[layer].row(row);
-          for (int i = 0; i < width; ++i) deltas[i] = activateBackward(Activation::kRelu, sums[i], deltas[i]);
+        if (isInPlace(layer)) {
+          const T* __restrict__ values = inputs_[layer + 1].row(row);
+          for (int i = 0; i < width; ++i)
+            deltas[i] = activateBackward(Activation::kRelu, values[i], deltas[i]);
         } else {
           const T* __restrict__ slopes = slopes_[layer].row(row);
           for (int i = 0; i < width; ++i) deltas[i] *= slopes[i];
@@ -115,18 +147,23 @@ class ForwardPass {
   }
 
  private:
+  // ReLU's value serves the backward pass as well as its input, so it may take that one's place.
+  bool isInPlace(int layer) const {
+    return network_.activation == Activation::kRelu && layer + 1 < network_.layerCount();
+  }
+
   MLP_INLINE void finishRow(int layer, int row, const T* __restrict__ bias, const Dropout<T>& dropout) {
     const int width = network_.widths[layer + 1];
-    T* __restrict__ sums = sums_[layer].row(row);
-    for (int i = 0; i < width; ++i) sums[i] += bias[i];
-    if (layer + 1 == network_.layerCount()) return;
-    T* __restrict__ out = inputs_[layer + 1].row(row);
-    if (network_.activation == Activation::kRelu) {
-      for (int i = 0; i < width; ++i) out[i] = relu(sums[i]);
+    T* own = sums(layer).row(row);
+    if (isInPlace(layer)) {
+      for (int i = 0; i < width; ++i) own[i] = relu(own[i] + bias[i]);
     } else {
-      activateRow(network_.activation, sums, width, out, slopes_[layer].row(row));
-      out[width] = 1;  // a vector has run over it
+      for (int i = 0; i < width; ++i) own[i] += bias[i];
+      if (layer + 1 == network_.layerCount()) return;
+      activateRow(network_.activation, own, width, inputs_[layer + 1].row(row), slopes_[layer].row(row));
     }
+    T* out = inputs_[layer + 1].row(row);
+    out[width] = 1;  // a vector has run over it
     if (!dropout.active()) return;
     drawDropout(dropout, layer, row, width, dropoutFactors_[layer].row(row));
     applyDropout(dropoutFactors_[layer].row(row), width, out);

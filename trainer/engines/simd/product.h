@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <new>
+#include <type_traits>
 #include <vector>
 
 #include "../../ops/segments.h"
@@ -52,6 +53,15 @@ class PaddedMatrix {
   std::vector<T, LineAllocator<T>> values_;
 };
 
+struct RowRange {
+  int first;
+  int end;
+
+  int count() const { return end - first; }
+};
+
+constexpr int kStripCols = 32;  // a whole number of every micro-kernel's tiles
+
 // out(i, j) = the sum over k of a[i * rowStride + k * depthStride] * b[k * bPitch + j].
 template <class T>
 struct Product {
@@ -64,29 +74,37 @@ struct Product {
   int cols;
   int depth;
   int wholeDepth = 0;  // if not 0, these are whole segments of a sum that long, and are added to `out`
+  const RowRange* nonzero =
+      nullptr;  // if given, for each strip of b's columns, the rows that are not all zeros
 };
 
-// Adds one segment of terms to kRows rows of `out`, two vectors wide. The sums stay in registers.
-template <class V, int kRows, class T>
+template <int kCount>
+using Count = std::integral_constant<int, kCount>;
+
+// Adds one segment of terms to a tile of `out`, of kRows rows and kVectors vectors. The sums stay in
+// registers.
+template <class V, int kRows, int kVectors, class T>
 MLP_INLINE void microKernel(const Product<T>& p, const T* a, const T* b, int terms, bool fresh, T* out,
                             ptrdiff_t outPitch) {
-  V sums[kRows][2];
-  for (int i = 0; i < kRows; ++i) sums[i][0] = sums[i][1] = V(T(0));
+  V sums[kRows][kVectors];
+  for (auto& row : sums) {
+    for (V& sum : row) sum = V(T(0));
+  }
   for (; terms > 0; --terms, a += p.depthStride, b += p.bPitch) {
     const V left(b);
-    const V right(b + V::kWidth);
+    const V right(b + (kVectors - 1) * V::kWidth);
     MLP_UNROLL_HOST
     for (int i = 0; i < kRows; ++i) {
       const V factor(a[i * p.rowStride]);
       sums[i][0] = fma(factor, left, sums[i][0]);
-      sums[i][1] = fma(factor, right, sums[i][1]);
+      if constexpr (kVectors == 2) sums[i][1] = fma(factor, right, sums[i][1]);
     }
   }
   MLP_UNROLL_HOST
   for (int i = 0; i < kRows; ++i) {
     T* to = out + i * outPitch;
     ((fresh ? V(T(0)) : V(to)) + sums[i][0]).store(to);
-    ((fresh ? V(T(0)) : V(to + V::kWidth)) + sums[i][1]).store(to + V::kWidth);
+    if constexpr (kVectors == 2) ((fresh ? V(T(0)) : V(to + V::kWidth)) + sums[i][1]).store(to + V::kWidth);
   }
 }
 
@@ -94,23 +112,25 @@ MLP_INLINE void microKernel(const Product<T>& p, const T* a, const T* b, int ter
 template <class V, class T>
 MLP_INLINE void multiplyWith(const Product<T> p, T* out, ptrdiff_t outPitch) {
   const int segment = segmentLength(p.wholeDepth > 0 ? p.wholeDepth : p.depth);
-  for (int first = 0; first < p.depth; first += segment) {
-    const int terms = std::min(segment, p.depth - first);
-    const T* a = p.a + first * p.depthStride;
-    const bool fresh = first == 0 && p.wholeDepth == 0;
+  for (int start = 0; start < p.depth; start += segment) {
+    const bool fresh = start == 0 && p.wholeDepth == 0;
     for (int col = 0; col < p.cols; col += 2 * V::kWidth) {
+      const RowRange used = p.nonzero != nullptr ? p.nonzero[col / kStripCols] : RowRange{0, p.depth};
+      const int first = std::max(start, used.first);
+      const int terms = std::min(start + segment, used.end) - first;
+      if (terms <= 0 && !fresh) continue;
+      const T* a = p.a + first * p.depthStride;
       const T* b = p.b + first * p.bPitch + col;
       int row = 0;
-      for (; row + V::kRows <= p.rows; row += V::kRows) {
-        microKernel<V, V::kRows>(p, a + row * p.rowStride, b, terms, fresh, out + row * outPitch + col,
-                                 outPitch);
-      }
-      for (; row + 4 <= p.rows; row += 4) {
-        microKernel<V, 4>(p, a + row * p.rowStride, b, terms, fresh, out + row * outPitch + col, outPitch);
-      }
-      for (; row < p.rows; ++row) {
-        microKernel<V, 1>(p, a + row * p.rowStride, b, terms, fresh, out + row * outPitch + col, outPitch);
-      }
+      const auto takeTiles = [&](auto rows, auto vectors) MLP_INLINE_LAMBDA {
+        for (; row + rows <= p.rows; row += rows)
+          microKernel<V, decltype(rows)::value, decltype(vectors)::value>(
+              p, a + row * p.rowStride, b, terms, fresh, out + row * outPitch + col, outPitch);
+      };
+      if (p.cols <= V::kWidth) takeTiles(Count<8>(), Count<1>());  // as the last layer's often are
+      takeTiles(Count<V::kRows>(), Count<2>());
+      takeTiles(Count<4>(), Count<2>());
+      takeTiles(Count<1>(), Count<2>());
     }
   }
 }
