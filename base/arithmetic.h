@@ -54,11 +54,12 @@ MLP_HOST_DEVICE T expSeries(T r) {
   }
 }
 
-// e^x = 2^n e^r, where n is the integer nearest x / ln 2. Within one unit in the last place.
+// e^x = 2^n e^r, where n is the integer nearest x / ln 2. Within one unit in the last place. An x below
+// `least` counts as that.
 template <class T>
-MLP_HOST_DEVICE T expOfNumber(T x) {
+MLP_HOST_DEVICE T expOfNumber(T x, T least = -Format<T>::kExpLimit) {
   using F = Format<T>;
-  const T bounded = x > -F::kExpLimit ? lesser(x, T(F::kExpLimit)) : -F::kExpLimit;
+  const T bounded = x > least ? lesser(x, T(F::kExpLimit)) : least;
   const T rounder = T(3) * powerOfTwo<T>(F::kFraction - 1);  // adding this leaves no fraction
   const T n = fma(bounded, T(1.4426950408889634), rounder) - rounder;
   const T r = fma(n, -F::kLn2Low, fma(n, -F::kLn2High, bounded));
@@ -78,7 +79,7 @@ constexpr T kExpFloor = sizeof(T) == sizeof(float) ? -40 : -80;
 
 template <class T>
 MLP_HOST_DEVICE T flooredExp(T x) {
-  return exp(greater(x, kExpFloor<T>));
+  return x != x ? x : expOfNumber(x, kExpFloor<T>);
 }
 
 // ln x = n ln 2 + 2 atanh((m - 1) / (m + 1)), where x = 2^n m and m is near 1. Within three units.

@@ -1,4 +1,4 @@
-"""Compares us with default LightGBM and scikit-learn's MLP on a folder of tables, over the same splits.
+"""Compares us with default CatBoost, LightGBM and scikit-learn's MLP on the same splits of some tables.
 
 Each CSV file, gzipped or not, is a table. Its target is its last column, unless a targets.json in the folder
 maps the file's name to another. The error is the log-loss, or the RMSE for regression.
@@ -13,13 +13,16 @@ import tempfile
 import time
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import catboost
 import lightgbm
 import numpy as np
 import pandas as pd
 from sklearn import compose, impute, metrics, model_selection, neural_network, pipeline, preprocessing
+from threadpoolctl import threadpool_limits
 
 ROOT = Path(__file__).resolve().parent.parent
 FEW_CLASSES = 20
@@ -37,9 +40,17 @@ def answers(model: Any, x: pd.DataFrame, y: pd.Series, test: pd.DataFrame) -> An
     return model.predict(test) if regresses(y) else model.predict_proba(test)
 
 
-def boosted(x: pd.DataFrame, y: pd.Series, test: pd.DataFrame) -> Any:
+def cat_boost(threads: int, x: pd.DataFrame, y: pd.Series, test: pd.DataFrame) -> Any:
+    kind = catboost.CatBoostRegressor if regresses(y) else catboost.CatBoostClassifier
+    texts = list(x.select_dtypes("category"))
+    x, test = (rows.assign(**{name: rows[name].cat.codes for name in texts}) for rows in (x, test))  # no NaN
+    model = kind(cat_features=texts, thread_count=threads, verbose=0, allow_writing_files=False)
+    return answers(model, x, y, test)
+
+
+def light_gbm(threads: int, x: pd.DataFrame, y: pd.Series, test: pd.DataFrame) -> Any:
     kind = lightgbm.LGBMRegressor if regresses(y) else lightgbm.LGBMClassifier
-    return answers(kind(verbose=-1), x, y, test)
+    return answers(kind(n_jobs=threads, verbose=-1), x, y, test)
 
 
 def scikit_learn(x: pd.DataFrame, y: pd.Series, test: pd.DataFrame) -> Any:
@@ -53,7 +64,7 @@ def scikit_learn(x: pd.DataFrame, y: pd.Series, test: pd.DataFrame) -> Any:
     return answers(pipeline.make_pipeline(columns, network), x, y, test)
 
 
-def ours(program: Path, recipe: str) -> Learner:
+def ours(program: Path, recipe: str, running: str) -> Learner:
     """The time includes writing and reading CSV files, which the peers are spared."""
 
     def learn(x: pd.DataFrame, y: pd.Series, test: pd.DataFrame) -> Any:
@@ -67,7 +78,8 @@ def ours(program: Path, recipe: str) -> Learner:
                 f"train --data train.csv --recipe {recipe} --loss {loss} {named} --out model",
                 f"predict --data test.csv --model model --json answers.json {extra}",
             ):
-                done = subprocess.run([program, *command.split()], cwd=folder, capture_output=True, text=True)
+                words = f"{command} {running}".split()
+                done = subprocess.run([program, *words], cwd=folder, capture_output=True, text=True)
                 if done.returncode != 0:
                     raise SystemExit(done.stderr)
             answered = json.loads(Path(folder, "answers.json").read_text())
@@ -104,6 +116,8 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--splits", type=int, default=3, help="how many 75/25 splits (default 3)")
     parser.add_argument("--program", type=Path, default=ROOT / "mlp_train")
+    parser.add_argument("--threads", type=int, default=1, help="for each learner (default 1)")
+    parser.add_argument("--device", default="cpu", help="ours (default cpu)")
     options = parser.parse_args()
     paths = sorted([*options.folder.glob("*.csv"), *options.folder.glob("*.csv.gz")])
     if not paths:
@@ -111,27 +125,31 @@ def main() -> None:
     named = options.folder / "targets.json"
     targets = json.loads(named.read_text()) if named.exists() else {}
     program = options.program.resolve()
-    learners = {
-        "LightGBM": boosted,
+    running = f"--threads {options.threads} --device {options.device}"
+    threadpool_limits(options.threads)
+    learners: dict[str, Learner] = {
+        "CatBoost": partial(cat_boost, options.threads),
+        "LightGBM": partial(light_gbm, options.threads),
         "scikit-learn": scikit_learn,
-        "train": ours(program, "auto"),
-        "best": ours(program, "best"),
+        "train": ours(program, "auto", running),
+        "best": ours(program, "best", running),
     }
     warnings.filterwarnings("ignore", message="Stochastic Optimizer")  # the default stops before it converges
 
     def show(name: str, cells: Any) -> None:
         print(f"{name:24}" + "".join(f"{cell:>18}" for cell in cells), flush=True)
 
-    show("error over LightGBM's", learners)
+    show("error over CatBoost's", learners)
     results = []
     for path in paths:
         x, y = read(path, targets.get(path.name))
         row = np.array([measure(learner, x, y, options.splits) for learner in learners.values()])
         row[:, 0] /= row[0, 0]
         results.append(row)
-        show(path.name.split(".")[0], (f"{ratio:.2f} in {seconds:5.1f} s" for ratio, seconds in row))
+        show(path.name.split(".")[0], (f"{ratio:.3f} in {seconds:5.2f} s" for ratio, seconds in row))
     means = np.exp(np.log(results).mean(0))
-    show("geometric mean", (f"{ratio:.2f} in {seconds:5.1f} s" for ratio, seconds in means))
+    show("geometric mean", (f"{ratio:.3f} in {seconds:5.2f} s" for ratio, seconds in means))
+    show("time over CatBoost's", (f"{seconds / means[0, 1]:.2f}" for _, seconds in means))
 
 
 if __name__ == "__main__":

@@ -39,13 +39,14 @@ bench-builds: ## time fresh builds of the last commit, or of those in COMMITS="H
 	python3 bench/builds.py $(COMMITS)
 
 $(VENV)/tables-ready: $(VENV)/ready
-	$(PIP_INSTALL) 'lightgbm>=4' tqdm
+	$(PIP_INSTALL) 'catboost>=1.2' 'lightgbm>=4' 'onnx>=1.16' 'onnxruntime>=1.18' tqdm
 	touch $@
 
 .PHONY: bench-tables
-bench-tables: mlp_train $(if $(BENCH_PACKAGES),$(VENV)/tables-ready) ## compare errors with LightGBM's on the CSV files in TABLES=folder
+bench-tables: mlp_train $(if $(BENCH_PACKAGES),$(VENV)/tables-ready) ## compare errors and times with CatBoost's and LightGBM's on the CSV files in TABLES=folder
 	$(BENCH_PYTHON) bench/tables.py '$(or $(TABLES),$(error name a folder of tables: make bench-tables TABLES=folder))' $(BENCH_FLAGS)
 
 .PHONY: bench-python
-bench-python: library $(if $(BENCH_PACKAGES),$(VENV)/tables-ready) ## time the Python package beside scikit-learn
+bench-python: library $(BENCH_PACKAGES) $(if $(BENCH_PACKAGES),$(VENV)/tables-ready) ## time the Python package beside scikit-learn, PyTorch and onnxruntime
 	PYTHONPATH=python $(BENCH_PYTHON) bench/estimators.py
+	PYTHONPATH=python $(BENCH_PYTHON) bench/calls.py

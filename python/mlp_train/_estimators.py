@@ -68,7 +68,8 @@ class MLPClassifier(ClassifierMixin, Trainable):
         y = check_array(y, ensure_2d=False, dtype=None, input_name="y", estimator=self)
         if y.dtype.kind == "O" and any(label is None for label in y.flat):
             raise ValueError("y has missing values")
-        check_classification_targets(y)
+        if not _are_codes(y):  # which would pass, after being sorted twice
+            check_classification_targets(y)
         labels = y.ndim == 2 and type_of_target(y) == "multilabel-indicator"
         if hasattr(self, "_model") and labels != self._labels:
             raise ValueError("y must have one class to a row, or a matrix of labels, as it had before")
@@ -79,7 +80,7 @@ class MLPClassifier(ClassifierMixin, Trainable):
             self.classes_, self._label_type = np.arange(y.shape[1]), y.dtype
             return y
         y = column_or_1d(y, warn=True)
-        present, places = np.unique(y, return_inverse=True)
+        present, places = _classes_and_places(y)
         if sequel == PARTIAL_FIT:
             known = {name: place for place, name in enumerate(self.classes_.tolist())}
             if not known.keys() >= set(present.tolist()):
@@ -171,6 +172,20 @@ class MLPRegressor(RegressorMixin, Trainable):
         if len(levels) > 1:
             values = values[..., np.abs(levels - 0.5).argmin()]
         return r2_score(y, values, sample_weight=sample_weight)
+
+
+def _are_codes(y: np.ndarray) -> bool:
+    """Whether they are small whole numbers, which are much quicker to count than to sort."""
+    return y.ndim == 1 and y.dtype.kind in "biu" and y.min() >= 0 and 2 * (int(y.max()) + 1) <= len(y)
+
+
+def _classes_and_places(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    if not _are_codes(y):
+        return np.unique(y, return_inverse=True)
+    numbers = y.astype(np.intp, copy=False)
+    present = np.bincount(numbers) > 0
+    places = numbers if present.all() else (present.cumsum() - 1)[numbers]
+    return np.flatnonzero(present).astype(y.dtype), places
 
 
 def _suits_float32(fitted: dict[str, Any]) -> bool:

@@ -112,6 +112,16 @@ def test_best_finds_codes_unasked():
     )  # the noise is 1, and all is 2.2
 
 
+def test_best_takes_no_measurement_for_a_code():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"age": random.integers(80, size=2000), "shop": random.integers(80, size=2000)})
+    y = table.age / 40 + random.normal(size=80)[table.shop] + random.normal(size=2000)
+    table.assign(y=y).to_csv("data.csv", index=False)
+    train("--recipe best --hidden 4 --epochs 1")
+    columns = json.loads(metadata("model.safetensors")["preprocessing"])["columns"]
+    assert ["lookup_keys" in column for column in columns[:2]] == [False, True]
+
+
 def test_no_target_leaks_into_its_own_score():
     shops(900, signal=0)
     assert train("--recipe best --hidden 16 --epochs 10 --folds 3")["cv_r2"] < 0.02
@@ -161,12 +171,39 @@ def test_finished_trials_are_kept_and_an_unfinished_run_is_not_started_over():
     # If the record is changed to say that the first trial was perfect, the run believes it.
     saved = metadata("c")
     position = json.loads(saved["checkpoint"])
-    position["trials"]["rounds"][0]["trials"][0] |= {"loss": 0, "shrinkage": 0.9, "faint": True}
+    position["trials"]["rounds"][0] |= {"loss": 0, "shrinkage": 0.9, "faint": True}
     position["trials"]["rounds"][1:] = []
     save_file(load_file("c"), "c", saved | {"checkpoint": json.dumps(position), "checksum": ""})
     train("--resume c --checkpoint c")
     assert json.loads(metadata("c")["checkpoint"])["shrinkage"] == 0.9
     mlp_train(*command.split(), "--epochs", 1)  # a finished one may be replaced
+
+
+def test_a_resumed_trial_goes_on_from_the_networks_of_the_last():
+    x = np.random.default_rng(0).normal(size=(6000, 6))
+    write_table("data.csv", x, x[:, 0] * x[:, 1] + np.sin(3 * x[:, 2]))
+    train(out="whole")
+    with start("train --data data.csv --device cpu --threads 1 --out m --checkpoint c") as process:
+        wait_for(Path("c").exists, process)
+        process.kill()
+    saved, tensors = metadata("c"), load_file("c")
+    assert json.loads(saved["checkpoint"])["trials"]["networks"] == 2
+    train("--resume c")
+    assert same_bytes("model.safetensors", "whole")
+    save_file(tensors | {"trial1.0.weight": 0 * tensors["trial1.0.weight"]}, "c", saved | {"checksum": ""})
+    train("--resume c")
+    assert not same_bytes("model.safetensors", "whole")
+
+
+def test_a_regression_of_many_rows_gets_two_layers_and_finds_a_product():
+    x = np.random.default_rng(0).uniform(-1, 1, (3000, 20))
+    y = x[:, 3] * np.sin(3 * x[:, 11])
+    write_table("data.csv", x[:2000], y[:2000])
+    write_table("test.csv", x[2000:], y[2000:])
+    assert train("--test test.csv")["test_r2"] > 0.98
+    assert json.loads(metadata("model.safetensors")["network"])["widths"] == [20, 64, 64, 1]
+    train("--lr 0.01 --epochs 0")
+    assert json.loads(metadata("model.safetensors")["network"])["widths"] == [20, 256, 1]
 
 
 def test_a_run_by_trials_resumes_with_its_gains():

@@ -18,6 +18,6 @@ def test_each_learner_is_measured_on_each_table():
     lines = run(
         sys.executable, ROOT / "bench/tables.py", ".", "--splits", 1, "--program", program()
     ).stdout.splitlines()
-    assert [line.split()[0] for line in lines] == ["error", "diabetes", "wine", "geometric"]
-    lightgbm, _, plain, best = map(float, lines[1].split()[1::4])
-    assert lightgbm == 1 and 0.7 < plain < 1.05 and 0.7 < best < 1.05
+    assert [line.split()[0] for line in lines] == ["error", "diabetes", "wine", "geometric", "time"]
+    catboost, lightgbm, _, plain, best = map(float, lines[1].split()[1::4])
+    assert catboost == 1 and 0.8 < lightgbm < 1.2 and 0.7 < plain < 1.05 and 0.7 < best < 1.05

@@ -7,11 +7,12 @@
 #include "../data/load.h"
 #include "../model/nonzeros.h"
 #include "../model/recipe.h"
+#include "ladder.h"
 
 namespace mlp {
 
 constexpr int kDefaultHiddenWidth = 256;
-constexpr int kMemberWidth = 128;  // of both hidden layers, under --recipe best
+constexpr int kMemberWidth = 64;  // of both hidden layers, under --recipe best and for a regression
 constexpr int kMembers = 8;
 constexpr int kFewestRowsToTry = 40;  // fewer cannot spare any to judge by
 
@@ -26,10 +27,14 @@ inline int defaultHiddenWidth(const Preprocessing& preprocessing) {
   return width;
 }
 
-inline Network defaultNetwork(const Preprocessing& preprocessing, bool best) {
-  const int features = preprocessing.features(), outputs = preprocessing.outputs();
-  if (best) return {{features, kMemberWidth, kMemberWidth, outputs}};
-  return {{features, defaultHiddenWidth(preprocessing), outputs}};
+// A number needs a closer fit than a boundary between classes does, and depth gives that for less than width.
+// But it takes rows to learn, and would be a bottleneck for many targets.
+inline Network defaultNetwork(const TrainingData& data, bool best, bool byTrials) {
+  const Preprocessing& fitted = data.preprocessing;
+  const bool deep = byTrials && fitted.regresses() && fitted.outputs() <= kMemberWidth / 4 &&
+                    fitted.scale == Scale::kStandard && data.groups.count() >= 1000;
+  if (best || deep) return {{fitted.features(), kMemberWidth, kMemberWidth, fitted.outputs()}};
+  return {{fitted.features(), defaultHiddenWidth(fitted), fitted.outputs()}};
 }
 
 class DefaultRecipes {
@@ -71,11 +76,11 @@ class DefaultRecipes {
     const double affordable = kBudget / (double(network.parameterCount()) * rows_);
     Recipe recipe = plain(Optimizer::kAdamW);
     recipe.members = affordable >= kMembers * 30 ? kMembers : kMembers / 2;
-    recipe.epochs = groups_.epochsFor(int(std::clamp(affordable / recipe.members, 15.0, 100.0)));
+    const double longest = std::clamp(Ladder::longestRun(groups_), 15.0, 100.0);
+    recipe.epochs = groups_.epochsFor(int(std::clamp(affordable / recipe.members, 15.0, longest)));
     recipe.patience = recipe.epochs;
     recipe.learningRate = 0.01;
     recipe.weightDecay = 0.1;
-    recipe.dropout = 0.1;  // or more, after the trials
     return recipe;
   }
 

@@ -52,9 +52,7 @@ inline DeviceRequest deviceToTrain(const TrainRequest& request, const TrainingDa
   if (request.device.kind != DeviceRequest::kAuto || !eitherDeviceServes(request)) return request.device;
   const Settings& said = request.settings;
   const SavedModel* saved = request.resume ? request.resume.get() : said.init.get();
-  const Network network = saved != nullptr
-                              ? saved->file.model.network
-                              : withSettings(defaultNetwork(data.preprocessing, said.isBest()), said);
+  const Network network = saved != nullptr ? saved->file.model.network : planNetwork(data, said, true);
   Recipe recipe = request.resume ? saved->file.model.recipe : DefaultRecipes(data).tuned();
   recipe.epochs = said.epochs.value_or(recipe.epochs);
   recipe.batch = said.batch.value_or(recipe.batch);

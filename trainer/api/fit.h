@@ -74,16 +74,16 @@ class Fit {
 
   // A checkpoint from among the trials has the plan's recipe and the initial weights.
   TrialJournal journal() const {
-    const auto save = [this](const Json& trials) {
+    const auto save = [this](const Json& trials, const Networks& latest) {
       const Plan& plan = request_.plan;
       Checkpoint checkpoint = checkpointOf(std::vector(plan.recipe.members, startOf(plan)), {});
       checkpoint.trials = trials;
+      checkpoint.trialWeights = latest;
       callbacks_.onCheckpoint({plan.network, plan.recipe, request_.setup.data().preprocessing,
                                checkpoint.runs.front().state.weights},
                               checkpoint);
     };
-    return {request_.plan.said, earlier().trials,
-            callbacks_.onCheckpoint ? save : std::function<void(const Json&)>()};
+    return {request_.plan.said, earlier(), callbacks_.onCheckpoint ? save : TrialJournal::Save()};
   }
 
   Job makeJob() {
@@ -95,7 +95,7 @@ class Fit {
         std::min<double>(data.train.rows / std::max(recipe.members, 8), kMostHeldOut * data.groups.repeats());
     held_.emplace(request_.setup.device(), data, recipe.members, std::max(int(rows), 1),
                   settled_.adjustments.gains);
-    return held_->job(model_.network, {recipe});
+    return held_->job(model_.network, recipe);
   }
 
   std::vector<Run> starts(const Job& job) const {

@@ -95,8 +95,13 @@ class ColumnImportance {
   // network for each block. Empty if the rows are too few to tell.
   Gains gains(const std::vector<std::vector<double>>& weights, double shrinkage) {
     constexpr double kBudget = 3e10;  // multiply-adds
-    const double perRow = double(weights.front().size()) * double(columns_.size()) * held_.count();
-    const int most = int(std::min(2000.0, kBudget / perRow));
+    constexpr double kMostCells = 1 << 24;
+    const Network& network = scorer_.network();
+    const Layer first = network.layer(0);
+    const double perColumn = double(network.parameterCount() - first.end) + 16.0 * first.outputs;
+    const double perRow =
+        (double(first.end) + exact::mul(perColumn, double(columns_.size()))) * held_.count();
+    const int most = int(std::min({2000.0, kBudget / perRow, kMostCells / first.inputs}));
     if (std::min(most * held_.count(), held_.scoredRows()) < 300) return {};
     std::vector<double> rises(columns_.size());
     for (int block = 0; block < held_.count(); ++block)
@@ -122,21 +127,21 @@ class ColumnImportance {
   // How much the block's loss rises when each row takes another row's value of one column.
   void addRises(int block, int mostRows, const std::vector<double>& weights, double shrinkage,
                 std::vector<double>& rises) {
+    poll_(double(block) / held_.count());
     DeviceData& all = held_.block(block);
-    Dataset rows = all.host().select(shuffledIndices(std::min(all.host().rows, mostRows), block));
-    const auto lossNow = [&] {
-      DeviceData onDevice(all.device(), rows);
-      return meanLoss(scorer_.losses(onDevice, scorer_.outputs(onDevice, weights), shrinkage));
+    const Dataset rows = all.host().select(shuffledIndices(std::min(all.host().rows, mostRows), block));
+    DeviceData scored(all.device(), rows);
+    const ShuffledOutputs outputs = simdColumnShuffler(rows, scorer_.network(), weights);
+    const auto lossWithout = [&](int first, int end) {
+      return meanLoss(scorer_.losses(scored, outputs(first, end), shrinkage));
     };
-    const double untouched = lossNow();
-    for (size_t column = 0, first = 0; column < rises.size(); first += columns_[column++].features()) {
-      const size_t width = columns_[column].features();
-      if (width == 0) continue;
-      poll_((block + double(column) / double(rises.size())) / held_.count());
-      rows.reverseRowsIn(int(first), int(first + width));
-      rises[column] += lossNow() - untouched;
-      rows.reverseRowsIn(int(first), int(first + width));
-    }
+    const double untouched = lossWithout(0, 0);
+    std::vector<int> starts{0};
+    for (const ColumnRule& rule : columns_) starts.push_back(starts.back() + int(rule.features()));
+    all.device().threads().forEach(int(rises.size()), [&](int column) {
+      if (starts[column] < starts[column + 1])
+        rises[column] += lossWithout(starts[column], starts[column + 1]) - untouched;
+    });
   }
 
   const std::vector<ColumnRule>& columns_;

@@ -43,16 +43,14 @@ class HeldOutBlocks {
   int count() const { return count_; }
   DeviceData& block(int index) { return onDevice_[index % onDevice_.size()]; }
 
-  // A model for each recipe and block, in that order. Each has a seed of its own.
-  Job job(const Network& network, const std::vector<Recipe>& recipes) {
+  // A model for each block, with a seed of its own.
+  Job job(const Network& network, const Recipe& recipe) {
     Job job{all_, network, {}};
-    for (const Recipe& recipe : recipes) {
-      for (int block = 0; block < count(); ++block) {
-        Recipe& own = job.recipes.emplace_back(recipe);
-        own.seed = randomBits(recipe.seed, block);
-        own.heldOutAt = plan_.blocks[block % plan_.blocks.size()].window;
-        own.heldOutRows = plan_.windowRows;
-      }
+    for (int block = 0; block < count(); ++block) {
+      Recipe& own = job.recipes.emplace_back(recipe);
+      own.seed = randomBits(recipe.seed, block);
+      own.heldOutAt = plan_.blocks[block % plan_.blocks.size()].window;
+      own.heldOutRows = plan_.windowRows;
     }
     return job;
   }

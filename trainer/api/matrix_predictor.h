@@ -82,7 +82,7 @@ class MatrixPredictor {
 
  private:
   // Any less is over before another thread has woken.
-  static constexpr size_t kLeastGpuRows = 2048;
+  static constexpr size_t kLeastGpuRows = 3072;
   static constexpr size_t kLeastCpuWork = 1 << 23;  // multiply-adds
 
   struct Findings {

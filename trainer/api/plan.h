@@ -164,10 +164,12 @@ inline bool hasOneLogit(const ModelFile& saved, int classes) {
   return saved.foreign && saved.model.network.outputs() == 1 && classes == 2;
 }
 
-inline Network planNetwork(const Preprocessing& preprocessing, const Settings& settings, bool scaleIsNamed) {
+inline Network planNetwork(const TrainingData& data, const Settings& settings, bool scaleIsNamed) {
+  const Preprocessing& preprocessing = data.preprocessing;
   const int features = preprocessing.features();
   const int outputs = preprocessing.outputs();
-  if (!settings.init) return withSettings(defaultNetwork(preprocessing, settings.isBest()), settings);
+  if (!settings.init)
+    return withSettings(defaultNetwork(data, settings.isBest(), leftToTrials(data, settings)), settings);
 
   Network saved = settings.init->file.model.network;
   if (hasOneLogit(settings.init->file, preprocessing.classifies() ? outputs : 0)) saved.widths.back() = 2;

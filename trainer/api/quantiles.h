@@ -49,7 +49,7 @@ inline std::vector<double> quantileShifts(TrainingSetup& setup, const Network& n
                      adjustments.gains);
   recipe.patience = 0;
   recipe.seed = kCapstoneSeed;  // as in a trial, so that a sweep's seeds share this
-  const Job job = held.job(network, {recipe});
+  const Job job = held.job(network, recipe);
   Training done = train(*makeEngine(EngineKind::kAuto, job, callbacks.note), job, {},
                         hooksFor(callbacks, "calibrating the quantiles"));
   if (done.stopped) throw Error(Fault::kInterrupted, "interrupted while calibrating the quantiles");

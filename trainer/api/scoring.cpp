@@ -34,7 +34,10 @@ struct OutputPiece {
   // Of equal outputs the first wins.
   int likeliest(int row, int classes) const {
     const double* first = &values[size_t(row) * classes];
-    return int(std::max_element(first, first + classes) - first);
+    int best = 0;
+    for (int c = 1; c < classes; ++c)
+      best += (c - best) * int(first[c] > first[best]);  // no branch to mispredict
+    return best;
   }
 };
 
@@ -271,9 +274,10 @@ double huberCentre(const WeightedValues& targets, double centre) {
   return centre;
 }
 
-void classify(ThreadPool& threads, const OutputPiece& piece, int classes, const PredictRequest& request,
+void classify(ThreadPool& threads, OutputPiece& piece, int classes, const PredictRequest& request,
               Answers& answers) {
-  for (int row = 0; row < piece.rows; ++row) answers.classes.push_back(piece.likeliest(row, classes));
+  answers.classes.resize(piece.rows);
+  for (int row = 0; row < piece.rows; ++row) answers.classes[row] = piece.likeliest(row, classes);
   if (request.sample) {
     const Sampling sampling{request.temperature, request.seed, piece.firstRow};
     forEachRowOnHost(threads, piece.rows, classes, [&](int row) MLP_INLINE_LAMBDA {
@@ -281,7 +285,7 @@ void classify(ThreadPool& threads, const OutputPiece& piece, int classes, const 
     });
   }
   if (!request.probabilities) return;
-  answers.numbers = piece.values;
+  answers.numbers = std::move(piece.values);
   forEachRowOnHost(threads, piece.rows, classes, [&](int row) MLP_INLINE_LAMBDA {
     double* values = &answers.numbers[size_t(row) * classes];
     softmaxRow(SerialTeam(), classes, values, values);

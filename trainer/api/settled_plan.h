@@ -41,7 +41,7 @@ class SettledPlan {
   DeviceData& rows() {
     if (adjustments.gains.empty()) return given_;
     if (!onDevice_) {
-      gained_ = given_.host();
+      gained_ = given_.host().select(firstRows(given_.host().rows));
       applyGains(adjustments.gains, gained_.divisors);
       onDevice_ = std::make_unique<DeviceData>(given_.device(), gained_);
     }

@@ -31,8 +31,10 @@ class TrainingSetup {
  public:
   explicit TrainingSetup(const TrainRequest& request);
 
-  // A fold's: these of the whole's training rows, in rising order, are its test rows.
-  TrainingSetup(TrainingSetup& whole, const std::vector<int>& heldOut, const Settings& settings);
+  // A fold's: these of the whole's training rows, in rising order, are its test rows. With no device it
+  // has the whole's.
+  TrainingSetup(TrainingSetup& whole, const std::vector<int>& heldOut, const Settings& settings,
+                std::shared_ptr<Device> device);
 
   Device& device() { return *device_; }
   const TrainingData& data() const { return data_; }

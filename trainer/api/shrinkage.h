@@ -21,6 +21,7 @@ class ShrunkScorer {
   ShrunkScorer(const Dataset& train, const Network& network, Loss loss)
       : network_(network), loss_(loss), baseRate_(baseRateOutputs(train, loss, network.outputs())) {}
 
+  const Network& network() const { return network_; }
   const std::vector<double>& baseRate() const { return baseRate_; }
 
   std::vector<double> outputs(DeviceData& rows, const std::vector<double>& weights) const {

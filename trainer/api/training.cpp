@@ -155,11 +155,13 @@ void checkSettings(const Settings& settings) {
 TrainingSetup::TrainingSetup(const TrainRequest& request)
     : TrainingSetup(loadWhileOpening(request), request.data.scale != Scale::kAuto) {}
 
-TrainingSetup::TrainingSetup(TrainingSetup& whole, const std::vector<int>& heldOut, const Settings& settings)
-    : TrainingSetup({whole.device_, withClassWeights(whole.data_.holdingOut(heldOut),
-                                                     settings.classWeights.value_or(ClassWeights::kNone),
-                                                     settings.givenWeights)},
-                    whole.scaleIsNamed_) {}
+TrainingSetup::TrainingSetup(TrainingSetup& whole, const std::vector<int>& heldOut, const Settings& settings,
+                             std::shared_ptr<Device> device)
+    : TrainingSetup(
+          {device ? std::move(device) : whole.device_,
+           withClassWeights(whole.data_.holdingOut(heldOut),
+                            settings.classWeights.value_or(ClassWeights::kNone), settings.givenWeights)},
+          whole.scaleIsNamed_) {}
 
 TrainingSetup::TrainingSetup(std::pair<std::shared_ptr<Device>, TrainingData> loaded, bool scaleIsNamed)
     : device_(std::move(loaded.first)),
@@ -181,14 +183,14 @@ std::string TrainingSetup::fingerprint() const {
 }
 
 Plan TrainingSetup::plan(const Settings& settings) const {
-  const Network network = planNetwork(data_.preprocessing, settings, scaleIsNamed_);
+  const Network network = planNetwork(data_, settings, scaleIsNamed_);
   return {network, planRecipe(data_, defaults_, network, settings), settings.init,
           leftToTrials(data_, settings), settings};
 }
 
 TrainResult trainModel(const TrainRequest& request, const TrainCallbacks& callbacks) {
   if (request.folds > 0 && (request.resume || callbacks.onCheckpoint))
-    throw badUsage(setting("folds") + " trains several models in turn, so it does not go with " +
+    throw badUsage(setting("folds") + " trains several models, so it does not go with " +
                    setting("checkpoint") + " or " + setting("resume"));
   if (request.settings.optimizer == Optimizer::kLbfgs && callbacks.onCheckpoint)
     throw badUsage(setting("optimizer", "lbfgs") + " has no " + setting("checkpoint") +

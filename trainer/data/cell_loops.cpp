@@ -1,12 +1,26 @@
 // The loops that visit every cell of a table.
 #include "cell_loops.h"
 
+#include <atomic>
 #include <limits>
 
 #include "base/isa.h"
+#include "base/random.h"
 #include "base/threads.h"
 
 namespace mlp {
+
+int threadsForCells(size_t cells, int threads) {
+  return int(std::clamp<size_t>(cells >> 18, 1, threads > 0 ? threads : availableCores()));
+}
+
+// Calls work(first, end) for pieces of 0 .. count - 1, where each number stands for `width` cells.
+template <class Work>
+void forEachChunk(size_t count, size_t each, size_t width, int threads, const Work& work) {
+  forEachInOrder(threadsForCells(count * width, threads), ceilDiv(count, each),
+                 [&](size_t chunk) { work(chunk * each, std::min(count, (chunk + 1) * each)); });
+}
+
 namespace column_sums {
 
 // Sums are added in the order that docs/numerics.md gives for every reduction: chunks of 4,096 terms, each
@@ -38,7 +52,7 @@ std::vector<double> sum(const std::vector<Stored>& cells, size_t columns, const 
   const size_t rows = cells.size() / columns;
   const size_t strips = ceilDiv(columns, kColumns);
   std::vector<double> sums(ceilDiv(rows, kChunk) * columns);
-  forEachInOrder(cells.size() >> 16 > 0 ? threads : 1, ceilDiv(rows, kChunk) * strips, [&](size_t task) {
+  forEachInOrder(threadsForCells(cells.size(), threads), ceilDiv(rows, kChunk) * strips, [&](size_t task) {
     const size_t chunk = task / strips;
     const size_t first = task % strips * kColumns;
     sumChunk(&cells[chunk * kChunk * columns + first], std::min(kChunk, rows - chunk * kChunk), columns,
@@ -130,11 +144,88 @@ Rows rowsBeyond(const void* cells, bool float64, size_t rows, const Extremes& bo
                  : matrix_loops::rowsBeyond(static_cast<const float*>(cells), rows, bounds);
 }
 
-Cells copyMatrix(const TableInMemory& given) {
+Cells copyMatrix(const TableInMemory& given, int threads) {
   const size_t count = given.rows * given.width;
-  Cells cells = given.float64 ? Cells(std::vector<double>(count)) : Cells(std::vector<float>(count));
-  std::visit([&](auto& stored) { copyRows(given, 0, given.rows, stored.data()); }, cells);
-  return cells;
+  const auto copy = [&](auto cells) -> Cells {
+    // A vector is cleared by one thread, so the threads first bring in its pages.
+    reserveLarge(cells, count);
+    forEachChunk(count, kHugePage / sizeof cells[0], 1, threads, [&](size_t first, size_t end) {
+      for (size_t at = first; at < end; at += 4096 / sizeof cells[0]) cells.data()[at] = 0;
+    });
+    cells.resize(count);
+    forEachChunk(given.rows, ceilDiv(size_t(1) << 16, given.width), given.width, threads,
+                 [&](size_t first, size_t end) {
+                   matrix_loops::copyRows(given, first, end - first, &cells[first * given.width]);
+                 });
+    return cells;
+  };
+  return given.float64 ? copy(std::vector<double>()) : copy(std::vector<float>());
+}
+
+bool areAllWithin(const Cells& cells, double most, int threads) {
+  std::atomic<size_t> within{0};
+  const auto check = [&](const auto& stored) {
+    forEachChunk(stored.size(), 1 << 16, 1, threads, [&](size_t first, size_t end) {
+      runWithFma([&]() MLP_INLINE_LAMBDA {
+        size_t own = 0;
+        for (size_t at = first; at < end; ++at) own += size_t(std::fabs(double(stored[at])) <= most);
+        within += own;
+      });
+    });
+    return within == stored.size();
+  };
+  return std::visit(check, cells);
+}
+
+// The rows' keys are parted by their top bits, so that each thread has a hash table of its own, within its
+// cache.
+bool surelyAllDiffer(const Table& table, const Rows& rows, const std::vector<size_t>& columns) {
+  constexpr size_t kLooked = 12;
+  if (table.sparse.isUsed()) return false;
+  std::vector<uint64_t> keys = largeVector<uint64_t>(rows.size());
+  forEachChunk(rows.size(), 1 << 12, kLooked, table.threads, [&](size_t first, size_t end) {
+    for (size_t i = 0; i < columns.size(); i += ceilDiv(columns.size(), kLooked)) {
+      for (size_t at = first; at < end; ++at)
+        keys[at] = mix(keys[at] + exact::bitCast<uint64_t>(table.at(rows[at], columns[i]) + 0.0));  // -0 is 0
+    }
+  });
+  const auto parts = size_t(threadsForCells(rows.size() * kLooked, table.threads));
+  std::atomic<bool> differ{true};
+  forEachInOrder(int(parts), parts, [&](size_t part) {
+    size_t slots = 64;
+    while (slots < 2 * rows.size() / parts) slots *= 2;
+    std::vector<uint64_t> seen = largeVector<uint64_t>(slots);  // 0 where a slot is free
+    size_t taken = 0;
+    for (size_t at = 0; at < keys.size() && differ.load(std::memory_order_relaxed); ++at) {
+      if ((keys[at] >> 32) * parts >> 32 != part) continue;
+      size_t slot = keys[at] & (slots - 1);
+      while (seen[slot] != 0 && seen[slot] != keys[at]) slot = (slot + 1) & (slots - 1);
+      if (seen[slot] == keys[at] || ++taken == slots) differ = false;
+      seen[slot] = keys[at];
+    }
+  });
+  return differ;
+}
+
+// The summaries of some rows of an array, with its columns side by side in the CPU's vectors.
+template <class Cell>
+std::vector<Summary> summarizeArray(const Cell* cells, size_t width, const size_t* rows, size_t count) {
+  std::vector<double> lows(width, HUGE_VAL), highs(width, -HUGE_VAL), sums(width), present(width),
+      zeros(width);
+  runWithFma([&]() MLP_INLINE_LAMBDA {
+    for (size_t at = 0; at < count; ++at) {
+      const Cell* row = cells + rows[at] * width;
+      for (size_t i = 0; i < width; ++i) lows[i] = lesser<double>(lows[i], row[i]);  // a NaN changes neither
+      for (size_t i = 0; i < width; ++i) highs[i] = greater<double>(highs[i], row[i]);
+      for (size_t i = 0; i < width; ++i) sums[i] += row[i] == row[i] ? row[i] : Cell(0);
+      for (size_t i = 0; i < width; ++i) present[i] += row[i] == row[i] ? Cell(1) : Cell(0);
+      for (size_t i = 0; i < width; ++i) zeros[i] += row[i] == 0 ? Cell(1) : Cell(0);
+    }
+  });
+  std::vector<Summary> summaries;
+  for (size_t i = 0; i < width; ++i)
+    summaries.push_back({lows[i], highs[i], sums[i], size_t(present[i]), size_t(zeros[i])});
+  return summaries;
 }
 
 // Goes along the rows of `dense`, since going down each of its columns would miss the cache at every cell.
@@ -170,7 +261,7 @@ std::vector<Summary> summarize(const Table& table, const Rows& rows) {
       const auto counted = [](uint32_t count, uint8_t cell) { return count + uint32_t(cell == 0); };
       std::transform(zeros.begin(), zeros.end(), in, zeros.begin(), counted);
     }
-    for (size_t column = 0; column < width; ++column) {
+    forEachInOrder(threadsForCells(rows.size() * width, table.threads), width, [&](size_t column) {
       if (table.columns[column].wide.empty()) {
         summaries[column] = {double(lows[column]), double(highs[column]), double(sums[column]), rows.size(),
                              zeros[column]};
@@ -179,10 +270,19 @@ std::vector<Summary> summarize(const Table& table, const Rows& rows) {
         for (const size_t row : rows) summary.add(table.at(row, column));
         summaries[column] = summary;
       }
-    }
+    });
   } else {
-    for (const size_t row : rows) {
-      for (size_t column = 0; column < width; ++column) summaries[column].add(table.at(row, column));
+    constexpr size_t kChunkRows = 1 << 14;
+    std::vector<std::vector<Summary>> chunks(ceilDiv(rows.size(), kChunkRows));
+    forEachChunk(rows.size(), kChunkRows, width, table.threads, [&](size_t first, size_t end) {
+      const auto of = [&](const auto& cells) {
+        return summarizeArray(cells.data(), width, &rows[first], end - first);
+      };
+      chunks[first / kChunkRows] =
+          table.dense.index() == 1 ? of(std::get<1>(table.dense)) : of(std::get<2>(table.dense));
+    });
+    for (const std::vector<Summary>& chunk : chunks) {
+      for (size_t column = 0; column < width; ++column) summaries[column].add(chunk[column]);
     }
   }
   return summaries;

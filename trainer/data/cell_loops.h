@@ -25,7 +25,15 @@ struct Summary {
     ++present;
     zeros += size_t(value == 0);
   }
+
+  void add(const Summary& other) {
+    *this = {std::min(low, other.low), std::max(high, other.high), sum + other.sum, present + other.present,
+             zeros + other.zeros};
+  }
 };
+
+// How many of `threads` a loop over that many cells repays starting. No threads means every core.
+int threadsForCells(size_t cells, int threads);
 
 // The least and the greatest value of each column. A column with a NaN has no bounds.
 struct Extremes {
@@ -42,7 +50,13 @@ Extremes extremesOf(const void* cells, bool float64, size_t rows, size_t width);
 Rows rowsBeyond(const void* cells, bool float64, size_t rows, const Extremes& bounds);
 
 // A caller's matrix, row-major.
-Cells copyMatrix(const TableInMemory& given);
+Cells copyMatrix(const TableInMemory& given, int threads);
+
+// Whether no cell is NaN, or larger in size than `most`.
+bool areAllWithin(const Cells& cells, double most, int threads);
+
+// True if a look at some of these columns tells all these rows apart, as it does in most large tables.
+bool surelyAllDiffer(const Table& table, const Rows& rows, const std::vector<size_t>& columns);
 
 std::vector<Summary> summarize(const Table& table, const Rows& rows);
 

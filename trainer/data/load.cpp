@@ -40,15 +40,15 @@ void addOwnValidation(Source source, const DataRequest& request, TrainingData& d
   data.notes.insert(data.notes.begin() + 1, name + ": " + counted(data.validation.rows, "validation row"));
 }
 
-Source sourceOf(const TableInMemory& rows, const TableInMemory& targets) {
-  Source source{tableOf(rows), tableOf(targets)};
+Source sourceOf(const TableInMemory& rows, const TableInMemory& targets, int threads) {
+  Source source{tableOf(rows, threads), tableOf(targets)};
   checkPair(source.table.source, {source.table.rows, 1}, source.labels->source, {source.labels->rows});
   if (rows.weights != nullptr) source.table.weights.assign(rows.weights, rows.weights + rows.rows);
   return source;
 }
 
 TrainingData loadFromMemory(const DataRequest& request, const Preprocessing* fitted) {
-  Source source = sourceOf(*request.rows, *request.targets);
+  Source source = sourceOf(*request.rows, *request.targets, request.threads);
   Notes notes;
   // The places stand for the classes while loading, so that no name can be taken for another, or for a gap.
   const std::vector<std::string> places =
@@ -69,7 +69,8 @@ TrainingData loadFromMemory(const DataRequest& request, const Preprocessing* fit
   }
   TrainingData data = loading::loadSplits(std::move(source), request, fitted, notes);
   if (request.validationRows != nullptr)
-    addOwnValidation(sourceOf(*request.validationRows, *request.validationTargets), request, data, notes);
+    addOwnValidation(sourceOf(*request.validationRows, *request.validationTargets, request.threads), request,
+                     data, notes);
   if (!places.empty()) {
     data.preprocessing.classNames = request.classes;
     data.preprocessing.classType = request.classType;
@@ -129,10 +130,10 @@ LoadedRows loadRows(const DataRequest& request, const Preprocessing& preprocessi
   if (request.rows != nullptr) {
     LoadedRows loaded;
     loaded.data = targets == TargetUse::kNeeded
-                      ? loading::applyTo(sourceOf(*request.rows, *request.targets), preprocessing, request,
-                                         IfUnlabelled::kRefuse, loaded.notes)
-                      : loading::applyTo({tableOf(*request.rows), {}}, preprocessing, request,
-                                         IfUnlabelled::kUse, loaded.notes);
+                      ? loading::applyTo(sourceOf(*request.rows, *request.targets, request.threads),
+                                         preprocessing, request, IfUnlabelled::kRefuse, loaded.notes)
+                      : loading::applyTo({tableOf(*request.rows, request.threads), {}}, preprocessing,
+                                         request, IfUnlabelled::kUse, loaded.notes);
     return loaded;
   }
   Reading reading{loading::hintsFrom(request, &preprocessing), {}};

@@ -7,13 +7,14 @@
 #include <utility>
 #include <vector>
 
+#include "base/huge_pages.h"
 #include "base/random.h"
 
 namespace mlp {
 
 // 0 .. count - 1.
 inline std::vector<int> firstRows(int count) {
-  std::vector<int> rows(count);
+  std::vector<int> rows = largeVector<int>(count);
   std::iota(rows.begin(), rows.end(), 0);
   return rows;
 }
@@ -26,7 +27,8 @@ struct RowGroups {
   // Rows with the same label make a group. Labels are from 0 to `labelCount` - 1.
   static RowGroups byLabel(const std::vector<int>& labels, int labelCount) {
     RowGroups groups;
-    std::vector<int> groupOf(labelCount, -1);
+    reserveLarge(groups.ofRow, labels.size());
+    std::vector<int> groupOf = largeVector(labelCount, -1);
     for (int row = 0; row < int(labels.size()); ++row) {
       int& group = groupOf[labels[row]];
       if (group < 0) {
@@ -89,7 +91,8 @@ struct RowGroups {
 };
 
 inline RowGroups groupsOfEqual(const std::vector<uint64_t>& keys) {
-  std::vector<int> firsts(2 * keys.size() + 1, -1);  // a hash table of the first row with each key
+  std::vector<int> firsts =
+      largeVector(2 * keys.size() + 1, -1);  // a hash table of the first row with each key
   std::vector<int> labels(keys.size());
   for (size_t row = 0; row < keys.size(); ++row) {
     size_t slot = mix(keys[row]) % firsts.size();

@@ -64,6 +64,7 @@ struct Table {
   bool named = false;             // it had a header
   Dialect dialect{{}, {}, '.', {}};
   bool decimalMarkIsGuessed = true;  // so a column's own numbers may overrule it
+  int threads = 1;                   // for the loops over all its cells; 0 for every core
 
   bool isArray() const { return !shape.empty(); }
   size_t width() const { return columns.size(); }
@@ -137,7 +138,7 @@ struct Table {
 };
 
 inline Rows allRows(const Table& table) {
-  Rows rows(table.rows);
+  Rows rows = largeVector<size_t>(table.rows);
   std::iota(rows.begin(), rows.end(), 0);
   return rows;
 }

@@ -20,6 +20,8 @@ constexpr const char* kBest = "best.";
 
 std::string memberPrefix(size_t member) { return member == 0 ? "" : format("member%zu.", member + 1); }
 
+std::string trialPrefix(size_t block) { return format("trial%zu.", block + 1); }
+
 Json positionJson(const Run& run) {
   Json epochs = Json::array();
   for (const EpochRecord& epoch : run.epochs) {
@@ -99,7 +101,12 @@ Checkpoint readCheckpoint(const Safetensors& file, const Model& model, const Jso
       checkpoint.runs.push_back(readRun(file, model, position, memberPrefix(checkpoint.runs.size())));
     checkpoint.adjustments = {json.at("gains").asList<double>(), json.at("shrinkage").asNumber()};
   }
-  if (const Json* trials = json.find("trials")) checkpoint.trials = *trials;
+  if (const Json* trials = json.find("trials")) {
+    checkpoint.trials = *trials;
+    for (int block = 0; block < trials->at("networks").asInteger(0, 1000); ++block)
+      checkpoint.trialWeights.push_back(
+          loadParameters(file, model.network, sequentialNames(model.network, trialPrefix(block))));
+  }
   if (const Json* compared = json.find("compared")) checkpoint.compared = compared->asList<int>();
   if (const Json* shifts = json.find("shifts")) {
     checkpoint.adjustments.shifts = shifts->asList<double>();
@@ -174,6 +181,8 @@ std::string modelBytes(const Model& model, const Checkpoint* checkpoint) {
     if (model.recipe.optimizer == Optimizer::kAdamW) store(prefix + kSecondMoment, run.state.secondMoment);
     if (run.bestEpoch > 0) store(prefix + kBest, run.bestWeights);
   }
+  for (size_t block = 0; checkpoint != nullptr && block < checkpoint->trialWeights.size(); ++block)
+    store(trialPrefix(block), checkpoint->trialWeights[block]);
   for (const auto& [key, value] : file.metadata.members())
     safetensors::checkedMetadata(value);  // or it could not be read
   file.metadata.set("checksum", checksumOf(file));

@@ -46,6 +46,8 @@ struct Checkpoint {
   std::vector<int> compared{};  // as in TrainingData
   Json trials{};                // null once the trials are over: see api/trial_journal.h
   Elapsed elapsed{};            // only where it holds a finished model, for training to go on with new rows
+  std::vector<std::vector<double>>
+      trialWeights{};  // with `trials`: the networks that the next one goes on from
 };
 
 struct ModelFile {

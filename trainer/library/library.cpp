@@ -456,8 +456,9 @@ mlp_status mlp_importance(const mlp_model* model, const mlp_table* features, con
       throw badUsage(
           format("there is room for %zu values, and the model has %zu columns", capacity, columns));
     const TableInMemory y = named(*targets, "y");
-    const Request request = orDefaults(settings).request();
+    Request request = orDefaults(settings).request();
     const LoadedRows loaded = rowsFor(model->model, named(*features, "X"), request.data, &y);
+    request.device = deviceToPredict(request.device, model->model, loaded.data.rows * fitted.columns.size());
     const auto turn = takeTurn(request.device, [] {});
     Device device(request.device);
     DeviceData rows(device, loaded.data);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/arithmetic.h"
+#include "base/huge_pages.h"
 #include "sparse_index.h"
 
 namespace mlp {
@@ -137,7 +138,8 @@ struct Dataset {
     const auto pick = [&](const auto& from) {
       const size_t width = rows > 0 ? from.size() / rows : 0;
       std::decay_t<decltype(from)> to;
-      to.reserve(chosen.size() * width);
+      if (width == 0) return to;
+      reserveLarge(to, chosen.size() * width);
       for (const int row : chosen)
         to.insert(to.end(), from.data() + row * width, from.data() + (row + 1) * width);
       return to;

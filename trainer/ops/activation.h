@@ -22,8 +22,7 @@ MLP_HOST_DEVICE T sigmoid(T z) {
 // The same for a hidden unit, which is 0 rather than tiny.
 template <class T>
 MLP_HOST_DEVICE T sigmoidUnit(T z) {
-  return exact::flushTiny(1 /
-                          (1 + exact::exp(lesser(greater(-z, exact::kExpFloor<T>), -exact::kExpFloor<T>))));
+  return exact::flushTiny(1 / (1 + exact::flooredExp(lesser(-z, -exact::kExpFloor<T>))));
 }
 
 template <class T>

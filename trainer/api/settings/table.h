@@ -197,9 +197,9 @@ inline constexpr Setting kSettings[] = {
      {in::kTraining, "f16 needs a GPU (default f32)"}},
     // The first sets the whole DeviceRequest, so the second must follow it.
     {"Running", "device", "device", readBy<&TrainRequest::device, deviceNamed>("auto|cpu|gpu|gpu:N"),
-     {in::kAll, "auto, the default, takes a GPU if there is one"}},
+     {in::kAll, "auto, the default, takes a GPU if there is one and the work repays opening it"}},
     {"Running", "threads", "n_jobs", whole<&DeviceRequest::threads, 1, kMostThreads>("N"),
-     {in::kAll, "CPU threads (default: one for each core allowed)"}},
+     {in::kAll, "the most CPU threads (default: one for each core allowed, or OMP_NUM_THREADS)"}},
 };
 // clang-format on
 

@@ -42,7 +42,7 @@ inline void copyWords(const ColumnInMemory& from, size_t column, Table& table) {
   table.columns[column].words = std::move(vocabulary.texts);
 }
 
-inline Table tableOf(const TableInMemory& given) {
+inline Table tableOf(const TableInMemory& given, int threads = 1) {
   if (given.rowStarts != nullptr) return tableOf(copyEntries(given));
   const size_t width = given.matrix != nullptr ? given.width : given.columns.size();
   if (given.rows == 0 || width == 0) throw badFile(given.name, "has no rows, or no columns");
@@ -50,7 +50,8 @@ inline Table tableOf(const TableInMemory& given) {
       given.rows * width > limits::kBytes / (given.float64 || given.matrix == nullptr ? 8 : 4))
     throw badFile(given.name, format("is past the limit of %zu rows, %zu columns or %zu GB", limits::kRows,
                                      limits::kColumns, limits::kBytes >> 30));
-  if (given.matrix != nullptr) return tableOf(Array{given.name, {given.rows, width}, copyMatrix(given), {}});
+  if (given.matrix != nullptr)
+    return tableOf(Array{given.name, {given.rows, width}, copyMatrix(given, threads), {}});
 
   Table table;
   table.source = given.name;
@@ -66,7 +67,7 @@ inline Table tableOf(const TableInMemory& given) {
     table.named = table.named || !table.columns[column].name.empty();
     table.columns[column].type = from.type;
     table.columns[column].notation.zone = from.zone;
-    table.columns[column].wide.resize(given.rows, NAN);
+    table.columns[column].wide = largeVector<double>(given.rows, NAN);
     (from.numbers != nullptr ? copyNumbers : copyWords)(from, column, table);
   }
   return table;

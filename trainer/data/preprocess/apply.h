@@ -54,6 +54,8 @@ inline TableHints hintsFrom(const DataRequest& request, const Preprocessing* fit
 inline Dataset encodeRows(Encoder& encoder, const EncodedTargets& targets, size_t outputs, const Rows& rows,
                           bool last) {
   Dataset data = encoder.encode(rows, last);
+  reserveLarge(data.labels, targets.labels.empty() ? 0 : rows.size());
+  reserveLarge(data.targets, targets.values.empty() ? 0 : rows.size() * outputs);
   for (const size_t row : rows) {
     if (!targets.labels.empty()) {
       if (targets.labels[row] < 0) data.ofUnknownClass.push_back(int(data.labels.size()));
@@ -103,6 +105,7 @@ enum class IfUnlabelled : uint8_t { kRefuse, kSkip, kUse };
 // Rows to score or to predict.
 inline Dataset applyTo(Source source, const Preprocessing& fitted, const DataRequest& request,
                        IfUnlabelled policy, Notes& notes) {
+  source.table.threads = request.threads;
   const auto [match, columns] = locate(source, fitted, request, notes);
   EncodedTargets targets;
   if (policy == IfUnlabelled::kUse) {

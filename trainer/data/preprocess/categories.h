@@ -49,7 +49,8 @@ struct Categories {
   std::vector<size_t> firstRows;
 
   // A word like NA means a missing value, unless it is among `values`.
-  Categories(const Table& table, size_t column, const std::vector<std::string>& values) : ofRow(table.rows) {
+  Categories(const Table& table, size_t column, const std::vector<std::string>& values)
+      : ofRow(largeVector<int>(table.rows)) {
     const auto keyOfCell = [&](const std::string& text) {
       const bool missing =
           meansMissing(text) && std::find(values.begin(), values.end(), text) == values.end();
@@ -57,11 +58,13 @@ struct Categories {
     };
     Vocabulary vocabulary;
     std::vector<int> ofWord(table.columns[column].words.size(), -1);
+    std::vector<int> ofByte(256, -1);
     std::unordered_map<uint64_t, int> ofNumber;
     for (size_t row = 0; row < table.rows; ++row) {
       const double value = table.at(row, column);
-      int& category = cell::isWord(value)
-                          ? ofWord[cell::wordIndex(value)]
+      int& category = cell::isWord(value) ? ofWord[cell::wordIndex(value)]
+                      : cell::isByte(value) && !std::signbit(value)
+                          ? ofByte[int(value)]
                           : ofNumber.try_emplace(exact::bitCast<uint64_t>(value), -1).first->second;
       if (category < 0) category = int(vocabulary.add(keyOfCell(table.text(row, column))));
       if (size_t(category) == firstRows.size()) firstRows.push_back(row);

@@ -16,6 +16,7 @@
 #include <utility>
 #include <vector>
 
+#include "../cell_loops.h"
 #include "../row_groups.h"
 #include "base/random.h"
 #include "targets.h"
@@ -35,7 +36,8 @@ class CopyFinder {
   }
 
   RowGroups find() const {
-    if (columns_.empty()) return RowGroups::byLabel(firstRows(rows_), rows_);
+    if (columns_.empty() || surelyAllDiffer(table_, targets_.usable, columns_))
+      return {firstRows(rows_), firstRows(rows_)};
     RowGroups alike = equalInFeatures();
     if (alike.count() == rows_) return alike;
     const RowGroups equal = groupsOfEqual(keys([&](int row) { return withTarget(alike.ofRow[row], row); }));

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/threads.h"
+#include "../cell_loops.h"
 #include "categories.h"
 #include "model_types.h"
 #include "../request.h"
@@ -79,9 +80,7 @@ class Encoder {
         !std::is_sorted(slots_.begin(), slots_.end()) ||
         !std::is_sorted(positions_.begin(), positions_.end()))
       return false;
-    const auto usable = [](double value) { return std::fabs(value) <= limits::kLargestValue; };
-    return std::visit([&](const auto& cells) { return std::all_of(cells.begin(), cells.end(), usable); },
-                      table_.dense);
+    return areAllWithin(table_.dense, limits::kLargestValue, threads_);
   }
 
   void readNumbers(size_t index, const Preprocessing& fitted, const DataRequest& request) {
@@ -154,14 +153,15 @@ class Encoder {
   std::vector<Stored> encodeAs(const Rows& rows, const Dataset& data) const {
     constexpr size_t kBlockRows = 32;
     const size_t width = data.cellsPerRow();
-    std::vector<Stored> cells(rows.size() * width);
-    forEachInOrder(threads_, ceilDiv(rows.size(), kBlockRows), [&](size_t block) {
-      const size_t end = std::min(rows.size(), (block + 1) * kBlockRows);
-      for (size_t i = 0, cell = 0; i < rules_.size(); cell += cellsOf(rules_[i++])) {
-        for (size_t at = block * kBlockRows; at < end; ++at)
-          encodeCell(i, rows[at], cell, cells.data() + at * width);
-      }
-    });
+    std::vector<Stored> cells = largeVector<Stored>(rows.size() * width);
+    forEachInOrder(threadsForCells(cells.size(), threads_), ceilDiv(rows.size(), kBlockRows),
+                   [&](size_t block) {
+                     const size_t end = std::min(rows.size(), (block + 1) * kBlockRows);
+                     for (size_t i = 0, cell = 0; i < rules_.size(); cell += cellsOf(rules_[i++])) {
+                       for (size_t at = block * kBlockRows; at < end; ++at)
+                         encodeCell(i, rows[at], cell, cells.data() + at * width);
+                     }
+                   });
     return cells;
   }
 

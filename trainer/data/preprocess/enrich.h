@@ -3,8 +3,10 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "../cell_loops.h"
@@ -55,9 +57,49 @@ inline TargetEncoding targetsToEncode(const EncodedTargets& targets, const Rows&
   return encoding;
 }
 
-// Whole numbers that repeat may be codes, whatever their column is called. If they are not, their means do no
-// harm.
-inline void fitLookup(const Table& table, size_t column, const Rows& rows, size_t means, ColumnRule& rule) {
+// Whether a column's numbers act as codes do: the targets of one value differ from those of the next by more
+// than they vary within each. A measurement's do not, and its means would only add noise to its ramps.
+inline bool actsAsCodes(const Table& table, size_t column, const Rows& rows, const TargetEncoding& encoding) {
+  struct Sums {
+    double rows = 0;
+    double squares = 0;
+    std::vector<double> sums;
+  };
+  std::map<double, Sums> ofValue;
+  for (size_t at = 0; at < rows.size(); ++at) {
+    const double value = table.at(rows[at], column);
+    if (std::isnan(value)) continue;
+    Sums& own = ofValue[value];
+    own.sums.resize(encoding.means);
+    ++own.rows;
+    for (size_t i = 0; i < encoding.means; ++i) {
+      const double target = encoding.targets[at * encoding.means + i];
+      own.sums[i] += target;
+      own.squares = exact::fma(target, target, own.squares);
+    }
+  }
+  // An analysis of variance for each two neighbours. By chance alone, the excess of each is 0 on average.
+  double excess = 0, squares = 0;
+  const Sums* last = nullptr;
+  for (const auto& [value, b] : ofValue) {
+    const Sums* a = std::exchange(last, &b);
+    if (a == nullptr || a->rows + b.rows <= 2) continue;
+    double between = 0, within = a->squares + b.squares;
+    for (size_t i = 0; i < encoding.means; ++i) {
+      const double meanA = a->sums[i] / a->rows, meanB = b.sums[i] / b.rows;
+      between = exact::fma(meanA - meanB, meanA - meanB, between);
+      within -= exact::fma(meanA, a->sums[i], exact::mul(meanB, b.sums[i]));
+    }
+    const double own = between / (1 / a->rows + 1 / b.rows) - within / (a->rows + b.rows - 2);
+    excess += own;
+    squares = exact::fma(own, own, squares);
+  }
+  return excess > 2.5 * exact::sqrt(squares);  // standard errors
+}
+
+// Whole numbers that repeat may be codes, whatever their column is called.
+inline void fitLookup(const Table& table, size_t column, const Rows& rows, const TargetEncoding& encoding,
+                      ColumnRule& rule) {
   constexpr size_t kMostKeys = 100'000;
   constexpr size_t kRarestOneHot = 200;  // one row in this many
   const auto isFraction = [&](size_t row) {
@@ -69,11 +111,12 @@ inline void fitLookup(const Table& table, size_t column, const Rows& rows, size_
   for (const size_t row : rows) ++counts[values.ofRow[row]];
   const size_t distinct = counts.size() - size_t(std::count(counts.begin(), counts.end(), 0));
   if (distinct <= kManyValues || (rule.isNumeric() && 2 * distinct > rows.size())) return;
+  if (rule.isNumeric() && !actsAsCodes(table, column, rows, encoding)) return;
 
   for (size_t i = 0; i < counts.size() && rule.lookup.keys.size() < kMostKeys; ++i) {
     if (counts[i] >= (distinct > kMostKeys ? 2U : 1U)) rule.lookup.keys.push_back(values.keys[i]);
   }
-  rule.lookup.width = means + 1;
+  rule.lookup.width = encoding.means + 1;
   rule.lookup.values.resize(rule.lookup.keys.size() * rule.lookup.width);
   std::vector<std::string> common;
   const std::vector<int> places = values.placesIn(rule.categories);
@@ -105,7 +148,7 @@ inline TargetEncoding encodingOf(const Table& table, const std::vector<size_t>& 
 
 inline void enrich(const Table& table, const std::vector<size_t>& positions, const EncodedTargets& targets,
                    const Rows& rows, Preprocessing& fitted, Notes& notes) {
-  constexpr size_t kRampsEach = 16;
+  constexpr size_t kRampsEach = 12;
   constexpr size_t kRampsInAll = 2048;
   if (!standardises(fitted.scale) || fitted.transposeRows > 0)
     throw badFile(table.source,
@@ -121,12 +164,12 @@ inline void enrich(const Table& table, const std::vector<size_t>& positions, con
   size_t numbers = 0;
   for (size_t column = 0; column < fitted.columns.size(); ++column)
     numbers += size_t(fitted.columns[column].isNumeric() && !staysSparse(column));
-  const size_t means = targetsToEncode(targets, {}, fitted).means;
+  const TargetEncoding ofRows = targetsToEncode(targets, rows, fitted);
   std::vector<std::string> encoded;
   for (size_t column = 0; column < fitted.columns.size(); ++column) {
     ColumnRule& rule = fitted.columns[column];
     if (rule.features() == 0 || staysSparse(column)) continue;
-    fitLookup(table, column, rows, means, rule);
+    fitLookup(table, column, rows, ofRows, rule);
     if (rule.lookup.width > 0) encoded.push_back(table.label(column));
     if (!rule.isNumeric()) continue;
     std::vector<double> values;

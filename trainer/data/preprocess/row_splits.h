@@ -124,6 +124,7 @@ struct Splits {
   // The training rows without their copies.
   Rows distinct() const {
     Rows rows;
+    reserveLarge(rows, groups.leaders.size());
     for (const int leader : groups.leaders) rows.push_back(train[leader]);
     return rows;
   }
@@ -164,7 +165,7 @@ inline std::vector<int> validationRows(const Table& table, const Splits& splits,
 inline Splits splitRows(const Table& table, const EncodedTargets& targets, RowGroups copies,
                         const DataRequest& request, Notes& notes) {
   const Rows& usable = targets.usable;
-  Splits splits{usable, std::move(copies), splitRuleOf(table, usable, request)};
+  Splits splits{largeCopy(usable), std::move(copies), splitRuleOf(table, usable, request)};
   checkDivisible(splits.rule, 2, "holding rows out");
   if (splits.rule.isGrouped())
     notes.push_back(counted(splits.rule.groups().count(), "group") +

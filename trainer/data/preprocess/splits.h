@@ -222,6 +222,7 @@ inline void checkTargets(const Table& table, const TargetColumns& columns, const
 
 inline TrainingData loadSplits(Source source, const DataRequest& request, const Preprocessing* given,
                                Notes& notes) {
+  source.table.threads = request.threads;
   Preprocessing rules = given != nullptr ? *given : Preprocessing();
   Match match;
   TargetColumns columns;

@@ -67,7 +67,8 @@ inline Task chooseTask(const TargetColumns& targets, Task asked) {
   if (targets.columns.size() > 1 || asked == Task::kRegress || (targets.numeric && asked == Task::kAuto))
     return Task::kRegress;
   const size_t column = targets.columns[0];
-  if (targets.categorical) return Task::kClassify;
+  if (targets.categorical || (asked == Task::kClassify && table.columns[column].type == ColumnType::kNumber))
+    return Task::kClassify;
   const Guess guess = guessTargetType(targets, column);
   if (guess.type != ColumnType::kNumber) return Task::kClassify;
   const std::vector<double> values = Converter(table, column, guess).values();
@@ -146,6 +147,8 @@ inline EncodedTargets encodeClasses(const Table& table, size_t column,
   const Categories categories(table, column, classes);
   const std::vector<int> places = categories.placesIn(classes);
   EncodedTargets encoded;
+  reserveLarge(encoded.labels, table.rows);
+  reserveLarge(encoded.usable, table.rows);
   Rows unknown;
   for (size_t row = 0; row < table.rows; ++row) {
     encoded.labels.push_back(places[categories.ofRow[row]]);
@@ -212,7 +215,8 @@ inline EncodedTargets encodeValues(const TargetColumns& targets, const Preproces
   const Table& table = *targets.table;
   const std::vector<size_t>& columns = targets.columns;
   EncodedTargets encoded;
-  encoded.values.resize(table.rows * columns.size());
+  encoded.values = largeVector<double>(table.rows * columns.size());
+  reserveLarge(encoded.usable, table.rows);
   std::vector<bool> missing(table.rows);
   for (size_t i = 0; i < columns.size(); ++i) {
     const std::vector<double> values =

@@ -2,6 +2,7 @@
 
 #include "device_data.h"
 
+#include <algorithm>
 #include <variant>
 #include <vector>
 
@@ -9,6 +10,25 @@
 #include "step_ops.h"
 
 namespace mlp {
+
+// CUDA copies pageable memory through a pinned buffer on one thread, at a fraction of the bus's speed. For a
+// large array, several threads each do that for their own pieces, on their own streams.
+inline void uploadCells(Device& device, char* to, const char* from, size_t bytes) {
+  constexpr size_t kPiece = 1 << 20;
+  const int team = int(std::min<size_t>(std::min(device.threads().size(), 8), bytes / (16 * kPiece)));
+  if (!device.isGpu() || team < 2) return device.copy(to, from, bytes);
+  const Buffer<char> pinned(device, team * kPiece, Memory::kPinnedHost);
+  device.synchronize();  // both ends are being cleared
+  device.threads().forEach(team, [&](int member) {
+    device.backend().attachThread();
+    char* own = pinned.data() + member * kPiece;
+    for (size_t at = member * kPiece; at < bytes; at += team * kPiece) {
+      const size_t size = std::min(kPiece, bytes - at);
+      std::copy_n(from + at, size, own);
+      device.copy(to + at, own, size);
+    }
+  });
+}
 
 struct DeviceData::StoredRows {
   Buffer<char> cells;
@@ -27,7 +47,7 @@ struct DeviceData::StoredRows {
         divisors(device, data.divisors) {
     const auto upload = [&](const auto& stored) {
       cells = Buffer<char>(device, stored.size() * sizeof stored[0]);
-      device.copy(cells.data(), stored.data(), cells.size());
+      uploadCells(device, cells.data(), reinterpret_cast<const char*>(stored.data()), cells.size());
     };
     std::visit(upload, data.cells);
   }
