@@ -182,7 +182,7 @@ def _are_codes(y: np.ndarray) -> bool:
 def _classes_and_places(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if not _are_codes(y):
         return np.unique(y, return_inverse=True)
-    numbers = y.astype(np.intp, copy=False)
+    numbers: np.ndarray = y.astype(np.intp, copy=False)
     present = np.bincount(numbers) > 0
     places = numbers if present.all() else (present.cumsum() - 1)[numbers]
     return np.flatnonzero(present).astype(y.dtype), places
