@@ -23,6 +23,12 @@ CUDA_VERSIONS = ["12.9", "13.0"]
 OLDER_CUDA = [("12.0", 12), ("12.4", 12), ("12.4", 13), ("12.6", 12), ("12.6", 13)]  # 12.0 takes no g++ 13
 CONTRACTING = "-march=native -ffp-contract=fast"
 HOURS = 3 * 3600
+# Zig's driver does not know .ii files, and at the usual flag it would build a ThreadSanitizer of its own.
+ZIG_AS_CLANG = """#!/bin/bash
+[[ "$*" = *translated.ii* ]] && set -- -x c++ "$@"
+set -- "${{@/#-fsanitize=thread/-Wp,-fsanitize=thread}}"
+exec "{zig}" c++ -target {processor}-macos -fno-sanitize=undefined "$@"
+"""
 
 # Between them these reach every activation, loss, optimiser, schedule and precision.
 RECIPES = [
@@ -113,7 +119,9 @@ def test_aarch64(check):
     zlib = from_conda("aarch64", "--platform", "linux-aarch64", "zlib")
     compiler = need("aarch64-linux-gnu-g++", "g++-aarch64-linux-gnu")
     libraries = f"LDLIBS=-static -L{zlib}/lib -lz"
-    program = build("aarch64", "NVCC=", f"CXX={compiler}", "NOGPU_CXX=g++", f"CXXFLAGS=-I{zlib}/include", libraries)
+    program = build(
+        "aarch64", "NVCC=", f"CXX={compiler}", "NOGPU_CXX=g++", f"CXXFLAGS=-I{zlib}/include", libraries
+    )
     check(need("qemu-aarch64", "qemu-user"), "-cpu", "cortex-a72", program)
 
 
@@ -166,18 +174,17 @@ def test_nvcc_refuses_what_nogpu_does(name):
 
 
 @pytest.mark.parametrize("processor", ["aarch64", "x86_64"])
-def test_everything_links_for_macos(processor):
+def test_everything_links_for_macos(processor, monkeypatch):
     """Zig's clang comes with the headers of macOS, and a linker for it. The result is not run."""
     zig = from_conda("zig", "zig=0.13") / "bin/zig"
     platform = {"aarch64": "osx-arm64", "x86_64": "osx-64"}[processor]
+    monkeypatch.setenv("CONDA_OVERRIDE_OSX", "11.0")
     libraries = from_conda(platform, "--platform", platform, "zlib", "libiconv")
     support.run("tar", "xzf", support.release(), "--strip-components=1")
     compiler = Path("cross-c++").resolve()
-    compiler.write_text(
-        f'#!/bin/sh\nexec "{zig}" c++ -target {processor}-macos -fno-sanitize=undefined "$@"\n'
-    )
+    compiler.write_text(ZIG_AS_CLANG.format(zig=zig, processor=processor))
     compiler.chmod(0o755)
-    settings = ["NVCC=", f"CXX={compiler}", "NOGPU_CXX=g++", f"AR={zig} ar", "FOR_MACOS=1"]
+    settings = ["NVCC=", f"CXX={compiler}", "NOGPU_CXX=g++", f"AR={zig} ar"]
     settings += [f"CPPFLAGS=-I{libraries}/include", f"LDFLAGS=-L{libraries}/lib"]
     make(".", *settings, "mlp_train", "library", "nogpu-tool")
     support.run(compiler, "-std=c++17", "-I.", "nogpu/tool/main.cpp", "-o", "nogpu-for-macos", timeout=HOURS)

@@ -12,7 +12,7 @@
 
 #ifdef __APPLE__
 #include <mach-o/dyld.h>
-#include <mach-o/getsect.h>
+#include <mach-o/loader.h>
 #else
 #include <link.h>
 #endif
@@ -61,11 +61,14 @@ inline Image findImage() {
   Image image;
 #ifdef __APPLE__
   const auto* header = reinterpret_cast<const mach_header_64*>(_dyld_get_image_header(0));
-  unsigned long bytes = 0;
-  const uint8_t* end = getsegmentdata(header, "__LINKEDIT", &bytes);  // the last segment
   image.base = uintptr_t(_dyld_get_image_vmaddr_slide(0));
   image.memory.first = reinterpret_cast<char*>(uintptr_t(header));
-  image.memory.bytes = uintptr_t(end) - uintptr_t(header);
+  const auto* part = reinterpret_cast<const segment_command_64*>(header + 1);
+  for (uint32_t left = header->ncmds; left > 0; --left) {
+    if (part->cmd == LC_SEGMENT_64 && part->initprot != 0)  // the last such is the highest
+      image.memory.bytes = image.base + part->vmaddr + part->vmsize - uintptr_t(header);
+    part = reinterpret_cast<const segment_command_64*>(uintptr_t(part) + part->cmdsize);
+  }
 #else
   const auto first = [](dl_phdr_info* module, size_t /*size*/, void* result) {
     uintptr_t low = UINTPTR_MAX;

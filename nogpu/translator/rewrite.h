@@ -67,9 +67,14 @@ class Rewriter {
                                  : "";
   }
 
+  // clang takes no attribute there.
+  bool isBeforeLambdasParameters(int t) const {
+    return tokens_.is(t - 1, "]") || (tokens_.is(t - 1, "__host__") && tokens_.is(t - 2, "]"));
+  }
+
   void rewriteKeyword(int t) {
     std::string& text = tokens_.at(t).text;
-    if (tokens_.is(t, "__global__ __device__")) text = inlined();
+    if (tokens_.is(t, "__global__ __device__")) text = isBeforeLambdasParameters(t) ? "" : inlined();
     // A CPU compiler would take __restrict__ to mean that no other thread writes there across a barrier.
     if (tokens_.is(t, "__host__ __constant__ __managed__ __grid_constant__ __restrict__ __restrict"))
       text = "";
