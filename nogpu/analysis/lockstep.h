@@ -258,7 +258,8 @@ class BlockTrace final : public emulator::Listener {
       return event == Event::kRead ? warp.loadShared(request, site) : warp.storeShared(request, site);
     }
     const Region* region = holder(setting_.global, request.first());
-    if (region == nullptr || region->isConstant) return warp.loadConstant(request, site);
+    if (region == nullptr || region->space == emulator::Space::kConstant)
+      return warp.loadConstant(request, site);
     const size_t buffer = region - setting_.global.data();
     if (event == Event::kRead) return warp.loadGlobal(request, site, cache_, buffer, region->bytes);
     if (setting_.onStore) setting_.onStore(request);

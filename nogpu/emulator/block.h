@@ -35,42 +35,7 @@ class Block {
   GridBarrier* gridBarrier = nullptr;
 
   // `filling` is each byte of whatever a GPU leaves undefined. All ones make a NaN.
-  void start(const Launch& launch, uint64_t index, uint8_t filling = 0xff) {
-    const size_t count = launch.block.count();
-    if (!stacks_ || stacks_->count() < count || alive_ > 0) stacks_ = std::make_shared<Stacks>(count);
-    launch_ = &launch;
-    body_ = bestIsa() >= Isa::kAvx2 ? launch.bodyWithFma : launch.body;
-    index_ = launch.grid.at(index);
-    threads_.resize(count);
-    Thread* thread = threads_.data();
-    for (unsigned z = 0; z < launch.block.z; ++z) {
-      for (unsigned y = 0; y < launch.block.y; ++y) {
-        for (unsigned x = 0; x < launch.block.x; ++x, ++thread) {
-          thread->context = stacks_->start(thread - threads_.data(), &Block::threadMain);
-          thread->index = {x, y, z};
-          thread->state = Thread::kRunnable;
-          thread->passed = 0;
-        }
-      }
-    }
-    size_ = alive_ = int(count);
-    inWarpCalls_ = 0;
-    arrived_ = {};
-    ayes_ = 0;
-    ++epoch_;
-    failure_.clear();
-    failureKind_ = Failure::kMistake;
-    missedLane_.clear();
-    extras_.clear();
-    someLeftEarly_ = false;
-    inLockstep_ = false;
-    polls_ = {};
-    hasSpun_ = waitsForOtherBlocks_ = false;
-    gridRounds_ = 0;
-    filling_ = filling;
-    shared_.resize(std::max(shared_.size(), ceilDiv(launch.sharedBytes + 2 * kSharedGuard, sizeof(Line))));
-    std::memset(dynamicShared(), filling, launch.sharedBytes);
-  }
+  void start(const Launch& launch, uint64_t index, uint8_t filling = 0xff);
 
   // `first` is the start of an array of the cluster's blocks.
   void joinCluster(Block* first, int blocks) {
@@ -133,7 +98,6 @@ class Block {
             kSharedGuard,
             "the dynamic shared memory",
             0,
-            false,
             false,
             Space::kShared};
   }
@@ -265,21 +229,7 @@ class Block {
     return handOver();
   }
 
-  // A thread that ends leaves its stack to the next, if that has not begun. So a kernel that never waits
-  // is a plain loop.
-  static void threadMain() {
-    Block& block = *runningBlock;
-    while (true) {
-      block.body_(block.launch_->closure);
-      block.running_->state = Thread::kExited;
-      if (--block.alive_ > 0 && block.arrived_[0] == block.alive_) block.release(0);
-      Thread* next = block.nextRunnable(block.running_ + 1);
-      if (next == nullptr || next->context.resume != reinterpret_cast<void*>(&threadMain)) break;
-      block.running_ = next;
-      threadIdx = next->index;
-    }
-    block.yield();
-  }
+  static void threadMain();
 
   int warps() const { return ceilDiv(size_, kWarpSize); }
 

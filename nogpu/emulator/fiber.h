@@ -33,7 +33,8 @@ MLP_INLINE void prefetchStack(const Context& context) {
 // Stacks for many fibers. Only the pages that they touch take memory.
 class Stacks {
  public:
-  explicit Stacks(size_t count) : bytes_(count * kStride) {
+  // The stride is no power of two, or the tops of all stacks would compete for one set of the cache.
+  Stacks(size_t count, size_t bytesEach) : stride_(bytesEach + 320), bytes_(count * stride_) {
     memory_ = mmap(nullptr, bytes_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON | MAP_NORESERVE, -1, 0);
     if (memory_ == MAP_FAILED) throw deviceError("out of memory for the emulator's threads");
 #ifdef MADV_NOHUGEPAGE
@@ -49,14 +50,14 @@ class Stacks {
     munmap(memory_, bytes_);
   }
 
-  size_t count() const { return bytes_ / kStride; }
+  size_t count() const { return bytes_ / stride_; }
 
   // All that a suspended fiber has on its stack, and the 128 bytes below it that a function may use
   // unannounced.
   std::pair<char*, size_t> usedBy(const Context& context) const {
     const size_t below = uintptr_t(context.stack) - uintptr_t(memory_) - 1;
     char* first = static_cast<char*>(context.stack) - 128;
-    const size_t bytes = 128 + kStride - 1 - below % kStride;
+    const size_t bytes = 128 + stride_ - 1 - below % stride_;
 #ifdef MLP_ASAN
     __asan_unpoison_memory_region(first, bytes);
 #endif
@@ -77,7 +78,7 @@ class Stacks {
 
   // A fiber that will begin in `entry`, which must never return.
   Context start(size_t index, void (*entry)()) const {
-    char* top = static_cast<char*>(memory_) + (index + 1) * kStride;
+    char* top = static_cast<char*>(memory_) + (index + 1) * stride_;
 #if defined(__x86_64__)
     top -= sizeof(void*);  // where a call would have left its return address
 #endif
@@ -85,9 +86,7 @@ class Stacks {
   }
 
  private:
-  // A GPU's thread may have 512 KB. This is no power of two, or the tops of all stacks would compete for one
-  // set of the cache.
-  static constexpr size_t kStride = (576 << 10) + 320;
+  size_t stride_;
   size_t bytes_;
   void* memory_;
 };

@@ -39,8 +39,7 @@ struct Region {
   size_t guardAfter = 0;
   std::string name;
   uint64_t serial = 0;
-  bool isScratch = false;   // from cudaMalloc or its kin
-  bool isConstant = false;  // a __constant__ variable
+  bool isScratch = false;  // from cudaMalloc or its kin
   Space space = Space::kDevice;
   const void* madeBy = nullptr;   // the code that allocated it
   const void* freedBy = nullptr;  // null while it lives

@@ -13,6 +13,62 @@ inline std::vector<int> arrange(int count, uint64_t order) {
   return indices;
 }
 
+inline void Block::start(const Launch& launch, uint64_t index, uint8_t filling) {
+  const size_t count = launch.block.count();
+  // A GPU's thread may have 512 KB. The capstone's and the trainer's need little, and run on every core.
+  const size_t stackBytes = mistakesAreThrown ? 64 << 10 : 576 << 10;
+  if (!stacks_ || stacks_->count() < count || alive_ > 0)
+    stacks_ = std::make_shared<Stacks>(count, stackBytes);
+  launch_ = &launch;
+  body_ = bestIsa() >= Isa::kAvx2 ? launch.bodyWithFma : launch.body;
+  index_ = launch.grid.at(index);
+  threads_.resize(count);
+  Thread* thread = threads_.data();
+  for (unsigned z = 0; z < launch.block.z; ++z) {
+    for (unsigned y = 0; y < launch.block.y; ++y) {
+      for (unsigned x = 0; x < launch.block.x; ++x, ++thread) {
+        thread->context = stacks_->start(thread - threads_.data(), &Block::threadMain);
+        thread->index = {x, y, z};
+        thread->state = Thread::kRunnable;
+        thread->passed = 0;
+      }
+    }
+  }
+  size_ = alive_ = int(count);
+  inWarpCalls_ = 0;
+  arrived_ = {};
+  ayes_ = 0;
+  ++epoch_;
+  failure_.clear();
+  failureKind_ = Failure::kMistake;
+  missedLane_.clear();
+  extras_.clear();
+  someLeftEarly_ = false;
+  inLockstep_ = false;
+  polls_ = {};
+  hasSpun_ = waitsForOtherBlocks_ = false;
+  gridRounds_ = 0;
+  filling_ = filling;
+  shared_.resize(std::max(shared_.size(), ceilDiv(launch.sharedBytes + 2 * kSharedGuard, sizeof(Line))));
+  std::memset(dynamicShared(), filling, launch.sharedBytes);
+}
+
+// A thread that ends leaves its stack to the next, if that has not begun. So a kernel that never waits
+// is a plain loop.
+inline void Block::threadMain() {
+  Block& block = *runningBlock;
+  while (true) {
+    block.body_(block.launch_->closure);
+    block.running_->state = Thread::kExited;
+    if (--block.alive_ > 0 && block.arrived_[0] == block.alive_) block.release(0);
+    Thread* next = block.nextRunnable(block.running_ + 1);
+    if (next == nullptr || next->context.resume != reinterpret_cast<void*>(&threadMain)) break;
+    block.running_ = next;
+    threadIdx = next->index;
+  }
+  block.yield();
+}
+
 inline void Block::resume(Thread& thread) {
   runningBlock = this;
   running_ = &thread;

@@ -30,7 +30,7 @@ inline const std::vector<Region>& sharedArrays() {
     for (const Variable* each = variables; each != nullptr; each = each->next) {
       if (each->space != Space::kShared) continue;
       found.push_back({each->onThisThread(), each->bytes, kSharedGuardBytes, kSharedGuardBytes,
-                       std::string("shared ") + each->name, 0, false, false, Space::kShared});
+                       std::string("shared ") + each->name, 0, false, Space::kShared});
     }
     return found;
   }();
@@ -44,7 +44,6 @@ inline const std::vector<Region>& deviceVariables() {
     for (const Variable* each = variables; each != nullptr; each = each->next) {
       if (each->space == Space::kShared) continue;
       found.push_back({each->address, each->bytes, 0, 0, each->name});
-      found.back().isConstant = each->space == Space::kConstant;
       found.back().space = each->space;
     }
     return found;

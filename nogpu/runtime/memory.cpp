@@ -19,8 +19,8 @@ void allocate(void** pointer, size_t bytes, Space space) {
   answer(pointer, nullptr);
   if (bytes == 0) return;
   const MemoryOpen open;
-  Region region{nullptr, bytes, 0,     0,     "the memory from " + currentCaller().name,
-                0,       true,  false, space, currentCaller().code};
+  Region region{
+      nullptr, bytes, 0, 0, "the memory from " + currentCaller().name, 0, true, space, currentCaller().code};
   const size_t room = space == Space::kPinned ? physicalBytes() : kDeviceBytes - deviceBytesUsed;
   if (bytes <= room) region = allocations().allocate(region, mode() != Mode::kRun);
   if (region.first == nullptr)
@@ -188,15 +188,8 @@ cudaError_t cudaFreeAsync(void* memory, cudaStream_t stream) {
 cudaError_t cudaHostRegister(void* memory, size_t bytes, unsigned /*flags*/) {
   return serve([&] {
     require(memory != nullptr && bytes > 0, "it is given no memory");
-    const Region region{static_cast<char*>(memory),
-                        bytes,
-                        0,
-                        0,
-                        "the memory of cudaHostRegister",
-                        0,
-                        true,
-                        false,
-                        Space::kRegistered,
+    const Region region{static_cast<char*>(memory),       bytes, 0,    0,
+                        "the memory of cudaHostRegister", 0,     true, Space::kRegistered,
                         emulator::currentCaller().code};
     require(!emulator::allocations().around(memory) && emulator::allocations().adopt(region),
             "some of that memory is pinned already", cudaErrorHostMemoryAlreadyRegistered);
