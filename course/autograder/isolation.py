@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import contextlib
 import enum
+import functools
 import os
 import pwd
 import resource
@@ -27,7 +28,8 @@ SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
 SYSTEM = ["usr", "bin", "sbin", "lib*", "etc/alternatives", "etc/ld.so.*"]
 TOOLCHAIN = ["bin", "include", "lib*", "nvvm", "targets", "*-linux-*"]  # of a compiler that lies elsewhere
 DEVICES = ["/dev/null", "/dev/zero", "/dev/urandom"]
-FOR_A_GPU = ["CUDA_VISIBLE_DEVICES", "LD_LIBRARY_PATH"]
+FOR_OTHER_TOOLS = ["CUDA_VISIBLE_DEVICES", "LD_LIBRARY_PATH"]  # all that is passed on of the environment
+OLDEST_GCC = 9
 MOST_OUTPUT = 10_000  # bytes that are kept of each end of an output
 LARGEST_FILE = 256 << 20  # so that a loop around printf cannot fill the disk
 
@@ -50,6 +52,15 @@ class Done:
     code: int | None  # None if time ran out
     stdout: str
     stderr: str
+
+
+@functools.cache
+def system_has(tool: str) -> bool:
+    """A cluster's own g++ is often too old, and the teacher has loaded another."""
+    path = shutil.which(tool, path=SYSTEM_PATH)
+    if path and tool == "g++":
+        return int(subprocess.check_output([path, "-dumpversion"]).split(b".")[0]) >= OLDEST_GCC
+    return path is not None
 
 
 def ends_of(log: IO[bytes]) -> bytes:
@@ -75,13 +86,13 @@ class Sandbox:
     def tool_folders(self) -> list[Path]:
         """Where the tools are that the system's folders lack."""
         names = ["g++", "make", *(["nvcc", "nvidia-smi"] if self.gpu else [])]
-        found = [shutil.which(name) for name in names if not shutil.which(name, path=SYSTEM_PATH)]
+        found = [shutil.which(name) for name in names if not system_has(name)]
         return [Path(path).resolve().parent for path in found if path]
 
     def shown(self) -> list[Path]:
         paths = [path for pattern in SYSTEM + ["sys"] * self.gpu for path in sorted(Path("/").glob(pattern))]
         for prefix in (folder.parent for folder in self.tool_folders() if not folder.is_relative_to("/usr")):
-            paths += [path for pattern in TOOLCHAIN for path in sorted(prefix.glob(pattern))]
+            paths += [path for pattern in TOOLCHAIN for path in sorted(prefix.glob(pattern)) if path.is_dir()]
         return paths
 
     def hidden(self) -> list[Path]:
@@ -154,8 +165,11 @@ class Sandbox:
             os.setuid(nobody.pw_uid)
 
     def run(self, command: list[str], work: Path, seconds: float) -> Done:
-        environment = {name: os.environ[name] for name in FOR_A_GPU if self.gpu and name in os.environ}
-        path = ":".join([SYSTEM_PATH, *map(str, self.tool_folders())])
+        folders = self.tool_folders()
+        environment = {
+            name: os.environ[name] for name in FOR_OTHER_TOOLS if (folders or self.gpu) and name in os.environ
+        }
+        path = ":".join([*map(str, folders), SYSTEM_PATH])
         environment.update(PATH=path, HOME=str(work), TMPDIR=str(work), LC_ALL="C")
         wrap = {Means.BUBBLEWRAP: self.in_bubblewrap, Means.NAMESPACES: self.in_namespaces}.get(self.means)
         with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:

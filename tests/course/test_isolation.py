@@ -63,6 +63,17 @@ def test_a_folder_among_the_systems_is_read_only_or_if_private_hidden(means, tea
     assert shell(Sandbox(means, (teachers_folder / "class",)), script).stdout == "the answers"
 
 
+def test_a_compiler_that_the_system_lacks_comes_without_what_lies_beside_it(
+    means, teachers_folder, monkeypatch
+):
+    (teachers_folder / "bin").mkdir()
+    (teachers_folder / "bin/g++").write_text("#!/bin/sh\necho the newer one\n")
+    (teachers_folder / "bin/g++").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{teachers_folder}/bin:{os.environ['PATH']}")
+    monkeypatch.setattr(isolation, "system_has", lambda tool: tool != "g++")
+    assert shell(Sandbox(means), f"g++; cat {teachers_folder}/grades").stdout == "the newer one\n"
+
+
 def test_a_command_that_never_ends_or_floods_its_output_is_stopped(means, monkeypatch):
     assert shell(Sandbox(means), "sleep 600", seconds=0.3).code is None
     monkeypatch.setattr(isolation, "LARGEST_FILE", 1 << 20)
