@@ -71,15 +71,16 @@ MLP_INLINE void moveFragment(Fragment& fragment, T* first, unsigned stride, bool
 }
 
 template <class Fragment>
-void load_matrix_sync(Fragment& fragment, const typename Fragment::storage_element_type* first,
-                      unsigned stride, layout_t layout = mem_row_major, int line = __builtin_LINE()) {
+MLP_INLINE void load_matrix_sync(Fragment& fragment, const typename Fragment::storage_element_type* first,
+                                 unsigned stride, layout_t layout = mem_row_major,
+                                 int line = __builtin_LINE()) {
   moveFragment(fragment, first, stride, layout == mem_col_major, line,
                [](auto& element, const auto& place) { element = place; });
 }
 
 template <class Fragment>
-void store_matrix_sync(typename Fragment::storage_element_type* first, const Fragment& fragment,
-                       unsigned stride, layout_t layout, int line = __builtin_LINE()) {
+MLP_INLINE void store_matrix_sync(typename Fragment::storage_element_type* first, const Fragment& fragment,
+                                  unsigned stride, layout_t layout, int line = __builtin_LINE()) {
   moveFragment(fragment, first, stride, layout == mem_col_major, line,
                [](const auto& element, auto& place) { place = element; });
 }
