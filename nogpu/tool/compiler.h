@@ -179,7 +179,7 @@ class Compiler {
       if (stat(header.c_str(), &status) == 0 && S_ISREG(status.st_mode)) {
         readsArch |= isCuda && readText(header).find("__CUDA_ARCH__") != std::string::npos;
       } else if (installation_.hasHeader(header) && !header.empty() && header.back() != '/' &&
-                 header[0] != '.') {
+                 header[0] != '.' && header[0] != '/') {
         prelude += "#include <" + header + ">\n";
       } else if (translator::isRuntimeHeader(header) || translator::isLibraryHeader(header)) {
         standIn(header);
