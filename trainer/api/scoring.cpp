@@ -4,12 +4,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <tuple>
 #include <vector>
 
-#include "../engines/inference.h"
 #include "../ops/activation.h"
+#include "base_rate.cpp"  // NOLINT(bugprone-suspicious-include): as a part it would read the same headers again
+#include "output_piece.h"
 #include "ranking.h"
 #include "../ops/loss.h"
 #include "../ops/for_each.h"
@@ -18,49 +18,6 @@
 
 namespace mlp {
 namespace {
-
-// The network's outputs for some consecutive rows.
-struct OutputPiece {
-  int firstRow;
-  int rows;
-  std::vector<double> values;  // rows x outputs
-
-  std::optional<int> overflowRow() const {
-    const auto bad = std::find_if(values.begin(), values.end(), [](double x) { return !std::isfinite(x); });
-    if (bad == values.end()) return std::nullopt;
-    return firstRow + int(size_t(bad - values.begin()) / (values.size() / rows));
-  }
-
-  // Of equal outputs the first wins.
-  int likeliest(int row, int classes) const {
-    const double* first = &values[size_t(row) * classes];
-    int best = 0;
-    for (int c = 1; c < classes; ++c)
-      best += (c - best) * int(first[c] > first[best]);  // no branch to mispredict
-    return best;
-  }
-};
-
-// Rows that make one piece are used where they lie, so a validation set goes to the GPU only once.
-void forEachPiece(const Model& model, DeviceData& data, const std::function<void(OutputPiece)>& take) {
-  constexpr int kMostOutputs = 1 << 21;
-  constexpr int kMostCellsCopied = 1 << 22;
-  const auto outputsOf = [&](DeviceData& part) {
-    return networkOutputs(part, model.network, model.weights, model.recipe.precision);
-  };
-  const int rows = data.host().rows;
-  const int fitting = kMostOutputs / model.network.outputs();
-  if (rows <= fitting) return take({0, rows, outputsOf(data)});
-
-  const int each = std::min(fitting, kMostCellsCopied / model.network.inputs());
-  for (int first = 0; first < rows; first += each) {
-    std::vector<int> chosen(std::min(each, rows - first));
-    std::iota(chosen.begin(), chosen.end(), first);
-    const Dataset copied = data.host().select(chosen);
-    DeviceData part(data.device(), copied);
-    take({first, copied.rows, outputsOf(part)});
-  }
-}
 
 // Leaves the losses of the piece's rows in their places.
 void takeLosses(ThreadPool& threads, Loss loss, const Dataset& data, const OutputPiece& piece,
@@ -93,29 +50,9 @@ double weightWhere(const Dataset& data, const Test& holds) {
   return sum;
 }
 
-double totalWeight(const Dataset& data) {
-  return weightWhere(data, [](int /*row*/) { return true; });
-}
-
 template <class Test>
 double shareWhere(const Dataset& data, const Test& holds) {
-  return weightWhere(data, holds) / totalWeight(data);
-}
-
-// Quantiles are trained each for itself. Putting them in order keeps them from crossing, and can only lower
-// their loss.
-void sortQuantiles(const Model& model, std::vector<double>& outputs) {
-  const auto count = ptrdiff_t(model.preprocessing.quantiles.size());
-  for (auto first = outputs.begin(); count > 1 && first != outputs.end(); first += count) {
-    if (std::none_of(first, first + count, [](double x) { return std::isnan(x); }))
-      std::sort(first, first + count);
-  }
-}
-
-// A Poisson model's outputs are the logarithms of its predictions.
-void undoLink(const Model& model, std::vector<double>& outputs) {
-  if (model.recipe.loss != Loss::kPoisson) return;
-  for (double& output : outputs) output = exact::exp(output);
+  return weightWhere(data, holds) / data.totalWeight();
 }
 
 std::vector<int> trueClasses(const Dataset& data) {
@@ -167,7 +104,7 @@ void scoreLabels(const Model& model, DeviceData& data, Evaluation& result) {
     for (const double value : piece.values)
       result.chances.emplace_back(sigmoid(value), data.host().targets[result.chances.size()] > 0);
   });
-  result.score = {sumOf(data.device().threads(), losses) / totalWeight(data.host()), 0, 0, 0};
+  result.score = {sumOf(data.device().threads(), losses) / data.host().totalWeight(), 0, 0, 0};
   std::vector<bool> wrong(result.rows);
   int ranked = 0;   // labels that have both answers
   int present = 0;  // labels that have a yes
@@ -213,14 +150,14 @@ std::vector<double> predictTargets(const Model& model, DeviceData& data, Evaluat
         covered += rows.weightOf(piece.firstRow + int(at / outputs));
     }
   });
-  if (perTarget > 1) result.coverage = covered / totalWeight(rows) / double(outputs / perTarget);
+  if (perTarget > 1) result.coverage = covered / rows.totalWeight() / double(outputs / perTarget);
   return losses;
 }
 
 void scoreTargets(const Model& model, DeviceData& data, Evaluation& result) {
   const std::vector<double> losses = predictTargets(model, data, result);
   const int count = int(model.preprocessing.targetNames.size());
-  const double total = totalWeight(data.host());
+  const double total = data.host().totalWeight();
   // For each target, the mean over the rows of term(its truth, its output, the target's number).
   const auto meansOf = [&](const auto& term) {
     std::vector<double> terms(result.outputs.size());
@@ -260,20 +197,6 @@ void scoreTargets(const Model& model, DeviceData& data, Evaluation& result) {
   result.score.r2 = varying > 0 ? result.score.r2 / varying : NAN;
 }
 
-// The constant with the least Huber loss, by steps of gradient descent from a guess.
-double huberCentre(const WeightedValues& targets, double centre) {
-  for (int step = 0; step < 20; ++step) {
-    double pull = 0;
-    double total = 0;
-    for (const auto& [target, weight] : targets) {
-      pull += exact::mul(weight, std::clamp(target - centre, -1.0, 1.0));
-      total += weight;
-    }
-    centre += pull / total;
-  }
-  return centre;
-}
-
 void classify(ThreadPool& threads, OutputPiece& piece, int classes, const PredictRequest& request,
               Answers& answers) {
   answers.classes.resize(piece.rows);
@@ -308,42 +231,6 @@ std::vector<double> rowLosses(ThreadPool& threads, Loss loss, const Dataset& dat
   std::vector<double> losses(data.rows);
   takeLosses(threads, loss, data, {0, data.rows, outputs}, losses);
   return losses;
-}
-
-double weightedQuantile(WeightedValues values, double level) {
-  std::sort(values.begin(), values.end());
-  double total = 0;
-  for (const auto& [value, weight] : values) total += weight;
-  double below = 0;
-  for (const auto& [value, weight] : values) {
-    below += weight;
-    if (below >= exact::mul(level, total)) return value;
-  }
-  return values.back().first;
-}
-
-std::vector<double> baseRateOutputs(const Dataset& data, Loss loss, int outputs) {
-  constexpr double kLeastRows = 0.5;  // stands for none, whose logarithm is infinite
-  std::vector<double> best(outputs);
-  if (targetScaleOf(loss) == TargetScale::kRobust) {
-    for (int output = 0; output < outputs; ++output) {
-      WeightedValues targets(data.rows);
-      for (int row = 0; row < data.rows; ++row)
-        targets[row] = {data.targets[size_t(row) * outputs + output], data.weightOf(row)};
-      best[output] = weightedQuantile(targets, loss == Loss::kQuantile ? data.quantiles[output] : 0.5);
-      if (loss == Loss::kHuber) best[output] = huberCentre(targets, best[output]);
-    }
-    return best;
-  }
-  for (size_t row = 0; row < data.labels.size(); ++row) best[data.labels[row]] += data.lossWeightOf(int(row));
-  for (size_t at = 0; at < data.targets.size(); ++at)
-    best[at % outputs] += exact::mul(data.weightOf(int(at / outputs)), data.targets[at]);
-  const double total = totalWeight(data);
-  for (double& sum : best) {
-    const double against = loss == Loss::kBce ? std::max(total - sum, kLeastRows) : total;
-    sum = loss == Loss::kMse ? sum / total : exact::log(std::max(sum, kLeastRows) / against);
-  }
-  return best;
 }
 
 Confusion confusionOf(const Dataset& data, const std::vector<int>& predicted) {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <numeric>
 #include <type_traits>
 #include <variant>
 #include <vector>
@@ -70,6 +71,10 @@ struct Dataset {
   bool isDense() const { return oneHots.empty() && !sparse.isUsed(); }
 
   double weightOf(int row) const { return rowWeights.empty() ? 1 : rowWeights[row]; }
+
+  double totalWeight() const {
+    return rowWeights.empty() ? rows : std::accumulate(rowWeights.begin(), rowWeights.end(), 0.0);
+  }
 
   // A class's weight is a weight for each of its rows that only the loss heeds.
   double lossWeightOf(int row) const {
