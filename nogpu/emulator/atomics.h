@@ -24,18 +24,29 @@ MLP_INLINE T changeAtomically(T* address, OrderChanges changes, Scope scope, Cha
   return old;
 }
 
+// Which types CUDA has an atomic for. None is for long or size_t, though those are as wide as long long.
+template <class T, class... Allowed>
+constexpr bool kIsAnyOf = (std::is_same_v<T, Allowed> || ...);
+template <class T, class... More>
+constexpr bool kIsWordOr = kIsAnyOf<T, int, unsigned, More...>;
+template <class T>
+constexpr bool kIsInteger = kIsWordOr<T, long long, unsigned long long>;
+template <class T>
+constexpr bool kAdds =
+    kIsWordOr<T, unsigned long long, float, double> || std::is_class_v<T>;  // __half and its kin
+
 }  // namespace mlp::emulator
 
 namespace emulated {
 
 // Each comes for the whole device, for one block, and for the system, which here is the device.
-#define MLP_SCOPED_ATOMIC(name, scope, integersOnly, changes, result)                              \
-  template <class T>                                                                               \
-  MLP_INLINE T name(T* address, std::common_type_t<T> value) {                                     \
-    static_assert(!integersOnly || std::is_integral_v<T>, "CUDA has " #name " for integers only"); \
-    using Changes = emulator::OrderChanges;                                                        \
-    return emulator::changeAtomically(address, changes, emulator::Scope::scope,                    \
-                                      [&]([[maybe_unused]] T old) { return T(result); });          \
+#define MLP_SCOPED_ATOMIC(name, scope, takes, changes, result)                            \
+  template <class T>                                                                      \
+  MLP_INLINE T name(T* address, std::common_type_t<T> value) {                            \
+    static_assert(takes, "CUDA has no " #name " for this type");                          \
+    using Changes = emulator::OrderChanges;                                               \
+    return emulator::changeAtomically(address, changes, emulator::Scope::scope,           \
+                                      [&]([[maybe_unused]] T old) { return T(result); }); \
   }
 #define MLP_ATOMIC(name, ...)                          \
   MLP_SCOPED_ATOMIC(name, kDevice, __VA_ARGS__)        \
@@ -43,24 +54,26 @@ namespace emulated {
   MLP_SCOPED_ATOMIC(name##_system, kDevice, __VA_ARGS__)
 
 // An integer's old value may be a ticket, which decides what its thread does next.
-MLP_ATOMIC(atomicAdd, false, (std::is_same_v<T, float> ? Changes::kRounding : Changes::kAnything),
-           old + value)
-MLP_ATOMIC(atomicExch, false, Changes::kAnything, value)
-MLP_ATOMIC(atomicMax, true, Changes::kNothing, mlp::greater(old, value))
-MLP_ATOMIC(atomicMin, true, Changes::kNothing, mlp::lesser(old, value))
-MLP_ATOMIC(atomicSub, true, Changes::kAnything, old - value)
-MLP_ATOMIC(atomicAnd, true, Changes::kAnything, (old & value))
-MLP_ATOMIC(atomicOr, true, Changes::kAnything, old | value)
-MLP_ATOMIC(atomicXor, true, Changes::kAnything, old ^ value)
-MLP_ATOMIC(atomicInc, true, Changes::kAnything, old >= value ? 0 : old + 1)
-MLP_ATOMIC(atomicDec, true, Changes::kAnything, old == 0 || old > value ? value : old - 1)
+MLP_ATOMIC(atomicAdd, emulator::kAdds<T>,
+           (std::is_same_v<T, float> ? Changes::kRounding : Changes::kAnything), old + value)
+MLP_ATOMIC(atomicExch, (emulator::kIsWordOr<T, unsigned long long, float>), Changes::kAnything, value)
+MLP_ATOMIC(atomicMax, emulator::kIsInteger<T>, Changes::kNothing, mlp::greater(old, value))
+MLP_ATOMIC(atomicMin, emulator::kIsInteger<T>, Changes::kNothing, mlp::lesser(old, value))
+MLP_ATOMIC(atomicSub, emulator::kIsWordOr<T>, Changes::kAnything, old - value)
+MLP_ATOMIC(atomicAnd, emulator::kIsInteger<T>, Changes::kAnything, (old & value))
+MLP_ATOMIC(atomicOr, emulator::kIsInteger<T>, Changes::kAnything, old | value)
+MLP_ATOMIC(atomicXor, emulator::kIsInteger<T>, Changes::kAnything, old ^ value)
+MLP_ATOMIC(atomicInc, (std::is_same_v<T, unsigned>), Changes::kAnything, old >= value ? 0 : old + 1)
+MLP_ATOMIC(atomicDec, (std::is_same_v<T, unsigned>), Changes::kAnything,
+           old == 0 || old > value ? value : old - 1)
 #undef MLP_ATOMIC
 #undef MLP_SCOPED_ATOMIC
 
 #define MLP_COMPARE_AND_SWAP(name, scope)                                                                 \
   template <class T>                                                                                      \
   MLP_INLINE T name(T* address, std::common_type_t<T> expected, std::common_type_t<T> value) {            \
-    static_assert(std::is_integral_v<T>, "CUDA has atomicCAS for integers only");                         \
+    static_assert(emulator::kIsWordOr<T, unsigned short, unsigned long long>,                             \
+                  "CUDA has no atomicCAS for this type");                                                 \
     return emulator::changeAtomically(address, emulator::OrderChanges::kAnything, emulator::Scope::scope, \
                                       [&](T old) { return old == expected ? value : old; });              \
   }

@@ -1,6 +1,7 @@
 """The nogpu command builds programs as they are written, and takes nvcc's command line."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -18,6 +19,14 @@ WITHOUT_NVCC = os.environ | {"NVCC": ""}
 
 def nogpu(*words, **options):
     return run(nogpu_tool(), *words, env=WITHOUT_NVCC, **options)
+
+
+def test_the_guide_shows_what_happens():
+    source, report = re.findall(r"```\w+\n(.*?)```", (ROOT / "docs/nogpu.md").read_text(), re.S)
+    Path("add.cu").write_text(source)
+    assert nogpu("check", "add.cu", code=1).stderr.split() == report.split()
+    Path("add.cu").write_text(source.replace("i <= n", "i < n"))
+    assert nogpu("check", "add.cu").stdout == "1998\n"
 
 
 def test_a_program_of_several_files_is_checked_with_no_false_alarm():
