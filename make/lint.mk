@@ -12,8 +12,8 @@ TYPED_FILES := $(filter-out tests/%,$(PYTHON_FILES))
 # A header is checked through each program that includes it. clang cannot parse every CUDA version, so
 # all is read as C++, which holds the kernels in their emulated form.
 # front/parts.h brings in the parts that need no CUDA. Those that call its runtime cannot be read as C++.
-ORDINARY_CUDA := $(filter mlp_train.cu tests/programs/%,$(CXX_FILES))
-TIDIED := $(filter-out base/device/%.cu bench/kernel_times.cu tests/lint/% course/checked_kernels.cu course/labs/% $(ORDINARY_CUDA),\
+ORDINARY_CUDA := $(filter mlp_train.cu tests/programs/% course/labs/% bench/corpus/%,$(CXX_FILES))
+TIDIED := $(filter-out base/device/%.cu bench/kernel_times.cu tests/lint/% course/checked_kernels.cu $(ORDINARY_CUDA),\
   $(filter %.cu %.cpp $(if $(FILES),%.h),$(CXX_FILES)))
 ifeq ($(FILES),)
 TIDIED := front/parts.h $(filter-out $(COMMON_PARTS) $(NO_CUDA_PARTS) course/emulated.cpp course/audits/% course/run/% trainer/engines/common/% \
@@ -42,12 +42,14 @@ $(TIDY_TARGETS): tidy/%: $(TRANSLATED)
 	$(call TIDY,$*) -Ibuild/translated
 
 # Ordinary CUDA is checked as it is compiled: translated. That is whole programs, and the sets of kernels.
-PROGRAMS := $(if $(ORDINARY_CUDA),build/golden.cu $(filter-out %/golden.cu,$(wildcard tests/programs/*.cu)))
+PROGRAMS := $(if $(ORDINARY_CUDA),build/golden.cu \
+  $(filter-out %/golden.cu,$(wildcard tests/programs/*.cu tests/programs/*/*.cu course/labs/*/*.cu bench/corpus/*.cu)))
 KERNEL_SETS := $(if $(FILES),,$(wildcard course/ladder/*/ tests/mutants/right/*/))
 .PHONY: tidy/ordinary-cuda
 tidy/ordinary-cuda: $(PROGRAMS) $(NOGPU)
 	@mkdir -p build/tidied
-	for program in $(PROGRAMS); do $(NOGPU) embed $$program build/tidied/program \
+	for program in $(PROGRAMS); do echo $$program; python3 tools/single_file.py $$program - > build/tidied/program.cu \
+	  && $(NOGPU) embed build/tidied/program.cu build/tidied/program \
 	  && $(call TIDY,tests/lint/program.cpp) -Ibuild/tidied || exit; done
 	for set in $(KERNEL_SETS); do $(call translate,kernels,$$set,build/tidied) \
 	  && $(call TIDY,course/kernels.cu) -Ibuild/tidied || exit; done

@@ -33,15 +33,17 @@ struct Request {
   bool runs = true;
   bool links = true;
   bool allAreCuda = false;  // -x cu
+  bool writesRule = false;  // -MMD
   bool relaxedConstexpr = false;
   bool debugs = false;  // -G
   std::string compiler;
   std::string output;
+  std::string ruleFile;    // -MF
+  std::string ruleTarget;  // -MT
   std::string standard = "17";
   Words inputs;
-  Words searchPath;    // -I and -isystem, each with its folder
-  Words definitions;   // -D, -U and -include
-  Words dependencies;  // -MD and its kin
+  Words searchPath;   // -I and -isystem, each with its folder
+  Words definitions;  // -D, -U and -include
   Words compilerFlags;
   Words linkerFlags;
   Words arguments;  // the program's
@@ -147,9 +149,11 @@ class CommandLine {
     } else if (takes("-Xcompiler --compiler-options")) {
       request_.compilerFlags = request_.compilerFlags + split(value_, ", ");
     } else if (is("-MD -MMD -MP")) {
-      request_.dependencies.push_back(words_[at_]);
-    } else if (const std::string name = words_[at_]; is("-MF -MT") && takes("-MF -MT")) {
-      request_.dependencies.insert(request_.dependencies.end(), {name, value_});
+      request_.writesRule = true;
+    } else if (takes("-MF")) {
+      request_.ruleFile = value_;
+    } else if (takes("-MT")) {
+      request_.ruleTarget = value_;
     } else if (is("-g -w -pthread -fopenmp -fPIC -Wall -Wextra")) {
       request_.compilerFlags.push_back(words_[at_]);
     } else if (is("-G --device-debug")) {

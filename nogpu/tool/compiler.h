@@ -15,6 +15,8 @@ inline bool endsWith(const std::string& text, const std::string& end) {
   return text.size() >= end.size() && text.compare(text.size() - end.size(), end.size(), end) == 0;
 }
 
+inline std::string stemOf(const std::string& path) { return path.substr(0, path.rfind('.')); }
+
 inline bool isSource(const std::string& path) {
   return isOneOf(path.substr(path.rfind('.') + 1), "cu cuh cpp cc cxx c");
 }
@@ -24,7 +26,7 @@ struct Installation {
   std::string folder;  // ends in a slash
 
   std::string header(const std::string& name) const { return folder + "nogpu/include/" + name; }
-  bool hasHeader(const std::string& name) const { return access(header(name).c_str(), F_OK) == 0; }
+  bool hasHeader(const std::string& name) const { return isFile(header(name)); }
 };
 
 class Compiler {
@@ -43,11 +45,12 @@ class Compiler {
   }
 
   void compile(const std::string& source, const std::string& object) const {
+    if (request_.writesRule && !request_.links) writeRule(source, object);
     if (endsWith(source, ".c") && !request_.allAreCuda) {
       return require(Words{compiler_, "-x", "c", "-O2", "-c", source, "-o", object} + request_.searchPath +
-                     request_.definitions + request_.compilerFlags + request_.dependencies);
+                     request_.definitions + request_.compilerFlags);
     }
-    const std::string text = preprocessed(source, object);
+    const std::string text = preprocessed(source);
     translator::Tokens tokens = tokensOf(text, source);
     {
       const translator::Outline outline(tokens);
@@ -160,6 +163,21 @@ class Compiler {
     return headers;
   }
 
+  // For make: the object depends on the program's own files, and a header that goes away is no error.
+  void writeRule(const std::string& source, const std::string& object) const {
+    std::string files;
+    std::string emptyRules;
+    for (const std::string& header : headersOf(source, true)) {
+      if (!isFile(header)) continue;
+      std::string escaped;
+      for (const char c : header) escaped += c == ' ' ? "\\ " : std::string(1, c);
+      files += " " + escaped;
+      if (header != source) emptyRules += escaped + ":\n";
+    }
+    writeText(request_.ruleFile.empty() ? stemOf(object) + ".d" : request_.ruleFile,
+              (request_.ruleTarget.empty() ? object : request_.ruleTarget) + ":" + files + "\n" + emptyRules);
+  }
+
   // An empty file, which a header of CUDA's then is.
   void standIn(const std::string& header) const {
     const std::string path = work_ + "/include/" + header;
@@ -168,18 +186,16 @@ class Compiler {
     if (header.find("..") == std::string::npos) writeText(path, "");
   }
 
-  std::string preprocessed(const std::string& source, const std::string& object) const {
+  std::string preprocessed(const std::string& source) const {
     const bool isCuda = request_.allAreCuda || endsWith(source, ".cu") || endsWith(source, ".cuh");
     bool usesCuda = isCuda;
     bool readsArch = false;
     // The emulator's headers come before the file, whose macros could break them.
     std::string prelude;
     for (const std::string& header : headersOf(source, isCuda)) {
-      struct stat status {};
-      if (stat(header.c_str(), &status) == 0 && S_ISREG(status.st_mode)) {
+      if (isFile(header)) {
         readsArch |= isCuda && readText(header).find("__CUDA_ARCH__") != std::string::npos;
-      } else if (installation_.hasHeader(header) && !header.empty() && header.back() != '/' &&
-                 header[0] != '.' && header[0] != '/') {
+      } else if (installation_.hasHeader(header)) {
         prelude += "#include <" + header + ">\n";
       } else if (translator::isRuntimeHeader(header) || translator::isLibraryHeader(header)) {
         standIn(header);
@@ -201,9 +217,6 @@ class Compiler {
     if (!target_.isClang) command.emplace_back("-ftrack-macro-expansion=0");
     if (usesCuda || !prelude.empty()) command = command + Words{"-include", work_ + "/prelude.h"};
     command = command + codeFlags() + request_.searchPath + request_.definitions + request_.compilerFlags;
-    if (!request_.dependencies.empty())
-      command = command + Words{"-MF", object.substr(0, object.rfind('.')) + ".d", "-MT", object, "-MP"} +
-                request_.dependencies;
     const auto pass = [&](const char* arch) {
       writeText(work_ + "/prelude.h", "#include <nogpu/cuda.h>\n" + prelude +
                                           "#include <nogpu/global_scope.h>\n" +

@@ -24,8 +24,6 @@ void embed(const std::string& path, const std::string& out, const Installation& 
   writeText(out + "_gpu.cuh", embedding.text(true));
 }
 
-std::string stemOf(const std::string& path) { return path.substr(0, path.rfind('.')); }
-
 void checkFiles(const Request& request) {
   for (const std::string& input : request.inputs) {
     const File file(std::fopen(input.c_str(), "rb"), std::fclose);

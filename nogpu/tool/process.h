@@ -35,6 +35,11 @@ inline std::vector<char*> argumentsOf(const Words& words) {
   return arguments;
 }
 
+inline bool isFile(const std::string& path) {
+  struct stat status {};
+  return stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode);
+}
+
 using File = std::unique_ptr<FILE, int (*)(FILE*)>;
 
 inline std::string readText(const std::string& path) {

@@ -20,9 +20,29 @@ inline bool isRuntimeHeader(const std::string& name) {
 
 // A program may include one of these, so long as it uses nothing from it.
 inline bool isLibraryHeader(const std::string& name) {
-  for (const char* start :
-       {"cublas", "cufft", "curand", "cusparse", "cusolver", "cudnn", "nvrtc", "nccl", "npp", "nvml",
-        "thrust/", "cub/", "cutlass/", "cute/", "cuda/", "cuda_", "cooperative_groups/"}) {
+  for (const char* start : {"cublas",
+                            "cufft",
+                            "curand",
+                            "cusparse",
+                            "cusolver",
+                            "cudnn",
+                            "nvrtc",
+                            "nccl",
+                            "npp",
+                            "nvml",
+                            "thrust/",
+                            "cub/",
+                            "cutlass/",
+                            "cute/",
+                            "cuda/",
+                            "cuda_gl_",
+                            "cuda_egl",
+                            "cuda_fp",
+                            "cuda_occupancy",
+                            "cuda_profiler",
+                            "cuda_awbarrier",
+                            "nvToolsExt",
+                            "cooperative_groups/"}) {
     if (startsWith(name, start)) return true;
   }
   return false;
