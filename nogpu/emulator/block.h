@@ -51,7 +51,6 @@ class Block {
   template <class Pick>
   bool advanceInLockstep(Pick pick);
 
-  Dim3 index() const { return index_; }
   const Launch& launch() const { return *launch_; }
   bool inLockstep() const { return inLockstep_; }
   int size() const { return size_; }

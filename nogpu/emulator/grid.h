@@ -42,12 +42,6 @@ inline ThreadPool& everyCore() {
   return launchContext.threads != nullptr ? *launchContext.threads : *all;
 }
 
-// For blocks that never wait for each other. Of those that fail, the lowest is the one reported.
-template <class RunBlock>
-void forEachBlock(const Launch& launch, const RunBlock& runBlock) {
-  forEachInOrder(everyCore(), launch.grid.count(), [&](size_t index) { runBlock(int(index)); });
-}
-
 // `filling` is as for Block::start.
 inline void runFast(const Launch& launch, uint8_t filling = 0xff) {
   Residents(launch, [&](Block& block, int index) {
