@@ -1,7 +1,7 @@
 """Compares `nogpu analyze` with a GPU, on the kernels of bench/corpus/.
 
-python3 bench/estimates.py measure [PROGRAM ...]   time them on this machine's GPU, into tests/analysis/corpus.json
-python3 bench/estimates.py compare [PROGRAM ...]   estimate them for the card named there, and print the ratios
+python3 bench/estimates.py measure [PROGRAM ...]   time them on a GPU, into tests/analysis/corpus.json
+python3 bench/estimates.py compare [PROGRAM ...]   estimate them for the same card, and print the ratios
 """
 
 from __future__ import annotations
@@ -35,7 +35,13 @@ def measure(program: str, folder: Path) -> dict[str, float]:
 def estimate(program: str, card: str, folder: Path, cases: list[str] | None = None) -> dict[str, float]:
     """Of each case's second launch, which finds the caches as a measured one does."""
     report = folder / f"{program}.json"
-    command = ["build/bin/nogpu", "analyze", f"bench/corpus/{program}.cu", "--card", card, "--json", str(report)]
+    command = [
+        "build/bin/nogpu",
+        "analyze",
+        f"bench/corpus/{program}.cu",
+        f"--card={card}",
+        f"--json={report}",
+    ]
     names = [line.split()[0] for line in output_of(*command, "--", "1", *(cases or [])).splitlines()]
     launches = json.loads(report.read_text())["kernels"][1::2]
     return {name: launch["estimated_us"] for name, launch in zip(names, launches, strict=True)}

@@ -19,8 +19,8 @@ class X86Decoder {
     if (s.is({"ret"})) return s.emit(Instruction::kReturn, kScratch, {});
     if (s.is({"call"})) return s.call();
     if (s.is({"cltd", "cqto"})) return s.emit(Instruction::kMove, kRemainder, {kZero});
-    if (all.empty() || all[0][0] == '*' ||
-        s.is({"nop", "cs", "data16", "push", "pop", "rep", "notrack", "xchg"}))
+    if (all.empty() || all[0][0] == '*' || s.mnemonic == "pop" ||
+        s.is({"nop", "cs", "data16", "push", "rep", "notrack", "xchg"}))
       return;
     if (s.is({"jmp"})) return s.jump(Instruction::kJump);
     if (s.is({"j"})) return s.jump(Instruction::kBranch, s.is({"jp", "jnp"}) ? kZero : kFlags);
@@ -54,7 +54,7 @@ class X86Decoder {
   static Slot slotOf(const std::string& name) {
     if (name.size() < 3 || name[0] != '%' || name == "%rip") return kZero;
     if (name.compare(2, 2, "mm") == 0) return kFirstVector + std::stoi(name.substr(4));
-    if (std::isdigit(name[2]) != 0) {
+    if (name[1] == 'r' && std::isdigit(name[2]) != 0) {
       const int number = std::stoi(name.substr(2));
       return number < 10 ? number - 4 : number;
     }
@@ -128,7 +128,7 @@ class X86Decoder {
     const bool isFloat = s.mnemonic.size() > 3 && s.mnemonic[s.mnemonic.size() - 2] == 's' &&
                          (type == 's' || type == 'd') && !s.is({"cmov", "set"});
     const Cost plain = isFloat && type == 'd' ? kPlain64 : kPlain;
-    const bool onlyWrites = s.is({"set", "cvt", "sqrt", "round", "popcnt", "bs", "tzcnt", "lzcnt"}) ||
+    const bool onlyWrites = s.is({"set", "cvt", "sqrt", "round", "popcnt", "bsf", "bsr", "tzcnt", "lzcnt"}) ||
                             (all.size() > 2 && !s.is({"fm", "fnm"})) ||
                             (isAvx_ && all.size() == 2 && !s.is({"comi", "ucomi"}));
     const size_t count = s.is({"cvt", "sqrt"}) ? 1 : s.is({"round"}) ? 2 : all.size() - size_t(onlyWrites);
@@ -172,7 +172,7 @@ class X86Decoder {
       cost = type == 'd' ? kDivision64 : kDivision;
     else if (s.is({"cvtsi"}))
       cost = kPlain;
-    else if (s.is({"cvt", "round", "popcnt", "bs", "tzcnt", "lzcnt"}))
+    else if (s.is({"cvt", "round", "popcnt", "bsf", "bsr", "tzcnt", "lzcnt"}))
       cost = kConversion;
     else if (s.is({"xorp", "andp", "orp", "andnp"}))
       cost = {};  // a sign, which a GPU changes as it reads the value
