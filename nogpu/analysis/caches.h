@@ -174,8 +174,7 @@ inline double sharedInL1(const BufferUses& uses, int multiprocessors, double l1B
 // What launches and copies have left in the L2 cache.
 class L2Cache {
  public:
-  // Data lasts while less than 0.6 of the cache's size is touched, and is gone by 0.9: an H200 keeps much of
-  // it twice, once for each half of the chip.
+  // On an H200, data lasts while less than 0.6 of the cache's size is touched, and is gone by 0.9.
   static double usableBytes(const Card& card) { return 0.6 * card.l2Megabytes * (1 << 20); }
 
   explicit L2Cache(const Card& card) : usable_(usableBytes(card)) {}
@@ -184,7 +183,8 @@ class L2Cache {
     if (address != nullptr) remember({uintptr_t(address), uintptr_t(address) + bytes, double(bytes), ++now_});
   }
 
-  DramTraffic serve(const BufferUses& uses) {
+  // `kernel` tells launches apart that deal out the data in different ways.
+  DramTraffic serve(const BufferUses& uses, const void* kernel) {
     double own = 0, loaded = 0;
     for (const auto& [buffer, use] : uses) own += use.distinct(use.lineBytes);
     DramTraffic traffic;
@@ -195,10 +195,10 @@ class L2Cache {
       const auto moved = [&](double bytes, double missShare) {
         return use.distinct(bytes) * missShare + (bytes - use.distinct(bytes)) * again;
       };
-      const double read = moved(use.readBytes, 1 - heldShare(use, own)) + use.refetchedBytes;
+      const double held = heldShare(use, own, kernel);
+      const double read = moved(use.readBytes, 1 - held) + use.refetchedBytes;
       // What is written makes room for itself by pushing out older writes, once the cache is full.
-      const double written =
-          moved(use.writtenBytes, 1 - std::max(heldShare(use, own), lasts(heldBytes() + own)));
+      const double written = moved(use.writtenBytes, 1 - std::max(held, lasts(heldBytes() + own)));
       const bool isPartial =
           use.storedBytes < 0.9 * use.distinct(use.writtenBytes);  // so the rest is read first
       const double isolated =
@@ -211,7 +211,8 @@ class L2Cache {
     }
     traffic.missShare /= std::max(loaded, 1.0);
     ++now_;
-    for (const auto& [buffer, use] : uses) remember({use.first, use.end, use.distinct(use.lineBytes), now_});
+    for (const auto& [buffer, use] : uses)
+      remember({use.first, use.end, use.distinct(use.lineBytes), now_, kernel});
     return traffic;
   }
 
@@ -221,6 +222,7 @@ class L2Cache {
     uintptr_t end;
     double bytes;
     int64_t time;
+    const void* kernel = nullptr;  // that touched it last
 
     double overlap(uintptr_t from, uintptr_t to) const {
       return std::max(double(std::min(end, to)) - double(std::max(first, from)), 0.0);
@@ -235,15 +237,16 @@ class L2Cache {
     return bytes;
   }
 
-  // Between two uses of a byte come all that the launches in between touch, and half of each of the two.
-  double heldShare(const BufferUse& use, double ownBytes) const {
+  // Between two uses of a byte come all that the launches in between touch, and half of each of the two. Each
+  // half of the chip keeps its own copy of what it reads, so data that changes hands takes more room.
+  double heldShare(const BufferUse& use, double ownBytes, const void* kernel) const {
     double held = 0;
     for (const Range& range : ranges_) {
       const double overlap = range.overlap(use.first, use.end);
       if (overlap == 0) continue;
       const double density = range.bytes / double(range.end - range.first);
       const double since = (heldBytes(range.time) + heldBytes(range.time + 1) + ownBytes) / 2;
-      held += overlap * density * lasts(std::max(since, ownBytes));
+      held += overlap * density * lasts(std::max(since, ownBytes) * (range.kernel == kernel ? 1 : 1.4));
     }
     return std::min(held / use.distinct(use.lineBytes), 1.0);
   }
@@ -256,7 +259,7 @@ class L2Cache {
       for (const auto& [first, end] : {std::pair(range.first, std::min(range.end, fresh.first)),
                                        std::pair(std::max(range.first, fresh.end), range.end)}) {
         if (first < end && kept.size() < kMostRanges)
-          kept.push_back({first, end, density * double(end - first), range.time});
+          kept.push_back({first, end, density * double(end - first), range.time, range.kernel});
       }
     }
     ranges_.swap(kept);

@@ -40,7 +40,9 @@ struct Summary {
     std::multimap<std::string, size_t> groups;
     for (const Kernel& kernel : profile.kernels) {
       const double time = analysis::microseconds(kernel, card);
-      const std::string key = kernel.call + kernel.name + shapeOf(kernel.grid) + "," + shapeOf(kernel.block);
+      // A launch through a pointer has that pointer's name, so the lines tell kernels apart.
+      const std::string key = kernel.lines.rbegin()->first.text() + kernel.call + kernel.name +
+                              shapeOf(kernel.grid) + "," + shapeOf(kernel.block);
       auto [group, end] = groups.equal_range(key);
       while (group != end && !isNear(launches[group->second], time)) ++group;
       if (group == end) group = groups.emplace(key, launches.size()), launches.emplace_back();

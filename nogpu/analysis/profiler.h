@@ -88,7 +88,8 @@ class Profiler : public emulator::Profiler {
     Kernel& kernel =
         profile.kernels.emplace_back(Kernel{launch.kernel, launch.kernel, launch.grid, launch.block});
     kernel.tracedBlocks = sample.blocks;
-    kernel.dram = cache_.serve(sample.describe(kernel, steps, global, card_));
+    kernel.dram = cache_.serve(sample.describe(kernel, steps, global, card_),
+                               reinterpret_cast<const void*>(launch.body));
     microseconds_ += microseconds(kernel, card_);
     return kernel;
   }

@@ -46,7 +46,7 @@ struct Session {
     emulator::profiler = nullptr;
     const std::string text = analysis::report({profiler.profile, card, "program"}, json, picture);
     std::fflush(stdout);
-    std::fputs(text.c_str(), stderr);
+    std::fprintf(stderr, "\n%s", text.c_str());
     if (profiler.hasBeenAsked())
       std::fputs("\nThe times between the program's events are these estimates too, and no measurement.\n",
                  stderr);

@@ -260,9 +260,10 @@ class Schedule {
           foldsConstants())
         cost = {3, 0, 0, 12};  // by a constant
       if ((isSum || each.kind == Instruction::kFloatSum) && (a.isProduct || b.isProduct)) cost = {};
-      if (each.kind == Instruction::kComparison) cost.instructions = 0;
+      if (each.kind == Instruction::kComparison) cost.instructions = std::max(cost.instructions - 1, 0.0F);
       charge(cost);
-      if (each.kind == Instruction::kFloatProduct || each.inputs[2] != kZero) work_.multiplies += 1;
+      if (each.kind == Instruction::kFloatProduct || each.inputs[2] < kFlags || each.inputs[2] > kZero)
+        work_.multiplies += 1;
       result.ready.awaits(guardOf(each));
       result.ready = begin(result.ready);
       result.ready.cycles += cost.latency;

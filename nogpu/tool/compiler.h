@@ -144,10 +144,12 @@ class Compiler {
 
   // Every header that the file names: a path if it is the program's own, and else the name in the #include.
   Words headersOf(const std::string& source, bool isCuda) const {
-    const Process scan(Words{compiler_, standard(), "-x", "c++", "-nostdinc", "-M", "-MG", "-MF",
-                             work_ + "/headers", "-w", isCuda ? "-D__CUDACC__" : "-U__CUDACC__", source} +
-                           request_.searchPath + request_.definitions,
-                       work_ + "/log");
+    // With no folder at all to search, g++ takes each <header> for an error.
+    const Process scan(
+        Words{compiler_, standard(), "-x", "c++", "-nostdinc", "-idirafter", work_, "-M", "-MG", "-MF",
+              work_ + "/headers", "-w", isCuda ? "-D__CUDACC__" : "-U__CUDACC__", source} +
+            request_.searchPath + request_.definitions,
+        work_ + "/log");
     // A header that needs a macro of the system's fails here, and then the text itself has to do.
     const bool listed = scan.succeeds();
     const std::string list = readText(listed ? work_ + "/headers" : source);

@@ -7,7 +7,7 @@ import subprocess
 import xml.etree.ElementTree as ET
 
 import pytest
-from support import ROOT, built, run
+from support import ROOT, nogpu_tool, run
 
 from bench import estimates
 
@@ -18,9 +18,8 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):
-    built("nogpu-tool")
     path = tmp_path_factory.mktemp("analysed") / "program"
-    run(ROOT / "build/bin/nogpu", "build", "--analyze", SOURCE, "-o", path)
+    run(nogpu_tool(), "build", "--analyze", SOURCE, "-o", path)
     return path
 
 

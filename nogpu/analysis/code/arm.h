@@ -72,7 +72,9 @@ class ArmDecoder {
         inputs.push_back(slotOf(all[i]));
     }
     const bool isDouble = all[0][0] == 'd';
-    Cost cost = isDouble ? kPlain64 : kPlain;
+    // A sum or a product of 64 bits is mostly an address, for which a GPU has one instruction.
+    const bool takesTwo = all[0][0] == 'x' && s.is({"cmp", "and", "orr", "eor", "lsr", "asr"});
+    Cost cost = isDouble ? kPlain64 : takesTwo ? kWide : kPlain;
     if (compares) return s.emit(Instruction::kComparison, kFlags, inputs, cost, constants);
     if (s.is({"mov", "fmov", "umov", "dup", "ins", "sxt", "uxt", "adr", "mrs"}))
       return s.emit(Instruction::kMove, output, inputs, {},

@@ -23,6 +23,10 @@ using Decoder = ArmDecoder;
 using Decoder = X86Decoder;
 #endif
 
+inline Error missingTools() {
+  return deviceError("the analysis needs Linux, GNU's binutils, and a program that has not been stripped");
+}
+
 // What a thread runs between one event and its next.
 struct Path {
   std::vector<const Instruction*> instructions;
@@ -118,6 +122,7 @@ class Function {
       for (size_t i = first; i < std::min(first + kAtOnce, instructions.size()); ++i)
         addresses += format("%zx ", size_t(instructions[i].address));
       const std::vector<std::string> lines = emulator::askBinutils("addr2line -a -f -i -e", addresses);
+      if (lines.empty()) throw missingTools();
       for (size_t at = 0, i = first; at < lines.size(); ++i) {
         std::vector<InlinedCall> calls;
         for (++at; at + 1 < lines.size() && lines[at].rfind("0x", 0) != 0; at += 2)
@@ -189,6 +194,9 @@ class Code {
 
  private:
   const Function& functionAt(uintptr_t address) {
+#ifndef __linux__
+    throw missingTools();
+#endif
     if (starts_.empty()) {
       for (const std::string& line : emulator::askBinutils("nm -n --defined-only", ""))
         starts_.push_back(std::strtoull(line.c_str(), nullptr, 16));
@@ -198,8 +206,7 @@ class Code {
       const Function& function = functions_.try_emplace(next[-1], next[-1], *next).first->second;
       if (!function.instructions.empty()) return function;
     }
-    throw deviceError(
-        "the analysis needs the program's symbols, and nm, objdump and addr2line of GNU's binutils");
+    throw missingTools();
   }
 
   const uintptr_t base_ = emulator::findImage().base;

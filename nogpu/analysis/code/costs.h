@@ -15,6 +15,8 @@ struct Cost {
 
 constexpr Cost kPlain{1, 0, 0, 4};
 constexpr Cost kPlain64{1, 1, 0, 8};
+constexpr Cost kWide{2, 0, 0, 9};  // of 64-bit integers
+constexpr Cost kWideProduct{4, 0, 0, 12};
 constexpr Cost kConversion{1, 0, 1, 14};
 constexpr Cost kApproximation{3, 0, 1, 26};    // __expf, __sinf, rsqrtf and their kin
 constexpr Cost kDivision{11, 0, 1, 58, true};  // a square root is alike
@@ -39,9 +41,10 @@ inline Cost costOfFunction(const std::string& name) {
        {26, 0, 1, 90},
        {55, 28, 1, 260, true}},
       {" sin cos ", {30, 0, 2, 108, true}, {42, 16, 2, 230, true}},
-      {" sincos tan erfc atan2 fmod remainder asinh acosh atanh ",
-       {42, 0, 3, 150, true},
-       {75, 40, 2, 350, true}},
+      {" tan erfc atan2 fmod remainder asinh acosh atanh ", {42, 0, 3, 150, true}, {75, 40, 2, 350, true}},
+      {" sincos ",
+       {55, 0, 3, 210, true},
+       {80, 32, 3, 440, true}},  // g++ joins a sine and a cosine, and nvcc does not
       {" pow lgamma tgamma ", {77, 0, 3, 258, true}, {180, 85, 3, 800, true}},
   };
   for (const auto& [list, single, twice] : kFunctions) {

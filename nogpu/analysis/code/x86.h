@@ -104,9 +104,15 @@ class X86Decoder {
       s.emit(Instruction::kMove, stackWord(memory.offset + 4 * word), {value}, {}, constant);
   }
 
+  static bool isWide(const std::string& operand) {
+    return operand.rfind("%r", 0) == 0 && operand.find_first_of("dwb", 3) == std::string::npos;
+  }
+
+  // With one register twice, it multiplies.
   void formAddress(Statement& s) const {
     const Memory memory = memoryOf(s.operands[0]);
-    s.emit(Instruction::kSum, slotOf(s.operands[1]), {baseOf(s, memory), memory.index}, kPlain,
+    const Cost cost = memory.base == memory.index && isWide(s.operands[1]) ? kWideProduct : kPlain;
+    s.emit(Instruction::kSum, slotOf(s.operands[1]), {baseOf(s, memory), memory.index}, cost,
            std::to_string(memory.offset));
   }
 
@@ -127,7 +133,9 @@ class X86Decoder {
     const char type = s.mnemonic.back();
     const bool isFloat = s.mnemonic.size() > 3 && s.mnemonic[s.mnemonic.size() - 2] == 's' &&
                          (type == 's' || type == 'd') && !s.is({"cmov", "set"});
-    const Cost plain = isFloat && type == 'd' ? kPlain64 : kPlain;
+    // A sum or a product of 64 bits is mostly an address, for which a GPU has one instruction.
+    const bool takesTwo = isWide(all.back()) && !s.is({"add", "sub", "imul", "shl", "sal"});
+    const Cost plain = isFloat && type == 'd' ? kPlain64 : takesTwo ? kWide : kPlain;
     const bool onlyWrites = s.is({"set", "cvt", "sqrt", "round", "popcnt", "bsf", "bsr", "tzcnt", "lzcnt"}) ||
                             (all.size() > 2 && !s.is({"fm", "fnm"})) ||
                             (isAvx_ && all.size() == 2 && !s.is({"comi", "ucomi"}));
@@ -143,13 +151,11 @@ class X86Decoder {
 
     if (s.is({"comi", "ucomi", "test", "bt"}) || (s.is({"cmp"}) && !isFloat))
       return s.emit(Instruction::kComparison, kFlags,
-                    {inputs[0], s.is({"test"}) && all[0] == all[1] ? kZero
-                                : inputs.back() == inputs[0]       ? kZero
-                                                                   : inputs.back()},
-                    plain, constants);
+                    {inputs[0], inputs.back() == inputs[0] ? kZero : inputs.back()}, plain, constants);
     if (!isFloat && s.is({"div", "idiv", "mul", "imul"}) && all.size() == 1) {
-      const bool isWide = type == 'q' || (all[0].rfind("%r", 0) == 0 && all[0].back() != 'd');
-      const Cost cost = s.is({"mul", "imul"}) ? kPlain : isWide ? kIntegerDivision64 : kIntegerDivision;
+      const Cost cost = s.is({"mul", "imul"})           ? kWideProduct
+                        : type == 'q' || isWide(all[0]) ? kIntegerDivision64
+                                                        : kIntegerDivision;
       s.emit(Instruction::kOther, kResult, {kResult, inputs[0]}, cost);
       return s.emit(Instruction::kMove, kRemainder, {kResult}, {}, "remainder");
     }
