@@ -188,7 +188,8 @@ class L2Cache {
     double own = 0, loaded = 0;
     for (const auto& [buffer, use] : uses) own += use.distinct(use.lineBytes);
     DramTraffic traffic;
-    for (const auto& [buffer, use] : uses) {
+    for (const auto& numbered : uses) {
+      const BufferUse& use = numbered.second;
       // Where lanes go all over a buffer, a byte that comes again may have been pushed out meanwhile.
       const double irregular = use.irregularBytes / use.touchedBytes;
       const double again = irregular * std::max(1 - usable_ * use.blocks / use.spans, 0.0);
