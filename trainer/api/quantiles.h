@@ -6,6 +6,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 #include <vector>
 
@@ -30,7 +31,11 @@ inline std::vector<double> quantileShifts(HeldOutBlocks& held,
                                               rows.weightOf(int(at / levels.size())));
   }
   std::vector<double> shifts(levels.size());
-  for (size_t i = 0; i < levels.size(); ++i) shifts[i] = weightedQuantile(std::move(misses[i]), levels[i]);
+  for (size_t i = 0; i < levels.size(); ++i) {
+    // A new row is one more than those seen, so the level moves out by up to one row's share.
+    const double level = levels[i] + (levels[i] + levels[i] - 1) / double(misses[i].size());
+    shifts[i] = weightedQuantile(std::move(misses[i]), level);
+  }
   return shifts;
 }
 
@@ -43,13 +48,16 @@ inline std::vector<double> quantileShifts(TrainingSetup& setup, const Network& n
   const TrainingData& data = setup.data();
   const int enough = int(std::min<double>(kEnoughRows * data.groups.repeats(), data.train.rows));
   const bool oneSplit = data.ownValidation || data.rule.isTimed();  // which all the networks would share
-  const int parts = data.groups.count() < 2000 && !oneSplit ? 10 : 5;
+  const int parts = data.groups.count() < kEnoughRows && !oneSplit ? 10 : 5;
   const int rows = std::min(data.train.rows / parts, enough);
   HeldOutBlocks held(setup.device(), data, oneSplit ? 1 : std::min(ceilDiv(enough, rows), parts), rows,
                      adjustments.gains);
   recipe.patience = 0;
   recipe.seed = kCapstoneSeed;  // as in a trial, so that a sweep's seeds share this
-  const Job job = held.job(network, recipe);
+  Job job = held.job(network, recipe);
+  // They take as many steps as the model will, or they would fit less closely than it does.
+  for (Recipe& own : job.recipes)
+    own.epochs = int(std::lround(double(recipe.totalSteps(data.train.rows)) / job.stepsPerEpoch()));
   Training done = train(*makeEngine(EngineKind::kAuto, job, callbacks.note), job, {},
                         hooksFor(callbacks, "calibrating the quantiles"));
   if (done.stopped) throw Error(Fault::kInterrupted, "interrupted while calibrating the quantiles");
