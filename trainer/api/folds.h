@@ -32,7 +32,7 @@ inline std::vector<std::vector<int>> foldsOf(const TrainingData& data, int count
 // Its `test` has the fold's scores, unless it diverged.
 inline TrainResult fitFold(const FitRequest& whole, int fold, const std::vector<int>& rows,
                            const std::string& task, std::shared_ptr<Device> device,
-                           const Callbacks& callbacks) {
+                           const TrainCallbacks& callbacks) {
   TrainingSetup setup(whole.setup, rows, whole.plan.said, std::move(device));
   Settings said = whole.plan.said;  // fewer rows might get other layers
   said.hidden.emplace(whole.plan.network.widths.begin() + 1, whole.plan.network.widths.end() - 1);
@@ -41,9 +41,7 @@ inline TrainResult fitFold(const FitRequest& whole, int fold, const std::vector<
   plan.byTrials =
       whole.plan.byTrials && setup.data().groups.count() >= kFewestRowsToTry / 2 && setup.data().canHoldOut();
   keepBestEpochIfAsked(plan, setup.data());
-  TrainCallbacks quiet;
-  static_cast<Callbacks&>(quiet) = callbacks;
-  TrainResult result = Fit({setup, plan, whole.engine, task}, quiet).run();
+  TrainResult result = Fit({setup, plan, whole.engine, task}, callbacks).run();
   if (!result.run.divergence) result.test = evaluate(result.model, setup.test());
   return result;
 }
@@ -64,10 +62,13 @@ inline int foldsAtOnce(const FitRequest& whole, int count) {
 // Only the scores are kept, so memory does not grow with the folds. If a fold diverges, the result is its.
 inline TrainResult crossValidate(const FitRequest& whole, int count, const TrainCallbacks& callbacks) {
   const std::vector<std::vector<int>> folds = foldsOf(whole.setup.data(), count);
-  const auto work = [&](int fold, std::shared_ptr<Device> device, Callbacks own) {
+  const auto work = [&](int fold, std::shared_ptr<Device> device, const Callbacks& given) {
     const std::string task = format("fold %d of %d", fold + 1, count);
-    own.note = [note = own.note, task](const std::string& line) { note(line + " (" + task + ")"); };
-    return fitFold(whole, fold, folds[fold], task, std::move(device), own);
+    TrainCallbacks quiet;
+    quiet.note = [&](const std::string& line) { given.note(line + " (" + task + ")"); };
+    quiet.progress = given.progress;
+    quiet.shouldStop = given.shouldStop;
+    return fitFold(whole, fold, folds[fold], task, std::move(device), quiet);
   };
   TrainResult result;
   const auto take = [&](int fold, TrainResult part) {

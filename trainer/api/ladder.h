@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 
 #include "../data/row_groups.h"
 #include "base/rounding.h"
@@ -25,7 +26,7 @@ class Ladder {
   int epochsAt(int rung) const {
     constexpr int kEpochs[] = {3, 8, 20, 50};  // of a table with no copies
     if (rung > kLastTried) return groups_.epochsFor(int(longest_));
-    return groups_.epochsFor(std::min(kEpochs[rung], std::max(int(longest_ / kStride + 0.5), 8)));
+    return groups_.epochsFor(std::min(kEpochs[rung], std::max(int(std::lround(longest_ / kStride)), 8)));
   }
 
   bool has(int rung) const { return rung < 2 || (rung < kRungs && epochsAt(rung) > epochsAt(rung - 1)); }
