@@ -37,22 +37,27 @@ lint-format:
 
 TIDY = $(CLANG_TIDY) --quiet $1 -- -x c++ -std=c++17 -w -I. -isystem $(CUDA_HOME)/include
 
-lint-tidy: $(TIDY_TARGETS) tidy/ordinary-cuda
+lint-tidy: $(TIDY_TARGETS)
 $(TIDY_TARGETS): tidy/%: $(TRANSLATED)
 	$(call TIDY,$*) -Ibuild/translated
 
 # Ordinary CUDA is checked as it is compiled: translated. That is whole programs, and the sets of kernels.
 PROGRAMS := $(if $(ORDINARY_CUDA),build/golden.cu \
   $(filter-out %/golden.cu,$(wildcard tests/programs/*.cu tests/programs/*/*.cu course/labs/*/*.cu bench/corpus/*.cu)))
-KERNEL_SETS := $(if $(FILES),,$(wildcard course/ladder/*/ tests/mutants/right/*/))
-.PHONY: tidy/ordinary-cuda
-tidy/ordinary-cuda: $(PROGRAMS) $(NOGPU)
-	@mkdir -p build/tidied
-	for program in $(PROGRAMS); do echo $$program; python3 tools/single_file.py $$program - > build/tidied/program.cu \
-	  && $(NOGPU) embed build/tidied/program.cu build/tidied/program \
-	  && $(call TIDY,tests/lint/program.cpp) -Ibuild/tidied || exit; done
-	for set in $(KERNEL_SETS); do $(call translate,kernels,$$set,build/tidied) \
-	  && $(call TIDY,course/kernels.cu) -Ibuild/tidied || exit; done
+KERNEL_SETS := $(if $(FILES),,$(patsubst %/,%,$(filter %/,$(wildcard course/ladder/*/ tests/mutants/right/*/))))
+ORDINARY_TARGETS := $(addprefix tidy/,$(PROGRAMS) $(KERNEL_SETS))
+.PHONY: $(ORDINARY_TARGETS)
+lint-tidy: $(ORDINARY_TARGETS)
+
+$(addprefix tidy/,$(PROGRAMS)): tidy/%: % $(NOGPU)
+	@mkdir -p build/tidied/$*
+	python3 tools/single_file.py $* $(<F) > build/tidied/$*/program.cu
+	$(NOGPU) embed build/tidied/$*/program.cu build/tidied/$*/program
+	$(call TIDY,tests/lint/program.cpp) -Ibuild/tidied/$*
+
+$(addprefix tidy/,$(KERNEL_SETS)): tidy/%: $(NOGPU)
+	$(call translate,kernels,$*,build/tidied/$*)
+	$(call TIDY,course/kernels.cu) -Ibuild/tidied/$*
 
 lint-ruff: $(LINT_PACKAGES)
 	@$(if $(PYTHON_FILES),$(TEST_PYTHON) -m ruff check --quiet $(PYTHON_FILES))
@@ -64,4 +69,4 @@ lint-mypy: $(LINT_PACKAGES)
 .PHONY: lint-packages list-tidied
 lint-packages: $(LINT_PACKAGES)
 list-tidied:
-	@echo $(TIDIED) ordinary-cuda
+	@echo $(TIDIED) $(PROGRAMS) $(KERNEL_SETS)

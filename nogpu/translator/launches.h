@@ -18,14 +18,17 @@ struct LaunchSyntax {
   int chevrons;  // the <<<
   int closing;   // the first > of the three
   int last = 0;  // the bracket after the arguments; 0 if this is no launch
+  bool hasArguments = false;
 
   LaunchSyntax(const Tokens& tokens, int t) : kernel(t - 1), chevrons(t), closing(t) {
     if (!tokens.is(t, "<<<") || tokens.is(t - 1, "operator")) return;
     findKernel(tokens);
     for (; closing < tokens.size() && !tokens.is(closing, ";"); closing = tokens.next(closing)) {
-      if (tokens[closing] + tokens[closing + 1] + tokens[closing + 2] + tokens[closing + 3] != ">>>(")
-        continue;
-      last = kernel < 0 ? 0 : tokens.partner(closing + 3);
+      if (tokens[closing] + tokens[closing + 1] + tokens[closing + 2] != ">>>") continue;
+      // Before the preprocessor has run, a macro may be about to add the arguments.
+      hasArguments = tokens.is(closing + 3, "(");
+      if (!hasArguments && (tokens.preprocessed || !tokens.is(closing + 3, ")"))) continue;
+      last = kernel < 0 ? 0 : hasArguments ? tokens.partner(closing + 3) : closing + 2;
       return;
     }
   }
@@ -74,6 +77,7 @@ inline void launchOnEmulator(Tokens& tokens, const LaunchSyntax& launch, const s
 
 // The launch stays, and a check follows that names the kernel: see base/device/launch.h.
 inline void launchOnGpu(Tokens& tokens, const LaunchSyntax& launch) {
+  if (!launch.hasArguments) return;
   tokens.at(launch.kernel).text.insert(0, "(");
   tokens.at(launch.last).text +=
       ", ::mlp::finishLaunch(" + stringOf(tokens, launch.kernel, launch.chevrons - 1) + "))";

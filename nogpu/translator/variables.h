@@ -64,7 +64,7 @@ class Variables {
       if (tokens_.is(t, "__shared__ static extern")) tokens_.erase(t, t);
       if (tokens_.is(t, "alignas __align__ __attribute__")) tokens_.erase(t, tokens_.partner(t + 1));
     }
-    tokens_.at(first).text.insert(0, "typedef ");
+    tokens_.at(first).text.insert(0, "/* NOLINT(modernize-use-using) */ typedef ");
     const bool inFunction = tokens_.isMacro || outline_.around(keyword) != nullptr;
     std::string after;
     for (const int name : names) {

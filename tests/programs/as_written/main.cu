@@ -66,6 +66,7 @@ __global__ void lambdasShareMemory(int* out) {
   out[threadIdx.x] = load(N - 1 - threadIdx.x);
 }
 
+namespace own {
 __global__ void names(int* out, float* largest) {
   int other = 1, scale = 5;
   const uint3 index = threadIdx;
@@ -73,6 +74,7 @@ __global__ void names(int* out, float* largest) {
   out[1] = whichSide() + kTenTimesPass;
   atomicMax(largest, 2.5F);
 }
+}  // namespace own
 
 __global__ void numbers(float one) {
   const __nv_bfloat162 pair = __floats2bfloat162_rn(3.14159F * one, 1e-40F);
@@ -105,13 +107,13 @@ int main(int argc, char** argv) {
   printf("second file: %d, host file: %d\n", sumOnDevice(values, 2), twiceOnHost(mlp + offset(1)));
 
   void (*const table[])(int*) = {nullptr, lambdasShareMemory};
-  if (argc > 0) table[1]<<<dim3(1), dim3(N), 0, 0>>>(values);
+  if (argc > 0) table[1]<<<dim3(1), dim3(N), 0, nullptr>>>(values);
   show("shared", values);
-  ::names<<<1, 1>>>(values, reinterpret_cast<float*>(values + N));
+  own::names<<<1, 1>>>(values, reinterpret_cast<float*>(values + N));
   show("names", values);
   printf("on the host: %d\n", whichSide() + kTenTimesPass);
   numbers<<<1, 1>>>(1);
   const cudaError_t status = cudaDeviceSynchronize();
   cudaFree(values);
-  return status != cudaSuccess ? 1 : argc > 1 ? atoi(argv[1]) : 0;
+  return status != cudaSuccess ? 1 : argc > 1 ? argv[1][0] - '0' : 0;
 }
