@@ -57,7 +57,7 @@ struct Summary {
       auto alike = std::find_if(hostCalls.begin(), hostCalls.end(), [&](const HostCalls& calls) {
         return calls.sum.name == call.name && calls.sum.file == call.file;
       });
-      if (alike == hostCalls.end()) alike = hostCalls.insert(alike, {{call.name, call.file, 0}});
+      if (alike == hostCalls.end()) alike = hostCalls.insert(alike, HostCalls{{call.name, call.file, 0}});
       ++alike->count;
       alike->sum.microseconds += call.microseconds;
       microseconds += call.microseconds;
