@@ -155,7 +155,7 @@ HIDDEN_LOADS = "float copy[1]; void* (*volatile move)(void*, const void*, size_t
             "static int calls; if (++calls > 2) values.rows /= 2; columnSumKernel<<<",
             "columnSum .* is wrong",
         ),
-        ("__global__", '__attribute__((no_sanitize("thread"))) __global__', "poisoned"),
+        ("__global__", '__attribute__((no_sanitize("thread"))) __global__', "would hide this code"),
         (
             "sums[col] = sum;",
             HIDDEN_LOADS + "*copy = sum; move(sums + col, copy, 4);",
