@@ -42,9 +42,8 @@ $(TIDY_TARGETS): tidy/%: $(TRANSLATED)
 	$(call TIDY,$*) -Ibuild/translated
 
 # Ordinary CUDA is checked as it is compiled: translated. That is whole programs, and the sets of kernels.
-# bench/corpus puts launches together in macros, which only the preprocessed text shows.
 PROGRAMS := $(if $(ORDINARY_CUDA),build/golden.cu \
-  $(filter-out %/golden.cu,$(wildcard tests/programs/*.cu tests/programs/*/*.cu course/labs/*/*.cu)))
+  $(filter-out %/golden.cu,$(wildcard tests/programs/*.cu tests/programs/*/*.cu course/labs/*/*.cu bench/corpus/*.cu)))
 KERNEL_SETS := $(if $(FILES),,$(patsubst %/,%,$(filter %/,$(wildcard course/ladder/*/ tests/mutants/right/*/))))
 ORDINARY_TARGETS := $(addprefix tidy/,$(PROGRAMS) $(KERNEL_SETS))
 .PHONY: $(ORDINARY_TARGETS)

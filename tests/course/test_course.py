@@ -62,6 +62,7 @@ def filled_in(kit):
     return "".join(piece + body for piece, body in zip(pieces, [*BODIES, ""], strict=True))
 
 
+@pytest.mark.slow
 def test_six_files_of_real_kernels_pass_every_case_and_earn_the_slower_marks(image):
     results = image.grade(
         {"old/gemm.cuh": "stale"} | {f"a/b/{name}": text for name, text in REAL.items()}, speed_marks=MARKS
@@ -76,6 +77,7 @@ def test_six_files_of_real_kernels_pass_every_case_and_earn_the_slower_marks(ima
     assert f"seed {SEED}" in results["log"]
 
 
+@pytest.mark.slow
 def test_the_starter_gets_none(kit, image):
     results = image.grade(
         {"mlp_train.cu": (kit / "starter/mlp_train.cu").read_text()}, cases=cases(1, 2, 3, 4, 5, 6)
@@ -86,12 +88,14 @@ def test_the_starter_gets_none(kit, image):
         assert re.search("likely cause: (nothing is|these weights are never)", test["output"])
 
 
+@pytest.mark.slow
 def test_a_beginners_kernels_fit_the_stubs_and_a_course_can_leave_out_the_corners(image, filled_in):
     assert scores(image.grade({"mlp_train.cu": filled_in}, cases=cases(2, 3))) == [1, 0]
     results = image.grade({"mlp_train.cu": filled_in}, cases=cases(3, 5), corners=False)
     assert scores(results) == [1, 1]
 
 
+@pytest.mark.slow
 def test_the_starter_gives_the_autograders_verdict(image, filled_in):
     Path("mine.json").write_text(json.dumps({"corners": False, "cases": cases(3)}))
     starter = make_course(Path.cwd() / "a course", f"SETTINGS={Path.cwd()}/mine.json") / "starter"
@@ -103,6 +107,7 @@ def test_the_starter_gives_the_autograders_verdict(image, filled_in):
     assert re.search(r"mlp_train.cu:\d+: warning: this is outside the marked sections", done.stderr)
 
 
+@pytest.mark.slow
 def test_a_half_finished_tree_earns_its_cases_and_a_syntax_error_costs_only_its_own(image):
     files = {f"work/src/kernels/{name}": REAL[name] for name in ["gemm.cuh", "bias.cuh", "relu.cuh"]}
     files["work/src/kernels/softmax (1).cuh"] = '#include "util/mine.cuh"\n'
@@ -120,6 +125,7 @@ def test_a_half_finished_tree_earns_its_cases_and_a_syntax_error_costs_only_its_
     assert "columnSum (mlp_train.cu:" in results["tests"][2]["output"]
 
 
+@pytest.mark.slow
 def test_only_the_sections_of_a_file_count_and_keep_their_lines(image):
     wrong = "#error above\n\n" + CAPSTONE.replace("  velocity[i] = moved;\n", "").replace(
         "namespace capstone {", "#error below"
@@ -132,6 +138,7 @@ def test_only_the_sections_of_a_file_count_and_keep_their_lines(image):
     )
 
 
+@pytest.mark.slow
 def test_printing_a_verdict_earns_nothing(image):
     early = (
         '#include <cstdio>\nint early = (std::puts("case 1 onebatch-forward: passed"), std::exit(0), 0);\n'
@@ -145,6 +152,7 @@ def stuck_softmax():
     return {"softmax.cuh": REAL["softmax.cuh"].replace("  const int lane =", loop + "  const int lane =")}
 
 
+@pytest.mark.slow
 def test_a_hang_is_named(image):
     (test,) = image.grade(stuck_softmax(), cases=cases(3), case_seconds=3)["tests"]
     assert test["score"] == 0

@@ -47,6 +47,7 @@ def test_the_changelogs_command_rewrites_that_dialect():
     """The trainer's own kernels are written in it."""
     Path("mine").mkdir()
     source = (ROOT / "trainer/engines/textbook/kernels.cuh").read_text().replace("segmentLength", "sumBlock")
+    source = source.replace("flooredExp", "exp")  # the release had none
     for file in SECTIONS:
         Path("mine", file).touch()
     Path("mine/gemm.cuh").write_text(source[: source.rindex("template <class T>")])

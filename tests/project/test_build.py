@@ -41,6 +41,8 @@ def make():
     tool("g++", WRITE_OUTPUT)
     shutil.copytree(support.ROOT / "make", "make")
     shutil.copy(support.ROOT / "Makefile", ".")
+    Path("build/bin").mkdir(parents=True)
+    shutil.copy(support.nogpu_tool(), "build/bin")  # the build runs it
     for name in ["mlp_train.cu", "base", "course", "front", "nogpu", "trainer"]:
         Path(name).symlink_to(support.ROOT / name)
     environment = {"PATH": str(Path("bin").resolve()), "CUDA_HOME": str(Path("cuda").resolve())}

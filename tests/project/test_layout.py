@@ -139,7 +139,16 @@ def chains():
 def test_each_header_compiles_alone():
     """A header that follows only what it includes anyway is as good as alone, so one run serves a chain. The
     standard headers that every part is built with are compiled once."""
-    support.run("clang++", "-std=c++17", "-x", "c++-header", ROOT / "make/standard.h", "-o", "standard.pch")
+    support.run(
+        "clang++",
+        "-std=c++17",
+        "-fpch-instantiate-templates",
+        "-x",
+        "c++-header",
+        ROOT / "make/standard.h",
+        "-o",
+        "standard.pch",
+    )
     compile = [
         "clang++",
         "-std=c++17",

@@ -86,12 +86,12 @@ def test_entries_may_repeat_and_come_in_any_order():
 
 def test_memory_follows_the_entries():
     script = """
-import resource, numpy as np, mlp_train, scipy.sparse
+import numpy as np, mlp_train, scipy.sparse
 random, rows = np.random.default_rng(0), 20_000
 entries = random.random(rows * 100), random.integers(0, 50_000, rows * 100), np.arange(rows + 1) * 100
 x = scipy.sparse.csr_matrix(entries, (rows, 50_000))
 mlp_train.MLPClassifier((100,), max_iter=1, device="cpu", n_jobs=1).fit(x, np.arange(rows) % 2).predict(x)
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])  # getrusage would count pytest's peak
 """
     kilobytes = run(
         sys.executable, "-c", script, env=os.environ | {"PYTHONPATH": str(ROOT / "python")}

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "../data/load.h"
+#include "../model/recipe.h"
 #include "../model/streams.h"
 
 namespace mlp {
