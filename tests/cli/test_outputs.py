@@ -208,4 +208,4 @@ def test_many_classes_take_little_memory():
 
 def test_too_many_threads_are_named_as_the_cause():
     command = "ulimit -v 1000000; mlp_train --case 2 --threads 1000"
-    assert "lower --threads" in shell(command, code=3).stderr
+    assert "lower --threads" in shell(command, code=1).stderr

@@ -168,9 +168,8 @@ except KeyboardInterrupt:
 
 def test_a_float32_array_is_copied_once():
     script = """
-import resource
 x = np.random.default_rng(0).random((50_000, 500), np.float32) - 3
-peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+peak = lambda: int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) * 1024
 before = peak()
 MLPRegressor(4, max_iter=1, device="cpu").fit(x, x[:, 0])
 print((peak() - before) / x.nbytes)
