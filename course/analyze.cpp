@@ -67,7 +67,7 @@ analysis::Profile analyseStep(const Flags& flags, const analysis::Card& card) {
 }
 
 Exit analyse(const Flags& flags) {
-  const analysis::Card& card = analysis::cardNamed(flags.text("--card", "H100"));
+  const analysis::Card card = analysis::cardNamed(flags.text("--card", "H100"));
   const NamedFile json = outputFile("JSON", flags.text("--json"));
   const NamedFile picture = outputFile("SVG", flags.text("--svg"), kSvgFile);
   claimOutputs({json, picture});

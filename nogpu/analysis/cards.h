@@ -46,7 +46,7 @@ constexpr Card kCards[] = {
     {"RTX3060", 86, 28, 1.78, 360, 3, 128, 2, 48, 16, 100, 128},
 };
 
-inline const Card& cardNamed(std::string name) {
+inline Card cardNamed(std::string name) {
   std::transform(name.begin(), name.end(), name.begin(),
                  [](unsigned char c) { return char(std::toupper(c)); });
   std::vector<std::string> names;

@@ -32,7 +32,7 @@ void orExit(Action action) {
 }
 
 struct Session {
-  const Card& card = cardNamed(option("NOGPU_CARD", "H100"));
+  const Card card = cardNamed(option("NOGPU_CARD", "H100"));
   const NamedFile json = outputFile("--json", option("NOGPU_JSON"));
   const NamedFile picture = outputFile("--svg", option("NOGPU_SVG"), kSvgFile);
   Profiler profiler{card};

@@ -10,13 +10,19 @@
 
 namespace mlp::emulator::in_kernel {
 
-__attribute__((format(__printf__, 1, 2))) inline int printf(const char* pattern, ...) {
-  va_list values;
-  va_start(values, pattern);
-  const int length = emulator::printOnce(pattern, values);
-  va_end(values);
-  return length;
-}
+// A call becomes printf()(pattern, ...), so that its line is known.
+struct printf {
+  int line;
+  explicit printf(int onLine = __builtin_LINE()) : line(onLine) {}
+
+  __attribute__((format(__printf__, 2, 3))) int operator()(const char* pattern, ...) const {
+    va_list values;
+    va_start(values, pattern);
+    const int length = emulator::printOnce(line, pattern, values);
+    va_end(values);
+    return length;
+  }
+};
 
 inline constexpr auto malloc = [](size_t bytes)
                                    MLP_INLINE_LAMBDA { return emulator::allocateInKernel(bytes); };

@@ -155,7 +155,7 @@ void multiplyFragments(Fragments& own, int line);
 
 __attribute__((alloc_size(1))) void* allocateInKernel(size_t bytes);
 void releaseInKernel(void* memory);
-int printOnce(const char* pattern, va_list values);
+int printOnce(int line, const char* pattern, va_list values);
 __attribute__((cold)) void failInKernel(const char* what, const char* advice);
 __attribute__((cold)) void failMisaligned(const void* address, size_t bytes);
 __attribute__((cold)) void reportStrayIndex(int64_t index, const char* arrayType, const void* code);

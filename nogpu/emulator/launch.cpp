@@ -240,7 +240,7 @@ void releaseInKernel(void* memory) {
   std::free(memory);
 }
 
-int printOnce(const char* pattern, va_list values) {
+int printOnce(int line, const char* pattern, va_list values) {
   if (runningBlock == nullptr) return std::vfprintf(stdout, pattern, values);
   if (rehearsing) return 0;
   char* text = nullptr;
@@ -248,7 +248,7 @@ int printOnce(const char* pattern, va_list values) {
   if (length < 0) return length;
   const uint64_t block = (uint64_t(blockIdx.z) * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
   printed().add(
-      {block, runningBlock->epoch(), runningBlock->threadNumber(), pattern, {text, size_t(length)}});
+      {block, runningBlock->epoch(), runningBlock->threadNumber(), {line, pattern}, {text, size_t(length)}});
   std::free(text);
   return length;
 }

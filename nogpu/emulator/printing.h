@@ -3,7 +3,9 @@
 #pragma once
 
 #include <algorithm>
+#include <climits>
 #include <cstdio>
+#include <map>
 #include <mutex>
 #include <string>
 #include <tuple>
@@ -15,11 +17,13 @@ namespace mlp::emulator {
 
 class Printed {
  public:
+  using Site = std::pair<int, const char*>;  // a printf: its line and its pattern
+
   struct Line {
     uint64_t block;
     uint32_t barriers;  // that the block had passed
     int thread;
-    const char* pattern;
+    Site site;
     std::string text;
 
     auto warpsTurn() const { return std::tuple(block, barriers, thread / kWarpSize); }
@@ -42,8 +46,8 @@ class Printed {
       for (const auto turn = lines_[at].warpsTurn(); at < lines_.size() && lines_[at].warpsTurn() == turn;
            ++at) {
         if (lanes.empty() || lanes.back().next->thread != lines_[at].thread)
-          lanes.push_back({&lines_[at], 0});
-        ++lanes.back().left;
+          lanes.push_back({&lines_[at], {}});
+        ++lanes.back().left[lines_[at].site];
       }
       interleave(lanes);
     }
@@ -60,21 +64,36 @@ class Printed {
  private:
   struct Lane {
     const Line* next;
-    size_t left;
+    std::map<Site, size_t> left;  // how often it has yet to come to each printf
   };
 
-  // The lane with the most lines left is the furthest behind. It prints, with all that are at the same
-  // printf.
+  // Whether another lane is still on its way to this one's printf.
+  static bool waits(const Lane& lane, const std::vector<Lane>& lanes) {
+    const Site site = lane.next->site;
+    return std::any_of(lanes.begin(), lanes.end(), [&](const Lane& other) {
+      return other.next->site != site && other.left.count(site) != 0 &&
+             other.left.at(site) >= lane.left.at(site);
+    });
+  }
+
+  // Of the lanes that wait for no other, those at the next line of the source print together. One at an
+  // earlier line has gone round a loop.
   void interleave(std::vector<Lane>& lanes) {
-    while (true) {
-      const Lane behind = *std::max_element(lanes.begin(), lanes.end(),
-                                            [](const Lane& a, const Lane& b) { return a.left < b.left; });
-      if (behind.left == 0) return;
-      for (Lane& lane : lanes) {
-        if (lane.left == 0 || lane.next->pattern != behind.next->pattern) continue;
-        waiting_ += (lane.next++)->text;
-        --lane.left;
+    for (Site site{0, nullptr}; !lanes.empty();) {
+      std::tuple<bool, bool, Site> first{true, true, {INT_MAX, nullptr}};
+      for (const Lane& lane : lanes) {
+        const Site own = lane.next->site;
+        if (own != std::get<Site>(first)) first = std::min(first, {waits(lane, lanes), own <= site, own});
       }
+      site = std::get<Site>(first);
+      for (Lane& lane : lanes) {
+        if (lane.next->site != site) continue;
+        waiting_ += (lane.next++)->text;
+        if (--lane.left[site] == 0) lane.left.erase(site);
+      }
+      lanes.erase(
+          std::remove_if(lanes.begin(), lanes.end(), [](const Lane& lane) { return lane.left.empty(); }),
+          lanes.end());
     }
   }
 

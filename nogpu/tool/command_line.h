@@ -32,8 +32,9 @@ struct Request {
   Mode mode = Mode::kRun;
   bool runs = true;
   bool links = true;
-  bool allAreCuda = false;  // -x cu
-  bool writesRule = false;  // -MMD
+  bool linksDeviceCode = false;  // -dlink
+  bool allAreCuda = false;       // -x cu
+  bool writesRule = false;       // -MMD
   bool relaxedConstexpr = false;
   bool debugs = false;  // -G
   std::string compiler;
@@ -147,7 +148,10 @@ class CommandLine {
     } else if (takes("-x --x")) {
       request_.allAreCuda = value_ == "cu";
     } else if (takes("-Xcompiler --compiler-options")) {
-      request_.compilerFlags = request_.compilerFlags + split(value_, ", ");
+      // These two would reach the kernels and the emulator's headers too.
+      for (const std::string& flag : split(value_, ", ")) {
+        if (!startsWith(flag, "-O") && !startsWith(flag, "-std=")) request_.compilerFlags.push_back(flag);
+      }
     } else if (is("-MD -MMD -MP")) {
       request_.writesRule = true;
     } else if (takes("-MF")) {
@@ -173,6 +177,8 @@ class CommandLine {
       request_.output = value_;
     } else if (command_ == "build" && is("-c --compile -dc --device-c -dw --device-w")) {
       request_.links = false;
+    } else if (command_ == "build" && is("-dlink --device-link")) {
+      request_.linksDeviceCode = true;
     } else if (is("-run --run")) {
       request_.runs = true;
     } else if (takes("-L --library-path")) {

@@ -82,8 +82,10 @@ class Compiler {
     const Words emulator{"-Wl,--whole-archive", installation_.folder + "emulator.a",
                          "-Wl,--no-whole-archive"};
 #endif
+    // nvcc may be given the C compiler, which would leave these out.
+    const Words libraries = compiler_.find("++") == std::string::npos ? Words{"-lstdc++", "-lm"} : Words{};
     require(Words{compiler_, "-pthread", "-o", program} + analysis + emulator + objects +
-            request_.compilerFlags + request_.linkerFlags);
+            request_.compilerFlags + request_.linkerFlags + libraries);
   }
 
  private:

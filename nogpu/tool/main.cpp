@@ -47,6 +47,10 @@ void build(const Request& request, const Installation& installation) {
   const std::string work = makeWorkFolder();
   const SecondOpinion nvcc(request, work);
   const Compiler compiler(request, installation, work);
+  if (request.linksDeviceCode) {  // here a kernel is an ordinary function, so that leaves nothing to do
+    writeText(work + "/empty.c", "");
+    return compiler.compile(work + "/empty.c", request.output.empty() ? "a_dlink.o" : request.output);
+  }
   Words objects;
   for (const std::string& input : request.inputs) {
     const bool isBuilt = isOneOf(input.substr(input.rfind('.') + 1), "o obj a so dylib");

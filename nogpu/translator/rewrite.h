@@ -116,7 +116,7 @@ class Rewriter {
       if (tokens_[own.name] == tokens_[t] && !isHidden) return;
     }
     if (tokens_.is(t - 1, "::")) tokens_.erase(t - 1 - int(qualified), t - 1);
-    tokens_.at(t).text.insert(0, "::mlp::emulator::in_kernel::");
+    tokens_.at(t).text = "::mlp::emulator::in_kernel::" + tokens_[t] + (tokens_.is(t, "printf") ? "()" : "");
   }
 
   void rewritePragma(int t) {

@@ -50,9 +50,10 @@ def test_a_gpu_prints_the_same():
 def test_it_stands_in_for_nvcc_in_a_makefile():
     shutil.copytree(AS_WRITTEN, "my lab")
     Path("my lab/Makefile").write_text(
-        "FLAGS = -O3 -m64 -std=c++14 -lineinfo -gencode arch=compute_75,code=sm_75 -arch=sm_75\n"
-        "FLAGS += --use_fast_math -Xptxas -v -Xcompiler -Wall,-fPIC -I/usr/local/cuda/include\n"
-        "app: main.o second.o host.o\n\t$(NVCC) $(FLAGS) $^ -o $@ -L/usr/local/cuda/lib64 -lcudart -lm\n"
+        "FLAGS = -ccbin gcc -O3 -m64 -std=c++14 -lineinfo -gencode arch=compute_75,code=sm_75 -arch=sm_75\n"
+        "FLAGS += --use_fast_math -Xptxas -v -Xcompiler -Wall,-std=c++11 -I/usr/local/cuda/include\n"
+        "app: main.o second.o host.o dlink.o\n\t$(NVCC) $(FLAGS) $^ -o $@ -L/nowhere -lcudart\n"
+        "dlink.o: main.o second.o\n\t$(NVCC) $(FLAGS) -dlink $^ -o $@\n"
         "%.o: %.cu\n\t$(NVCC) $(FLAGS) -MMD -dc $< -o $@\n"
         "%.o: %.cpp\n\t$(NVCC) $(FLAGS) -c $<\n"
         "-include *.d\n"

@@ -87,6 +87,16 @@ __global__ void numbers(float one) {
          __dp4a(0x01ff0203, 0x02020202, 1));
 }
 
+// A warp's lanes keep step, whichever of them print.
+__global__ void rows() {
+  for (unsigned row = 0; row < 2; ++row) {
+    if (threadIdx.x == 0) printf("row %u:", row);
+    printf(" %u", threadIdx.x);
+    if (threadIdx.x == 2) printf(" ends");
+    if (threadIdx.x == 1) printf("\n");
+  }
+}
+
 void show(const char* what, const int* values) {
   int copy[N];
   if (cudaMemcpy(copy, values, sizeof copy, cudaMemcpyDeviceToHost) != cudaSuccess) exit(1);
@@ -113,6 +123,7 @@ int main(int argc, char** argv) {
   show("names", values);
   printf("on the host: %d\n", whichSide() + kTenTimesPass);
   numbers<<<1, 1>>>(1);
+  rows<<<1, 3>>>();
   const cudaError_t status = cudaDeviceSynchronize();
   cudaFree(values);
   return status != cudaSuccess ? 1 : argc > 1 ? argv[1][0] - '0' : 0;
