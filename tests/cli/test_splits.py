@@ -95,7 +95,8 @@ def test_validation_rows_are_the_latest(column):
 def test_each_fold_learns_only_from_earlier_rows():
     frame = days("data.csv", rows=80)
     frame.assign(y=frame.day // 10 + 0.5, x=frame.groupby("day").cumcount()).to_csv("data.csv", index=False)
-    result = train("--time date --ignore date,day --folds 3 --loss mse --hidden none --lr 0.1 --epochs 60 --batch full")
+    recipe = "--loss mse --hidden none --lr 0.1 --epochs 60 --batch full"
+    result = train(f"--time date --ignore date,day --folds 3 {recipe}")
     # Fold k is off by its own level less the mean of those before it.
     assert [fold["cv_rows"] for fold in result["folds"]] == [20] * 3
     np.testing.assert_allclose([fold["cv_rmse"] for fold in result["folds"]], [1, 1.5, 2], atol=0.01)

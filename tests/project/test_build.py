@@ -41,12 +41,17 @@ def make():
     tool("g++", WRITE_OUTPUT)
     shutil.copytree(support.ROOT / "make", "make")
     shutil.copy(support.ROOT / "Makefile", ".")
-    Path("build/bin").mkdir(parents=True)
-    shutil.copy(support.nogpu_tool(), "build/bin")  # the build runs it
     for name in ["mlp_train.cu", "base", "course", "front", "nogpu", "trainer"]:
         Path(name).symlink_to(support.ROOT / name)
     environment = {"PATH": str(Path("bin").resolve()), "CUDA_HOME": str(Path("cuda").resolve())}
-    return lambda *words, code=0, **more: support.run("make", *words, env=environment | more, code=code)
+
+    def run(*words, code=0, **more):
+        if not Path("build/bin").exists():  # the build runs nogpu, which these compilers cannot make
+            Path("build/bin").mkdir(parents=True)
+            shutil.copy(support.nogpu_tool(), "build/bin")
+        return support.run("make", *words, env=environment | more, code=code)
+
+    return run
 
 
 def codes(done):
