@@ -79,6 +79,9 @@ $(KERNELS_OBJECTS) $(CPU_CASES) $(CUDA_CASES): PART_FLAGS += -Ibuild/translated
 $(CPU_CASES): PART_FLAGS += -ftree-vectorize
 $(CUDA_CASES): PART_FLAGS += -Xcompiler=-ftree-vectorize
 
+# g++ remarks on how a function that takes an AVX-512 vector is called, though each is inlined.
+$(call cpu-objects,trainer/engines/simd/engine.cpp): PART_FLAGS += -Wno-psabi
+
 # The generic kernel's interpreter is a tenth faster with a jump table, which nvcc makes only if it is asked.
 build/objects/cuda/trainer/engines/persistent/generic/kernel.cu.o: PART_FLAGS += \
   $(shell $(RUN_NVCC) --help 2>/dev/null | grep -q jump-table-density && echo --jump-table-density=10)

@@ -23,10 +23,11 @@ CUDA_VERSIONS = ["12.9", "13.0"]
 OLDER_CUDA = [("12.0", 12), ("12.4", 12), ("12.4", 13), ("12.6", 12), ("12.6", 13)]  # 12.0 takes no g++ 13
 CONTRACTING = "-march=native -ffp-contract=fast"
 HOURS = 3 * 3600
-# Zig's driver does not know .ii files, and at the usual flag it would build a ThreadSanitizer of its own.
+# Zig's driver does not know .ii files or -Og, and at the usual flag it would build its own ThreadSanitizer.
 ZIG_AS_CLANG = """#!/bin/bash
 [[ "$*" = *translated.ii* ]] && set -- -x c++ "$@"
 set -- "${{@/#-fsanitize=thread/-Wp,-fsanitize=thread}}"
+set -- "${{@/#-Og/-O1}}"
 exec "{zig}" c++ -target {processor}-macos -fno-sanitize=undefined "$@"
 """
 
