@@ -41,8 +41,8 @@ class MatrixPredictor {
     constexpr size_t kMostWeights = 1 << 26;  // each stream has its own
     const Preprocessing& fitted = model.preprocessing;
     const size_t fitting =
-        std::min(kPieceBytes / (fitted.features() * (float64 ? sizeof(double) : sizeof(float))),
-                 kPieceValues / model.network.unitCount());
+        std::min<size_t>(kPieceBytes / (fitted.features() * (float64 ? sizeof(double) : sizeof(float))),
+                         kPieceValues / model.network.unitCount());
     pieceRows_ = std::min(std::max<size_t>(fitting, 256), mostRows);
     streams_.resize(std::clamp<size_t>(kMostWeights / model.weights.size(), 1, device.threads().size()));
     for (size_t i = 0; i < fitted.columns.size(); ++i) {
