@@ -155,7 +155,7 @@ def test_best_resumes_after_a_kill(flags):
 
 def test_finished_trials_are_kept_and_an_unfinished_run_is_not_started_over():
     shops(3000, signal=2)
-    flags = "--categorical shop --hidden 16 --dropout 0.1"
+    flags = "--categorical shop --hidden 256 --dropout 0.1"  # wide, so that the signal comes in the trials
     train(flags, out="whole")
     command = f"train --data data.csv --device cpu --out m --checkpoint c {flags}"
     with start(command) as process:
