@@ -48,6 +48,7 @@ def test_the_changelogs_command_rewrites_that_dialect():
     Path("mine").mkdir()
     source = (ROOT / "trainer/engines/textbook/kernels.cuh").read_text().replace("segmentLength", "sumBlock")
     source = source.replace("flooredExp", "exp")  # the release had none
+    source = "constexpr int wholeDepth = 128;\n" + re.sub(r",\s+(int )?wholeDepth", "", source)  # nor this
     for file in SECTIONS:
         Path("mine", file).touch()
     Path("mine/gemm.cuh").write_text(source[: source.rindex("template <class T>")])

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.slow  # the tuned kernels take minutes to compile for t
         "rows=1400 batch=1290 widths=120-124 sms=1",  # a wide gradient
         "rows=150 batch=125 widths=127-63-126-70 sms=1 activation=gelu dropout=0.2 optimizer=adamw",  # medium
         "rows=50 batch=20 widths=1900-9-1030",  # sixteen warps to a sum, forward and back
-        # Split-K. A short batch has fewer segments to its sum, and up to 768 rows they are shorter too.
+        # Split-K. A short batch has fewer segments to its sum.
         "rows=1900 batch=1000 widths=10-70-3",
         "rows=1300 batch=1000 widths=130-9-3 optimizer=adamw models=2",
         "rows=2001 batch=2000 widths=5-6-7-8-9-3 clip=0.1 bias=0",  # more gradients than one launch takes

@@ -21,7 +21,8 @@ SHALLOW = [
     f"{SMALL} widths=9-40-7 loss=brier dropout=0.3",
     f"{SMALL} widths=9-24-33 smoothing=0.1",  # more outputs than a warp has lanes
     f"{SMALL} widths=9-24-70",  # more than the graph engine's head takes
-    f"{SMALL} widths=1000-18-4 lr=0.01",  # more than eight segments to a sum
+    f"{SMALL} widths=1000-18-4 lr=0.01",  # the longest segments, which sm90_f32 declines
+    f"{SMALL} widths=1030-18-4 lr=0.01",  # more than eight segments to a sum
     f"{SMALL} widths=7-300-4",  # a wider head than the constant shape
     f"{SMALL} widths=13-17-3 models=3 dropout=0.2 reshuffle=1",
     f"{SMALL} widths=9-24-5 loss=bce",
@@ -41,7 +42,7 @@ GENERAL = [
     f"{SMALL} widths=13-17-3 activation=sigmoid loss=brier",
     f"{SMALL} widths=13-17-9-70 activation=gelu dropout=0.2 optimizer=adamw lr=0.01",
     f"{SMALL} widths=13-17-3 clip=0.1 optimizer=adamw lr=0.01 models=2",
-    "rows=1100 batch=1000 steps=2 widths=10-12-3",
+    "rows=1100 batch=1000 steps=2 widths=10-12-3",  # 100 rows on their own would have shorter segments
 ]
 
 # What the persistent kernels decline.

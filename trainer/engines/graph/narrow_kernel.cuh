@@ -27,7 +27,7 @@ struct NarrowTile {
     const int row = top + threadIdx.x / 8;
     const int col = left + threadIdx.x % 8 * 4;
     const bool inside = threadIdx.x / 8 < Tiles::kRows && row < rows && col < cols;
-    const int segment = segmentLength(depth);
+    const int segment = segmentLength(epilogue.product.depth);
     const int mine = threadIdx.x / 32 * segment;
     fetch(mine);
     const auto loaded = inside ? epilogue.load(row, col) : typename Epilogue<kRole>::Loaded{};

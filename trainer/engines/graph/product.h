@@ -38,7 +38,7 @@ struct Product {
   View a, b, out;
   View sums;  // before the activation: written forward unless it is ReLU, whose outputs serve instead
   int rows;   // of out
-  int depth;  // a sum over the batch takes the step's rows instead
+  int depth;  // a sum over the batch ends with the step's rows, but has the segments of this many
   int layer;  // for dropout
   bool bias;  // forward: add it. A gradient: see withBiasApart
   bool raw;   // store the sums as they are: no activation, or no update
@@ -82,7 +82,8 @@ struct LargeProducts : Products<kRole> {
   // In float32, one segment of the sum. In float16, an even share in whole stages.
   MLP_HOST_DEVICE int termsPerSplit(int depth) const {
     const bool float32 = halves[0].a.data == nullptr;
-    return float32 ? segmentLength(depth) : roundUp(ceilDiv(depth, splits), Panels::kPadTo);
+    return float32 ? segmentLength(this->step.schedule.batch)
+                   : roundUp(ceilDiv(depth, splits), Panels::kPadTo);
   }
 
   MLP_HOST_DEVICE TermRange termsOfSplit(int depth, int split) const {

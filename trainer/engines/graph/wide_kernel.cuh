@@ -200,7 +200,7 @@ __global__ void __launch_bounds__(Tiles::kThreads, kCodeCapability >= 80 ? Tiles
   gridDependencyWait();
   // Medium tiles take the short sums. After a long one, what was prefetched would have left L2 again.
   if (std::is_same_v<Tiles, Medium>) epilogue.template prefetchState<Tiles>(top, left);
-  tile.multiply(terms, segmentLength(depth));
+  tile.multiply(terms, segmentLength(product.depth));
   __syncthreads();
 
   const float* sums = dynamicShared<float>();

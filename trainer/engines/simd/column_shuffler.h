@@ -62,7 +62,8 @@ class ColumnShuffler {
             rows.count(),
             network_.widths[1],
             features.count(),
-            wholeDepth};
+            wholeDepth,
+            wholeDepth > 0};
   }
 
   int rows_;

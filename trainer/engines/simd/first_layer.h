@@ -156,10 +156,9 @@ class BatchInput {
         addSparseBand(band, weights, cols, rows, sums);
         continue;
       }
-      multiply<T>(
-          {dense_.row(rows.first) + band.column, dense_.pitch(), 1, weights.row(band.features.first),
-           weights.pitch(), rows.count(), cols, band.features.count(), layout_.anySparse() ? features : 0},
-          sums.row(rows.first), sums.pitch());
+      multiply<T>({dense_.row(rows.first) + band.column, dense_.pitch(), 1, weights.row(band.features.first),
+                   weights.pitch(), rows.count(), cols, band.features.count(), features, layout_.anySparse()},
+                  sums.row(rows.first), sums.pitch());
     }
   }
 
@@ -177,15 +176,15 @@ class BatchInput {
     }
   }
 
-  // The rows of Xᵀ·dH for some features of a sparse band. `deltas` is `cols` columns of dH, of `rows` rows.
-  void sparseGradient(RowRange features, const T* deltas, ptrdiff_t deltaPitch, int rows, int cols, T* out,
+  // The rows of Xᵀ·dH for some features of a sparse band. `deltas` is `cols` columns of dH.
+  void sparseGradient(RowRange features, const T* deltas, ptrdiff_t deltaPitch, int cols, T* out,
                       ptrdiff_t outPitch) const {
     withLanes<T>([&](auto lanes) MLP_INLINE_LAMBDA {
       for (int feature = features.first; feature < features.end; ++feature, out += outPitch) {
         std::fill_n(out, PaddedMatrix<T>::padded(cols), T(0));
-        addSparseRow<typename decltype(lanes)::Type>(ofFeature_.data() + starts_[feature],
-                                                     ofFeature_.data() + starts_[feature + 1],
-                                                     segmentLength(rows), deltas, deltaPitch, cols, out);
+        addSparseRow<typename decltype(lanes)::Type>(
+            ofFeature_.data() + starts_[feature], ofFeature_.data() + starts_[feature + 1],
+            segmentLength(int(ofRow_.size())), deltas, deltaPitch, cols, out);
       }
     });
   }

@@ -19,6 +19,7 @@ class Learner {
   MLP_SETUP Learner(const Job& job, int model, const InputRows<T>& inputs)
       : data_(job.data.host()),
         rows_(job.rows()),
+        batch_(job.batch()),
         network_(job.network),
         recipe_(job.recipes[model]),
         fixedOrder_(recipe_.shuffle == Shuffle::kOnce ? fixedShuffle(rows_, recipe_.seed)
@@ -142,13 +143,12 @@ class Learner {
     const PaddedMatrix<T>& inputs = pass_.inputs(strip.layer);
     const PaddedMatrix<T>& deltas = deltas_[strip.layer];
     if (strip.column < 0)
-      return pass_.x().sparseGradient(strip.rows, deltas.row(0) + firstCol, deltas.pitch(), step.rows, cols,
-                                      out, pitch);
+      return pass_.x().sparseGradient(strip.rows, deltas.row(0) + firstCol, deltas.pitch(), cols, out, pitch);
     if (strip.layer > 0 && network_.widths[strip.layer + 1] <= kThinOutputs)
       return takeThinGradient(inputs.row(0) + strip.column, inputs.pitch(), deltas, step.rows, strip, out,
                               pitch);
     multiply<T>({inputs.row(0) + strip.column, 1, inputs.pitch(), deltas.row(0) + firstCol, deltas.pitch(),
-                 strip.rows.count(), cols, step.rows},
+                 strip.rows.count(), cols, step.rows, batch_},
                 out, pitch);
   }
 
@@ -156,9 +156,9 @@ class Learner {
   void takeThinGradient(const T* inputs, ptrdiff_t inputPitch, const PaddedMatrix<T>& deltas, int rows,
                         const Strip& strip, T* out, ptrdiff_t pitch) {
     alignas(kCacheLine) T transposed[kThinOutputs][roundUp(kStripRows, kStripCols)];
-    multiply<T>(
-        {deltas.row(0), 1, deltas.pitch(), inputs, inputPitch, kThinOutputs, strip.rows.count(), rows},
-        transposed[0], std::size(transposed[0]));
+    multiply<T>({deltas.row(0), 1, deltas.pitch(), inputs, inputPitch, kThinOutputs, strip.rows.count(), rows,
+                 batch_},
+                transposed[0], std::size(transposed[0]));
     for (int row = 0; row < strip.rows.count(); ++row, out += pitch) {
       std::fill_n(out, kCacheLine / sizeof(T), T(0));
       for (int col = 0; col < kThinOutputs; ++col) out[col] = transposed[col][row];
@@ -235,7 +235,7 @@ class Learner {
   }
 
   const Dataset& data_;
-  int rows_;
+  int rows_, batch_;
   Network network_;
   Recipe recipe_;
   std::vector<T> quantiles_{data_.quantiles.begin(), data_.quantiles.end()};

@@ -116,7 +116,7 @@ class ForwardPass {
       const int depth = network_.widths[layer];
       if (layer > 0) {
         multiply<T>({inputs_[layer].row(rows.first), inputs_[layer].pitch(), 1, weights[layer].row(0),
-                     weights[layer].pitch(), rows.count(), network_.widths[layer + 1], depth, 0,
+                     weights[layer].pitch(), rows.count(), network_.widths[layer + 1], depth, 0, false,
                      weights.nonzero(layer)},
                     sums(layer).row(rows.first), sums(layer).pitch());
       }

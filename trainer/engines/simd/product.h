@@ -73,7 +73,8 @@ struct Product {
   int rows;
   int cols;
   int depth;
-  int wholeDepth = 0;  // if not 0, these are whole segments of a sum that long, and are added to `out`
+  int wholeDepth = 0;  // if not 0, these terms are segments of a sum that long
+  bool adds = false;   // to what is in `out`
   const RowRange* nonzero =
       nullptr;  // if given, for each strip of b's columns, the rows that are not all zeros
 };
@@ -113,7 +114,7 @@ template <class V, class T>
 MLP_INLINE void multiplyWith(const Product<T> p, T* out, ptrdiff_t outPitch) {
   const int segment = segmentLength(p.wholeDepth > 0 ? p.wholeDepth : p.depth);
   for (int start = 0; start < p.depth; start += segment) {
-    const bool fresh = start == 0 && p.wholeDepth == 0;
+    const bool fresh = start == 0 && !p.adds;
     for (int col = 0; col < p.cols; col += 2 * V::kWidth) {
       const RowRange used = p.nonzero != nullptr ? p.nonzero[col / kStripCols] : RowRange{0, p.depth};
       const int first = std::max(start, used.first);

@@ -102,6 +102,7 @@ class TextbookEngine : public DeviceEngine<T> {
         batches_(job.data.device(), size_t(this->schedule().capacity) * job.batch() * job.network.inputs()),
         batchLabels_(job.data.device(), size_t(this->schedule().capacity) * job.batch()),
         applier_(job, 1) {
+    memory_.batch = job.batch();
     memory_.gradients = take(job.network.parameterCount());
     for (int layer = 0; layer < job.network.layerCount(); ++layer) {
       const size_t size = size_t(job.batch()) * job.network.widths[layer + 1];

@@ -14,9 +14,11 @@ __device__ T fetch(Matrix<const T> matrix, int top, int left) {
   return row < matrix.rows && col < matrix.cols ? matrix(row, col) : T(0);
 }
 
-// out = epilogue(a b), with either operand transposed.
+// out = epilogue(a b), with either operand transposed. The sum is cut as one of wholeDepth terms is, which
+// is its own depth except in the gradient of a short batch.
 template <Layout kLayout, class T>
-__global__ void gemmKernel(Matrix<const T> a, Matrix<const T> b, Matrix<T> out, Epilogue<T> epilogue) {
+__global__ void gemmKernel(Matrix<const T> a, Matrix<const T> b, Matrix<T> out, Epilogue<T> epilogue,
+                           int wholeDepth) {
   constexpr bool kAt = kLayout == Layout::kAtB;
   constexpr bool kBt = kLayout == Layout::kABt;
   __shared__ T tileA[kTile][kAt ? kPaddedTile : kTile];
@@ -30,8 +32,8 @@ __global__ void gemmKernel(Matrix<const T> a, Matrix<const T> b, Matrix<T> out, 
   T nextA = fetch<kAt>(a, top, 0);
   T nextB = fetch<kBt>(b, 0, left);
   T sum = 0;
-  for (int first = 0; first < depth; first += segmentLength(depth)) {
-    const int end = lesser(first + segmentLength(depth), depth);
+  for (int first = 0; first < depth; first += segmentLength(wholeDepth)) {
+    const int end = lesser(first + segmentLength(wholeDepth), depth);
     T segmentSum = 0;
     for (int k = first; k < end; k += kTile) {
       (kAt ? tileA[x][y] : tileA[y][x]) = nextA;
@@ -55,12 +57,13 @@ __global__ void gemmKernel(Matrix<const T> a, Matrix<const T> b, Matrix<T> out, 
 }
 
 template <class T>
-void gemm(Layout layout, Matrix<const T> a, Matrix<const T> b, Matrix<T> out, Epilogue<T> epilogue) {
+void gemm(Layout layout, Matrix<const T> a, Matrix<const T> b, Matrix<T> out, Epilogue<T> epilogue,
+          int wholeDepth) {
   const dim3 grid(ceilDiv(out.rows, kTile), ceilDiv(out.cols, kTile));  // only x may pass 65,535
   const dim3 block(kTile, kTile);
-  if (layout == Layout::kAB) LAUNCH(gemmKernel<Layout::kAB>, grid, block, a, b, out, epilogue);
-  if (layout == Layout::kAtB) LAUNCH(gemmKernel<Layout::kAtB>, grid, block, a, b, out, epilogue);
-  if (layout == Layout::kABt) LAUNCH(gemmKernel<Layout::kABt>, grid, block, a, b, out, epilogue);
+  if (layout == Layout::kAB) LAUNCH(gemmKernel<Layout::kAB>, grid, block, a, b, out, epilogue, wholeDepth);
+  if (layout == Layout::kAtB) LAUNCH(gemmKernel<Layout::kAtB>, grid, block, a, b, out, epilogue, wholeDepth);
+  if (layout == Layout::kABt) LAUNCH(gemmKernel<Layout::kABt>, grid, block, a, b, out, epilogue, wholeDepth);
 }
 
 // values(r, c) += bias[c].
@@ -145,12 +148,12 @@ void softmaxCrossEntropy(Matrix<const T> logits, const int* labels, T* losses, M
 
 // sums[c] = the sum of column c.
 template <class T>
-__global__ void columnSumKernel(Matrix<const T> values, T* sums) {
+__global__ void columnSumKernel(Matrix<const T> values, T* sums, int wholeDepth) {
   const int col = blockIdx.x * blockDim.x + threadIdx.x;
   if (col >= values.cols) return;
   T sum = 0;
-  for (int first = 0; first < values.rows; first += segmentLength(values.rows)) {
-    const int end = lesser(first + segmentLength(values.rows), values.rows);
+  for (int first = 0; first < values.rows; first += segmentLength(wholeDepth)) {
+    const int end = lesser(first + segmentLength(wholeDepth), values.rows);
     T segmentSum = 0;
     MLP_UNROLL_BY(16)  // so that 16 loads are on their way at once
     for (int row = first; row < end; ++row) segmentSum += values(row, col);
@@ -160,8 +163,8 @@ __global__ void columnSumKernel(Matrix<const T> values, T* sums) {
 }
 
 template <class T>
-void columnSum(Matrix<const T> values, T* sums) {
-  LAUNCH(columnSumKernel, ceilDiv(values.cols, 64), 64, values, sums);
+void columnSum(Matrix<const T> values, T* sums, int wholeDepth) {
+  LAUNCH(columnSumKernel, ceilDiv(values.cols, 64), 64, values, sums, wholeDepth);
 }
 
 // velocity = momentum * velocity - rate * gradient, and then weight += velocity.

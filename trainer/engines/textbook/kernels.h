@@ -19,12 +19,12 @@ struct Epilogue {
 
 template <class T>
 struct Kernels {
-  void (*gemm)(Layout, Matrix<const T> a, Matrix<const T> b, Matrix<T> out, Epilogue<T>);
+  void (*gemm)(Layout, Matrix<const T> a, Matrix<const T> b, Matrix<T> out, Epilogue<T>, int wholeDepth);
   void (*addBias)(Matrix<T> values, const T* bias);
   void (*reluForward)(Matrix<T> values);
   void (*reluBackward)(Matrix<const T> activations, Matrix<T> gradients);
   void (*softmaxCrossEntropy)(Matrix<const T> logits, const int* labels, T* losses, Matrix<T> gradients);
-  void (*columnSum)(Matrix<const T> values, T* sums);
+  void (*columnSum)(Matrix<const T> values, T* sums, int wholeDepth);
   void (*momentumStep)(T* weights, T* velocity, const T* gradients, int count, T rate, T momentum);
 };
 

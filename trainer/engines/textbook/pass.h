@@ -17,6 +17,7 @@ struct PassMemory {
   T* weights = nullptr;  // these three are laid out as Network says
   T* velocity = nullptr;
   T* gradients = nullptr;
+  int batch = 0;            // the rows of a whole one
   std::vector<T*> outputs;  // for each layer, rows x its width: the activations, and last the logits
   std::vector<T*> deltas;   // the loss's gradient at each of those
 };
@@ -55,11 +56,13 @@ class TextbookPass {
     const int rows = inputs.rows;
     for (int layer = last(); layer >= 0; --layer) {
       const Matrix<const T> below = layer == 0 ? inputs : Matrix<const T>(outputs(layer - 1, rows));
-      kernels_.gemm(Layout::kAtB, below, deltas(layer, rows), tensor(memory_.gradients, layer), {});
-      if (network_.bias) kernels_.columnSum(deltas(layer, rows), bias(memory_.gradients, layer));
+      kernels_.gemm(Layout::kAtB, below, deltas(layer, rows), tensor(memory_.gradients, layer), {},
+                    memory_.batch);
+      if (network_.bias)
+        kernels_.columnSum(deltas(layer, rows), bias(memory_.gradients, layer), memory_.batch);
       if (layer == 0) break;
       kernels_.gemm(Layout::kABt, deltas(layer, rows), tensor(memory_.weights, layer),
-                    deltas(layer - 1, rows), {});
+                    deltas(layer - 1, rows), {}, network_.widths[layer + 1]);
       hiddenBackward(layer - 1, rows);
     }
   }
@@ -85,8 +88,8 @@ class TextbookPass {
   void linear(int layer, Matrix<const T> inputs, Matrix<T> out, bool relu) {
     const Matrix<const T> weights = tensor(memory_.weights, layer);
     const T* biases = network_.bias ? bias(memory_.weights, layer) : nullptr;
-    if (fused_) return kernels_.gemm(Layout::kAB, inputs, weights, out, {biases, relu});
-    kernels_.gemm(Layout::kAB, inputs, weights, out, {});
+    if (fused_) return kernels_.gemm(Layout::kAB, inputs, weights, out, {biases, relu}, inputs.cols);
+    kernels_.gemm(Layout::kAB, inputs, weights, out, {}, inputs.cols);
     if (biases != nullptr) kernels_.addBias(out, biases);
     if (relu) kernels_.reluForward(out);
   }

@@ -61,7 +61,7 @@ __global__ void __launch_bounds__(kThreads, 1) trainGeneric(MLP_GRID_CONSTANT Ar
   MLP_NO_UNROLL
   for (; ctx.index < all.steps; ++ctx.index) {
     ctx.batchRows = ctx.step().rows;
-    ctx.segmentRows = segmentLength(ctx.batchRows);
+    ctx.segmentRows = segmentLength(all.schedule.batch);
     ctx.order = ctx.orderOf(ctx.index);
     ctx.exchange = ctx.workspace + ctx.version() * all.regions.exchangeVersionBytes;
     ctx.otherExchange = ctx.workspace + (1 - ctx.version()) * all.regions.exchangeVersionBytes;

@@ -11,9 +11,8 @@ class Sm90F32Engine final : public PersistentEngine {
   static bool fits(const Job& job, const GpuInfo& gpu) {
     return serves(Variant::kSm90F32, job) && job.network.layerCount() == 2 && gpu.codeCapability >= 90 &&
            gpu.multiprocessors >= kBlocks && gpu.sharedBytesPerBlock >= sizeof(Shared) &&
-           Model(job.network, job.common(), job.batch()).splits <= kSplits &&
-           job.network.widths[1] <= kFixedUnits && job.network.outputs() <= kFixedOutputs &&
-           job.batch() <= kRows;
+           job.network.inputs() <= kSplits * kSplitInputs && job.network.widths[1] <= kFixedUnits &&
+           job.network.outputs() <= kFixedOutputs && job.batch() <= kRows;
   }
 
   // `multicast` needs code for sm_90a: see producer.cuh.

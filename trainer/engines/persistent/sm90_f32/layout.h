@@ -25,12 +25,13 @@ constexpr int kThreads = 3 * kWarpgroup;
 constexpr int kRows = 128;
 constexpr int kBlocks = kRows;
 constexpr int kSplits = 8;
+constexpr int kSplitInputs = 112;  // at the most
 constexpr int kTileUnits = 16;
 constexpr int kTiles = kFixedUnits / kTileUnits;  // in a K split
 constexpr int kFirstOptimizer = kBlocks - kTiles;
 
 constexpr int kBatches = 3;                            // in shared memory: see producer.cuh
-constexpr int kFeaturePitch = kLongestSegment + 4;     // eight rows then fall in different banks
+constexpr int kFeaturePitch = kSplitInputs + 4;        // eight rows then fall in different banks
 constexpr int kSegmentPitch = 32 * kFeaturePitch + 8;  // and so do the segments of 32
 constexpr int kGroupPitch = 4 * kTileUnits + 8;        // four inputs' weights, and a gap for the banks
 
@@ -54,7 +55,7 @@ struct Exchange {
 struct alignas(16) Shared {
   float features[kBatches][kRows / 32][kSegmentPitch];
   // The products load a little past the end of their operands, and do not use it.
-  float weights[kLongestSegment / 4 + 1][kGroupPitch];
+  float weights[kSplitInputs / 4 + 1][kGroupPitch];
   float deltas[kRows / 32][32 * kTileUnits + 8];
 
   float hidden[kFixedUnits];
