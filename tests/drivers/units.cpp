@@ -36,7 +36,7 @@ int main(int /*argc*/, char** argv) {
   std::vector<float> sums;
   for (uint64_t bits = 0; bits < uint64_t(1) << 32; bits += std::stoul(argv[1]))
     sums.push_back(exact::bitCast<float>(uint32_t(bits)));
-  for (const float edge : {0.0F, 0.17F, 2.5F, 12.0F, 32.0F, INFINITY}) {
+  for (const float edge : {0.0F, 0.17F, 12.0F, 32.0F, INFINITY}) {
     for (const float near : {std::nextafter(edge, 0.0F), edge, std::nextafter(edge, INFINITY)})
       sums.insert(sums.end(), {near, -near});
   }

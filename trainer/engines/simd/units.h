@@ -48,23 +48,11 @@ MLP_INLINE Activated<V> tanhOf(const V& z) {
   return {y, fma(-y, y, V(T(1)))};
 }
 
-template <bool kInTail, class V>
+template <class V>
 MLP_INLINE Activated<V> geluOf(const V& z) {
-  const V square = mul(z, z);
-  const V density = flushTiny(mul(V(0.3989422804014327F), moderateExp<float>(mul(V(-0.5F), square))));
-  V probability;
-  if constexpr (kInTail) {
-    V fraction = abs(z);
-    for (int n = 18; n >= 1; --n) fraction = abs(z) + V(float(n)) / fraction;
-    probability = ifNegative(z, density / fraction, V(1.0F) - density / fraction);
-  } else {
-    V series(1.0F);
-#ifndef __CUDACC__
-#pragma GCC unroll 17
-#endif
-    for (int n = 17; n >= 1; --n) series = fma(mul(square, V(1.0F / float(2 * n + 1))), series, V(1.0F));
-    probability = fma(mul(z, series), density, V(0.5F));
-  }
+  const V density = flushTiny(mul(V(0.3989422804014327F), moderateExp<float>(mul(V(-0.5F), mul(z, z)))));
+  const V tail = mul(density, millsRatio(abs(z)));
+  const V probability = ifNegative(z + V(0.0F), tail, V(1.0F) - tail);
   return {mul(z, probability), fma(z, density, probability)};
 }
 
@@ -81,64 +69,30 @@ __attribute__((noinline)) void activateOneByOne(Activation activation, const T* 
 }
 
 // For any activation but ReLU. The arrays are rows of a PaddedMatrix, whose padding is written too.
-__attribute__((noinline)) inline void activateRow(Activation activation, const double* sums, int width,
-                                                  double* values, double* slopes) {
-  if (activation != Activation::kTanh && activation != Activation::kSigmoid)
+template <class T>
+__attribute__((noinline)) void activateRow(Activation activation, const T* sums, int width, T* values,
+                                           T* slopes) {
+  static_assert(areAll(Activation::kRelu, Activation::kTanh, Activation::kSigmoid, Activation::kGelu,
+                       Activation::kIdentity));
+  constexpr bool kSingle = std::is_same_v<T, float>;
+  if (activation == Activation::kIdentity || (activation == Activation::kGelu && !kSingle))
     return activateOneByOne(activation, sums, width, values, slopes);
-  withLanes<double>([&](auto lanes) MLP_INLINE_LAMBDA {
+  withLanes<T>([&](auto lanes) MLP_INLINE_LAMBDA {
     using V = typename decltype(lanes)::Type;
+    const auto unitsAt = [&](const V& z) MLP_INLINE_LAMBDA {
+      if constexpr (kSingle) {
+        if (activation == Activation::kGelu) return geluOf(z);
+      }
+      return activation == Activation::kTanh ? tanhOf<T>(z) : sigmoidOf<T>(z);
+    };
     for (int i = 0; i < width; i += V::kWidth) {
-      const V z(sums + i);
-      const Activated<V> unit = activation == Activation::kTanh ? tanhOf<double>(z) : sigmoidOf<double>(z);
+      const Activated<V> unit = unitsAt(V(sums + i));
       unit.value.store(values + i);
       unit.slope.store(slopes + i);
     }
     for (int i = 0; i < width; ++i) {
-      if (!(exact::abs(sums[i]) < 32)) activateOneByOne(activation, sums + i, 1, values + i, slopes + i);
-    }
-  });
-}
-
-__attribute__((noinline)) inline void activateRow(Activation activation, const float* sums, int width,
-                                                  float* values, float* slopes) {
-  static_assert(areAll(Activation::kRelu, Activation::kTanh, Activation::kSigmoid, Activation::kGelu,
-                       Activation::kIdentity));
-  if (activation == Activation::kIdentity) return activateOneByOne(activation, sums, width, values, slopes);
-  withLanes<float>([&](auto lanes) MLP_INLINE_LAMBDA {
-    using V = typename decltype(lanes)::Type;
-    constexpr int kPiece = 256;
-    const bool isGelu = activation == Activation::kGelu;
-    for (int first = 0; first < width; first += kPiece) {
-      const int end = lesser(first + kPiece, width);
-      for (int i = first; i < end; i += V::kWidth) {
-        const V z(sums + i);
-        const Activated<V> unit = isGelu                            ? geluOf<false>(z)
-                                  : activation == Activation::kTanh ? tanhOf<float>(z)
-                                                                    : sigmoidOf<float>(z);
-        unit.value.store(values + i);
-        unit.slope.store(slopes + i);
-      }
-
-      // The values that were too large for that, gathered with no branch to mispredict.
-      int places[kPiece];
-      int count = 0;
-      for (int i = first; i < end; ++i) {
-        places[count] = i;
-        count += int(!(exact::abs(sums[i]) < (isGelu ? 2.5F : 12)));
-      }
-      for (int done = 0; done < count; done += V::kWidth) {
-        float large[V::kWidth], tailValues[V::kWidth], tailSlopes[V::kWidth];
-        for (int j = 0; j < V::kWidth; ++j) large[j] = sums[places[lesser(done + j, count - 1)]];
-        const Activated<V> tail = geluOf<true>(V(large));
-        tail.value.store(tailValues);
-        tail.slope.store(tailSlopes);
-        for (int j = 0; j < lesser(int(V::kWidth), count - done); ++j) {
-          const int i = places[done + j];
-          values[i] = tailValues[j];
-          slopes[i] = tailSlopes[j];
-          if (!(exact::abs(large[j]) < 12)) activateOneByOne(activation, sums + i, 1, values + i, slopes + i);
-        }
-      }
+      if (!(exact::abs(sums[i]) < (kSingle ? 12 : 32)))
+        activateOneByOne(activation, sums + i, 1, values + i, slopes + i);
     }
   });
 }

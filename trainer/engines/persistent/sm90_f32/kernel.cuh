@@ -60,9 +60,8 @@ __device__ __forceinline__ void runEpilogue(const BlockContext& ctx) {
       const RowTarget<float> target = all.targets.row(row, ctx.model.last.outputs);
       row = datasetRow(index + 1);
       const HeadWeights head(ctx, index);
-      if (!kSmooth && ctx.model.loss == Loss::kCrossEntropy && step.smoothing == 0 &&
-          all.targets.values == nullptr) {
-        epilogue.finish<true, false>(index, step, target, head);
+      if (ctx.model.loss == Loss::kCrossEntropy && step.smoothing == 0 && all.targets.values == nullptr) {
+        epilogue.finish<true, kSmooth>(index, step, target, head);
       } else {
         epilogue.finish<false, kSmooth>(index, step, target, head);
       }

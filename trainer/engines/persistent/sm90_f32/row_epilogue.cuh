@@ -3,7 +3,7 @@
 // takes the loss for itself.
 #pragma once
 
-#include "../common/smooth_unit.cuh"
+#include "../../../ops/activation.h"
 #include "head_weights.cuh"
 
 namespace mlp::persistent::sm90_f32 {
@@ -86,7 +86,7 @@ struct RowEpilogue {
     outputsBuffer.advance();
   }
 
-  // ReLU with plain cross-entropy has a path of its own, with no branch to wait for.
+  // Plain cross-entropy has a path of its own, with no branch to wait for.
   template <bool kPlain, bool kSmooth>
   __device__ __forceinline__ void finish(int index, const Step<float>& step, RowTarget<float> target,
                                          const HeadWeights& head) const {
@@ -106,17 +106,10 @@ struct RowEpilogue {
 
     Pair hidden, slopes{};
     Quad terms[8];
-    const auto activate = [&](const Pair(&shares)[kSplits]) MLP_INLINE_LAMBDA {
+    const auto shareHidden = [&]() MLP_INLINE_LAMBDA {
       MLP_UNROLL
       for (int i = 0; i < 2; ++i) {
-        float sum = 0;
-        MLP_UNROLL
-        for (int split = 0; split < kSplits; ++split) sum += shares[split][i ^ 1];  // see GemmWarps::forward
-        sum += head.hiddenBias(i);  // a NaN until every share has come
-        const Activated<float> result =
-            kSmooth && sum == sum ? smoothUnit(ctx.model.activation, sum) : Activated<float>{relu(sum), sum};
-        slopes[i] = result.slope;
-        const float scaled = readyNow(exact::mul(result.value, scale[i]));
+        const float scaled = readyNow(exact::mul(hidden[i], scale[i]));
         hidden[i] = scale[i] == 0 ? 0.0F : scaled;
       }
       storePacked(ctx.shared.hidden + unit, hidden);
@@ -124,7 +117,23 @@ struct RowEpilogue {
       MLP_UNROLL
       for (int i = 0; i < 8; ++i) terms[i] = loadVolatile<4>(ctx.shared.hidden + 32 * segment + 4 * i);
     };
-    poll<kSplits, 2>([&](int split) { return sumsBuffer(split); }, activate);
+    // ReLU is short enough to run on each poll, before the verdict. Any other activation runs once.
+    const auto addShares = [&](const Pair(&shares)[kSplits]) MLP_INLINE_LAMBDA {
+      MLP_UNROLL
+      for (int i = 0; i < 2; ++i) {
+        float sum = 0;
+        MLP_UNROLL
+        for (int split = 0; split < kSplits; ++split) sum += shares[split][i ^ 1];  // see GemmWarps::forward
+        sum += head.hiddenBias(i);
+        hidden[i] = kSmooth ? sum : relu(sum);
+      }
+      if (!kSmooth) shareHidden();
+    };
+    poll<kSplits, 2>([&](int split) { return sumsBuffer(split); }, addShares);
+    if constexpr (kSmooth) {
+      activatePair(hidden, slopes);
+      shareHidden();
+    }
     clock.reach(kGathered);
 
     float sum = 0;
@@ -171,6 +180,22 @@ struct RowEpilogue {
   }
 
  private:
+  // The branch is outside both units, so that their chains of dependent instructions interleave.
+  __device__ __forceinline__ void activatePair(Pair& values, Pair& slopes) const {
+    const auto both = [&](Activation activation) MLP_INLINE_LAMBDA {
+      MLP_UNROLL
+      for (int i = 0; i < 2; ++i) {
+        const Activated<float> result = activateWithSlope(activation, values[i]);
+        values[i] = result.value;
+        slopes[i] = result.slope;
+      }
+    };
+    const Activation activation = ctx.model.activation;  // never the identity: see capabilities.h
+    activation == Activation::kGelu   ? both(Activation::kGelu)
+    : activation == Activation::kTanh ? both(Activation::kTanh)
+                                      : both(Activation::kSigmoid);
+  }
+
   __device__ uint32_t* sumsBuffer(int split) const {
     return sumsBuffers[split / 2].now + split % 2 * ExchangeBuffers::kOddSplit;
   }
