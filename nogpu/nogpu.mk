@@ -6,7 +6,7 @@ NOGPU_HOME := build/lib/nogpu
 
 # The command runs during the build, so a cross compiler will not do for it. It has no inner loop to optimise.
 NOGPU_CXX ?= $(CXX)
-$(NOGPU): $(wildcard nogpu/tool/* nogpu/translator/*) base/error.h base/executable.h
+$(NOGPU): $(wildcard nogpu/tool/* nogpu/translator/*) base/affixes.h base/error.h base/executable.h
 	@mkdir -p $(@D) $(NOGPU_HOME)
 	@for folder in base nogpu; do ln -sfn ../../../$$folder $(NOGPU_HOME)/$$folder; done
 	$(NOGPU_CXX) -std=c++17 -I. $(WARNINGS) $(if $(filter file,$(origin NOGPU_CXX)),$(LDFLAGS)) nogpu/tool/main.cpp -o $@

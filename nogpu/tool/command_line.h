@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "base/affixes.h"
 #include "nogpu/translator/tokens.h"
 #include "process.h"
 
@@ -24,7 +25,6 @@ All take nvcc's options, such as -I, -D, -O, -std, -l and -ccbin, and pass over 
 )";
 
 using translator::isOneOf;
-using translator::startsWith;
 
 enum class Mode : uint8_t { kRun, kCheck, kAnalyze };
 

@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "base/affixes.h"
 #include "command_line.h"
 #include "nogpu/translator/out_of_scope.h"
 #include "nogpu/translator/refusals.h"
@@ -11,14 +12,14 @@
 
 namespace mlp::tool {
 
-inline bool endsWith(const std::string& text, const std::string& end) {
-  return text.size() >= end.size() && text.compare(text.size() - end.size(), end.size(), end) == 0;
-}
-
 inline std::string stemOf(const std::string& path) { return path.substr(0, path.rfind('.')); }
 
 inline bool isSource(const std::string& path) {
   return isOneOf(path.substr(path.rfind('.') + 1), "cu cuh cpp cc cxx c");
+}
+
+inline bool isObjectOrLibrary(const std::string& path) {
+  return isOneOf(path.substr(path.rfind('.') + 1), "o obj a so dylib");
 }
 
 // The headers and the libraries that come with the command.

@@ -31,8 +31,7 @@ void checkFiles(const Request& request) {
     if (!file || std::ferror(file.get()) != 0) throw badFile(input, std::strerror(errno));
     if (isSource(input) && first >= 0xfe)
       throw badFile(input, "it is saved as UTF-16, which no compiler reads; save it as UTF-8");
-    if (!request.allAreCuda && !isSource(input) &&
-        !isOneOf(input.substr(input.rfind('.') + 1), "o obj a so dylib"))
+    if (!request.allAreCuda && !isSource(input) && !isObjectOrLibrary(input))
       throw badFile(input,
                     "this is no source file, object or library; the program's own arguments go after --");
   }
@@ -53,7 +52,7 @@ void build(const Request& request, const Installation& installation) {
   }
   Words objects;
   for (const std::string& input : request.inputs) {
-    const bool isBuilt = isOneOf(input.substr(input.rfind('.') + 1), "o obj a so dylib");
+    const bool isBuilt = isObjectOrLibrary(input);
     std::string object = isBuilt ? input : work + "/" + std::to_string(objects.size()) + ".o";
     if (!request.links)
       object = request.output.empty() ? stemOf(input.substr(input.rfind('/') + 1)) + ".o" : request.output;

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/affixes.h"
 #include "base/error.h"
 
 namespace mlp::translator {
@@ -18,10 +19,6 @@ inline bool isOneOf(const std::string& word, const char* list) {
     if ((at == list || at[-1] == ' ') && (after == ' ' || after == '\0')) return true;
   }
   return false;
-}
-
-inline bool startsWith(const std::string& text, const std::string& start) {
-  return text.compare(0, start.size(), start) == 0;
 }
 
 inline bool isNameLetter(char c) {

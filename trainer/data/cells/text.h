@@ -10,17 +10,10 @@
 #include <vector>
 
 #include "accents.h"
+#include "base/affixes.h"
 #include "base/spelling.h"
 
 namespace mlp {
-
-inline bool startsWith(std::string_view text, std::string_view prefix) {
-  return text.substr(0, prefix.size()) == prefix;
-}
-
-inline bool endsWith(std::string_view text, std::string_view suffix) {
-  return text.size() >= suffix.size() && text.substr(text.size() - suffix.size()) == suffix;
-}
 
 // Each removes the piece if it is there, and says whether it was.
 inline bool dropPrefix(std::string_view& text, std::string_view prefix) {
