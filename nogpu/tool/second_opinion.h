@@ -16,7 +16,8 @@ class SecondOpinion {
     const char* named = std::getenv("NVCC");
     const std::string nvcc = named != nullptr ? named : "nvcc";
     if (request.mode != Mode::kCheck || nvcc.empty()) return;
-    Words command{nvcc, "-std=c++" + request.standard, "-arch=sm_90", "-ptx",
+    // -cuda makes both the device's pass and the host's. With -rdc, a function may be in another file.
+    Words command{nvcc, "-std=c++" + request.standard, "-arch=sm_90", "-cuda", "-rdc=true",
                   "-w", "--extended-lambda",           "-x",          "cu"};
     if (request.relaxedConstexpr) command.emplace_back("--expt-relaxed-constexpr");
     for (const std::string& source : request.inputs) {

@@ -1,6 +1,7 @@
 """nogpu refuses what nvcc does, and what it does not emulate, at the author's line."""
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -65,3 +66,12 @@ def test_what_only_nvcc_finds_is_a_warning():
     Path("a.cu").write_text("int main() {}\n")
     done = run(nogpu_tool(), "check", "a.cu", env=os.environ | {"NVCC": "./nvcc"})
     assert done.stderr.startswith("a.cu:1: warning: nvcc would refuse this: something subtle\n")
+
+
+@pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
+def test_nvcc_is_asked_about_the_hosts_pass_too():
+    Path("a.cu").write_text(
+        "#ifndef __CUDA_ARCH__\n__global__ void k(int x, ...) {}\n#endif\nint main() {}\n"
+    )
+    done = run(nogpu_tool(), "check", "a.cu", env=os.environ | {"NVCC": "nvcc"})
+    assert done.stderr.startswith("a.cu:2: warning: nvcc would refuse this: ")
