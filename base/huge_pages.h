@@ -31,12 +31,4 @@ std::vector<T> largeVector(size_t count, T value = T()) {
   return values;
 }
 
-template <class T>
-std::vector<T> largeCopy(const std::vector<T>& from) {
-  std::vector<T> values;
-  reserveLarge(values, from.size());
-  values.assign(from.begin(), from.end());
-  return values;
-}
-
 }  // namespace mlp

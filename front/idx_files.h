@@ -40,7 +40,7 @@ inline std::pair<course::IdxBytes, course::IdxBytes> readIdxSplit(const std::str
       throw badFile(labels.source, format("label %zu is %g; the capstone needs 0 to 9", row + 1, label));
     classes.bytes.push_back(uint8_t(label));
   }
-  return {{images.source, images.rows(), images.width(), std::move(*pixels)}, classes};
+  return {{images.source, images.rows(), images.width(), std::move(pixels->writable())}, classes};
 }
 
 // For Extras::readFiles.

@@ -28,7 +28,8 @@ const char* mlp_version(void);
  * the thread's next call that returns a status. */
 const char* mlp_message(void);
 
-/* ---- Tables. One borrows the numbers and codes that it is given, which must outlive it. */
+/* ---- Tables. One borrows the numbers and codes that it is given, which must outlive it, and must
+ * not change during a call. */
 
 typedef struct mlp_table mlp_table;
 typedef enum { MLP_FLOAT32, MLP_FLOAT64 } mlp_type;

@@ -110,7 +110,7 @@ Dataset randomRows(int rows, const Network& network, const Recipe& recipe) {
 // remain cells.
 void addCategories(Dataset& data, int count, bool dense) {
   const std::vector<OneHot> runs{{1, count}, {data.features - count, count}};
-  std::vector<float>& cells = std::get<1>(data.cells);
+  std::vector<float>& cells = std::get<1>(data.cells).writable();
   std::vector<int> categories;
   for (int row = 0; row < data.rows; ++row) {
     for (const OneHot& run : runs) {
@@ -133,7 +133,7 @@ void addCategories(Dataset& data, int count, bool dense) {
 // Keeps about one cell in `period`, but all those of the second 48 features. Only every 50th feature stays
 // centred. With `dense`, the zeros remain cells.
 void makeSparse(Dataset& data, int period, bool dense) {
-  std::vector<float>& cells = std::get<1>(data.cells);
+  std::vector<float>& cells = std::get<1>(data.cells).writable();
   std::vector<float> entries;
   SparseIndex index{{0}, {}};
   for (int row = 0, at = 0; row < data.rows; ++row, index.endRow()) {
@@ -200,7 +200,7 @@ std::string trainedState(const Settings& settings) {
   Dataset dataset = rows > 0 ? randomRows(rows, network, recipes[0]) : imagesIn(settings.text("data", ""));
   // A model that touches a row which it should hold out ends as NaN.
   for (int i = 0; recipes.size() == 1 && i < recipes[0].heldOutRows * dataset.features; ++i)
-    std::get<1>(dataset.cells)[recipes[0].heldOutAt * dataset.features + i] = NAN;
+    std::get<1>(dataset.cells).writable()[recipes[0].heldOutAt * dataset.features + i] = NAN;
   for (int row = 0; settings.whole("row_weights", 0) != 0 && row < dataset.rows; ++row)
     dataset.rowWeights.push_back(1 + uniform(6, row));
   if (const int count = settings.whole("categories", 0); count > 0)

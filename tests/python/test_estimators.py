@@ -166,15 +166,39 @@ except KeyboardInterrupt:
         watchdog.cancel()
 
 
-def test_a_float32_array_is_copied_once():
-    script = """
-x = np.random.default_rng(0).random((50_000, 500), np.float32) - 3
+@pytest.mark.parametrize(("order", "copies"), [("C", 0), ("F", 1)])
+def test_a_float32_array_is_copied_only_to_lay_it_out_by_rows(order, copies):
+    script = f"""
+x = np.empty((50_000, 500), np.float32, order="{order}")
+np.random.default_rng(0).random(dtype=np.float32, out=x)
 peak = lambda: int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) * 1024
 before = peak()
 MLPRegressor(4, max_iter=1, device="cpu").fit(x, x[:, 0])
 print((peak() - before) / x.nbytes)
 """
-    assert float(support.run(*python(script)).stdout) < 1.3
+    assert float(support.run(*python(script)).stdout) < copies + 0.3
+
+
+@pytest.mark.parametrize("settings", [{"solver": "adamw"}, {"recipe": "best"}, {"folds": 2}])
+def test_a_model_neither_changes_its_rows_nor_needs_them_later(settings):
+    rows = np.random.default_rng(0).normal(size=(200, 3)).astype(np.float32)
+    x, y = rows.copy(), rows[:, 0] > 0
+    model = MLPClassifier(max_iter=2, device="cpu", **settings).fit(x, y)
+    answers, rises = model.predict_proba(x), model.importance(x, y)
+    np.testing.assert_array_equal(x, rows)
+    x[:] = np.nan
+    np.testing.assert_array_equal(model.predict_proba(rows), answers)
+    assert model.importance(rows, y) == rises
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("row", [1, 16_384, 69_999])
+def test_one_copy_is_found_among_many_rows(row, threads):
+    x = np.random.default_rng(row).normal(size=(70_000, 4)).astype(np.float32)
+    x[0, 1:3] = 0, np.nan
+    x[row] = x[0] * [1, -1, -1, 1]
+    model = MLPClassifier(2, solver="adamw", max_iter=1, device="cpu", n_jobs=threads).fit(x, x[:, 0] > 0)
+    assert "(1 of them copies" in model.notes_[0]
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,7 @@ inline Recipe withLbfgsDefaults(Recipe recipe, const Dataset& train) {
   recipe.learningRate = recipe.momentum = recipe.dropout = recipe.weightDecay = 0;
   recipe.schedule = Schedule::kConstant;
   recipe.shuffle = Shuffle::kNever;
-  if (!std::holds_alternative<std::vector<float>>(train.cells)) recipe.precision = Precision::kF64;
+  if (!std::holds_alternative<CellArray<float>>(train.cells)) recipe.precision = Precision::kF64;
   return recipe;
 }
 

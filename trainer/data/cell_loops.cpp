@@ -47,8 +47,7 @@ void sumChunk(const Stored* in, size_t rows, size_t stride, size_t count, const 
 }
 
 template <class Stored>
-std::vector<double> sum(const std::vector<Stored>& cells, size_t columns, const double* centres,
-                        int threads) {
+std::vector<double> sum(const CellArray<Stored>& cells, size_t columns, const double* centres, int threads) {
   const size_t rows = cells.size() / columns;
   const size_t strips = ceilDiv(columns, kColumns);
   std::vector<double> sums(ceilDiv(rows, kChunk) * columns);
@@ -59,7 +58,7 @@ std::vector<double> sum(const std::vector<Stored>& cells, size_t columns, const 
              std::min(kColumns, columns - first), centres == nullptr ? nullptr : centres + first,
              &sums[chunk * columns + first]);
   });
-  return rows > kChunk ? sum(sums, columns, nullptr, threads) : sums;
+  return rows > kChunk ? sum<double>(std::move(sums), columns, nullptr, threads) : sums;
 }
 
 }  // namespace column_sums
@@ -81,7 +80,7 @@ template <class Cell>
 void copyRows(const TableInMemory& given, size_t first, size_t count, Cell* out) {
   const Cell* in = static_cast<const Cell*>(given.matrix) + ptrdiff_t(first) * given.rowStride;
   const auto rows = ptrdiff_t(count), width = ptrdiff_t(given.width);
-  if (given.columnStride == 1 && given.rowStride == width) return void(std::copy_n(in, rows * width, out));
+  if (given.isRowMajor()) return void(std::copy_n(in, rows * width, out));
   for (ptrdiff_t row = 0; row < rows; ++row) {
     for (ptrdiff_t column = 0; column < width; ++column)
       *out++ = in[row * given.rowStride + column * given.columnStride];
@@ -144,8 +143,13 @@ Rows rowsBeyond(const void* cells, bool float64, size_t rows, const Extremes& bo
                  : matrix_loops::rowsBeyond(static_cast<const float*>(cells), rows, bounds);
 }
 
-Cells copyMatrix(const TableInMemory& given, int threads) {
+Cells cellsOf(const TableInMemory& given, int threads) {
   const size_t count = given.rows * given.width;
+  if (given.isRowMajor()) {
+    return given.float64
+               ? Cells(CellArray<double>::borrowing(static_cast<const double*>(given.matrix), count))
+               : Cells(CellArray<float>::borrowing(static_cast<const float*>(given.matrix), count));
+  }
   const auto copy = [&](auto cells) -> Cells {
     // A vector is cleared by one thread, so the threads first bring in its pages.
     reserveLarge(cells, count);
@@ -177,31 +181,95 @@ bool areAllWithin(const Cells& cells, double most, int threads) {
   return std::visit(check, cells);
 }
 
-// The rows' keys are parted by their top bits, so that each thread has a hash table of its own, within its
-// cache.
-bool surelyAllDiffer(const Table& table, const Rows& rows, const std::vector<size_t>& columns) {
-  constexpr size_t kLooked = 12;
-  if (table.sparse.isUsed()) return false;
-  std::vector<uint64_t> keys = largeVector<uint64_t>(rows.size());
-  forEachChunk(rows.size(), 1 << 12, kLooked, table.threads, [&](size_t first, size_t end) {
-    for (size_t i = 0; i < columns.size(); i += ceilDiv(columns.size(), kLooked)) {
-      for (size_t at = first; at < end; ++at)
-        keys[at] = mix(keys[at] + exact::bitCast<uint64_t>(table.at(rows[at], columns[i]) + 0.0));  // -0 is 0
+std::vector<int> wholeNumbersBelow(const Table& table, size_t column, size_t bound) {
+  std::vector<int> numbers = largeVector<int>(table.rows);
+  std::atomic<bool> all{true};
+  forEachChunk(table.rows, 1 << 16, 1, table.threads, [&](size_t first, size_t end) {
+    for (size_t row = first; row < end && all.load(std::memory_order_relaxed); ++row) {
+      const double value = table.at(row, column);
+      numbers[row] = value >= 0 && value < double(bound) ? int(value) : 0;
+      if (numbers[row] != value) all = false;
     }
   });
-  const auto parts = size_t(threadsForCells(rows.size() * kLooked, table.threads));
-  std::atomic<bool> differ{true};
-  forEachInOrder(int(parts), parts, [&](size_t part) {
+  if (!all) return {};
+  return numbers;
+}
+
+namespace row_keys {
+
+// A hash of each row's cells in these columns. Equal cells give equal keys, and so do 0 and -0.
+inline std::vector<uint64_t> keysOf(const Table& table, const size_t* rows, size_t count,
+                                    const std::vector<size_t>& columns) {
+  constexpr size_t kRowsAtOnce = 64;  // which stay in the first-level cache, while their hashes overlap
+  std::vector<uint64_t> keys(count);
+  for (size_t first = 0; first < count; first += kRowsAtOnce) {
+    for (const size_t column : columns) {
+      for (size_t at = first; at < std::min(first + kRowsAtOnce, count); ++at)
+        keys[at] = mix(keys[at] + exact::bitCast<uint64_t>(table.at(rows[at], column) + 0.0));
+    }
+  }
+  return keys;
+}
+
+// A hash table with open addressing, in which 0 marks a free slot.
+class KeySet {
+ public:
+  explicit KeySet(size_t most) {
     size_t slots = 64;
-    while (slots < 2 * rows.size() / parts) slots *= 2;
-    std::vector<uint64_t> seen = largeVector<uint64_t>(slots);  // 0 where a slot is free
-    size_t taken = 0;
-    for (size_t at = 0; at < keys.size() && differ.load(std::memory_order_relaxed); ++at) {
-      if ((keys[at] >> 32) * parts >> 32 != part) continue;
-      size_t slot = keys[at] & (slots - 1);
-      while (seen[slot] != 0 && seen[slot] != keys[at]) slot = (slot + 1) & (slots - 1);
-      if (seen[slot] == keys[at] || ++taken == slots) differ = false;
-      seen[slot] = keys[at];
+    while (slots < 3 * most) slots *= 2;
+    slots_.resize(slots);
+  }
+
+  // False if the key is there already, or is 0.
+  bool add(uint64_t key) {
+    const size_t mask = slots_.size() - 1;
+    size_t slot = key & mask;
+    while (slots_[slot] != 0 && slots_[slot] != key) slot = (slot + 1) & mask;
+    return std::exchange(slots_[slot], key) != key;
+  }
+
+ private:
+  std::vector<uint64_t> slots_;
+};
+
+}  // namespace row_keys
+
+// A radix partition: each chunk of rows sorts its keys into parts by their top bits. Equal keys fall in the
+// same part, and one part's keys from all the chunks make a hash table that fits in a core's cache.
+bool surelyAllDiffer(const Table& table, const Rows& rows, const std::vector<size_t>& columns) {
+  constexpr size_t kLooked = 12;
+  constexpr size_t kChunkRows = 1 << 14;
+  if (table.sparse.isUsed()) return false;
+  std::vector<size_t> looked;
+  for (size_t i = 0; i < columns.size(); i += ceilDiv(columns.size(), kLooked)) looked.push_back(columns[i]);
+  const size_t parts = std::min<size_t>(ceilDiv(rows.size(), kChunkRows), 256);
+  const auto partOf = [parts](uint64_t key) { return (key >> 32) * parts >> 32; };
+  struct Chunk {
+    std::vector<uint64_t> keys;
+    std::vector<int> starts;  // of each part among those
+  };
+  std::vector<Chunk> chunks(ceilDiv(rows.size(), kChunkRows));
+  ThreadPool threads(threadsForCells(rows.size() * kLooked, table.threads));
+  threads.forEach(int(chunks.size()), [&](int index) {
+    const size_t first = index * kChunkRows;
+    const std::vector<uint64_t> keys =
+        row_keys::keysOf(table, &rows[first], std::min(kChunkRows, rows.size() - first), looked);
+    Chunk chunk{std::vector<uint64_t>(keys.size()), std::vector<int>(parts + 1)};
+    for (const uint64_t key : keys) ++chunk.starts[partOf(key)];
+    std::partial_sum(chunk.starts.begin(), chunk.starts.end(), chunk.starts.begin());
+    for (const uint64_t key : keys) chunk.keys[--chunk.starts[partOf(key)]] = key;
+    chunks[index] = std::move(chunk);
+  });
+  std::atomic<bool> differ{true};
+  threads.forEach(int(parts), [&](int part) {
+    if (!differ) return;
+    size_t count = 0;
+    for (const Chunk& chunk : chunks) count += chunk.starts[part + 1] - chunk.starts[part];
+    row_keys::KeySet seen(count);
+    for (const Chunk& chunk : chunks) {
+      for (int at = chunk.starts[part]; at < chunk.starts[part + 1]; ++at) {
+        if (!seen.add(chunk.keys[at])) return void(differ = false);
+      }
     }
   });
   return differ;

@@ -49,11 +49,14 @@ Extremes extremesOf(const void* cells, bool float64, size_t rows, size_t width);
 // The rows of such cells that have one beyond its column's bounds.
 Rows rowsBeyond(const void* cells, bool float64, size_t rows, const Extremes& bounds);
 
-// A caller's matrix, row-major.
-Cells copyMatrix(const TableInMemory& given, int threads);
+// A caller's dense matrix, row-major. It is borrowed if it lies so already, and else copied.
+Cells cellsOf(const TableInMemory& given, int threads);
 
 // Whether no cell is NaN, or larger in size than `most`.
 bool areAllWithin(const Cells& cells, double most, int threads);
+
+// A column's cells, if each is a whole number from 0 to `bound` - 1; and else nothing.
+std::vector<int> wholeNumbersBelow(const Table& table, size_t column, size_t bound);
 
 // True if a look at some of these columns tells all these rows apart, as it does in most large tables.
 bool surelyAllDiffer(const Table& table, const Rows& rows, const std::vector<size_t>& columns);

@@ -37,6 +37,8 @@ struct TableInMemory {
   const int32_t* entryColumns = nullptr;
 
   const double* weights = nullptr;  // of the rows, if they have any
+
+  bool isRowMajor() const { return columnStride == 1 && rowStride == ptrdiff_t(width); }
 };
 
 }  // namespace mlp

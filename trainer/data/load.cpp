@@ -235,7 +235,7 @@ uint64_t fingerprint(const Dataset& data) {
   // As one array of all the features, however they are stored. Eight rows are a whole number of words.
   const auto addRows = [&](const auto& cells) {
     uint64_t rest = 0;
-    std::decay_t<decltype(cells)> eight;
+    std::vector<typename std::decay_t<decltype(cells)>::value_type> eight;
     for (int row = 0; row < data.rows; eight.clear()) {
       for (const int end = std::min(row + 8, data.rows); row < end; ++row) {
         const auto* features = data.unscaledRow(cells, row);

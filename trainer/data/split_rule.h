@@ -73,6 +73,7 @@ struct SplitRule {
   template <class Index>
   SplitRule select(const std::vector<Index>& chosen) const {
     SplitRule part;
+    if (!isGiven()) return part;
     for (const Index row : chosen) {
       if (isGrouped()) part.groupKeys.push_back(groupKeys[row]);
       if (isTimed()) part.times.push_back(times[row]);

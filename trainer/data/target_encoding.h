@@ -81,7 +81,7 @@ class TargetEncoding {
  private:
   void encode(const Column& column, const std::vector<double>& lines, const std::vector<int>& rows,
               Dataset& data) const {
-    std::vector<float>& cells = std::get<1>(data.cells);
+    std::vector<float>& cells = std::get<1>(data.cells).writable();
     const size_t stride = data.cellsPerRow();
     const size_t firstCell = data.cellOf(int(column.firstFeature));
     for (const int row : rows) {

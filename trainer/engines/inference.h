@@ -53,7 +53,7 @@ class InferenceStream {
   // Where the next piece goes, row-major.
   void* cells() {
     return forward_ ? pinnedCells_.data()
-                    : std::visit([](auto& all) -> void* { return all.data(); }, piece_.cells);
+                    : std::visit([](auto& all) -> void* { return all.writable().data(); }, piece_.cells);
   }
 
   std::vector<double> outputs(int rows) {

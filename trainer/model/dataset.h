@@ -10,6 +10,7 @@
 
 #include "base/arithmetic.h"
 #include "base/huge_pages.h"
+#include "cell_array.h"
 #include "sparse_index.h"
 
 namespace mlp {
@@ -45,7 +46,7 @@ struct Dataset {
 
   // rows x cellsPerRow(), row-major, finite and unscaled. Byte images stay bytes. One-hot features have no
   // cells, so this is narrower than `features` wherever a table has categories.
-  std::variant<std::vector<uint8_t>, std::vector<float>, std::vector<double>> cells;
+  Cells cells;
   std::vector<double> offsets;   // one for each feature
   std::vector<double> divisors;  // one for each feature
 
@@ -106,14 +107,14 @@ struct Dataset {
 
   // All the features of a row, unscaled. `stored` is `cells`. The result lasts until the thread's next call.
   template <class Stored>
-  MLP_INLINE const Stored* unscaledRow(const std::vector<Stored>& stored, int row) const {
+  MLP_INLINE const Stored* unscaledRow(const CellArray<Stored>& stored, int row) const {
     return isDense() ? stored.data() + size_t(row) * features : expandedRow(stored, row);
   }
 
   // Calls visit(feature, unscaled cell) in ascending order, for all of a row but the zeros that are not
   // stored.
   template <class Stored, class Visit>
-  MLP_INLINE void forEachStored(const std::vector<Stored>& stored, int row, const Visit& visit) const {
+  MLP_INLINE void forEachStored(const CellArray<Stored>& stored, int row, const Visit& visit) const {
     if (sparse.isUsed()) {
       for (int64_t at = sparse.starts[row]; at < sparse.starts[row + 1]; ++at)
         visit(sparse.columns[at], stored[at]);
@@ -142,7 +143,7 @@ struct Dataset {
   Dataset select(const std::vector<int>& chosen) const {
     const auto pick = [&](const auto& from) {
       const size_t width = rows > 0 ? from.size() / rows : 0;
-      std::decay_t<decltype(from)> to;
+      std::vector<typename std::decay_t<decltype(from)>::value_type> to;
       if (width == 0) return to;
       reserveLarge(to, chosen.size() * width);
       for (const int row : chosen)
@@ -178,7 +179,7 @@ struct Dataset {
       const auto copyCells = [&](auto& to) {
         const auto* from = std::get<std::decay_t<decltype(to)>>(cells).data() + splice.donor * width;
         const int first = cellOf(splice.first);
-        std::copy(from + first, from + cellOf(splice.end), to.data() + row * width + first);
+        std::copy(from + first, from + cellOf(splice.end), to.writable().data() + row * width + first);
       };
       std::visit(copyCells, part.cells);
       for (size_t i = 0; i < oneHots.size(); ++i) {
@@ -189,25 +190,9 @@ struct Dataset {
     return part;
   }
 
-  // Reverses the order of the rows in features first .. end - 1, which must not cut through a OneHot.
-  void reverseRowsIn(int first, int end) {
-    if (sparse.isUsed())
-      return takeEntries(*this, [&](int row) { return Splice{row, rows - 1 - row, first, end}; });
-    const auto reverse = [&](auto& matrix, size_t width, size_t from, size_t to) {
-      for (size_t row = 0; row < size_t(rows) / 2; ++row) {
-        auto* own = matrix.data() + row * width;
-        std::swap_ranges(own + from, own + to, matrix.data() + (rows - 1 - row) * width + from);
-      }
-    };
-    std::visit([&](auto& stored) { reverse(stored, cellsPerRow(), cellOf(first), cellOf(end)); }, cells);
-    for (size_t i = 0; i < oneHots.size(); ++i) {
-      if (oneHots[i].first >= first && oneHots[i].first < end) reverse(categories, oneHots.size(), i, i + 1);
-    }
-  }
-
  private:
   template <class Stored>
-  __attribute__((noinline)) const Stored* expandedRow(const std::vector<Stored>& stored, int row) const {
+  __attribute__((noinline)) const Stored* expandedRow(const CellArray<Stored>& stored, int row) const {
     thread_local std::vector<Stored> expanded;
     expanded.resize(features);
     Stored* out = expanded.data();
@@ -216,13 +201,13 @@ struct Dataset {
     return out;
   }
 
-  // Fills in each sparse row as spliceOf(row) says, from the rows of `from`, which may be this.
+  // Fills in each sparse row as spliceOf(row) says, from the rows of `from`.
   template <class SpliceOf>
   void takeEntries(const Dataset& from, const SpliceOf& spliceOf) {
     const int* columns = from.sparse.columns.data();
     SparseIndex index{{0}, {}};
-    const auto gather = [&](const auto& stored) -> decltype(cells) {
-      std::decay_t<decltype(stored)> values;
+    const auto gather = [&](const auto& stored) -> Cells {
+      std::vector<typename std::decay_t<decltype(stored)>::value_type> values;
       for (int row = 0; row < rows; ++row, index.endRow()) {
         const Splice splice = spliceOf(row);
         const int edges[] = {0, splice.first, splice.end, features};

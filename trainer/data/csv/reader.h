@@ -40,6 +40,7 @@ class CsvReader : CsvRows {
       table_.lines.push_back(record.line);
     }
     table_.dense = std::vector<uint8_t>(table_.rows * table_.stride);
+    bytes_ = std::get<0>(table_.dense).writable().data();
     isWide_ = std::vector<std::atomic<bool>>(table_.stride);
 
     const size_t blocks = std::min(table_.rows, 1 + (text_.size() >> 20));
@@ -55,10 +56,10 @@ class CsvReader : CsvRows {
     for (size_t column = 0; column < table_.stride; ++column) {
       if (isWide_[column]) wide.push_back(column);
     }
-    const std::vector<uint8_t>& bytes = std::get<0>(table_.dense);
     for (size_t row = 0; row < table_.rows; ++row) {
       for (const size_t column : wide) {
-        if (const uint8_t byte = bytes[row * table_.stride + column]) table_.columns[column].wide[row] = byte;
+        if (const uint8_t byte = bytes_[row * table_.stride + column])
+          table_.columns[column].wide[row] = byte;
       }
     }
   }
@@ -68,7 +69,7 @@ class CsvReader : CsvRows {
   void parseRow(size_t row) {
     const char delimiter = format_.delimiter;
     const size_t stride = table_.stride;
-    uint8_t* const bytes = &std::get<0>(table_.dense)[row * stride];
+    uint8_t* const bytes = bytes_ + row * stride;
     size_t column = 0;
     for (const char* at = records_[row].text.data(); at != nullptr; ++column) {
       // Most cells of a large table are a pixel and a delimiter.
@@ -198,6 +199,7 @@ class CsvReader : CsvRows {
                                 : "put quotes around any cell that holds the delimiter"));
   }
 
+  uint8_t* bytes_ = nullptr;  // the table's `dense`
   std::mutex widening_;
   size_t wideCount_ = 0;
   std::vector<std::atomic<bool>> isWide_;

@@ -13,8 +13,6 @@
 
 namespace mlp {
 
-using Cells = decltype(Dataset::cells);
-
 struct Array {
   std::string source;              // the file, for messages
   std::vector<size_t> shape;       // rows first

@@ -1,4 +1,4 @@
-// Copies a caller's rows into a Table.
+// Makes a Table of a caller's rows.
 #pragma once
 
 #include <utility>
@@ -51,7 +51,7 @@ inline Table tableOf(const TableInMemory& given, int threads = 1) {
     throw badFile(given.name, format("is past the limit of %zu rows, %zu columns or %zu GB", limits::kRows,
                                      limits::kColumns, limits::kBytes >> 30));
   if (given.matrix != nullptr)
-    return tableOf(Array{given.name, {given.rows, width}, copyMatrix(given, threads), {}});
+    return tableOf(Array{given.name, {given.rows, width}, cellsOf(given, threads), {}});
 
   Table table;
   table.source = given.name;

@@ -155,7 +155,7 @@ inline Array readNpy(Input& input) {
   }
   if (header.fortranOrder) {
     npy::toRowMajor(array.texts, array.shape);
-    std::visit([&](auto& cells) { npy::toRowMajor(cells, array.shape); }, array.cells);
+    std::visit([&](auto& cells) { npy::toRowMajor(cells.writable(), array.shape); }, array.cells);
   }
   return array;
 }

@@ -120,7 +120,7 @@ class Encoder {
     for (size_t i = 0, feature = 0; i < rules_.size(); ++i) {
       if (rules_[i].isNumeric()) from[slots_[feature++]] = positions_[i];
     }
-    std::vector<uint8_t>& all = std::get<0>(table_.dense);
+    std::vector<uint8_t>& all = std::get<0>(table_.dense).writable();
     const bool inOneRun =
         std::is_sorted(from.begin(), from.end()) && from.back() - from[0] + 1 == from.size();
     if (last && inOneRun && rows.size() * from.size() == all.size()) return std::move(all);

@@ -110,18 +110,18 @@ class LeakFinder {
   std::vector<Sampled> sample_;  // in a random order
 };
 
-// For a table of a few features or more, whose columns are converted already. With groups, one row stands for
-// each.
+// For a table of a few features or more, whose columns are converted already. `distinct` is the training rows
+// without their copies. With groups, one row stands for each.
 inline void warnOfLeaks(const Table& table, const EncodedTargets& targets, const Splits& splits,
-                        const Preprocessing& fitted, Notes& notes) {
+                        const Rows& distinct, const Preprocessing& fitted, Notes& notes) {
   constexpr size_t kMostTargets = 4;
   std::vector<size_t> features;
   for (size_t column = 0; column < fitted.columns.size(); ++column) {
     if (fitted.columns[column].features() > 0) features.push_back(column);
   }
   if (fitted.scale != Scale::kStandard || features.size() < 3) return;
-  Rows rows = splits.rule.isGrouped() ? Rows() : splits.distinct();
-  for (const int leader : splits.rule.groups().leaders) rows.push_back(splits.train[leader]);
+  const Rows ofGroups = splits.leadersOf(splits.rule.groups());
+  const Rows& rows = splits.rule.isGrouped() ? ofGroups : distinct;
   for (size_t output = 0; output < std::min(fitted.targetNames.size(), kMostTargets); ++output) {
     const LeakFinder finder(table, targets, rows, output);
     std::vector<std::string> names;

@@ -121,11 +121,11 @@ struct Splits {
     rule = rule.select(staying);
   }
 
-  // The training rows without their copies.
-  Rows distinct() const {
+  // The first training row of each of these groups.
+  Rows leadersOf(const RowGroups& some) const {
     Rows rows;
-    reserveLarge(rows, groups.leaders.size());
-    for (const int leader : groups.leaders) rows.push_back(train[leader]);
+    reserveLarge(rows, some.leaders.size());
+    for (const int leader : some.leaders) rows.push_back(train[leader]);
     return rows;
   }
 };
@@ -162,10 +162,12 @@ inline std::vector<int> validationRows(const Table& table, const Splits& splits,
   return rows;
 }
 
-inline Splits splitRows(const Table& table, const EncodedTargets& targets, RowGroups copies,
+// `copies` is of the `usable` rows, and `labels` as for validationRows().
+inline Splits splitRows(const Table& table, Rows usable, RowGroups copies, const std::vector<int>& labels,
                         const DataRequest& request, Notes& notes) {
-  const Rows& usable = targets.usable;
-  Splits splits{largeCopy(usable), std::move(copies), splitRuleOf(table, usable, request)};
+  const size_t count = usable.size();
+  SplitRule rule = splitRuleOf(table, usable, request);
+  Splits splits{std::move(usable), std::move(copies), std::move(rule)};
   checkDivisible(splits.rule, 2, "holding rows out");
   if (splits.rule.isGrouped())
     notes.push_back(counted(splits.rule.groups().count(), "group") +
@@ -173,8 +175,8 @@ inline Splits splitRows(const Table& table, const EncodedTargets& targets, RowGr
   if (splits.rule.isTimed())
     notes.emplace_back("in every split, the held-out rows are later than the training rows");
   if (request.validation <= 0) return splits;
-  splits.holdOut(splits.validation, validationRows(table, splits, targets.labels, request));
-  if (const size_t dropped = usable.size() - splits.train.size() - splits.validation.size(); dropped > 0)
+  splits.holdOut(splits.validation, validationRows(table, splits, labels, request));
+  if (const size_t dropped = count - splits.train.size() - splits.validation.size(); dropped > 0)
     notes.push_back("left out " + counted(dropped, "row") +
                     " of older groups, as late as the validation rows");
   return splits;

@@ -171,18 +171,21 @@ struct LabelledTable {
 };
 
 // Fits whatever is not fitted yet, to the training rows alone, and encodes each split. Uses up the table.
-inline TrainingData fitAndEncode(LabelledTable& from, const Splits& splits, const DataRequest& request,
+inline TrainingData fitAndEncode(LabelledTable& from, Splits splits, const DataRequest& request,
                                  Notes& notes) {
   TrainingData data;
-  data.groups = splits.groups;
-  data.rule = splits.rule;
   Preprocessing& fitted = data.preprocessing = from.rules;
   if (!from.isFitted) {
-    const Rows distinct = splits.distinct();  // a name that was copied has not become a category
+    // Without copies, since a name that was copied has not become a category.
+    const bool anyCopies = splits.groups.count() < splits.groups.rows();
+    const Rows originals = anyCopies ? splits.leadersOf(splits.groups) : Rows();
+    const Rows& distinct = anyCopies ? originals : splits.train;
     fitColumns(from.table, distinct, request, fitted, notes);
-    if (!request.asIs) warnOfLeaks(from.table, from.targets, splits, fitted, notes);
+    if (!request.asIs) warnOfLeaks(from.table, from.targets, splits, distinct, fitted, notes);
     if (request.rich) enrich(from.table, from.positions, from.targets, distinct, fitted, notes);
   }
+  data.groups = std::move(splits.groups);
+  data.rule = std::move(splits.rule);
   Encoder encoder(from.table, from.positions, fitted, request);
   if (from.isFitted && request.widensRanges) widenRanges(from.table, splits.train, from.positions, fitted);
   const auto encode = [&](const Rows& rows, bool last) {
@@ -205,7 +208,7 @@ inline TrainingData fitWithout(const std::vector<int>& rows, LabelledTable from,
                                const DataRequest& request) {
   splits.holdOut(splits.test, rows);
   Notes unsaid;  // the whole table's notes serve
-  return fitAndEncode(from, splits, request, unsaid);
+  return fitAndEncode(from, std::move(splits), request, unsaid);
 }
 
 inline void checkTargets(const Table& table, const TargetColumns& columns, const EncodedTargets& targets) {
@@ -223,6 +226,7 @@ inline void checkTargets(const Table& table, const TargetColumns& columns, const
 inline TrainingData loadSplits(Source source, const DataRequest& request, const Preprocessing* given,
                                Notes& notes) {
   source.table.threads = request.threads;
+  if (source.labels) source.labels->threads = request.threads;
   Preprocessing rules = given != nullptr ? *given : Preprocessing();
   Match match;
   TargetColumns columns;
@@ -244,20 +248,22 @@ inline TrainingData loadSplits(Source source, const DataRequest& request, const 
   for (const int rule : compared) {
     if (match.positions[rule] != kAbsent) places.push_back(match.positions[rule]);
   }
-  const Splits splits =
-      splitRows(source.table, targets, CopyFinder(source.table, places, targets).find(), request, notes);
+  RowGroups copies = CopyFinder(source.table, places, targets).find();
+  Splits splits =
+      splitRows(source.table, std::move(targets.usable), std::move(copies), targets.labels, request, notes);
 
   LabelledTable whole{std::move(source.table), match.positions, std::move(targets), std::move(rules),
                       given != nullptr};
   if (columns.table == &source.table) columns.table = &whole.table;
-  const auto untouched = request.forFolds ? std::make_shared<const LabelledTable>(whole) : nullptr;
-  TrainingData data = fitAndEncode(whole, splits, request, notes);
+  decltype(TrainingData::holdingOut) holdingOut;
+  if (request.forFolds) {
+    holdingOut = [untouched = std::make_shared<const LabelledTable>(whole), splits, request](
+                     const std::vector<int>& rows) { return fitWithout(rows, *untouched, splits, request); };
+  }
+  TrainingData data = fitAndEncode(whole, std::move(splits), request, notes);
   data.compared = compared;
   data.notes = describe(whole.table, columns, data);
-  if (untouched)
-    data.holdingOut = [=](const std::vector<int>& rows) {
-      return fitWithout(rows, *untouched, splits, request);
-    };
+  data.holdingOut = std::move(holdingOut);
   return data;
 }
 

@@ -144,9 +144,15 @@ struct EncodedTargets {
 // wrong.
 inline EncodedTargets encodeClasses(const Table& table, size_t column,
                                     const std::vector<std::string>& classes, Notes& notes) {
+  EncodedTargets encoded;
+  if (classes == Preprocessing::bare(1, int(classes.size()), Task::kClassify).classNames)
+    encoded.labels = wholeNumbersBelow(table, column, classes.size());  // the classes are 0, 1, 2 and so on
+  if (!encoded.labels.empty()) {
+    encoded.usable = allRows(table);
+    return encoded;
+  }
   const Categories categories(table, column, classes);
   const std::vector<int> places = categories.placesIn(classes);
-  EncodedTargets encoded;
   reserveLarge(encoded.labels, table.rows);
   reserveLarge(encoded.usable, table.rows);
   Rows unknown;
