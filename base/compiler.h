@@ -41,8 +41,10 @@
 // For a short loop of a CPU micro-kernel. nvcc does not pass this pragma on, and unrolls at -O3 anyway.
 #ifdef __CUDACC__
 #define MLP_UNROLL_HOST
+#define MLP_NO_UNROLL_HOST
 #else
 #define MLP_UNROLL_HOST _Pragma("GCC unroll 8")
+#define MLP_NO_UNROLL_HOST _Pragma("GCC unroll 1")  // g++ seldom vectorises what it has unrolled
 #endif
 
 namespace mlp {

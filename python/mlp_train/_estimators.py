@@ -68,7 +68,8 @@ class MLPClassifier(ClassifierMixin, Trainable):
         y = check_array(y, ensure_2d=False, dtype=None, input_name="y", estimator=self)
         if y.dtype.kind == "O" and any(label is None for label in y.flat):
             raise ValueError("y has missing values")
-        if not _are_codes(y):  # which would pass, after being sorted twice
+        codes = _count_of_codes(y)
+        if not codes:  # which would pass, after being sorted twice
             check_classification_targets(y)
         labels = y.ndim == 2 and type_of_target(y) == "multilabel-indicator"
         if hasattr(self, "_model") and labels != self._labels:
@@ -80,7 +81,7 @@ class MLPClassifier(ClassifierMixin, Trainable):
             self.classes_, self._label_type = np.arange(y.shape[1]), y.dtype
             return y
         y = column_or_1d(y, warn=True)
-        present, places = _classes_and_places(y)
+        present, places = _classes_and_places(y, codes or _count_of_codes(y))
         if sequel == PARTIAL_FIT:
             known = {name: place for place, name in enumerate(self.classes_.tolist())}
             if not known.keys() >= set(present.tolist()):
@@ -174,16 +175,21 @@ class MLPRegressor(RegressorMixin, Trainable):
         return r2_score(y, values, sample_weight=sample_weight)
 
 
-def _are_codes(y: np.ndarray) -> bool:
-    """Whether they are small whole numbers, which are much quicker to count than to sort."""
-    return y.ndim == 1 and y.dtype.kind in "biu" and y.min() >= 0 and 2 * (int(y.max()) + 1) <= len(y)
+def _count_of_codes(y: np.ndarray) -> int:
+    """Their bound, if they are small whole numbers, which are much quicker to count than to sort. Else 0."""
+    if y.ndim != 1 or y.dtype.kind not in "biu" or y.min() < 0:
+        return 0
+    count = int(y.max()) + 1
+    return count if 2 * count <= len(y) else 0
 
 
-def _classes_and_places(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    if not _are_codes(y):
+def _classes_and_places(y: np.ndarray, codes: int) -> tuple[np.ndarray, np.ndarray]:
+    if not codes:
         return np.unique(y, return_inverse=True)
     numbers: np.ndarray = y.astype(np.intp, copy=False)
-    present = np.bincount(numbers) > 0
+    present = np.bincount(numbers[:10_000], minlength=codes) > 0  # the first rows often have them all
+    if not present.all():
+        present = np.bincount(numbers) > 0
     places = numbers if present.all() else (present.cumsum() - 1)[numbers]
     return np.flatnonzero(present).astype(y.dtype), places
 

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <limits>
+#include <memory>
 
 #include "base/isa.h"
 #include "base/random.h"
@@ -14,11 +15,20 @@ int threadsForCells(size_t cells, int threads) {
   return int(std::clamp<size_t>(cells >> 18, 1, threads > 0 ? threads : availableCores()));
 }
 
-// Calls work(first, end) for pieces of 0 .. count - 1, where each number stands for `width` cells.
-template <class Work>
-void forEachChunk(size_t count, size_t each, size_t width, int threads, const Work& work) {
+void forEachChunk(size_t count, size_t each, size_t width, int threads,
+                  const std::function<void(size_t, size_t)>& work) {
   forEachInOrder(threadsForCells(count * width, threads), ceilDiv(count, each),
                  [&](size_t chunk) { work(chunk * each, std::min(count, (chunk + 1) * each)); });
+}
+
+void sideBySide(size_t cells, int threads, std::initializer_list<std::function<void()>> jobs) {
+  forEachInOrder(threadsForCells(cells, threads), jobs.size(), [&](size_t job) { jobs.begin()[job](); });
+}
+
+Rows allRows(const Table& table) {
+  Rows rows = largeVector<size_t>(table.rows);
+  std::iota(rows.begin(), rows.end(), 0);
+  return rows;
 }
 
 namespace column_sums {
@@ -33,11 +43,19 @@ template <class Stored>
 void sumChunk(const Stored* in, size_t rows, size_t stride, size_t count, const double* centres,
               double* sums) {
   double lanes[kLanes][kColumns] = {};
-  for (size_t row = 0; row < rows; ++row, in += stride) {
-    double* lane = lanes[row % kLanes];
-    for (size_t i = 0; i < count; ++i)
-      lane[i] += centres == nullptr ? in[i] : exact::mul(in[i] - centres[i], in[i] - centres[i]);
-  }
+  runWithFma([&]() MLP_INLINE_LAMBDA {
+    for (size_t row = 0; row < rows; ++row, in += stride) {
+      double* lane = lanes[row % kLanes];
+      if (centres == nullptr) {
+        for (size_t i = 0; i < count; ++i) lane[i] += in[i];
+        continue;
+      }
+      double squares[kColumns];
+      for (size_t i = 0; i < count; ++i) squares[i] = (in[i] - centres[i]) * (in[i] - centres[i]);
+      asm("" : "+m"(squares));  // as in exact::mul: each is rounded before it is added
+      for (size_t i = 0; i < count; ++i) lane[i] += squares[i];
+    }
+  });
   for (size_t distance = 1; distance < std::min(rows, kLanes); distance *= 2) {
     for (size_t lane = 0; lane < kLanes; lane += 2 * distance) {
       for (size_t i = 0; i < count; ++i) lanes[lane][i] += lanes[lane + distance][i];
@@ -169,11 +187,12 @@ Cells cellsOf(const TableInMemory& given, int threads) {
 bool areAllWithin(const Cells& cells, double most, int threads) {
   std::atomic<size_t> within{0};
   const auto check = [&](const auto& stored) {
+    using Real = decltype(stored[0] + 0.0F);
+    const Real bound = Real(most) <= most ? Real(most) : std::nextafter(Real(most), Real(0));
     forEachChunk(stored.size(), 1 << 16, 1, threads, [&](size_t first, size_t end) {
       runWithFma([&]() MLP_INLINE_LAMBDA {
-        size_t own = 0;
-        for (size_t at = first; at < end; ++at) own += size_t(std::fabs(double(stored[at])) <= most);
-        within += own;
+        const auto isWithin = [bound](Real cell) { return std::fabs(cell) <= bound; };
+        within += std::count_if(stored.begin() + first, stored.begin() + end, isWithin);
       });
     });
     return within == stored.size();
@@ -198,16 +217,33 @@ std::vector<int> wholeNumbersBelow(const Table& table, size_t column, size_t bou
 namespace row_keys {
 
 // A hash of each row's cells in these columns. Equal cells give equal keys, and so do 0 and -0.
+template <class CellAt>
+void hashRows(const CellAt& cellAt, const size_t* rows, size_t count, const std::vector<size_t>& columns,
+              uint64_t* keys) {
+  for (size_t at = 0; at < count; ++at) {
+    uint64_t key = 0;  // a sum, so that no cell's hash waits for that of the last
+    for (const size_t column : columns)
+      key += mix(exact::bitCast<uint64_t>(cellAt(rows[at], column) + 0.0) + column);
+    keys[at] = key;
+  }
+}
+
 inline std::vector<uint64_t> keysOf(const Table& table, const size_t* rows, size_t count,
                                     const std::vector<size_t>& columns) {
-  constexpr size_t kRowsAtOnce = 64;  // which stay in the first-level cache, while their hashes overlap
   std::vector<uint64_t> keys(count);
-  for (size_t first = 0; first < count; first += kRowsAtOnce) {
-    for (const size_t column : columns) {
-      for (size_t at = first; at < std::min(first + kRowsAtOnce, count); ++at)
-        keys[at] = mix(keys[at] + exact::bitCast<uint64_t>(table.at(rows[at], column) + 0.0));
+  const auto hash = [&](const auto& cells) {
+    const auto ofArray = [first = cells.data(), stride = table.stride](size_t row, size_t column) {
+      const double value = first[row * stride + column];
+      return std::isnan(value) ? NAN : value;
+    };
+    const auto ofTable = [&](size_t row, size_t column) { return table.at(row, column); };
+    if constexpr (sizeof cells[0] == 1) {
+      hashRows(ofTable, rows, count, columns, keys.data());
+    } else {
+      hashRows(ofArray, rows, count, columns, keys.data());
     }
-  }
+  };
+  std::visit(hash, table.dense);
   return keys;
 }
 
@@ -238,61 +274,120 @@ class KeySet {
 // same part, and one part's keys from all the chunks make a hash table that fits in a core's cache.
 bool surelyAllDiffer(const Table& table, const Rows& rows, const std::vector<size_t>& columns) {
   constexpr size_t kLooked = 12;
-  constexpr size_t kChunkRows = 1 << 14;
+  constexpr size_t kChunkRows = 1 << 13;
   if (table.sparse.isUsed()) return false;
   std::vector<size_t> looked;
   for (size_t i = 0; i < columns.size(); i += ceilDiv(columns.size(), kLooked)) looked.push_back(columns[i]);
   const size_t parts = std::min<size_t>(ceilDiv(rows.size(), kChunkRows), 256);
   const auto partOf = [parts](uint64_t key) { return (key >> 32) * parts >> 32; };
-  struct Chunk {
-    std::vector<uint64_t> keys;
-    std::vector<int> starts;  // of each part among those
-  };
-  std::vector<Chunk> chunks(ceilDiv(rows.size(), kChunkRows));
+  const std::unique_ptr<uint64_t[]> sorted = largeUnsetArray<uint64_t>(rows.size());
+  std::vector<std::vector<size_t>> chunks(ceilDiv(rows.size(), kChunkRows));  // where each part starts there
   ThreadPool threads(threadsForCells(rows.size() * kLooked, table.threads));
   threads.forEach(int(chunks.size()), [&](int index) {
     const size_t first = index * kChunkRows;
     const std::vector<uint64_t> keys =
         row_keys::keysOf(table, &rows[first], std::min(kChunkRows, rows.size() - first), looked);
-    Chunk chunk{std::vector<uint64_t>(keys.size()), std::vector<int>(parts + 1)};
-    for (const uint64_t key : keys) ++chunk.starts[partOf(key)];
-    std::partial_sum(chunk.starts.begin(), chunk.starts.end(), chunk.starts.begin());
-    for (const uint64_t key : keys) chunk.keys[--chunk.starts[partOf(key)]] = key;
-    chunks[index] = std::move(chunk);
+    std::vector<size_t> starts(parts + 1);
+    starts[0] = first;
+    for (const uint64_t key : keys) ++starts[partOf(key)];
+    std::partial_sum(starts.begin(), starts.end(), starts.begin());
+    for (const uint64_t key : keys) sorted[--starts[partOf(key)]] = key;
+    chunks[index] = std::move(starts);
   });
   std::atomic<bool> differ{true};
   threads.forEach(int(parts), [&](int part) {
     if (!differ) return;
     size_t count = 0;
-    for (const Chunk& chunk : chunks) count += chunk.starts[part + 1] - chunk.starts[part];
+    for (const std::vector<size_t>& starts : chunks) count += starts[part + 1] - starts[part];
     row_keys::KeySet seen(count);
-    for (const Chunk& chunk : chunks) {
-      for (int at = chunk.starts[part]; at < chunk.starts[part + 1]; ++at) {
-        if (!seen.add(chunk.keys[at])) return void(differ = false);
+    for (const std::vector<size_t>& starts : chunks) {
+      for (size_t at = starts[part]; at < starts[part + 1]; ++at) {
+        if (!seen.add(sorted[at])) return void(differ = false);
       }
     }
   });
   return differ;
 }
 
-// The summaries of some rows of an array, with its columns side by side in the CPU's vectors.
-template <class Cell>
+// Each row earns its class a credit of `each`, and is taken when that reaches the size of the class. A chunk
+// of rows can work out the credit that it starts with from the counts of the chunks before it.
+Rows sampleOfEachClass(const Rows& rows, const std::vector<int>& labels, size_t count, int threads) {
+  const size_t classes = labels.empty() ? 1 : *std::max_element(labels.begin(), labels.end()) + 1;
+  const size_t each = std::max(count / classes, size_t(10));
+  const auto classOf = [&](size_t at) { return labels.empty() ? 0 : labels[rows[at]]; };
+  ThreadPool pool(threadsForCells(rows.size(), threads));
+  const auto startOf = [&](int chunk) { return rows.size() * chunk / pool.size(); };
+  std::vector<std::vector<size_t>> before(pool.size());  // for each chunk and class
+  pool.forEach(pool.size(), [&](int chunk) {
+    std::vector<size_t> counts(classes);
+    for (size_t at = startOf(chunk), end = startOf(chunk + 1); at < end; ++at) ++counts[classOf(at)];
+    before[chunk] = std::move(counts);
+  });
+  std::vector<size_t> sizes(classes);
+  for (std::vector<size_t>& counts : before) {
+    for (size_t i = 0; i < classes; ++i) sizes[i] += std::exchange(counts[i], sizes[i]);
+  }
+  std::vector<Rows> taken(pool.size());
+  pool.forEach(pool.size(), [&](int chunk) {
+    std::vector<size_t> credit(classes);
+    for (size_t i = 0; i < classes; ++i) credit[i] = sizes[i] > 0 ? before[chunk][i] * each % sizes[i] : 0;
+    for (size_t at = startOf(chunk), end = startOf(chunk + 1); at < end; ++at) {
+      const int label = classOf(at);
+      if ((credit[label] += each) < sizes[label]) continue;
+      credit[label] -= sizes[label];
+      taken[chunk].push_back(rows[at]);
+    }
+  });
+  Rows sample;
+  for (const Rows& some : taken) sample.insert(sample.end(), some.begin(), some.end());
+  return sample;
+}
+
+// The summaries of some neighbouring columns, side by side in the CPU's vectors.
+template <class Cell, size_t kWidth>
+struct StripSummary {
+  using Bits = typename exact::Format<Cell>::Bits;
+  Cell lows[kWidth], highs[kWidth];
+  int present[kWidth] = {}, zeros[kWidth] = {};
+  double sums[kWidth] = {};
+
+  StripSummary() {
+    std::fill_n(lows, kWidth, Cell(HUGE_VAL));
+    std::fill_n(highs, kWidth, Cell(-HUGE_VAL));
+  }
+
+  MLP_INLINE void add(const Cell* __restrict__ cells) __restrict__ {
+    MLP_NO_UNROLL_HOST
+    for (size_t i = 0; i < kWidth; ++i) {
+      const Cell cell = cells[i];
+      lows[i] = lesser(lows[i], cell);  // a NaN changes neither
+      highs[i] = greater(highs[i], cell);
+      const Bits keep = -Bits(cell == cell);  // a mask, since g++ would make a branch of a choice
+      sums[i] += exact::bitCast<Cell>(exact::bitCast<Bits>(cell) & keep);
+      present[i] += int(cell == cell);
+      zeros[i] += int(cell == 0);
+    }
+  }
+};
+
+// Of some rows of an array. The last strip may overlap the one before it, so that it too is whole.
+template <size_t kWidth, class Cell>
 std::vector<Summary> summarizeArray(const Cell* cells, size_t width, const size_t* rows, size_t count) {
-  std::vector<double> lows(width, HUGE_VAL), highs(width, -HUGE_VAL), sums(width), present(width),
-      zeros(width);
+  std::vector<StripSummary<Cell, kWidth>> strips(ceilDiv(width, kWidth));
+  const auto startOf = [&](size_t strip) { return std::min(strip * kWidth, width - kWidth); };
   runWithFma([&]() MLP_INLINE_LAMBDA {
     for (size_t at = 0; at < count; ++at) {
-      const Cell* row = cells + rows[at] * width;
-      for (size_t i = 0; i < width; ++i) lows[i] = lesser<double>(lows[i], row[i]);  // a NaN changes neither
-      for (size_t i = 0; i < width; ++i) highs[i] = greater<double>(highs[i], row[i]);
-      for (size_t i = 0; i < width; ++i) sums[i] += row[i] == row[i] ? row[i] : Cell(0);
-      for (size_t i = 0; i < width; ++i) present[i] += row[i] == row[i] ? Cell(1) : Cell(0);
-      for (size_t i = 0; i < width; ++i) zeros[i] += row[i] == 0 ? Cell(1) : Cell(0);
+      for (size_t strip = 0; strip < strips.size(); ++strip)
+        strips[strip].add(cells + rows[at] * width + startOf(strip));
     }
   });
   std::vector<Summary> summaries;
-  for (size_t i = 0; i < width; ++i)
-    summaries.push_back({lows[i], highs[i], sums[i], size_t(present[i]), size_t(zeros[i])});
+  for (size_t column = 0; column < width; ++column) {
+    const auto& strip = strips[column / kWidth];
+    const size_t i = column - startOf(column / kWidth);
+    summaries.push_back(
+        {strip.lows[i], strip.highs[i], strip.sums[i], size_t(strip.present[i]), size_t(strip.zeros[i])});
+  }
   return summaries;
 }
 
@@ -344,7 +439,8 @@ std::vector<Summary> summarize(const Table& table, const Rows& rows) {
     std::vector<std::vector<Summary>> chunks(ceilDiv(rows.size(), kChunkRows));
     forEachChunk(rows.size(), kChunkRows, width, table.threads, [&](size_t first, size_t end) {
       const auto of = [&](const auto& cells) {
-        return summarizeArray(cells.data(), width, &rows[first], end - first);
+        return width >= 8 ? summarizeArray<8>(cells.data(), width, &rows[first], end - first)
+                          : summarizeArray<1>(cells.data(), width, &rows[first], end - first);
       };
       chunks[first / kChunkRows] =
           table.dense.index() == 1 ? of(std::get<1>(table.dense)) : of(std::get<2>(table.dense));

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <vector>
 
 #include "table.h"
@@ -35,6 +36,15 @@ struct Summary {
 // How many of `threads` a loop over that many cells repays starting. No threads means every core.
 int threadsForCells(size_t cells, int threads);
 
+// Calls work(first, end) for pieces of 0 .. count - 1, where each number stands for `width` cells.
+void forEachChunk(size_t count, size_t each, size_t width, int threads,
+                  const std::function<void(size_t, size_t)>& work);
+
+// Runs independent jobs on that many cells each: at once if that repays it, and else in turn.
+void sideBySide(size_t cells, int threads, std::initializer_list<std::function<void()>> jobs);
+
+Rows allRows(const Table& table);
+
 // The least and the greatest value of each column. A column with a NaN has no bounds.
 struct Extremes {
   std::vector<double> lows, highs;
@@ -60,6 +70,10 @@ std::vector<int> wholeNumbersBelow(const Table& table, size_t column, size_t bou
 
 // True if a look at some of these columns tells all these rows apart, as it does in most large tables.
 bool surelyAllDiffer(const Table& table, const Rows& rows, const std::vector<size_t>& columns);
+
+// About `count` of the rows, in order. Each class has an equal part, so that a rare one is seen, and that is
+// evenly spaced among its rows. `labels` has one for each row of the table, or none if all are of one class.
+Rows sampleOfEachClass(const Rows& rows, const std::vector<int>& labels, size_t count, int threads);
 
 std::vector<Summary> summarize(const Table& table, const Rows& rows);
 

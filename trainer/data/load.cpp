@@ -55,11 +55,14 @@ TrainingData loadFromMemory(const DataRequest& request, const Preprocessing* fit
       Preprocessing::bare(1, int(request.classes.size()), Task::kClassify).classNames;
   if (places.size() > limits::kClasses)
     throw badFile("y", format("has %zu classes, past the limit of %zu", places.size(), limits::kClasses));
-  for (size_t row = 0; row < source.labels->rows && !places.empty(); ++row) {
-    const double place = source.labels->at(row, 0);
-    if (!std::isnan(place) && !(place >= 0 && place < double(places.size()) && place == std::floor(place)))
-      throw badFile("y", format("must hold whole numbers from 0 to %zu, and no other", places.size() - 1));
-  }
+  const auto checkPlaces = [&](size_t first, size_t end) {
+    for (size_t row = first; row < end; ++row) {
+      const double place = source.labels->at(row, 0);
+      if (!std::isnan(place) && !(place >= 0 && place < double(places.size()) && place == int(place)))
+        throw badFile("y", format("must hold whole numbers from 0 to %zu, and no other", places.size() - 1));
+    }
+  };
+  if (!places.empty()) forEachChunk(source.labels->rows, 1 << 16, 1, request.threads, checkPlaces);
   std::optional<Preprocessing> byPlace;
   if (fitted != nullptr && !places.empty()) {
     if (fitted->classNames != request.classes)

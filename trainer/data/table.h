@@ -137,12 +137,6 @@ struct Table {
   }
 };
 
-inline Rows allRows(const Table& table) {
-  Rows rows = largeVector<size_t>(table.rows);
-  std::iota(rows.begin(), rows.end(), 0);
-  return rows;
-}
-
 // Whole numbers from 0 to 255 become bytes, whatever type held them.
 inline void narrowToBytes(Cells& cells) {
   const auto narrow = [&](const auto* wide) {

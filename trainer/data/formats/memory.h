@@ -6,6 +6,7 @@
 
 #include "../cell_loops.h"
 #include "../table.h"
+#include "base/threads.h"
 #include "sparse.h"
 
 namespace mlp {
@@ -13,9 +14,16 @@ namespace mlp {
 inline void copyNumbers(const ColumnInMemory& from, size_t column, Table& table) {
   constexpr double kFirstSecond = -62135596800;  // of the year 1
   constexpr double kLastSecond = 253402300799;   // of 9999
+  std::vector<double>& cells = table.columns[column].wide;
+  reserveLarge(cells, table.rows);
+  cells.assign(from.numbers, from.numbers + table.rows);
+  for (double& cell : cells) {
+    if (std::isnan(cell)) cell = NAN;  // a caller's may carry any bits
+  }
+  if (from.type == ColumnType::kNumber) return;
   for (size_t row = 0; row < table.rows; ++row) {
-    double value = from.numbers[row];
-    if (std::isnan(value)) continue;  // a caller's NaN may carry any bits
+    double& value = cells[row];
+    if (std::isnan(value)) continue;
     if (from.type == ColumnType::kBoolean && value != 0 && value != 1)
       throw table.errorAt(row, column, "a boolean must be 0, 1 or NaN");
     if (from.type == ColumnType::kDate) {
@@ -25,12 +33,12 @@ inline void copyNumbers(const ColumnInMemory& from, size_t column, Table& table)
       const double days = std::floor(seconds / kSecondsInDay);
       value = days + (seconds - days * kSecondsInDay) / kSecondsInDay;  // rounded as readDate() rounds it
     }
-    table.columns[column].wide[row] = value;
   }
 }
 
 inline void copyWords(const ColumnInMemory& from, size_t column, Table& table) {
   Vocabulary vocabulary;
+  table.columns[column].wide = largeVector<double>(table.rows, NAN);
   std::vector<double> words(from.texts.size(), NAN);  // a text that no cell has must not sway a guess
   for (size_t row = 0; row < table.rows; ++row) {
     if (from.codes[row] < 0) continue;
@@ -67,9 +75,11 @@ inline Table tableOf(const TableInMemory& given, int threads = 1) {
     table.named = table.named || !table.columns[column].name.empty();
     table.columns[column].type = from.type;
     table.columns[column].notation.zone = from.zone;
-    table.columns[column].wide = largeVector<double>(given.rows, NAN);
-    (from.numbers != nullptr ? copyNumbers : copyWords)(from, column, table);
   }
+  forEachInOrder(threadsForCells(given.rows * width, threads), width, [&](size_t column) {
+    const ColumnInMemory& from = given.columns[column];
+    (from.numbers != nullptr ? copyNumbers : copyWords)(from, column, table);
+  });
   return table;
 }
 

@@ -51,20 +51,38 @@ inline TableHints hintsFrom(const DataRequest& request, const Preprocessing* fit
   return hints;
 }
 
+// Some rows of a row-major matrix, which may be empty. If they are all its rows, they must be in order.
+template <class T>
+std::vector<T> rowsOfMatrix(const std::vector<T>& matrix, size_t width, const Rows& rows) {
+  std::vector<T> part;
+  if (matrix.empty()) return part;
+  reserveLarge(part, rows.size() * width);
+  if (rows.size() * width == matrix.size()) {
+    part.assign(matrix.begin(), matrix.end());
+    return part;
+  }
+  for (const size_t row : rows) {
+    for (size_t i = 0; i < width; ++i) part.push_back(matrix[row * width + i]);
+  }
+  return part;
+}
+
 inline Dataset encodeRows(Encoder& encoder, const EncodedTargets& targets, size_t outputs, const Rows& rows,
                           bool last) {
-  Dataset data = encoder.encode(rows, last);
-  reserveLarge(data.labels, targets.labels.empty() ? 0 : rows.size());
-  reserveLarge(data.targets, targets.values.empty() ? 0 : rows.size() * outputs);
-  for (const size_t row : rows) {
-    if (!targets.labels.empty()) {
-      if (targets.labels[row] < 0) data.ofUnknownClass.push_back(int(data.labels.size()));
-      data.labels.push_back(std::max(targets.labels[row], 0));
+  Dataset data, answers;
+  const auto encodeAnswers = [&] {
+    answers.labels = rowsOfMatrix(targets.labels, 1, rows);
+    answers.targets = rowsOfMatrix(targets.values, outputs, rows);
+    for (int& label : answers.labels) {
+      if (label >= 0) continue;
+      answers.ofUnknownClass.push_back(int(&label - answers.labels.data()));
+      label = 0;
     }
-    if (targets.values.empty()) continue;
-    data.targets.insert(data.targets.end(), &targets.values[row * outputs],
-                        targets.values.data() + (row + 1) * outputs);
-  }
+  };
+  sideBySide(rows.size(), encoder.threads(), {[&] { data = encoder.encode(rows, last); }, encodeAnswers});
+  data.labels = std::move(answers.labels);
+  data.targets = std::move(answers.targets);
+  data.ofUnknownClass = std::move(answers.ofUnknownClass);
   encodeWeights(targets.weights, rows, data);
   return data;
 }

@@ -36,8 +36,13 @@ class CopyFinder {
   }
 
   RowGroups find() const {
-    if (columns_.empty() || surelyAllDiffer(table_, targets_.usable, columns_))
-      return {firstRows(rows_), firstRows(rows_)};
+    bool allDiffer = columns_.empty();
+    RowGroups single;
+    sideBySide(rows_, table_.threads,
+               {[&] { allDiffer = allDiffer || surelyAllDiffer(table_, targets_.usable, columns_); },
+                [&] { single.ofRow = firstRows(rows_); }, [&] { single.leaders = firstRows(rows_); }});
+    if (allDiffer) return single;
+    single = {};
     RowGroups alike = equalInFeatures();
     if (alike.count() == rows_) return alike;
     const RowGroups equal = groupsOfEqual(keys([&](int row) { return withTarget(alike.ofRow[row], row); }));

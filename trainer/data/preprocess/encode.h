@@ -44,6 +44,8 @@ class Encoder {
   // What a reader of the results should know: these did not occur in training.
   const Notes& surprises() const { return surprises_; }
 
+  int threads() const { return threads_; }
+
   // With `last`, the table is not needed afterwards, and may give up its cells.
   Dataset encode(const Rows& rows, bool last) {
     Dataset data;

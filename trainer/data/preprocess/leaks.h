@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "../cell_loops.h"
 #include "row_splits.h"
 #include "targets.h"
 
@@ -22,20 +23,9 @@ class LeakFinder {
   LeakFinder(const Table& table, const EncodedTargets& targets, const Rows& rows, size_t output)
       : table_(table), classifies_(!targets.labels.empty()) {
     const size_t width = targets.values.size() / table.rows;
-    std::vector<size_t> sizes(
-        classifies_ ? *std::max_element(targets.labels.begin(), targets.labels.end()) + 1 : 1);
-    const auto classOf = [&](size_t row) { return classifies_ ? targets.labels[row] : 0; };
-    for (const size_t row : rows) ++sizes[classOf(row)];
-    // Each class gets an equal part, so that a rare one is seen.
-    const size_t each = std::max(kSampleRows / sizes.size(), size_t(10));
-    std::vector<size_t> credit(sizes.size());
     std::vector<std::pair<size_t, double>> inOrder;
-    for (const size_t row : rows) {
-      const int label = classOf(row);
-      if ((credit[label] += each) < sizes[label]) continue;
-      credit[label] -= std::min(credit[label], sizes[label]);
-      inOrder.emplace_back(row, classifies_ ? label : targets.values[row * width + output]);
-    }
+    for (const size_t row : sampleOfEachClass(rows, targets.labels, kSampleRows, table.threads))
+      inOrder.emplace_back(row, classifies_ ? targets.labels[row] : targets.values[row * width + output]);
     std::vector<double> sorted;
     sorted.reserve(inOrder.size());
     for (const auto& [row, target] : inOrder) sorted.push_back(target);

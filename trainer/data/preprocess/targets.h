@@ -145,11 +145,12 @@ struct EncodedTargets {
 inline EncodedTargets encodeClasses(const Table& table, size_t column,
                                     const std::vector<std::string>& classes, Notes& notes) {
   EncodedTargets encoded;
-  if (classes == Preprocessing::bare(1, int(classes.size()), Task::kClassify).classNames)
-    encoded.labels = wholeNumbersBelow(table, column, classes.size());  // the classes are 0, 1, 2 and so on
-  if (!encoded.labels.empty()) {
-    encoded.usable = allRows(table);
-    return encoded;
+  if (classes == Preprocessing::bare(1, int(classes.size()), Task::kClassify).classNames) {  // 0, 1, 2 ...
+    sideBySide(table.rows, table.threads,
+               {[&] { encoded.labels = wholeNumbersBelow(table, column, classes.size()); },
+                [&] { encoded.usable = allRows(table); }});
+    if (!encoded.labels.empty()) return encoded;
+    encoded.usable.clear();
   }
   const Categories categories(table, column, classes);
   const std::vector<int> places = categories.placesIn(classes);
