@@ -19,6 +19,7 @@
 
 #ifdef __CUDACC__
 #include "trainer/engines/kernels.cu"
+#include "trainer/engines/inference_stream.cpp"
 #include "trainer/engines/graph/engine.cpp"
 #include "trainer/engines/persistent/generic/engine.cpp"
 #include "trainer/engines/persistent/generic/kernel.cu"

@@ -8,11 +8,12 @@ import pytest
 from mlp_train import MLPClassifier, MLPRegressor
 
 
-@pytest.fixture(scope="module", params=["classes", "labels", "numbers"])
+@pytest.fixture(scope="module", params=["classes", "many classes", "labels", "numbers"])
 def model(request):
     x = np.random.default_rng(0).normal(size=(300, 7)) + np.array([0, 0, 0, 0, 0, 0, 100])
     kind, y = {
         "classes": (MLPClassifier, x[:, :3].argmax(1)),
+        "many classes": (MLPClassifier, np.arange(300) % 37),
         "labels": (MLPClassifier, (x[:, :2] > x[:, 2:4]).astype(int)),
         "numbers": (MLPRegressor, x[:, :2] + x[:, 2:4]),
     }[request.param]

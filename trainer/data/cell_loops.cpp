@@ -2,7 +2,6 @@
 #include "cell_loops.h"
 
 #include <atomic>
-#include <limits>
 #include <memory>
 
 #include "base/isa.h"
@@ -105,42 +104,19 @@ void copyRows(const TableInMemory& given, size_t first, size_t count, Cell* out)
   }
 }
 
-// Short rows are taken several at a time, as one long row that fills the CPU's vectors.
 template <class Cell>
-Extremes extremesOf(const Cell* cells, size_t rows, size_t width) {
-  constexpr Cell kInfinity = std::numeric_limits<Cell>::infinity();
-  const size_t span = width * (width < 128 && rows > 64 ? 16 : 1), count = rows * width;
-  std::vector<Cell> lows(span, kInfinity), highs(span, -kInfinity), zeros(span);
-  runWithFma([&]()
-                 MLP_INLINE_LAMBDA {
-                   Cell *__restrict__ low = lows.data(), *__restrict__ high = highs.data(), *__restrict__ zero = zeros.data();
-                   for (size_t at = 0; at < count; at += span) {
-                     for (size_t i = 0, end = std::min(span, count - at); i < end; ++i) {
-                       const Cell cell = cells[at + i];
-                       low[i] = lesser(low[i], cell);
-                       high[i] = greater(high[i], cell);
-                       zero[i] *= cell;  // becomes NaN for good, unless the cell is finite
-                     }
-                   }
-                 });
-  Extremes found{std::vector(width, HUGE_VAL), std::vector(width, -HUGE_VAL)};
-  for (size_t i = 0; i < span; ++i) {
-    found.lows[i % width] = std::min<double>(found.lows[i % width], zeros[i] == 0 ? lows[i] : -kInfinity);
-    found.highs[i % width] = std::max<double>(found.highs[i % width], zeros[i] == 0 ? highs[i] : kInfinity);
-  }
-  return found;
-}
-
-template <class Cell>
-Rows rowsBeyond(const Cell* cells, size_t rows, const Extremes& bounds) {
+Rows rowsBeyond(const Cell* cells, size_t rows, const ColumnBounds& bounds) {
   const size_t width = bounds.lows.size();
+  const double *lows = bounds.lows.data(), *highs = bounds.highs.data();
   Rows found;
-  for (size_t row = 0; row < rows; ++row, cells += width) {
-    int beyond = 0;
-    for (size_t i = 0; i < width; ++i)
-      beyond += int(cells[i] < bounds.lows[i]) + int(cells[i] > bounds.highs[i]);
-    if (beyond > 0) found.push_back(row);
-  }
+  runWithFma([&]() MLP_INLINE_LAMBDA {
+    for (size_t row = 0; row < rows; ++row) {
+      const Cell* own = cells + row * width;
+      size_t held = 0;  // of the row's bounds
+      for (size_t i = 0; i < width; ++i) held += size_t(own[i] >= lows[i]) + size_t(own[i] <= highs[i]);
+      if (held < 2 * width) found.push_back(row);
+    }
+  });
   return found;
 }
 
@@ -151,12 +127,7 @@ void copyRows(const TableInMemory& given, size_t first, size_t count, void* out)
                 : matrix_loops::copyRows(given, first, count, static_cast<float*>(out));
 }
 
-Extremes extremesOf(const void* cells, bool float64, size_t rows, size_t width) {
-  return float64 ? matrix_loops::extremesOf(static_cast<const double*>(cells), rows, width)
-                 : matrix_loops::extremesOf(static_cast<const float*>(cells), rows, width);
-}
-
-Rows rowsBeyond(const void* cells, bool float64, size_t rows, const Extremes& bounds) {
+Rows rowsBeyond(const void* cells, bool float64, size_t rows, const ColumnBounds& bounds) {
   return float64 ? matrix_loops::rowsBeyond(static_cast<const double*>(cells), rows, bounds)
                  : matrix_loops::rowsBeyond(static_cast<const float*>(cells), rows, bounds);
 }

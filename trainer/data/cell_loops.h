@@ -45,19 +45,11 @@ void sideBySide(size_t cells, int threads, std::initializer_list<std::function<v
 
 Rows allRows(const Table& table);
 
-// The least and the greatest value of each column. A column with a NaN has no bounds.
-struct Extremes {
-  std::vector<double> lows, highs;
-};
-
 // Copies some rows of a caller's dense matrix to `out`, row-major and in their own type.
 void copyRows(const TableInMemory& given, size_t first, size_t count, void* out);
 
-// Of row-major cells, which are doubles or floats.
-Extremes extremesOf(const void* cells, bool float64, size_t rows, size_t width);
-
-// The rows of such cells that have one beyond its column's bounds.
-Rows rowsBeyond(const void* cells, bool float64, size_t rows, const Extremes& bounds);
+// The rows that have a NaN, or a cell beyond its column's bounds. The cells are row-major doubles or floats.
+Rows rowsBeyond(const void* cells, bool float64, size_t rows, const ColumnBounds& bounds);
 
 // A caller's dense matrix, row-major. It is borrowed if it lies so already, and else copied.
 Cells cellsOf(const TableInMemory& given, int threads);

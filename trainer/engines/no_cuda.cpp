@@ -5,6 +5,7 @@
 #include "common/launchers.cu"
 // NOLINTEND(bugprone-suspicious-include)
 #include "engines.h"
+#include "inference_stream.h"
 
 namespace mlp {
 
@@ -17,9 +18,10 @@ std::vector<double> graphOutputs(DeviceData& /*data*/, const Network& /*network*
   throw deviceError("this build was made without CUDA");
 }
 
-GraphForward makeGraphForward(Device& /*device*/, const Network& /*network*/,
-                              const std::vector<double>& /*weights*/, int /*mostRows*/,
-                              const GpuInfo& /*gpu*/) {
+std::unique_ptr<InferenceStream> makeInferenceStream(Device& /*device*/, Dataset&& /*form*/,
+                                                     const ColumnBounds& /*bounds*/,
+                                                     const Network& /*network*/,
+                                                     const std::vector<double>& /*weights*/, Link /*link*/) {
   throw deviceError("this build was made without CUDA");
 }
 

@@ -46,4 +46,9 @@ class CellArray {
 
 using Cells = std::variant<CellArray<uint8_t>, CellArray<float>, CellArray<double>>;
 
+// The least and the greatest cell that each column may have.
+struct ColumnBounds {
+  std::vector<double> lows, highs;
+};
+
 }  // namespace mlp

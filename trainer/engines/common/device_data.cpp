@@ -168,6 +168,8 @@ Matrix<const float> DeviceData::replaceCells(const void* cells, int count) {
   return scaled.matrix(count, pitch());
 }
 
+const void* DeviceData::replacedCells() const { return stored_->cells.data(); }
+
 template Matrix<const Half> DeviceData::features<Half>();
 template Matrix<const float> DeviceData::features<float>();
 template Matrix<const double> DeviceData::features<double>();

@@ -62,6 +62,9 @@ class DeviceData {
   // not wait, so pinned cells must stay as they are until the device has been synchronised.
   Matrix<const float> replaceCells(const void* cells, int count);
 
+  // Where those cells then lie on the device, unscaled.
+  const void* replacedCells() const;
+
  private:
   struct StoredRows;
 

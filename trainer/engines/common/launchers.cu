@@ -1,5 +1,6 @@
-// The small kernels that the engines share: one for each kind of work in step_work.h.
+// The small kernels that the engines share: one for each kind of work in step_work.h and inference_work.h.
 
+#include "inference_work.h"
 #include "step_work.h"
 
 #ifdef __CUDACC__
@@ -75,5 +76,10 @@ MLP_SCALING_KERNELS(uint8_t);
 MLP_SCALING_KERNELS(float);
 MLP_SCALING_KERNELS(double);
 #undef MLP_SCALING_KERNELS
+
+template void launchEntryWork(const char*, int, int, const MarkRowsBeyond<float>&);
+template void launchEntryWork(const char*, int, int, const MarkRowsBeyond<double>&);
+template void launchEntryWork(const char*, int, int, const AnswerShortRows&);
+template void launchRowWork(const char*, int, const AnswerRows&);
 
 }  // namespace mlp
