@@ -201,6 +201,26 @@ def test_one_copy_is_found_among_many_rows(row, threads):
     assert "(1 of them copies" in model.notes_[0]
 
 
+@pytest.mark.parametrize("kind", [MLPClassifier, MLPRegressor])
+def test_threads_that_share_the_loading_change_no_note_and_no_byte(kind):
+    x = np.random.default_rng(0).lognormal(size=(600_000, 9)).astype(np.float32)
+    y = np.zeros(len(x), int)
+    y[-900::3] = 1  # only the last thread sees these
+    x[:, 8] += 1000 * y
+    x[400_000, 2], x[::7, 7] = 1e9, np.nan
+    one, three = (
+        kind(2, solver="adamw", max_iter=1, batch_size=4096, device="cpu", n_jobs=threads, random_state=0)
+        for threads in (1, 3)
+    )
+    y = y if kind is MLPClassifier else np.log(x[:, 8])
+    with pytest.warns(UserWarning) as said:
+        one.fit(x, y), three.fit(x, y)
+    assert any("column 9: alone gives" in str(each.message) for each in said)
+    assert any("column 3: wild" in note and "row 400001" in note for note in three.notes_)
+    assert [note for note in one.notes_ if "CPU" not in note] == [n for n in three.notes_ if "CPU" not in n]
+    assert one.coefs_[0].tobytes() == three.coefs_[0].tobytes()
+
+
 @pytest.mark.parametrize(
     ("parameters", "cause"),
     [

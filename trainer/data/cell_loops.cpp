@@ -155,6 +155,16 @@ Cells cellsOf(const TableInMemory& given, int threads) {
   return given.float64 ? copy(std::vector<double>()) : copy(std::vector<float>());
 }
 
+std::vector<double> withPlainGaps(const double* numbers, size_t count) {
+  std::vector<double> cells;
+  reserveLarge(cells, count);
+  for (size_t first = 0; first < count; first += 2048) {  // which stay in the cache for their second pass
+    cells.insert(cells.end(), numbers + first, numbers + std::min(first + 2048, count));
+    for (size_t at = first; at < cells.size(); ++at) cells[at] = std::isnan(cells[at]) ? NAN : cells[at];
+  }
+  return cells;
+}
+
 bool areAllWithin(const Cells& cells, double most, int threads) {
   std::atomic<size_t> within{0};
   const auto check = [&](const auto& stored) {
@@ -283,10 +293,12 @@ bool surelyAllDiffer(const Table& table, const Rows& rows, const std::vector<siz
 // Each row earns its class a credit of `each`, and is taken when that reaches the size of the class. A chunk
 // of rows can work out the credit that it starts with from the counts of the chunks before it.
 Rows sampleOfEachClass(const Rows& rows, const std::vector<int>& labels, size_t count, int threads) {
-  const size_t classes = labels.empty() ? 1 : *std::max_element(labels.begin(), labels.end()) + 1;
+  int last = 0;
+  for (const int label : labels) last = greater(last, label);
+  const size_t classes = last + 1;
   const size_t each = std::max(count / classes, size_t(10));
   const auto classOf = [&](size_t at) { return labels.empty() ? 0 : labels[rows[at]]; };
-  ThreadPool pool(threadsForCells(rows.size(), threads));
+  ThreadPool pool(threadsForCells(2 * rows.size(), threads));
   const auto startOf = [&](int chunk) { return rows.size() * chunk / pool.size(); };
   std::vector<std::vector<size_t>> before(pool.size());  // for each chunk and class
   pool.forEach(pool.size(), [&](int chunk) {

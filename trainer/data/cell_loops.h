@@ -54,6 +54,9 @@ Rows rowsBeyond(const void* cells, bool float64, size_t rows, const ColumnBounds
 // A caller's dense matrix, row-major. It is borrowed if it lies so already, and else copied.
 Cells cellsOf(const TableInMemory& given, int threads);
 
+// A copy in which each NaN is a plain one. A caller's may carry any bits, also those of a word.
+std::vector<double> withPlainGaps(const double* numbers, size_t count);
+
 // Whether no cell is NaN, or larger in size than `most`.
 bool areAllWithin(const Cells& cells, double most, int threads);
 

@@ -14,12 +14,7 @@ namespace mlp {
 inline void copyNumbers(const ColumnInMemory& from, size_t column, Table& table) {
   constexpr double kFirstSecond = -62135596800;  // of the year 1
   constexpr double kLastSecond = 253402300799;   // of 9999
-  std::vector<double>& cells = table.columns[column].wide;
-  reserveLarge(cells, table.rows);
-  cells.assign(from.numbers, from.numbers + table.rows);
-  for (double& cell : cells) {
-    if (std::isnan(cell)) cell = NAN;  // a caller's may carry any bits
-  }
+  std::vector<double>& cells = table.columns[column].wide = withPlainGaps(from.numbers, table.rows);
   if (from.type == ColumnType::kNumber) return;
   for (size_t row = 0; row < table.rows; ++row) {
     double& value = cells[row];

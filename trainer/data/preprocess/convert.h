@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "../cell_loops.h"
 #include "../cells/dates.h"
 #include "../cells/numbers.h"
 #include "../table.h"
@@ -88,6 +89,7 @@ class Converter {
 
   // NaN where missing.
   std::vector<double> values() const {
+    if (hasNothingToDo() && !from_.wide.empty()) return withPlainGaps(from_.wide.data(), table_.rows);
     std::vector<std::optional<double>> meanings;
     for (const std::string& word : from_.words) meanings.push_back(meaningOf(word));
     const bool takesAll = takesPlainCells();

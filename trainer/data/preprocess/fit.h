@@ -1,6 +1,7 @@
 // Decides from the training rows what becomes of each column, and says so.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -34,11 +35,11 @@ class ColumnFitter {
     fitted_.scale = request_.scale != Scale::kAuto ? request_.scale : sparse ? Scale::kSparse : natural;
     // Weights that came without their preprocessing expect one plain feature from each column.
     const bool free = standardises(fitted_.scale) && request_.modelInputs == 0;
+    std::vector<std::optional<WildCells>> wild(rules_.size());
+    if (free && natural == Scale::kStandard && !request_.asIs) wild = wildCells(summaries);
     for (size_t column = 0; column < rules_.size(); ++column) {
       if (!rules_[column].isNumeric()) continue;
-
-      if (free && natural == Scale::kStandard && !request_.asIs && !staysSparse(summaries[column]))
-        boundWildCells(column, summaries[column]);
+      if (wild[column]) boundWildCells(column, *wild[column], summaries[column]);
       fitNumbers(column, summaries[column]);
       if (free && rules_[column].role == ColumnRule::kDate) fitCalendar(column, summaries[column]);
     }
@@ -172,22 +173,30 @@ class ColumnFitter {
     if (const std::string alike = describeLookalikes(rule.categories); !alike.empty()) warn(column, alike);
   }
 
-  // A wild cell counts as one a little outside the range of the rest. `summary` follows.
-  void boundWildCells(size_t column, Summary& summary) {
+  // Of each column. One with a long tail takes a pass over its rows, so the threads share the columns.
+  std::vector<std::optional<WildCells>> wildCells(const std::vector<Summary>& summaries) const {
     constexpr double kGap = 8;
-    const auto valueAt = [&](size_t row) { return table_.at(row, column); };
-    const std::optional<WildCells> wild = findWildCells(rows_, valueAt, summary, kGap);
-    if (!wild) return;
+    std::vector<std::optional<WildCells>> found(rules_.size());
+    forEachChunk(rules_.size(), 1, rows_.size(), table_.threads, [&](size_t column, size_t /*end*/) {
+      const auto valueAt = [&](size_t row) { return table_.at(row, column); };
+      if (rules_[column].isNumeric() && !staysSparse(summaries[column]))
+        found[column] = findWildCells(rows_, valueAt, summaries[column], kGap);
+    });
+    return found;
+  }
+
+  // A wild cell counts as one a little outside the range of the rest. `summary` follows.
+  void boundWildCells(size_t column, const WildCells& wild, Summary& summary) {
     ColumnRule& rule = rules_[column];
-    const double margin = (wild->high - wild->low) / 2;
-    if (summary.low < wild->low) rule.least = wild->low - margin;
-    if (summary.high > wild->high) rule.most = wild->high + margin;
+    const double margin = (wild.high - wild.low) / 2;
+    if (summary.low < wild.low) rule.least = wild.low - margin;
+    if (summary.high > wild.high) rule.most = wild.high + margin;
     summary = {};
-    for (const size_t row : rows_) summary.add(rule.bounded(valueAt(row)));
+    for (const size_t row : rows_) summary.add(rule.bounded(table_.at(row, column)));
     warn(column, "wild values are brought near the range of the rest, unless " + setting("as-is") +
-                     " is given (" + counted(wild->count, "cell") + ", such as " +
-                     inQuotes(table_.spelling(wild->firstRow, column)) + " in " +
-                     table_.place(wild->firstRow) + ")");
+                     " is given (" + counted(wild.count, "cell") + ", such as " +
+                     inQuotes(table_.spelling(wild.firstRow, column)) + " in " + table_.place(wild.firstRow) +
+                     ")");
   }
 
   bool staysSparse(const Summary& summary) const {

@@ -98,7 +98,8 @@ inline std::pair<double, double> medianAndSpread(std::vector<double> values) {
 
 // Counts are divided by their mean and keep their zero, since the network gives their logarithm.
 inline Scaling targetScaling(const Dataset& train, size_t targets, const DataRequest& request) {
-  Scaling scaling = standardScaling(train.targets, targets, train.rowWeights, request.threads);
+  Scaling scaling = standardScaling(CellArray<double>::borrowing(train.targets.data(), train.targets.size()),
+                                    targets, train.rowWeights, request.threads);
   for (size_t i = 0; i < targets && request.targetScale != TargetScale::kStandard; ++i) {
     std::vector<double> values;
     for (size_t at = i; at < train.targets.size(); at += targets) values.push_back(train.targets[at]);
@@ -165,9 +166,11 @@ inline void applyScaling(const Preprocessing& fitted, Dataset& data) {
   }
   data.offsets = std::move(scaling.offsets);
   data.divisors = std::move(scaling.divisors);
-  for (size_t i = 0; i < data.targets.size(); ++i) {
-    const size_t output = i % fitted.targetNames.size();
-    data.targets[i] = (data.targets[i] - fitted.targets.offsets[output]) / fitted.targets.divisors[output];
+  const size_t outputs = fitted.targetNames.size();
+  for (size_t first = 0; first < data.targets.size(); first += outputs) {
+    double* row = &data.targets[first];
+    for (size_t i = 0; i < outputs; ++i)
+      row[i] = (row[i] - fitted.targets.offsets[i]) / fitted.targets.divisors[i];
   }
   if (fitted.quantiles.empty()) return;
   for (size_t i = 0; i < fitted.targetNames.size(); ++i)

@@ -214,8 +214,10 @@ inline TrainingData fitWithout(const std::vector<int>& rows, LabelledTable from,
 inline void checkTargets(const Table& table, const TargetColumns& columns, const EncodedTargets& targets) {
   if (targets.usable.empty())
     throw badFile(table.source, "has no row with a target; choose the column with " + setting("target"));
+  const auto isUnknown = [](int label) { return label < 0; };
+  if (std::none_of(targets.labels.begin(), targets.labels.end(), isUnknown)) return;
   for (const size_t row : targets.usable) {
-    if (targets.labels.empty() || targets.labels[row] >= 0) continue;
+    if (!isUnknown(targets.labels[row])) continue;
     throw columns.table->errorAt(row, columns.columns[0],
                                  "the saved model has no output for the class " +
                                      inQuotes(columns.table->text(row, columns.columns[0])) +

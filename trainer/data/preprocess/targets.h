@@ -222,21 +222,24 @@ inline EncodedTargets encodeValues(const TargetColumns& targets, const Preproces
   const Table& table = *targets.table;
   const std::vector<size_t>& columns = targets.columns;
   EncodedTargets encoded;
-  encoded.values = largeVector<double>(table.rows * columns.size());
-  reserveLarge(encoded.usable, table.rows);
-  std::vector<bool> missing(table.rows);
-  for (size_t i = 0; i < columns.size(); ++i) {
-    const std::vector<double> values =
+  const size_t width = columns.size();
+  if (width > 1) encoded.values = largeVector<double>(table.rows * width);
+  std::vector<uint8_t> missing(table.rows);
+  for (size_t i = 0; i < width; ++i) {
+    std::vector<double> values =
         fitted.isMultilabel() ? yesOrNo(table, columns[i]) : numericTargets(targets, i, fitted);
-    for (size_t row = 0; row < table.rows; ++row) {
-      if (std::isnan(values[row])) missing[row] = true;
-      if (!std::isnan(values[row])) checkRange(table, row, columns[i], values[row]);
-      encoded.values[row * columns.size() + i] = values[row];
-    }
+    forEachChunk(table.rows, 1 << 16, 1, table.threads, [&](size_t first, size_t end) {
+      for (size_t row = first; row < end; ++row) {
+        if (std::isnan(values[row])) missing[row] = 1;
+        if (!std::isnan(values[row])) checkRange(table, row, columns[i], values[row]);
+        if (width > 1) encoded.values[row * width + i] = values[row];
+      }
+    });
+    if (width == 1) encoded.values = std::move(values);
   }
-  for (size_t row = 0; row < table.rows; ++row) {
-    if (!missing[row]) encoded.usable.push_back(row);
-  }
+  Rows& usable = encoded.usable = allRows(table);
+  usable.erase(std::remove_if(usable.begin(), usable.end(), [&](size_t row) { return missing[row] != 0; }),
+               usable.end());
   return encoded;
 }
 

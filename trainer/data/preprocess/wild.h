@@ -40,11 +40,18 @@ std::optional<WildCells> findWildCells(const Rows& rows, const ValueAt& valueAt,
   if (all.high - all.low <= gap * (wild.high - wild.low)) return {};
 
   // The range grows from the middle of the sample, by the nearest value outside it, until that is too far.
+  // It is sure to take those that are near already, so only the others need sorting.
+  const double low = wild.low, high = wild.high, reach = exact::mul(gap, high - low);
   std::vector<double> below;  // each has its nearest last
   std::vector<double> above;
   for (const size_t row : rows) {
     const double value = valueAt(row);
-    if (value < wild.low || value > wild.high) (value < wild.low ? below : above).push_back(value);
+    if (low - value <= reach && value - high <= reach) {
+      wild.low = std::min(wild.low, value);
+      wild.high = std::max(wild.high, value);
+    } else if (value < low || value > high) {
+      (value < low ? below : above).push_back(value);
+    }
   }
   std::sort(below.begin(), below.end());
   std::sort(above.rbegin(), above.rend());

@@ -14,8 +14,8 @@ namespace mlp {
 // CUDA copies pageable memory through a pinned buffer on one thread, at a fraction of the bus's speed. For a
 // large array, several threads each do that for their own pieces, on their own streams.
 inline void uploadCells(Device& device, char* to, const char* from, size_t bytes) {
-  constexpr size_t kPiece = 1 << 20;
-  const int team = int(std::min<size_t>(std::min(device.threads().size(), 8), bytes / (16 * kPiece)));
+  constexpr size_t kPiece = 1 << 18;  // pinning a megabyte takes as long as copying 15
+  const int team = int(std::min<size_t>(std::min(device.threads().size(), 8), bytes / (64 * kPiece)));
   if (!device.isGpu() || team < 2) return device.copy(to, from, bytes);
   const Buffer<char> pinned(device, team * kPiece, Memory::kPinnedHost);
   device.synchronize();  // both ends are being cleared
