@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <climits>
 #include <cmath>
 #include <condition_variable>
 #include <cstdlib>
@@ -202,11 +203,12 @@ class ThreadPool {
 
 // Runs task(0) .. task(count - 1) on several threads. Whichever fails first in time, the fault that is
 // thrown is the first in order, so a message does not depend on the threads.
-inline void forEachInOrder(ThreadPool& threads, size_t count, const std::function<void(size_t)>& task) {
+inline void forEachInOrder(ThreadPool& threads, size_t count, const std::function<void(size_t)>& task,
+                           int mostThreads = INT_MAX) {
   std::mutex mutex;
   std::atomic<size_t> firstFailed{count};
   std::exception_ptr fault;
-  threads.forEach(int(count), [&](size_t index) {
+  threads.forEach(int(count), mostThreads, [&](size_t index) {
     try {
       if (index < firstFailed) task(index);
     } catch (...) {

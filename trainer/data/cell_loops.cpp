@@ -6,7 +6,6 @@
 
 #include "base/isa.h"
 #include "base/random.h"
-#include "base/threads.h"
 
 namespace mlp {
 
@@ -14,12 +13,18 @@ int threadsForCells(size_t cells, int threads) {
   return int(std::clamp<size_t>(cells >> 18, 1, threads > 0 ? threads : availableCores()));
 }
 
-void forEachChunk(size_t count, size_t each, size_t width, int threads,
-                  const std::function<void(size_t, size_t)>& work) {
-  forEachInOrder(threadsForCells(count * width, threads), ceilDiv(count, each),
-                 [&](size_t chunk) { work(chunk * each, std::min(count, (chunk + 1) * each)); });
+void KeptThreads::forEach(size_t cells, int threads, size_t count, const std::function<void(size_t)>& task) {
+  const int team = threadsForCells(cells, threads);
+  current_ != nullptr ? forEachInOrder(*current_, count, task, team) : forEachInOrder(team, count, task);
 }
 
+void forEachChunk(size_t count, size_t each, size_t width, int threads,
+                  const std::function<void(size_t, size_t)>& work) {
+  KeptThreads::forEach(count * width, threads, ceilDiv(count, each),
+                       [&](size_t chunk) { work(chunk * each, std::min(count, (chunk + 1) * each)); });
+}
+
+// It has threads of its own, so that the kept ones are free for the first job's loops.
 void sideBySide(size_t cells, int threads, std::initializer_list<std::function<void()>> jobs) {
   forEachInOrder(threadsForCells(cells, threads), jobs.size(), [&](size_t job) { jobs.begin()[job](); });
 }
@@ -68,7 +73,7 @@ std::vector<double> sum(const CellArray<Stored>& cells, size_t columns, const do
   const size_t rows = cells.size() / columns;
   const size_t strips = ceilDiv(columns, kColumns);
   std::vector<double> sums(ceilDiv(rows, kChunk) * columns);
-  forEachInOrder(threadsForCells(cells.size(), threads), ceilDiv(rows, kChunk) * strips, [&](size_t task) {
+  KeptThreads::forEach(cells.size(), threads, ceilDiv(rows, kChunk) * strips, [&](size_t task) {
     const size_t chunk = task / strips;
     const size_t first = task % strips * kColumns;
     sumChunk(&cells[chunk * kChunk * columns + first], std::min(kChunk, rows - chunk * kChunk), columns,
@@ -263,8 +268,7 @@ bool surelyAllDiffer(const Table& table, const Rows& rows, const std::vector<siz
   const auto partOf = [parts](uint64_t key) { return (key >> 32) * parts >> 32; };
   const std::unique_ptr<uint64_t[]> sorted = largeUnsetArray<uint64_t>(rows.size());
   std::vector<std::vector<size_t>> chunks(ceilDiv(rows.size(), kChunkRows));  // where each part starts there
-  ThreadPool threads(threadsForCells(rows.size() * kLooked, table.threads));
-  threads.forEach(int(chunks.size()), [&](int index) {
+  KeptThreads::forEach(rows.size() * kLooked, table.threads, chunks.size(), [&](size_t index) {
     const size_t first = index * kChunkRows;
     const std::vector<uint64_t> keys =
         row_keys::keysOf(table, &rows[first], std::min(kChunkRows, rows.size() - first), looked);
@@ -276,7 +280,7 @@ bool surelyAllDiffer(const Table& table, const Rows& rows, const std::vector<siz
     chunks[index] = std::move(starts);
   });
   std::atomic<bool> differ{true};
-  threads.forEach(int(parts), [&](int part) {
+  KeptThreads::forEach(rows.size() * kLooked, table.threads, parts, [&](size_t part) {
     if (!differ) return;
     size_t count = 0;
     for (const std::vector<size_t>& starts : chunks) count += starts[part + 1] - starts[part];
@@ -298,10 +302,10 @@ Rows sampleOfEachClass(const Rows& rows, const std::vector<int>& labels, size_t 
   const size_t classes = last + 1;
   const size_t each = std::max(count / classes, size_t(10));
   const auto classOf = [&](size_t at) { return labels.empty() ? 0 : labels[rows[at]]; };
-  ThreadPool pool(threadsForCells(2 * rows.size(), threads));
-  const auto startOf = [&](int chunk) { return rows.size() * chunk / pool.size(); };
-  std::vector<std::vector<size_t>> before(pool.size());  // for each chunk and class
-  pool.forEach(pool.size(), [&](int chunk) {
+  const size_t cells = 2 * rows.size(), chunks = threadsForCells(cells, threads);
+  const auto startOf = [&](size_t chunk) { return rows.size() * chunk / chunks; };
+  std::vector<std::vector<size_t>> before(chunks);  // for each chunk and class
+  KeptThreads::forEach(cells, threads, chunks, [&](size_t chunk) {
     std::vector<size_t> counts(classes);
     for (size_t at = startOf(chunk), end = startOf(chunk + 1); at < end; ++at) ++counts[classOf(at)];
     before[chunk] = std::move(counts);
@@ -310,8 +314,8 @@ Rows sampleOfEachClass(const Rows& rows, const std::vector<int>& labels, size_t 
   for (std::vector<size_t>& counts : before) {
     for (size_t i = 0; i < classes; ++i) sizes[i] += std::exchange(counts[i], sizes[i]);
   }
-  std::vector<Rows> taken(pool.size());
-  pool.forEach(pool.size(), [&](int chunk) {
+  std::vector<Rows> taken(chunks);
+  KeptThreads::forEach(cells, threads, chunks, [&](size_t chunk) {
     std::vector<size_t> credit(classes);
     for (size_t i = 0; i < classes; ++i) credit[i] = sizes[i] > 0 ? before[chunk][i] * each % sizes[i] : 0;
     for (size_t at = startOf(chunk), end = startOf(chunk + 1); at < end; ++at) {
@@ -407,7 +411,7 @@ std::vector<Summary> summarize(const Table& table, const Rows& rows) {
       const auto counted = [](uint32_t count, uint8_t cell) { return count + uint32_t(cell == 0); };
       std::transform(zeros.begin(), zeros.end(), in, zeros.begin(), counted);
     }
-    forEachInOrder(threadsForCells(rows.size() * width, table.threads), width, [&](size_t column) {
+    KeptThreads::forEach(rows.size() * width, table.threads, width, [&](size_t column) {
       if (table.columns[column].wide.empty()) {
         summaries[column] = {double(lows[column]), double(highs[column]), double(sums[column]), rows.size(),
                              zeros[column]};

@@ -86,6 +86,7 @@ TrainingData loadFromMemory(const DataRequest& request, const Preprocessing* fit
 
 TrainingData loadTrainingData(const DataRequest& request, const Preprocessing* fitted) {
   using loading::IfUnlabelled;
+  const KeptThreads threads(request.threads);
   if (request.rows != nullptr) return loadFromMemory(request, fitted);
   Reading reading{loading::hintsFrom(request, fitted), {}};
   DataPath path(request.data.empty() ? bundledDataFolder() : request.data, reading);
