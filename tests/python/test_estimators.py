@@ -191,6 +191,18 @@ def test_a_model_neither_changes_its_rows_nor_needs_them_later(settings):
     assert model.importance(rows, y) == rises
 
 
+@pytest.mark.gpu
+@pytest.mark.parametrize("change", [None, "gap", "row left out"])
+def test_a_matrix_that_is_uploaded_early_is_used_only_if_loading_leaves_it_as_it_is(change):
+    x = np.random.default_rng(0).standard_normal((300_000, 30), np.float32)
+    y, weights = x[:, 0] > 0, np.ones(len(x))
+    x[7, 3] = np.nan if change == "gap" else 0
+    weights[5] = change != "row left out"
+    model = MLPClassifier(8, solver="adamw", max_iter=1, batch_size=1024, n_jobs=4, random_state=0)
+    gpu, cpu = (model.set_params(device=device).fit(x, y, weights).coefs_[0] for device in ("gpu", "cpu"))
+    assert gpu.tobytes() == cpu.tobytes()
+
+
 @pytest.mark.parametrize("threads", [1, 3])
 @pytest.mark.parametrize("row", [1, 16_384, 69_999])
 def test_one_copy_is_found_among_many_rows(row, threads):

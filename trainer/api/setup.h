@@ -6,7 +6,6 @@
 
 #include <memory>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "../data/load.h"
@@ -51,7 +50,10 @@ class TrainingSetup {
   Plan plan(const Settings& settings) const;
 
  private:
-  TrainingSetup(std::pair<std::shared_ptr<Device>, TrainingData> loaded, bool scaleIsNamed);
+  struct Loaded;
+
+  static Loaded loadWhileOpening(const TrainRequest& request);
+  TrainingSetup(Loaded loaded, bool scaleIsNamed);
 
   std::shared_ptr<Device> device_;
   bool scaleIsNamed_;

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "../data/limits.h"
 #include "device_choice.h"
 #include "folds.h"
 #include "resume.h"
@@ -101,21 +102,22 @@ std::shared_ptr<Device> openDevice(const TrainRequest& request, const DeviceRequ
   return std::make_shared<Device>(wanted);
 }
 
-// Opening a GPU takes about as long as reading a large file, so the two overlap. `auto` first waits a moment,
-// since a file that is read by then may be too small for a GPU.
-std::pair<std::shared_ptr<Device>, TrainingData> loadWhileOpening(const TrainRequest& request) {
-  checkSettings(request.settings);
-  const auto when = request.data.rows != nullptr ? std::launch::deferred : std::launch::async;
-  std::future<TrainingData> loading = std::async(when, loadFor, std::cref(request));
-  const bool weighs = request.device.kind == DeviceRequest::kAuto && eitherDeviceServes(request);
-  std::shared_ptr<Device> device;
-  if (!weighs || loading.wait_for(std::chrono::milliseconds(100)) == std::future_status::timeout)
-    device = openDevice(request, request.device);
-  TrainingData data = loading.get();
-  if (!device) device = openDevice(request, deviceToTrain(request, data));
-  const ClassWeights weights = request.resume ? request.resume->file.model.recipe.classWeights
-                                              : request.settings.classWeights.value_or(ClassWeights::kNone);
-  return {device, withClassWeights(std::move(data), weights, request.settings.givenWeights)};
+// A caller's row-major matrix is as a rule trained on as it lies. So a large one crosses the bus while it is
+// still being checked, unless rows are to be held out, or the GPU has little room to spare.
+std::future<UploadedCells> uploadEarly(const TrainRequest& request, Device& device) {
+  constexpr size_t kLeastBytes = 16 << 20;
+  const TableInMemory* given = request.data.rows;
+  if (given == nullptr || given->matrix == nullptr || given->rowStarts != nullptr || !given->isRowMajor() ||
+      !device.isGpu() || device.threads().size() == 1 || request.settings.isBest() ||
+      heldOutShare(request) > 0)
+    return {};
+  if (given->rows > limits::kRows || given->width > limits::kColumns) return {};  // loading refuses it
+  const size_t bytes = given->rows * given->width * (given->float64 ? sizeof(double) : sizeof(float));
+  if (bytes < kLeastBytes || bytes > std::min(device.freeBytes() / 8, limits::kBytes)) return {};
+  return std::async(std::launch::async, [&device, given, bytes] {
+    device.backend().attachThread();
+    return uploadCells(device, given->matrix, bytes);
+  });
 }
 
 void warnIfNoBetter(TrainingSetup& setup, const TrainResult& result, const Callbacks& callbacks) {
@@ -152,25 +154,53 @@ void checkSettings(const Settings& settings) {
     throw badUsage(setting("class-weight") + " does not go with " + setting("label-smoothing"));
 }
 
+struct TrainingSetup::Loaded {
+  std::shared_ptr<Device> device;
+  TrainingData data;
+  UploadedCells early{};
+};
+
+// Opening a GPU takes about as long as reading a large file, so the two overlap. `auto` first waits a moment,
+// since a file that is read by then may be too small for a GPU.
+TrainingSetup::Loaded TrainingSetup::loadWhileOpening(const TrainRequest& request) {
+  checkSettings(request.settings);
+  const auto when = request.data.rows != nullptr ? std::launch::deferred : std::launch::async;
+  std::future<TrainingData> loading = std::async(when, loadFor, std::cref(request));
+  const bool weighs = request.device.kind == DeviceRequest::kAuto && eitherDeviceServes(request);
+  std::shared_ptr<Device> device;
+  if (!weighs || loading.wait_for(std::chrono::milliseconds(100)) == std::future_status::timeout)
+    device = openDevice(request, request.device);
+  std::future<UploadedCells> uploading =
+      device ? uploadEarly(request, *device) : std::future<UploadedCells>();
+  TrainingData data = loading.get();
+  if (!device) device = openDevice(request, deviceToTrain(request, data));
+  const ClassWeights weights = request.resume ? request.resume->file.model.recipe.classWeights
+                                              : request.settings.classWeights.value_or(ClassWeights::kNone);
+  return {device, withClassWeights(std::move(data), weights, request.settings.givenWeights),
+          uploading.valid() ? uploading.get() : UploadedCells()};
+}
+
 TrainingSetup::TrainingSetup(const TrainRequest& request)
     : TrainingSetup(loadWhileOpening(request), request.data.scale != Scale::kAuto) {}
 
 TrainingSetup::TrainingSetup(TrainingSetup& whole, const std::vector<int>& heldOut, const Settings& settings,
                              std::shared_ptr<Device> device)
-    : TrainingSetup(
-          {device ? std::move(device) : whole.device_,
-           withClassWeights(whole.data_.holdingOut(heldOut),
-                            settings.classWeights.value_or(ClassWeights::kNone), settings.givenWeights)},
-          whole.scaleIsNamed_) {}
+    : TrainingSetup(Loaded{device ? std::move(device) : whole.device_,
+                           withClassWeights(whole.data_.holdingOut(heldOut),
+                                            settings.classWeights.value_or(ClassWeights::kNone),
+                                            settings.givenWeights)},
+                    whole.scaleIsNamed_) {}
 
-TrainingSetup::TrainingSetup(std::pair<std::shared_ptr<Device>, TrainingData> loaded, bool scaleIsNamed)
-    : device_(std::move(loaded.first)),
+TrainingSetup::TrainingSetup(Loaded loaded, bool scaleIsNamed)
+    : device_(loaded.device),
       scaleIsNamed_(scaleIsNamed),
-      data_(std::move(loaded.second)),
+      data_(std::move(loaded.data)),
       defaults_(data_),
       train_(*device_, data_.train),
       validation_(*device_, data_.validation),
-      test_(*device_, data_.test) {}
+      test_(*device_, data_.test) {
+  train_.offer(std::move(loaded.early));
+}
 
 void TrainingSetup::describe(const Callbacks& callbacks) const {
   for (const std::string& line : data_.notes) callbacks.note(line);

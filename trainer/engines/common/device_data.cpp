@@ -3,6 +3,7 @@
 #include "device_data.h"
 
 #include <algorithm>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -13,10 +14,16 @@ namespace mlp {
 
 // CUDA copies pageable memory through a pinned buffer on one thread, at a fraction of the bus's speed. For a
 // large array, several threads each do that for their own pieces, on their own streams.
-inline void uploadCells(Device& device, char* to, const char* from, size_t bytes) {
+UploadedCells uploadCells(Device& device, const void* cells, size_t bytes) {
   constexpr size_t kPiece = 1 << 18;  // pinning a megabyte takes as long as copying 15
   const int team = int(std::min<size_t>(std::min(device.threads().size(), 8), bytes / (64 * kPiece)));
-  if (!device.isGpu() || team < 2) return device.copy(to, from, bytes);
+  UploadedCells uploaded{cells, Buffer<char>(device, bytes)};
+  char* to = uploaded.copy.data();
+  const char* from = static_cast<const char*>(cells);
+  if (!device.isGpu() || team < 2) {
+    device.copy(to, from, bytes);
+    return uploaded;
+  }
   const Buffer<char> pinned(device, team * kPiece, Memory::kPinnedHost);
   device.synchronize();  // both ends are being cleared
   device.threads().forEach(team, [&](int member) {
@@ -28,6 +35,7 @@ inline void uploadCells(Device& device, char* to, const char* from, size_t bytes
       device.copy(to + at, own, size);
     }
   });
+  return uploaded;
 }
 
 struct DeviceData::StoredRows {
@@ -38,7 +46,7 @@ struct DeviceData::StoredRows {
   Buffer<FeatureSource> sources;
   Buffer<double> offsets, divisors;
 
-  StoredRows(Device& device, const Dataset& data)
+  StoredRows(Device& device, const Dataset& data, UploadedCells early = {})
       : categories(device, data.categories),
         rowStarts(device, data.sparse.starts),
         entryColumns(device, data.sparse.columns),
@@ -46,8 +54,9 @@ struct DeviceData::StoredRows {
         offsets(device, data.offsets),
         divisors(device, data.divisors) {
     const auto upload = [&](const auto& stored) {
-      cells = Buffer<char>(device, stored.size() * sizeof stored[0]);
-      uploadCells(device, cells.data(), reinterpret_cast<const char*>(stored.data()), cells.size());
+      cells = early.from != nullptr
+                  ? std::move(early.copy)
+                  : uploadCells(device, stored.data(), stored.size() * sizeof stored[0]).copy;
     };
     std::visit(upload, data.cells);
   }
@@ -64,6 +73,13 @@ struct DeviceData::StoredRows {
     return sources;
   }
 };
+
+void DeviceData::offer(UploadedCells early) {
+  const auto areOurs = [&](const auto& stored) {
+    return early.from == stored.data() && early.copy.size() == stored.size() * sizeof stored[0];
+  };
+  if (std::visit(areOurs, host_.cells)) early_ = std::move(early);
+}
 
 template <class T>
 void DeviceData::scale(const StoredRows& stored, const int* order, int count) {
@@ -92,7 +108,7 @@ Matrix<const T> DeviceData::features() {
   if (scaled.size() == 0) {
     scaled = Buffer<T>(device_, size_t(rows()) * pitch());
     if (whole_ == nullptr) {
-      const StoredRows stored(device_, host_);
+      const StoredRows stored(device_, host_, std::exchange(early_, {}));
       scale<T>(stored, nullptr, rows());
       device_.synchronize();
     }

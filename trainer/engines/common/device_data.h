@@ -18,6 +18,15 @@ namespace mlp {
 // Whether rows that are not stored dense are all expanded at once. kAuto does so where a GPU has ample room.
 enum class Expansion : uint8_t { kAuto, kWhole, kWindow };
 
+// A copy on a device of some cells on the host.
+struct UploadedCells {
+  const void* from = nullptr;
+  Buffer<char> copy;
+};
+
+// It uses the device's threads, and waits for the copy.
+UploadedCells uploadCells(Device& device, const void* cells, size_t bytes);
+
 class DeviceData {
  public:
   DeviceData(Device& device, const Dataset& dataset, Expansion expansion = Expansion::kAuto)
@@ -25,6 +34,9 @@ class DeviceData {
 
   Device& device() const { return device_; }
   const Dataset& host() const { return host_; }
+
+  // Keeps cells that were uploaded ahead of time, if they turn out to be the dataset's. Else it frees them.
+  void offer(UploadedCells early);
 
   // Rows are padded with zeros to whole 16-wide tiles.
   int pitch() const { return roundUp(host_.features, 16); }
@@ -82,6 +94,7 @@ class DeviceData {
   std::tuple<Buffer<Half>, Buffer<float>, Buffer<double>> features_;
   std::tuple<Buffer<float>, Buffer<double>> targets_, rowWeights_, quantiles_;
   Buffer<int> labels_;
+  UploadedCells early_;                 // until the features are made of them
   std::shared_ptr<StoredRows> stored_;  // kept only for windows, and for replaceCells
   DeviceData* whole_ = nullptr;         // that this is a window on
   int windowRows_ = 0;
