@@ -1,7 +1,8 @@
 // Prints the squared error of each batch of one epoch, as the resident engine finds it without learning.
-// The network is INPUTS-UNITS-16. FILE holds floats: 128 rows of features, their targets, and the parameters.
+// The network is INPUTS-UNITS...-16. FILE holds floats: 128 rows of features, their targets, and the
+// parameters.
 //
-//   persistent_losses FILE cpu|gpu f32|f16 INPUTS BATCH SMS UNITS
+//   persistent_losses FILE cpu|gpu f32|f16 INPUTS BATCH SMS UNITS...
 #include <fstream>
 
 #include "base/exit.h"
@@ -21,7 +22,9 @@ void printLosses(const std::vector<std::string>& words) {
     return values;
   };
   const int inputs = std::stoi(words.at(3));
-  const Network network{{inputs, std::stoi(words.at(6)), kOutputs}};
+  Network network{{inputs}};
+  for (size_t i = 6; i < words.size(); ++i) network.widths.push_back(std::stoi(words[i]));
+  network.widths.push_back(kOutputs);
   Dataset dataset{kRows, inputs, take(size_t(kRows) * inputs), {}, {}, {}, {}};
   dataset.offsets.assign(inputs, 0);
   dataset.divisors.assign(inputs, 1);

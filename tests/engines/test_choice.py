@@ -86,6 +86,8 @@ def test_auto_names_the_kernels_that_it_takes(settings, chosen):
         ("widths=13-17-3", "sm90_f32", "clip=0.1"),
         ("widths=330-150-5 precision=f16", "sm90_f16", "clip=0.1"),
         ("widths=330-150-5 precision=f16", "sm90_f16", "activation=tanh"),
+        ("widths=60-512-5 precision=f16", "sm90_f16", "widths=60-513-5"),
+        ("widths=60-256-128-5 precision=f16", "sm90_f16", "widths=60-256-129-5"),
     ],
 )
 def test_the_generic_kernel_takes_what_one_for_sm_90_declines(settings, variant, option):

@@ -9,9 +9,9 @@ pytestmark = pytest.mark.slow  # the tuned kernels take minutes to compile for t
 
 def losses_without_learning(parts, device, precision, batch, sms):
     np.concatenate([part.ravel() for part in parts]).astype(np.float32).tofile("problem.bin")
-    inputs, units = parts[2].shape
+    inputs, units = len(parts[2]), map(len, parts[3:-1:2])
     done = run(
-        driver("persistent_losses", device), "problem.bin", device, precision, inputs, batch, sms, units
+        driver("persistent_losses", device), "problem.bin", device, precision, inputs, batch, sms, *units
     )
     return [float.fromhex(line) for line in done.stdout.split()]
 
@@ -40,7 +40,7 @@ def test_the_float32_product_is_exact_on_small_integers(sms, inputs, batch, devi
 
 
 @pytest.mark.parametrize("batch", [128, 48])
-@pytest.mark.parametrize("sms", [132, 16, 12, 2])  # on clusters, in two ways; then in the generic kernel
+@pytest.mark.parametrize("sms", [132, 16, 7, 2])  # on clusters, in two ways; then in the generic kernel
 def test_the_float16_product_is_exact_on_small_integers(sms, batch, device):
     """The head takes halves, so the last 32 inputs steer each sum to just past 4,096, and a bias back."""
     draw = np.random.default_rng(sms)
@@ -55,3 +55,19 @@ def test_the_float16_product_is_exact_on_small_integers(sms, batch, device):
     assert losses_without_learning(parts, device, "f16", batch, sms) == [0] * -(-128 // batch)
     targets[5, 5] += 1
     assert losses_without_learning(parts, device, "f16", batch, sms)[0] == pytest.approx(1 / (batch * 16))
+
+
+@pytest.mark.parametrize("hidden", [(512,), (256, 128), (512, 128)])
+def test_wide_and_deep_float16_products_are_exact_on_small_integers(hidden, device):
+    """A half holds every hidden value, and every unit counts towards some output."""
+    draw = np.random.default_rng(len(hidden))
+    values = features = draw.integers(-1, 2, (128, 896))
+    layers = []
+    for width in *hidden, 16:
+        weights, bias = draw.integers(-1, 2, (values.shape[1], width)), draw.integers(-9, 10, width)
+        assert np.abs(values).max() <= 2048 and weights.any(axis=1).all()
+        targets = values @ weights + bias
+        values = np.maximum(targets, 0)
+        layers += [weights, bias]
+    targets[100, 5] += 1
+    assert losses_without_learning([features, targets, *layers], device, "f16", 96, 132) == [0, 1 / (32 * 16)]

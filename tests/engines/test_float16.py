@@ -21,6 +21,9 @@ pytestmark = pytest.mark.slow  # the tuned kernels take minutes to compile for t
         ("resident", "896-40-3", "rows=50 batch=20 steps=2 lr=0.01 sms=16 loss=brier decay=0.1"),
         ("resident", "330-150-5", "rows=50 batch=20 steps=2 lr=0.01 weighted=1 held=9 held_at=5"),
         ("resident", "330-150-5", "rows=50 batch=20 steps=2 lr=0.01 sms=16 loss=bce"),
+        ("resident", "330-500-13", "rows=50 batch=20 steps=2 lr=0.01 dropout=0.2"),  # wide
+        ("resident", "330-200-100-7", "rows=50 batch=20 steps=3 lr=0.01 dropout=0.2"),  # deep
+        ("resident", "330-290-128-16", "rows=50 batch=20 steps=2 lr=0.001 optimizer=adamw smoothing=0.1"),
         ("resident", "784-256-10", "sms=15"),  # too few SMs for a cluster
         ("resident", "37-45-19", "rows=50 batch=20 sms=12 steps=6 lr=0.01"),
         ("resident", "37-45-5", "rows=50 batch=20 steps=6 lr=0.01 dropout=0.2"),
@@ -45,15 +48,27 @@ def test_resident_float16_has_the_same_bits_on_fewer_sms(settings, device):
     assert_same_bits(state("resident", f"{settings} sms=16", device), state("resident", settings, device))
 
 
+@pytest.mark.parametrize("settings", ["widths=500-60-30-5 bias=0", "widths=500-60-5 optimizer=adamw"])
+def test_narrow_float16_models_side_by_side_have_the_bits_of_each_alone(settings, device):
+    """Each has two clusters. With 16 SMs they run in turn."""
+    settings += " rows=50 batch=20 steps=2 lr=0.01 precision=f16 models=2"
+    assert_same_bits(state("resident", f"{settings} sms=16", device), state("resident", settings, device))
+
+
 @pytest.mark.gpu
 @pytest.mark.parametrize("models", [1, 3])
-def test_float16_runs_agree(models):
+@pytest.mark.parametrize(
+    "widths", ["784-256-10", "784-512-10", "784-256-128-10", "784-128-64-10", "784-300-100-10"]
+)
+def test_float16_runs_agree(widths, models):
     """The driver fails if a repeat differs."""
-    state("resident", f"steps=940 repeats=100 precision=f16 models={models}", "gpu")
+    state("resident", f"widths={widths} steps=940 repeats=100 precision=f16 models={models}", "gpu")
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("flags", ["--shuffle once", "--shuffle epoch --schedule cosine"])
+@pytest.mark.parametrize(
+    "flags", ["--shuffle once", "--shuffle epoch --schedule cosine", "--hidden 512", "--hidden 128-64"]
+)
 def test_a_float16_sweep_has_the_bits_of_its_models_alone(flags):
     """Nine models do not fill their last launch, so they take turns."""
     flags += " --recipe capstone --epochs 8 --precision f16 --validation 0.1"
@@ -64,9 +79,10 @@ def test_a_float16_sweep_has_the_bits_of_its_models_alone(flags):
 
 
 @pytest.mark.gpu
-def test_float16_is_as_accurate_as_float32():
+@pytest.mark.parametrize("hidden", ["256", "512", "256-128"])
+def test_float16_is_as_accurate_as_float32(hidden):
     def accuracy(precision, seed):
-        flags = f"--recipe capstone --schedule cosine --precision {precision} --seed {seed}"
+        flags = f"--recipe capstone --hidden {hidden} --schedule cosine --precision {precision} --seed {seed}"
         return train(flags, data=ROOT / "data", device="gpu")["test_accuracy"]
 
     single, half = (

@@ -11,6 +11,11 @@ __device__ inline int lane() { return threadIdx.x % 32; }
 __device__ inline int g() { return threadIdx.x % 32 / 4; }  // as in mma.cuh
 __device__ inline int t() { return threadIdx.x % 4; }
 
+template <bool kTransposed, class Words>
+__device__ __forceinline__ Fragment loadMatrices(const Words& row) {
+  return ldmatrix<kTransposed>(reinterpret_cast<const Half*>(&row));
+}
+
 // Barriers within a block. The last two are between epilogue warps and head optimisers.
 enum NamedBarrier : uint8_t { kAmongGemm = 1, kOutputsSent, kHeadReady, kHistoryLeft };
 
@@ -65,6 +70,7 @@ struct BlockContext {
   // The rows of a warp that finishes or keeps, and a lane's part of them.
   __device__ unsigned eight() const { return split * Config::kEpilogueWarps + roleWarp<Config>(); }
   __device__ int row() const { return 8 * eight() + g(); }
+  __device__ bool hasOutputs() const { return Config::kDeep || 4 * t() < task.last.outputs; }  // to exchange
   __device__ Fragment* partOf(SwizzledTile (&column)[kRows / 8]) const {
     return &column[eight()].at(g(), t());
   }
@@ -101,7 +107,7 @@ struct Routes {
   __device__ __forceinline__ void sendToAll(const Value& value, int offset = 0) const {
     MLP_UNROLL
     for (int i = 0; i < Config::kSide - 1; ++i)
-      storeAsync(places[i] + offset, exact::bitCast<Packed<uint32_t, sizeof(Value) / 4>>(value), barriers[i]);
+      storeAsync(places[i] + offset, exact::bitCast<Fragment>(value), barriers[i]);
   }
 };
 

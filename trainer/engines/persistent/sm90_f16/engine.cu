@@ -1,8 +1,9 @@
-// Launches the sm90_f16 persistent kernel.
+// Picks a config of the sm90_f16 persistent kernel, and launches it.
 
 #include <algorithm>
 #include <vector>
 
+#include "../../capabilities.h"
 #include "../common/persistent_engine.h"
 #include "kernel.cuh"
 #include "plan.h"
@@ -55,6 +56,9 @@ class Sm90F16Engine final : public PersistentEngine {
     int longest = 0;
     for (const Turn& turn : turns) longest = greater(longest, turn.steps);
     Arguments<Config> arguments{this->template beginTask<Half>(turns[0].model),
+                                {job().network, 1},
+                                {job().network, job().network.layerCount() - 1},
+                                Config::groupsFor(job().network),
                                 batches_.matrix(int(turns.size()), lesser(batchesEach_, longest)),
                                 {},
                                 pages_.pages()};
@@ -70,19 +74,35 @@ class Sm90F16Engine final : public PersistentEngine {
 };
 
 template <class Config>
-PersistentPlan planIn(int modelsAtOnce) {
-  constexpr double kMicrosecondsAlone = 3;
+PersistentPlan planIn(int blocks, const Job& job) {
+  constexpr double kMicrosecondsAlone = Config::kDeep ? 4 : 3;
+  if (!Config::fits(job.network)) return {};
+  const int room = blocks / (Config::groupsFor(job.network) * Config::kSide);
+  const int modelsAtOnce = std::min({room, job.models(), kMostTurns});
   return {modelsAtOnce, kMicrosecondsAlone,
-          [=](const Job& job) { return std::make_unique<Sm90F16Engine<Config>>(job, modelsAtOnce); }};
+          [=](const Job& given) { return std::make_unique<Sm90F16Engine<Config>>(given, modelsAtOnce); }};
 }
 
 }  // namespace mlp::persistent::sm90_f16
 
+// A step takes the same time whatever the network, so clusters are for one that fills a fair part of them.
+// The number of models has no say in that, since a model must have the same bits alone and in a sweep.
 mlp::PersistentPlan mlp::planSm90F16(const Job& job, const GpuInfo& gpu) {
-  namespace kernel = persistent::sm90_f16;
-  const auto plan = kernel::fitModels(job, gpu);
-  if (!plan) return {};
-  if (plan->config == kernel::Plan::kDense) return kernel::planIn<kernel::DenseConfig>(plan->modelsAtOnce);
-  if (plan->config == kernel::Plan::kPlain) return kernel::planIn<kernel::PlainConfig>(plan->modelsAtOnce);
-  return kernel::planIn<kernel::SpreadConfig>(plan->modelsAtOnce);
+  using namespace persistent::sm90_f16;
+  constexpr int64_t kFewestWeights = 896 * 256 / 8;  // of the hidden layers
+  const std::vector<int>& widths = job.network.widths;
+  const bool deep = job.network.layerCount() > 2;
+  if (!serves(Variant::kSm90F16, job) || job.batch() > kRows ||
+      int64_t(widths[1]) * (widths[0] + (deep ? widths[2] : 0)) < kFewestWeights)
+    return {};
+  // The blocks that can run at once, in clusters of each size.
+  const int spread = 8 * lesser(gpu.clustersOf8, gpu.multiprocessors / 8);
+  const int dense = 16 * lesser(gpu.clustersOf16, gpu.multiprocessors / 16);
+  if (DeepConfig::fits(job.network)) return planIn<DeepConfig>(spread, job);
+  if (deep) return planIn<WideDeepConfig>(spread, job);
+  if (!SpreadConfig::fits(job.network)) return planIn<WideConfig>(spread, job);
+  if (dense > 0 && job.models() > spread / 64 && serves(Variant::kSm90F16Dense, job))
+    return planIn<DenseConfig>(dense, job);
+  return serves(Variant::kSm90F16Plain, job) ? planIn<PlainConfig>(spread, job)
+                                             : planIn<SpreadConfig>(spread, job);
 }

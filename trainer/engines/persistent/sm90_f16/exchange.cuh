@@ -1,9 +1,10 @@
-// How the groups of a spread config pass each other their shares of the outputs, through L2.
+// How the groups of a spread config pass each other their shares of a layer's outputs, through L2.
 //
 // A lane's four outputs travel as one indivisible packet, whose last word gives its two lowest bits to the
-// step's tag, so no barrier or fence is needed: readers poll for the tag. Every packet goes to both L2
+// step's tag, so no barrier or fence is needed: readers poll for the tag. A packet goes to its readers' L2
 // partitions (l2_pages.cuh). Odd and even steps have a place each, since one group may be a step ahead of
 // another; a place is overwritten two steps on, which no group can reach until the readers have answered.
+// A deep config's steps need only one place, since each of its two exchanges answers the other.
 #pragma once
 
 #include "context.cuh"
@@ -19,60 +20,99 @@ __device__ __forceinline__ Quad asExchanged(Quad outputs) {
   return outputs;
 }
 
-// Eight rows have two pages, each [four groups][the step's parity][lane][4]. Shares that are read together
-// then lie a kilobyte apart, and so in different parts of L2.
+// Adds one share from each block along a side of the square.
+template <class Config, class Share>
+__device__ __forceinline__ Quad addInOrder(Share share) {
+  Quad total;
+  MLP_UNROLL
+  for (int pair = 0; pair < kAllChains / 2; ++pair) {
+    const Quad a = share(2 * pair / Config::kChains);
+    const Quad b = Config::kChains == 1 ? share(2 * pair + 1) : Quad{};
+    MLP_UNROLL
+    for (int e = 0; e < 4; ++e) {
+      const float both = Config::kChains == 1 ? a[e] + b[e] : a[e];
+      total[e] = pair == 0 ? both : total[e] + both;
+    }
+  }
+  return total;
+}
+
+// A mailbox takes a packet from each lane of each group. It is two pages, each [four groups][the step's
+// parity][lane][4]. Shares that are read together then lie a kilobyte apart, and so in different parts of L2.
+// Eight rows have a mailbox that all groups read, and in a deep config also one that each reads alone.
+enum Mailbox : uint8_t { kCommon, kOwn };
+
 template <class Config>
-struct OutputExchange {
+struct GroupExchange {
   static constexpr int kShareWords = 4 * 32;
 
-  uint32_t *near = nullptr, *remote = nullptr;  // where the lane's packet goes
-  const uint32_t* pages[2] = {};                // where it finds each page's first
+  int groups = 0;             // the places of any others stay zeros
+  uint32_t* words = nullptr;  // the lane's place in a share; each of these is added to it
+  unsigned to[2] = {};        // the common mailbox, far and near
+  unsigned toGroup = 0;       // in lane j, group j's own
+  unsigned from[2][2] = {};   // the first share in each page of each Mailbox
 
-  __device__ __forceinline__ void open(const BlockContext<Config>& ctx, bool hasOutputs) {
+  __device__ __forceinline__ void open(const BlockContext<Config>& ctx) {
     const PagesByPartition& all = ctx.task.pages;
-    const int first = blockIdx.y * Config::kExchangePages + 2 * ctx.eight();
-    const int side = __shfl_sync(~0U, lane() == 0 ? nearPartition(all, first) : 0, 0);
-    const int own = ctx.group % 4 * 2 * kShareWords + 4 * (8 * t() + g());
-    near = all.page(side, first + ctx.group / 4) + own;
-    remote = all.page(1 - side, first + ctx.group / 4) + own;
+    groups = ctx.task.groups;
+    const int first = blockIdx.y * Config::kExchangePages + 2 * Config::kMailboxes * ctx.eight();
+    const int near = __shfl_sync(~0U, lane() == 0 ? nearPartition(all, first) : 0, 0);
     // A lane that has no outputs reads those of lane t = 0, which costs no traffic, and no test.
+    words = readyNow(all.first + 4 * ((ctx.hasOutputs() ? 8 * t() : 0) + g()));
+    const auto place = [&](int side, int mailbox, int group) MLP_INLINE_LAMBDA {
+      return all.numbers(side, first + 2 * mailbox + group / 4) * kPageWords + group % 4 * 2 * kShareWords;
+    };
     MLP_UNROLL
-    for (int i = 0; i < 2; ++i) pages[i] = all.page(side, first + i) + 4 * ((hasOutputs ? 8 * t() : 0) + g());
+    for (int i = 0; i < 2; ++i) {
+      to[i] = place(i == 0 ? 1 - near : near, 0, ctx.group);
+      from[kCommon][i] = place(near, 0, 4 * i);
+    }
+    if constexpr (Config::kDeep) {
+      // The groups tell each other their partitions, in the odd steps' place.
+      Quad sides[Config::kSide];
+      advance();
+      publish({{float(near)}}, 1);
+      gather(kCommon, 1, sides);
+      advance();
+      MLP_UNROLL
+      for (int j = 0; j < Config::kSide; ++j) {
+        if (lane() == j) toGroup = place(int(sides[j][0]), 1 + j, ctx.group);
+      }
+      MLP_UNROLL
+      for (int i = 0; i < 2; ++i) from[kOwn][i] = place(near, 1 + ctx.group, 4 * i);
+    }
   }
 
   __device__ __forceinline__ void advance() {
-    const auto flip = [](auto*& place) MLP_INLINE_LAMBDA {
-      place =
-          reinterpret_cast<uint32_t*>(reinterpret_cast<uintptr_t>(place) ^ kShareWords * sizeof(uint32_t));
-    };
-    flip(near);
-    flip(remote);
-    flip(pages[0]);
-    flip(pages[1]);
+    MLP_UNROLL
+    for (int i = 0; i < 2; ++i) {
+      to[i] ^= kShareWords;
+      from[kCommon][i] ^= kShareWords;
+    }
   }
 
-  __device__ __forceinline__ void publish(const Quad& outputs, uint32_t tag) const {
-    auto words = exact::bitCast<Fragment>(outputs);
-    words[3] = (words[3] & ~3U) | (tag & 3U);
-    storeRelaxed128(remote, words);
-    storeRelaxed128(near, words);
+  // To one group, or else to all.
+  __device__ __forceinline__ void publish(const Quad& outputs, uint32_t tag, int group = -1) const {
+    auto packet = exact::bitCast<Fragment>(outputs);
+    packet[3] = (packet[3] & ~3U) | (tag & 3U);
+    if (group < 0) storeRelaxed128(words + to[0], packet);
+    storeRelaxed128(words + (group < 0 ? to[1] : __shfl_sync(~0U, toGroup, group)), packet);
   }
 
-  // Returns add(the groups' shares), which it works out while it looks at their tags.
-  template <class Add>
-  __device__ __forceinline__ Quad gather(uint32_t tag, Add add) const {
+  // Waits for the groups' shares. Returns their sum, which it works out while it looks at their tags.
+  __device__ __forceinline__ Quad gather(Mailbox mailbox, uint32_t tag, Quad (&shares)[Config::kSide]) const {
     MLP_NO_UNROLL
     for (int polls = 0;; keepWaiting(++polls)) {
-      Fragment words[Config::kSide];
       uint32_t wrong = 0;
       MLP_UNROLL
       for (int i = 0; i < Config::kSide; ++i) {
-        words[i] = loadRelaxed128(pages[i / 4] + i % 4 * 2 * kShareWords);
-        wrong |= words[i][3] ^ tag;
+        const Fragment packet = loadRelaxed128(words + from[mailbox][i / 4] + i % 4 * 2 * kShareWords);
+        wrong |= packet[3] ^ (i < groups ? tag : 0);
+        shares[i] = asExchanged(exact::bitCast<Quad>(packet));
       }
-      Quad total = add([&](int i) { return asExchanged(exact::bitCast<Quad>(words[i])); });
+      Quad total = addInOrder<Config>([&](int i) { return shares[i]; });
       MLP_UNROLL
-      for (int e = 0; e < 4; ++e) total[e] = readyNow(total[e]);
+      for (int e = 0; e < 4 && (mailbox == kOwn || !Config::kDeep); ++e) total[e] = readyNow(total[e]);
       if (__all_sync(~0U, wrong % 4 == 0)) return total;
     }
   }

@@ -21,7 +21,7 @@ __device__ __forceinline__ void approxAdamUpdate(const UpdateRates<float>& rates
   weight = adamWeight(rates, weight, exact::mul(first, approxReciprocal(spread)));
 }
 
-template <class Config, unsigned kGemmGroup>
+template <class Config>
 struct GemmWarps {
   // A warpgroup takes its inputs in this many parts of 64. The last part ends in padding.
   static constexpr int kParts = Config::kChains;
@@ -29,13 +29,13 @@ struct GemmWarps {
   static constexpr unsigned kColumnBytes = kRows / 8 * sizeof(SwizzledTile);
 
   const BlockContext<Config>& ctx;
+  unsigned warpgroup;
 
   // Entry e of quad j is input g + 8 (e / 2) of the warp's 16, and unit 8j + 2t + e % 2.
   Quad weights[kParts][kQuads] = {};
   Quad first[kParts][kQuads] = {};
   Quad second[kParts][kQuads] = {};
   // Where there is room, the features wait in registers. The products then read only their short operand.
-
   Fragment heldRows[kChainInputs / 16] = {}, heldColumns[kRows / 16] = {};
 
   template <bool kSave>
@@ -56,20 +56,16 @@ struct GemmWarps {
     auto& columns = ctx.shared.features[index % Config::kBatches];
     const unsigned eight = firstRow() / 8 + warp() % 4 * 2 + lane() / 8 % 2;
     MLP_UNROLL
-    for (int k = 0; k < kChainInputs / 16; ++k) {
-      heldRows[k] = ldmatrix<false>(
-          reinterpret_cast<const Half*>(&columns[k / 2][eight].at(lane() % 8, k % 2 * 2 + lane() / 16)));
-    }
+    for (int k = 0; k < kChainInputs / 16; ++k)
+      heldRows[k] = loadMatrices<false>(columns[k / 2][eight].at(lane() % 8, k % 2 * 2 + lane() / 16));
   }
 
   __device__ __forceinline__ void holdColumns(unsigned index) {
     auto& panels = ctx.shared.features[index % Config::kBatches][firstInput(0) / 32];
     const unsigned part = warp() % 2 * 2 + lane() / 8 % 2;
     MLP_UNROLL
-    for (int k = 0; k < kRows / 16; ++k) {
-      heldColumns[k] =
-          ldmatrix<true>(reinterpret_cast<const Half*>(&panels[2 * k + lane() / 16].at(lane() % 8, part)));
-    }
+    for (int k = 0; k < kRows / 16; ++k)
+      heldColumns[k] = loadMatrices<true>(panels[2 * k + lane() / 16].at(lane() % 8, part));
   }
 
   // Sends features x weights to the rows' epilogue warps. `meanwhile` runs while the tensor cores do.
@@ -87,7 +83,7 @@ struct GemmWarps {
       const auto offsetOf = [&](int k) {
         return (c * kTiles + k) / 2 * kColumnBytes + (c * kTiles + k) % 2 * 32;
       };
-      if constexpr (Config::kSpecialized) {
+      if constexpr (Config::kHoldsFeatures) {
         wgmmaChain(sums[c], heldRows, w);
       } else {
         wgmmaChain<false, kTiles>(sums[c], x, offsetOf, w + c * kChainInputs / 8 * sizeof(SwizzledTile));
@@ -130,7 +126,7 @@ struct GemmWarps {
   // Applies features^T x deltas.
   __device__ __forceinline__ void backward(unsigned index, const UpdateRates<float>& rates) {
     const MatrixDescriptor x = descriptorAt(ctx.shared.features[index % Config::kBatches][0], kColumnBytes) +
-                               kGemmGroup * 2 * kParts * kColumnBytes;
+                               warpgroup * 2 * kParts * kColumnBytes;
     const MatrixDescriptor deltas = descriptorAt(ctx.shared.deltas[0], kColumnBytes);
     Quad gradient[kParts][kQuads];
     wgmmaFence();
@@ -139,7 +135,7 @@ struct GemmWarps {
       const auto offsetOf = [&](int k) {
         return unsigned(2 * part * kColumnBytes + 2 * k * sizeof(SwizzledTile));
       };
-      if constexpr (Config::kSpecialized) {
+      if constexpr (Config::kHoldsFeatures) {
         wgmmaChain(gradient[part], heldColumns, deltas);
       } else {
         wgmmaChain<true, kRows / 16>(gradient[part], x, offsetOf, deltas);
@@ -156,9 +152,9 @@ struct GemmWarps {
 
  private:
   // The second warpgroup takes the half that has the block's own rows, whose sums need not travel.
-  __device__ unsigned firstRow() const { return (kGemmGroup + 1 + ctx.split / (Config::kSide / 2)) % 2 * 64; }
-  __device__ static int firstInput(int part) { return (kGemmGroup * kParts + part) * 64 + warp() % 4 * 16; }
-  __device__ static bool isPadding(int part) {
+  __device__ unsigned firstRow() const { return (warpgroup + 1 + ctx.split / (Config::kSide / 2)) % 2 * 64; }
+  __device__ int firstInput(int part) const { return (warpgroup * kParts + part) * 64 + warp() % 4 * 16; }
+  __device__ bool isPadding(int part) const {
     return part == kParts - 1 && firstInput(part) >= Config::kDepth;
   }
 
@@ -205,7 +201,7 @@ struct GemmWarps {
   __device__ __forceinline__ void share(int part) const {
     if (isPadding(part)) return;
     MLP_UNROLL
-    for (int n = 0; n < 2 * Config::kChains; ++n) {
+    for (int n = 0; n < 2 * Config::kUnitChains; ++n) {
       const int c = n / 2, eight = n % 2;
       Fragment halves;
       MLP_UNROLL

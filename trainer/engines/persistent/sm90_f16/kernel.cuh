@@ -19,45 +19,45 @@ namespace mlp::persistent::sm90_f16 {
 enum Role : uint8_t { kGemmRole = 1, kEpilogueRole = 2, kOptimizerRole = 4 };
 
 // Each kind of warp runs its own copy of the loop, and so spends no registers on another's state.
-template <class Config, int kRoles, unsigned kGemmGroup = 0>
+template <class Config, int kRoles>
 struct WarpRole {
   static constexpr bool kIsGemm = (kRoles & kGemmRole) != 0;
   static constexpr bool kIsEpilogue = (kRoles & kEpilogueRole) != 0,
                         kIsOptimizer = (kRoles & kOptimizerRole) != 0;
+  static constexpr bool kOnlyKeeps = kRoles == kOptimizerRole;  // its last update is made within the loop
 
   const BlockContext<Config>& ctx;
-  GemmWarps<Config, kGemmGroup> tile{ctx};
+  unsigned warpgroup = 0;  // among those that multiply
+  GemmWarps<Config> tile{ctx, warpgroup};
   HeadOptimizer<Config> optimizer{ctx};
   Producer<Config> producer{ctx};
-  OutputExchange<Config> exchange{};
-  StepClock clock{!kIsOptimizer && kGemmGroup == 0 && ctx.task.cycles != nullptr};
+  GroupExchange<Config> exchange{};
+  StepClock clock{!kIsOptimizer && warpgroup == 0 && ctx.task.cycles != nullptr};
 
   __device__ __forceinline__ void run() {
     MLP_NO_UNROLL
     for (int index = 0; index < Producer<Config>::kAhead; ++index) fetch(index);
-    if constexpr (kIsEpilogue && !Config::kOneCluster) exchange.open(ctx, 4 * t() < ctx.model.last.outputs);
+    if constexpr (kIsEpilogue && !Config::kOneCluster) exchange.open(ctx);
     if (kIsGemm) tile.template transfer<false>();
     if (kIsOptimizer) optimizer.template transfer<false>();
     Producer<Config>::await(ctx, 0);
-    if (kIsGemm && Config::kSpecialized) tile.holdRows(0);
+    if (kIsGemm && Config::kHoldsFeatures) tile.holdRows(0);
     asyncProxyFence();
     namedBarrierSync(0, Config::kThreads);
 
     MLP_NO_UNROLL
-    for (int index = 0; index < ctx.turn.steps; ++index) step(index);
+    for (int index = 0; index < ctx.turn.steps + kOnlyKeeps; ++index) step(index);
 
     if (ctx.turn.steps == 0) return;
     if (kIsGemm) tile.template transfer<true>();
-    if (kIsOptimizer) {
-      optimizer.update(ctx.turn.steps - 1);
-      optimizer.template transfer<true>();
-    }
+    if (kIsOptimizer && !kOnlyKeeps) optimizer.prepare(ctx.turn.steps);
+    if (kIsOptimizer) optimizer.template transfer<true>();
     if (threadIdx.x % kGemmThreads + blockIdx.x + blockIdx.y == 0) clock.addTo(ctx.task.cycles);
   }
 
  private:
   __device__ __forceinline__ void fetch(int index) {
-    if (!kIsGemm || kGemmGroup != 0) return;
+    if (!kIsGemm || warpgroup != 0) return;
     if (threadIdx.x == 127) producer.fetch(index);
     __syncwarp();
   }
@@ -66,7 +66,7 @@ struct WarpRole {
   __device__ __forceinline__ static void keepWarmAfter(uint32_t sent) {
     constexpr uint32_t kGap = 550;
     MLP_NO_UNROLL
-    for (int i = 1; i <= 3; ++i) {
+    for (int i = 1; i <= (Config::kDeep ? 6 : 3); ++i) {
       pauseSince(sent, i * kGap);
       keepTensorCoresWarm();
     }
@@ -76,10 +76,8 @@ struct WarpRole {
     if (kIsGemm) clock.reach(kStepBegun);
     // A head optimiser that multiplies so starts its product late, and the epilogue warps' sums travel
     // meanwhile.
-    if (kIsOptimizer) {
-      if (index > 0) optimizer.update(index - 1);
-      optimizer.publishHead();
-    }
+    if (kIsOptimizer) optimizer.prepare(index);
+    if (kOnlyKeeps && index == ctx.turn.steps) return;
     // Once the whole cluster has come by here, the last step's history and deltas may be overwritten.
     if (kIsGemm) {
       tile.forward(index, [&]() MLP_INLINE_LAMBDA {
@@ -89,7 +87,7 @@ struct WarpRole {
       clock.reach(kForwardDone);
       if (Config::kSpecialized) fetch(index + Producer<Config>::kAhead);
       tile.applyMomentum(ctx.staged(index).step.rates);
-      if (Config::kSpecialized && kGemmGroup == 1) keepTensorCoresWarm();
+      if (Config::kSpecialized && warpgroup == 1) keepTensorCoresWarm();
     } else {
       clusterArrive<false>();
     }
@@ -99,7 +97,7 @@ struct WarpRole {
       RowEpilogue<Config> epilogue{ctx, clock, exchange, index};
       epilogue.forward();
       epilogue.backward();
-      if (!Config::kOneCluster) exchange.advance();
+      if (!Config::kOneCluster && !Config::kDeep) exchange.advance();
     } else {
       clusterWait();
     }
@@ -113,10 +111,10 @@ struct WarpRole {
         // Shared memory has nothing else to do while the outputs cross the chip.
         namedBarrierSync(kOutputsSent, kGemmThreads + 32 * Config::kEpilogueWarps);
         const uint32_t sent = cycleCount();
-        if (kGemmGroup == 1) keepTensorCoresWarm();
-        tile.holdColumns(index);
-        tile.holdRows(index + 1);
-        if (kGemmGroup == 1) keepWarmAfter(sent);
+        if (warpgroup == 1) keepTensorCoresWarm();
+        if (Config::kHoldsFeatures) tile.holdColumns(index);
+        if (Config::kHoldsFeatures) tile.holdRows(index + 1);
+        if (warpgroup == 1) keepWarmAfter(sent);
       }
       mbarrierWait(ctx.barrier(kDeltas), index);
       asyncProxyFence();
@@ -132,23 +130,32 @@ struct WarpRole {
 
 // x is the block within a model, and y the turn.
 template <class Config>
-__global__ void __launch_bounds__(Config::kThreads, 1)
-    trainSm90F16(MLP_GRID_CONSTANT Arguments<Config> arguments) {
+#ifdef MLP_EMULATED
+__attribute__((noinline))  // or the emulator compiles a second copy for AVX2, which gains little
+#endif
+__global__ void
+__launch_bounds__(Config::kThreads, 1) trainSm90F16(MLP_GRID_CONSTANT Arguments<Config> arguments) {
+  static_assert(sizeof(Shared<Config>) <= 227 << 10, "what sm_90 grants");
   if constexpr (kIsSm90a) {
     const BlockContext<Config> ctx(arguments);
     for (unsigned i = threadIdx.x; i < sizeof(Shared<Config>) / sizeof(Quad); i += Config::kThreads)
       dynamicShared<Quad>()[i] = Quad{};
     __syncthreads();
     initMbarriers(ctx.shared.barriers, kFeatures + Config::kBatches, [](int name) {
-      return name >= kHistory ? 1 : name == kSums ? Config::kChains : Config::kEpilogueWarps;
+      if (name == kW2Ready) return Config::kUnitTiles;
+      return name >= kW3Ready ? 1 : name == kSums ? Config::kChains : Config::kEpilogueWarps;
     });
     clusterArrive<true>();
     clusterWait();
     const int role = __shfl_sync(~0U, warp(), 0);  // so the compiler knows that a warp stays together
-    if (role < 4) {
-      WarpRole<Config, kGemmRole | (Config::kSpecialized ? 0 : kEpilogueRole)>{ctx}.run();
+    // A copy of the loop for each GEMM warpgroup makes the shortest step 2% shorter, but is slow to compile.
+    constexpr bool kApart = Config::kPlain || !Config::kSpecialized;
+    if (kApart && role < 4) {
+      WarpRole<Config, kGemmRole | (Config::kSpecialized ? 0 : kEpilogueRole)>{ctx, 0}.run();
     } else if (!Config::kSpecialized || role < 8) {
-      WarpRole<Config, kGemmRole | (Config::kSpecialized ? 0 : kOptimizerRole), 1>{ctx}.run();
+      WarpRole<Config, kGemmRole | (Config::kSpecialized ? 0 : kOptimizerRole)>{
+          ctx, kApart ? 1 : unsigned(role) / 4}
+          .run();
     } else if (role < 8 + Config::kEpilogueWarps) {
       WarpRole<Config, kEpilogueRole>{ctx}.run();
     } else {
@@ -167,8 +174,9 @@ void launchKernel(const Arguments<Config>& all) {
     const dim3 grid(ceilDiv(all.features.cols, Config::kDepth) * Config::kColumns, all.batches.cols, turns);
     LAUNCH(layOutBatches, grid, 4 * kRows, all);
   }
-  launchCooperative<trainSm90F16<Config>>("trainSm90F16", dim3(Config::kBlocks, turns), Config::kThreads,
-                                          sizeof(Shared<Config>), all, Config::kClusterBlocks);
+  launchCooperative<trainSm90F16<Config>>("trainSm90F16", dim3(all.groups * Config::kSide, turns),
+                                          Config::kThreads, sizeof(Shared<Config>), all,
+                                          Config::kClusterBlocks);
 }
 
 }  // namespace mlp::persistent::sm90_f16

@@ -1,38 +1,11 @@
-// Decides whether a job's models go onto clusters, in which config, and in what turns.
+// Decides in what turns a job's models go onto the clusters.
 #pragma once
 
-#include <algorithm>
-#include <optional>
 #include <vector>
 
-#include "../../capabilities.h"
 #include "layout.h"
 
 namespace mlp::persistent::sm90_f16 {
-
-struct Plan {
-  enum Kind : uint8_t { kPlain, kSpread, kDense } config;
-  int modelsAtOnce;
-};
-
-// A step takes the same time whatever the network, so clusters are for one that fills a fair part of them.
-// The number of models has no say in that, since a model must have the same bits alone and in a sweep.
-inline std::optional<Plan> fitModels(const Job& job, const GpuInfo& gpu) {
-  constexpr int kMostInputs = kAllChains * kChainInputs;
-  const int inputs = job.network.inputs(), units = job.network.widths[1];
-  if (!serves(Variant::kSm90F16, job) || job.network.layerCount() != 2 || inputs > kMostInputs ||
-      units > kFixedUnits || job.network.outputs() > kFixedOutputs || job.batch() > kRows ||
-      8 * inputs * units < kMostInputs * kFixedUnits)
-    return {};
-  const int spread = lesser(gpu.clustersOf8, gpu.multiprocessors / 8) / SpreadConfig::kSide;
-  const int dense =
-      serves(Variant::kSm90F16Dense, job) ? lesser(gpu.clustersOf16, gpu.multiprocessors / 16) : 0;
-  if (dense > 0 && job.models() > spread)
-    return Plan{Plan::kDense, std::min({dense, job.models(), kMostTurns})};
-  if (spread == 0) return {};
-  const bool plain = serves(Variant::kSm90F16Plain, job);
-  return Plan{plain ? Plan::kPlain : Plan::kSpread, lesser(spread, job.models())};
-}
 
 // The launches that take every model through `steps` steps. A last launch of few models would leave most
 // clusters idle, so those and the ones before them may instead go round in shorter turns, which fill every

@@ -5,6 +5,13 @@
 
 namespace mlp::persistent::sm90_f16 {
 
+struct Row {
+  Quad own;
+
+  MLP_HOST_DEVICE float& operator[](unsigned index) { return own[index % 4]; }
+  MLP_HOST_DEVICE const float& operator[](unsigned index) const { return own[index % 4]; }
+};
+
 struct RowTeam {
   template <class Visit>
   __device__ __forceinline__ void each(int count, Visit visit) const {
@@ -31,7 +38,7 @@ struct RowTeam {
   }
 
   __device__ __forceinline__ float pick(const Row& row, int index) const {
-    return sum<float>(kFixedOutputs, [&](int c) MLP_INLINE_LAMBDA { return c == index ? row[c] : 0.0F; });
+    return sum<float>(16, [&](int c) MLP_INLINE_LAMBDA { return c == index ? row[c] : 0.0F; });
   }
 };
 
