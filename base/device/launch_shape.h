@@ -5,6 +5,8 @@
 
 #ifdef __CUDACC__
 
+#include <mutex>
+
 namespace mlp {
 
 // A launch's configuration. Making one also lets the kernel have that much shared memory, and such clusters.
@@ -14,10 +16,7 @@ class LaunchShape {
 
   LaunchShape(const void* kernel, dim3 grid, dim3 block, size_t sharedBytes, unsigned clusterBlocks)
       : config{grid, block, sharedBytes, gpuStream(), attributes_, 0} {
-    if (sharedBytes > 48 << 10) {
-      checkCuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, int(sharedBytes)),
-                "asking for shared memory");
-    }
+    if (sharedBytes > 48 << 10) allowSharedMemory(kernel, int(sharedBytes));
     if (clusterBlocks == 1) return;
     checkCuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1),
               "asking for clusters");
@@ -31,6 +30,17 @@ class LaunchShape {
   }
 
  private:
+  // The limit only ever rises: a recorded graph, or another thread, may still launch the kernel with more.
+  static void allowSharedMemory(const void* kernel, int bytes) {
+    static std::mutex mutex;
+    const std::lock_guard<std::mutex> lock(mutex);
+    cudaFuncAttributes now;
+    checkCuda(cudaFuncGetAttributes(&now, kernel), "asking for shared memory");
+    if (now.maxDynamicSharedSizeBytes >= bytes) return;
+    checkCuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes),
+              "asking for shared memory");
+  }
+
   cudaLaunchAttribute attributes_[2] = {};
 };
 
