@@ -37,7 +37,7 @@ def test_an_engine_that_cannot_run_says_why(device):
     ("settings", "reason"),
     [
         ("sms=6 shared_kb=16", "784-256-10 at batch 128 does not fit on 6 SMs with 16 KB"),
-        ("rows=30 batch=30 widths=16000-8-3", "16000-8-3 at batch 30 does not fit"),
+        ("rows=30 batch=30 widths=20000-8-3", "20000-8-3 at batch 30 does not fit"),
     ],
 )
 def test_the_resident_engine_knows_what_does_not_fit(settings, reason):
@@ -69,7 +69,7 @@ def test_an_engine_declines_what_it_has_not_declared(engine, precision, reason):
         ("widths=13-64-64-64-3 sms=12", "resident, variant generic"),
         ("widths=330-150-5 precision=f16", "resident, variant sm90_f16"),
         ("widths=37-45-19 precision=f16", "resident, variant generic"),
-        ("widths=16000-8-3", "graph, variant tiled_f32"),  # `resident` has no room
+        ("widths=20000-8-3", "graph, variant tiled_f32"),  # `resident` has no room
         ("widths=500-200-3 rows=300 batch=300 sms=2", "graph, variant tiled_f32"),  # it has, but is slower
         ("widths=13-17-3 precision=f64", "fused, variant textbook"),
     ],
