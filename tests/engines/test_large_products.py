@@ -20,6 +20,41 @@ pytestmark = pytest.mark.slow  # the tuned kernels take minutes to compile for t
     ],
 )
 def test_float32_has_the_bits_of_simd(settings, device):
+    """With the choices of code for sm_75, which has no sliced tiles."""
+    settings += " steps=3 lr=0.01"
+    assert_same_bits(state("graph", f"{settings} code=75", device), state("simd", settings))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "rows=50 batch=20 widths=1900-9-1030",  # 16 x 32, with a slice for each of 15 segments
+        "rows=90 batch=61 widths=600-62-603-3 sms=4",  # 32 x 32, on weights that are out of alignment
+        "rows=40 batch=30 widths=90-60-550-3 sms=1",  # 32 x 64, in several rounds of segments
+        "rows=40 batch=30 widths=530-40-1100-3 sms=2 activation=gelu dropout=0.2 optimizer=adamw",
+        # Gradients. A short batch leaves most slices without a segment.
+        "rows=300 batch=250 widths=64-128-10 sms=4",  # the thin one in a launch of its own
+        "rows=300 batch=250 widths=63-127-10 sms=16 models=2",  # the bias's row lies within a tile
+        "rows=200 batch=125 widths=127-63-126-70 sms=1",  # one slice adds up all its segments
+        "rows=2001 batch=2000 widths=10-70-3",  # split-K
+    ],
+)
+def test_sliced_tiles_have_the_bits_of_simd(settings, device):
+    settings += " steps=3 lr=0.01"
+    assert_same_bits(state("graph", settings, device), state("simd", settings))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "rows=100 batch=70 widths=5-20-3 sms=1",  # four lanes to a row's loss, and 64 rows to a block
+        "rows=40 batch=23 widths=5-1301-7 sms=2 loss=mse",  # four rows share the weights on the way back
+        "rows=9 batch=5 widths=5-1030-13",  # more weights than 48 KB
+        "rows=40 batch=23 widths=5-40-30 sms=4 smoothing=0.1",  # a warp to a row
+        "rows=40 batch=23 widths=5-40-61 sms=4",  # more outputs than lanes, in two segments
+    ],
+)
+def test_the_head_has_the_bits_of_simd(settings, device):
     settings += " steps=3 lr=0.01"
     assert_same_bits(state("graph", settings, device), state("simd", settings))
 

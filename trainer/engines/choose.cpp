@@ -7,6 +7,7 @@
 
 #include "capabilities.h"
 #include "engines.h"
+#include "graph/estimate.h"
 
 namespace mlp {
 namespace {
@@ -25,9 +26,10 @@ EnginePlan decline(EngineKind kind, const Capability& lacked) {
   return {kind, format("it has no %s%s", lacked.name, others.c_str()), {}};
 }
 
-// An estimate of `graph`'s step for all the job's models, fitted to an H100's times. The terms are its
-// launches, what it must multiply, update and activate, and the length of the sums that a launch waits for.
-double graphMicroseconds(const Job& job, const GpuInfo& gpu) {
+// An estimate of `graph`'s float16 step for all the job's models, fitted to an H100's times. The terms are
+// its launches, what it must multiply, update and activate, and the length of the sums that a launch waits
+// for.
+double graphF16Microseconds(const Job& job, const GpuInfo& gpu) {
   const std::vector<int>& widths = job.network.widths;
   const auto parameters = double(job.network.parameterCount());
   double units = 0, terms = 0;
@@ -38,9 +40,7 @@ double graphMicroseconds(const Job& job, const GpuInfo& gpu) {
   const double launches = 2 * job.network.layerCount() - 1;
   const double products = job.batch() * (3 * parameters - double(widths[0]) * widths[1]);
   const double updates = parameters * (job.common().optimizer == Optimizer::kAdamW ? 1.5 : 1);
-  const bool half = job.common().precision == Precision::kF16;
-  const double work = half ? 0.002 * products + 13 * updates + 5 * units * job.batch()
-                           : 0.039 * products + 7.3 * updates + 13 * units * job.batch();
+  const double work = 0.002 * products + 13 * updates + 5 * units * job.batch();
   return 2 * launches + 0.0065 * terms + 0.006 * std::min(job.batch(), 2048) +
          job.models() * (0.03 * launches + 1e-6 * work) * 132 / gpu.multiprocessors;
 }
@@ -55,12 +55,12 @@ PersistentPlan quickestPersistent(const Job& job, const GpuInfo& gpu) {
 }
 
 bool graphIsFaster(const Job& job, const GpuInfo& gpu, const PersistentPlan& plan) {
-  if (job.common().precision != Precision::kF16) return graphMicroseconds(job, gpu) < plan.microseconds;
+  if (job.common().precision != Precision::kF16) return graph::stepMicroseconds(job, gpu) < plan.microseconds;
   // Float16's bits follow the engine, so a sweep and each of its models are judged alike: as one model with
   // no dropout. A sweep gains more from `resident` than that model does, so `graph` must win by a quarter.
   Job alone{job.data, job.network, {job.common()}};
   alone.recipes[0].dropout = 0;
-  return 1.25 * graphMicroseconds(alone, gpu) < quickestPersistent(alone, gpu).microseconds;
+  return 1.25 * graphF16Microseconds(alone, gpu) < quickestPersistent(alone, gpu).microseconds;
 }
 
 // If `optional`, it also declines where `graph` is faster.

@@ -122,6 +122,23 @@ __device__ inline void gridDependencyWait() {
 #endif
 }
 
+// Lets the next kernel start, and waits for nothing.
+__device__ inline void launchDependents() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
+// While the kernel runs, a multiprocessor gives shared memory all it can, and L1 the rest. The split changes
+// only on an idle one, so this leaves room for another kernel's blocks.
+template <auto kKernel>
+void preferSharedMemory() {
+  checkCuda(
+      cudaFuncSetAttribute(reinterpret_cast<const void*>(kKernel),
+                           cudaFuncAttributePreferredSharedMemoryCarveout, cudaSharedmemCarveoutMaxShared),
+      "asking for shared memory");
+}
+
 // `early` needs code built for sm_90 or later. Without it this is an ordinary launch.
 template <auto kKernel, class Argument>
 void launchDependent(const char* name, bool early, dim3 grid, dim3 block, size_t sharedBytes,
@@ -173,6 +190,10 @@ inline uint32_t cycleCount() { return 0; }
 inline void pauseSince(uint32_t /*from*/, uint32_t /*cycles*/) {}
 inline void awaitValue(uint32_t /*value*/) {}
 inline void gridDependencyWait() {}
+inline void launchDependents() {}
+
+template <auto kKernel>
+void preferSharedMemory() {}
 
 template <auto kKernel, class Argument>
 void launchDependent(const char* /*name*/, bool /*early*/, dim3 grid, dim3 block, size_t sharedBytes,

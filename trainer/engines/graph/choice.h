@@ -1,12 +1,14 @@
 // Which kernel suits a product, and how far its sum is split.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <optional>
 #include <vector>
 
 #include "../engine.h"
-#include "tiles.h"
+#include "head.h"
+#include "tile_costs.h"
 
 namespace mlp::graph {
 
@@ -20,7 +22,7 @@ struct TileCost {
   }
 };
 
-// The float32 tiles that would finish a launch first.
+// The float32 tiles that would finish a launch first, of those that every GPU has.
 template <Role kRole>
 Tiling tilingFor(const LargeProducts<kRole>& products, const GpuInfo& gpu) {
   if (products.splits > 1) return Tiling::kMedium;
@@ -52,6 +54,33 @@ Tiling tilingFor(const LargeProducts<kRole>& products, const GpuInfo& gpu) {
   return mediumCycles < narrowCycles ? Tiling::kMedium : Tiling::kNarrow;
 }
 
+struct TimedTiles {
+  TileChoice choice;
+  double cycles;
+};
+
+// The same with sliced tiles among them, where the code has cp.async.
+template <Role kRole>
+TimedTiles quickestTiles(const LargeProducts<kRole>& products, const GpuInfo& gpu) {
+  const Tiling tiling = tilingFor(products, gpu);
+  TimedTiles best{{tiling}, cyclesOf(products, {tiling}, gpu)};
+  const int depth = products.list[0].depth;
+  constexpr int kShortSum = 512;  // small tiles start and end sooner
+  if (gpu.codeCapability < 80 || (tiling == Tiling::kSmall && depth <= kShortSum)) return best;
+  const int segments = products.splits > 1 ? 1 : ceilDiv(depth, segmentLength(depth));
+  for (int shape = 0; shape < kSlicedShapeCount; ++shape) {
+    const int mostSlices =
+        lesser(segments, kSlicedShapes[shape].mostWarps(kRole) / kSlicedShapes[shape].warps);
+    for (int slices = 1; slices < 2 * mostSlices; slices *= 2) {
+      const TileChoice choice{Tiling::kSliced, {kRole, shape, lesser(slices, mostSlices), segments}};
+      if (choice.slicing.floats * sizeof(float) > gpu.sharedBytesPerBlock) continue;
+      if (const double cycles = cyclesOf(products, choice, gpu); cycles < best.cycles)
+        best = {choice, cycles};
+    }
+  }
+  return best;
+}
+
 // Whether a float16 step pays for halves in memory, which take more launches: by its arithmetic, or by a
 // batch so long that its gradients are best split over the chip.
 inline bool suitsHalfCopies(const Job& job, const GpuInfo& gpu) {
@@ -67,6 +96,53 @@ inline bool suitsHalfCopies(const Job& job, const GpuInfo& gpu) {
 inline bool suitsNarrowHalves(Tiling inFloat32, int depth) {
   const bool manyTiles = inFloat32 == Tiling::kMedium || inFloat32 == Tiling::kWide;
   return !manyTiles || depth > Narrow::kWarps / 2 * segmentLength(depth);
+}
+
+template <Role kRole>
+TileChoice tilesFor(const LargeProducts<kRole>& products, const Job& job, const GpuInfo& gpu) {
+  if (suitsHalfCopies(job, gpu)) return {Tiling::kTensor};
+  if (job.common().precision == Precision::kF16 &&
+      suitsNarrowHalves(tilingFor(products, gpu), products.list[0].depth))
+    return {Tiling::kNarrowHalves};
+  return quickestTiles(products, gpu).choice;
+}
+
+// Whether the first of these gradients is so thin that it had better leave the others' medium or wide tiles,
+// and run beside them. Its own would be mostly padding, and may give some multiprocessors one more than the
+// rest.
+inline bool suitsThinApart(const LargeProducts<Role::kGradient>& all, const Job& job, const GpuInfo& gpu) {
+  if (gpu.codeCapability < 90 || job.common().precision != Precision::kF32 || all.count == 1 ||
+      all.splits > 1 || all.list[0].out.cols > 32)
+    return false;
+  LargeProducts<Role::kGradient> thin = all, others = all;
+  thin.count = 1;
+  others.count = all.count - 1;
+  std::copy_n(all.list + 1, others.count, others.list);
+  const TimedTiles ofOthers = quickestTiles(others, gpu);
+  if (ofOthers.choice.tiling != Tiling::kMedium && ofOthers.choice.tiling != Tiling::kWide) return false;
+  constexpr double kNotHidden = 0.6;  // of its time
+  return ofOthers.cycles + kNotHidden * quickestTiles(thin, gpu).cycles < quickestTiles(all, gpu).cycles;
+}
+
+// The cycles that a float32 step's gradients take, in launches of as many as fit in one, and then addSplits.
+inline double gradientCycles(const std::vector<Product>& gradients, int models, int splits,
+                             const GpuInfo& gpu) {
+  constexpr size_t kMost = Products<Role::kGradient>::kMost;
+  LargeProducts<Role::kGradient> launch{};
+  launch.step.models = models;
+  launch.splits = splits;
+  double cycles = 0;
+  for (size_t first = 0; first < gradients.size(); first += kMost) {
+    launch.count = int(lesser(gradients.size() - first, kMost));
+    std::copy_n(&gradients[first], launch.count, launch.list);
+    cycles += quickestTiles(launch, gpu).cycles;
+  }
+  if (splits == 1) return cycles;
+  constexpr double kAddingLaunch = 3000, kSumsEachCycle = 3;  // of a multiprocessor
+  for (const Product& product : gradients)
+    cycles +=
+        double(splits) * models * product.rows * product.out.cols / (kSumsEachCycle * gpu.multiprocessors);
+  return cycles + kAddingLaunch;
 }
 
 // Into how many K splits to cut a step's gradients: see split_kernel.cuh.
@@ -90,7 +166,11 @@ inline int splitsFor(const std::vector<Product>& gradients, const Job& job, cons
   if (job.common().precision != Precision::kF32 || segments <= Narrow::kWarps || tilesEach >= 1.5) return 1;
   const bool fits =
       segments <= kMostSplits && segments * bytesPerSplit <= double(job.data.device().freeBytes()) / 8;
-  return fits ? segments : 1;
+  if (!fits || gpu.codeCapability < 80) return fits ? segments : 1;
+  return gradientCycles(gradients, job.models(), segments, gpu) <
+                 gradientCycles(gradients, job.models(), 1, gpu)
+             ? segments
+             : 1;
 }
 
 // Empty unless the gradient suits strips, and has a tile for each warp of the GPU.
@@ -117,6 +197,39 @@ inline std::optional<Strips> inStrips(const Update& update, const GpuInfo& gpu) 
 inline bool suitsThin(const Update& update, const GpuInfo& gpu) {
   return update.product.out.cols <= 4 * Thin::kQuads &&
          tileCount<Narrow>(update.product) * update.step.models > gpu.multiprocessors;
+}
+
+struct HeadChoice {
+  HeadKind kind;
+  HeadLayout layout;
+};
+
+// Empty if the last layer does not suit the head. A block takes its share of the rows, or as many as it can.
+inline std::optional<HeadChoice> headFor(const Job& job, const GpuInfo& gpu) {
+  const Network& network = job.network;
+  const int units = network.widths[network.layerCount() - 1], outputs = network.outputs();
+  const auto mostFloats = int(gpu.sharedBytesPerBlock / sizeof(float));
+  if (network.layerCount() == 1 || outputs > kMostHeadOutputs || units > mostFloats) return {};
+  const int64_t share = ceilDiv(int64_t(job.batch()) * job.models(), gpu.multiprocessors);
+  HeadLayout layout(units, outputs, int(lesser<int64_t>(share, kHeadThreads / headTeamFor(outputs))));
+  const auto waves = [&] { return ceilDiv(share, layout.rows); };
+  constexpr int kSmallFloats = 12 << 10;  // several such blocks hide each other's waits
+  while (layout.rows > 1 &&
+         layout.floats > (waves() > 1 && layout.rows > 8 ? lesser(kSmallFloats, mostFloats) : mostFloats))
+    layout = HeadLayout(units, outputs, ceilDiv(layout.rows, 2));
+  // Tiles are faster than many blocks that each fetch that many weights.
+  if (layout.floats > mostFloats ||
+      (layout.hiddenAt > kSmallFloats && (outputs > kFixedOutputs || waves() > 2)))
+    return {};
+
+  const bool drops = std::any_of(job.recipes.begin(), job.recipes.end(),
+                                 [](const Recipe& recipe) { return recipe.dropout > 0; });
+  const bool plain = network.activation == Activation::kRelu && !drops && outputs <= 32;
+  if (units > kFixedUnits || outputs > kFixedOutputs || layout.rows > kFixedHeadRows)
+    return HeadChoice{{plain, false}, layout};
+  HeadLayout fixed(kFixedUnits, kFixedOutputs, kFixedHeadRows);
+  fixed.rows = layout.rows;
+  return HeadChoice{{plain, true}, fixed};
 }
 
 }  // namespace mlp::graph

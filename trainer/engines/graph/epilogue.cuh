@@ -5,6 +5,25 @@
 
 namespace mlp::graph {
 
+// A tile whose sums lie in shared memory, and a thread's place among those that finish it. They take the
+// quads in turn, row by row.
+template <class Tiles>
+struct TileShare {
+  int top, left, rows;
+  int thread, threads;
+  const float* sums;
+
+  // The same for runs of kWidth entries.
+  template <int kWidth = 4>
+  __device__ int row(unsigned turn) const {
+    return (thread + turn * threads) / (Tiles::kCols / kWidth);
+  }
+  template <int kWidth = 4>
+  __device__ int col(unsigned turn) const {
+    return (thread + turn * threads) % (Tiles::kCols / kWidth) * kWidth;
+  }
+};
+
 // With kHalves a result goes to `out`, to `halfOut`, or to both: to whichever has data.
 template <Role kRole, bool kHalves = false>
 struct Epilogue {
@@ -95,7 +114,104 @@ struct Epilogue {
     }
   }
 
+  template <class Tiles>
+  __device__ __forceinline__ Loaded loadFirst(const TileShare<Tiles>& share) const {
+    const int row = share.row(0), col = share.left + share.col(0);
+    return row < share.rows && col < out.cols ? load(share.top + row, col) : Loaded{};
+  }
+
+  // finishTile for a block of any size, which must call it together. `next` is from loadFirst.
+  template <class Tiles>
+  __device__ __forceinline__ void finishShare(const TileShare<Tiles>& share, Loaded next) const {
+    const bool many = 4 * share.threads < Tiles::kRows * Tiles::kCols;
+    if constexpr (kRole == Role::kGradient) {
+      if (many && updates() && !adam()) {
+        if (out.wholeCols > 0) return updateShareBySgd<4, 4>(share);
+        __syncthreads();  // single entries fall to other threads than their quads
+        return updateShareBySgd<1, 8>(share);
+      }
+    }
+    const int col = share.left + share.col(0), step = share.row(1) - share.row(0);
+    if (col >= out.cols) return;
+    if constexpr (kRole != Role::kGradient) {
+      if (isPlainRelu() && col + 4 <= out.cols) return applyReluToShare(share, next.value);
+    }
+    MLP_NO_UNROLL
+    for (int row = share.row(0); row < share.rows; row += step) {
+      const Loaded loaded = next;
+      if (kRole != Role::kForward && row + step < share.rows) next = load(share.top + row + step, col);
+      store(share.top + row, col, loadQuad(share.sums + Tiles::sumAt(row, col - share.left)), loaded);
+    }
+  }
+
  private:
+  __device__ bool isPlainRelu() const {
+    return !product.raw && all.activation == Activation::kRelu && !step.dropout.active();
+  }
+
+  // kAtOnce runs of kWidth weights at a time, so that their loads go out together.
+  template <int kWidth, int kAtOnce, class Tiles>
+  __device__ __forceinline__ void updateShareBySgd(const TileShare<Tiles>& share) const {
+    static_assert(kWidth * kAtOnce * 32 % Tiles::kCols == 0,
+                  "each batch of runs is the one before, lower down");
+    const int rowStep = share.threads * kAtOnce * kWidth / Tiles::kCols;
+    MLP_NO_UNROLL
+    for (int top = 0; top < share.rows; top += rowStep) {
+      Packed<float, kWidth> weights[kAtOnce], velocity[kAtOnce];
+      const auto row = [&](int i) MLP_INLINE_LAMBDA { return top + share.template row<kWidth>(i); };
+      const auto col = [&](int i)
+                           MLP_INLINE_LAMBDA { return share.template col<kWidth>(kWidth == 4 ? 0 : i); };
+      const auto inside = [&](int i) MLP_INLINE_LAMBDA {
+        return row(i) < share.rows && share.left + col(i) < out.cols;
+      };
+      const auto in = [&](const Rows& rows, int i)
+                          MLP_INLINE_LAMBDA { return rows.at(share.top + row(i), share.left + col(i)); };
+      MLP_UNROLL
+      for (int i = 0; i < kAtOnce; ++i) {
+        weights[i] = inside(i) ? loadPacked<kWidth>(in(out, i)) : Packed<float, kWidth>{};
+        velocity[i] = inside(i) ? loadPacked<kWidth>(in(first(), i)) : Packed<float, kWidth>{};
+      }
+      MLP_UNROLL
+      for (int i = 0; i < kAtOnce; ++i) {
+        if (!inside(i)) continue;
+        const auto gradient = loadPacked<kWidth>(share.sums + Tiles::sumAt(row(i), col(i)));
+        MLP_UNROLL
+        for (int j = 0; j < kWidth; ++j) sgdUpdate(step.rates, gradient[j], weights[i][j], velocity[i][j]);
+        storePacked(in(out, i), weights[i]);
+        storePacked(in(first(), i), velocity[i]);
+      }
+    }
+  }
+
+  // `loaded` is the bias going forward. Going back it is the first quad's outputs, and later ones come in
+  // fours.
+  template <class Tiles>
+  __device__ __forceinline__ void applyReluToShare(const TileShare<Tiles>& share, const Quad& loaded) const {
+    constexpr bool kForward = kRole == Role::kForward;
+    const int col = share.col(0), step = share.row(1) - share.row(0);
+    const auto apply = [&](int row, const Quad& other) MLP_INLINE_LAMBDA {
+      if (row >= share.rows) return;
+      Quad values = loadQuad(share.sums + Tiles::sumAt(row, col));
+      MLP_UNROLL
+      for (int j = 0; j < 4; ++j)
+        values[j] =
+            kForward ? relu(values[j] + other[j]) : activateBackward(Activation::kRelu, other[j], values[j]);
+      storePacked(out.at(share.top + row, share.left + col), values);
+    };
+    apply(share.row(0), loaded);
+    MLP_NO_UNROLL
+    for (int row = share.row(1); row < share.rows; row += 4 * step) {
+      Quad others[4];
+      MLP_UNROLL
+      for (int i = 0; i < 4; ++i) {
+        const float* outputs = Rows(product.sums, model).at(share.top + row + i * step, share.left + col);
+        others[i] = !kForward && row + i * step < share.rows ? loadQuad(outputs) : loaded;
+      }
+      MLP_UNROLL
+      for (int i = 0; i < 4; ++i) apply(row + i * step, others[i]);
+    }
+  }
+
   // A thread's quads of a tile: one below the other, kRowStep rows apart.
   template <int kRowStep, int kSumsStep>
   struct Column {
@@ -121,7 +237,7 @@ struct Epilogue {
       if (!updates() || adam() || out.wholeCols == 0) return false;
       updateBySgd<kCount>(quads);
     } else {
-      if (product.raw || all.activation != Activation::kRelu || step.dropout.active()) return false;
+      if (!isPlainRelu()) return false;
       applyRelu<kCount>(quads);
     }
     return true;

@@ -37,7 +37,7 @@ class Forward {
       products.list[0] = {inputs, weights,       outputs,
                           {},     features.rows, layer.inputs,
                           index,  network_.bias, index + 1 == network_.layerCount()};
-      launchTiles(products, tilingFor(products, gpu_), gpu_, false);
+      launchTiles(products, quickestTiles(products, gpu_).choice, gpu_, false);
       inputs = outputs;
     }
     return {inputs.data, features.rows, inputs.pitch};

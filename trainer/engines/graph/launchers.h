@@ -6,18 +6,20 @@
 #include <functional>
 
 #include "base/device/backend.h"
-#include "tiles.h"
+#include "head.h"
+#include "sliced_tiles.h"
 
 namespace mlp::graph {
 
 void launchRounding(const Rounding& work, bool overlap);
-void launchHead(const HeadLaunch& head, bool fixedShape, bool overlap);
+void launchHead(const HeadLaunch& head, HeadKind kind, const GpuInfo& gpu, bool overlap);
 void launchThin(const Update& update, Optimizer optimizer, bool overlap);
 void launchStrips(const Strips& strips, Optimizer optimizer, bool overlap);
-void launchAddSplits(LargeProducts<Role::kGradient> products, bool overlap);
+void launchAddSplits(LargeProducts<Role::kGradient> products, const GpuInfo& gpu, bool overlap);
 
 template <Role kRole>
-void launchTiles(const LargeProducts<kRole>& products, Tiling tiling, const GpuInfo& gpu, bool overlap);
+void launchTiles(const LargeProducts<kRole>& products, const TileChoice& choice, const GpuInfo& gpu,
+                 bool overlap);
 
 // Returns a function that records `launches` as a CUDA graph on its first call, and replays that on every
 // call.

@@ -103,18 +103,19 @@ __global__ void __launch_bounds__(Tiles::kThreads, Tiles::kBlocksAtOnce)
                                           all.lossScale,
                                           {Rows(product.a, model), order, top, product.rows},
                                           {Rows(product.b, model), nullptr, left, product.out.cols}};
-  gridDependencyWait();
+  awaitInputs(kRole == Role::kGradient && all.beside);
   tile.run();
+  outlastPredecessor(kRole == Role::kGradient && all.beside);
 }
 
 template <class Tiles, bool kHalf, Role kRole>
-void launchNarrowTiles(const Products<kRole>& given, bool overlap) {
+void launchNarrowTiles(const Products<kRole>& given, const GpuInfo& gpu, bool overlap) {
   using WarpGemm = std::conditional_t<kHalf, HalfWarpGemm<Tiles>, FloatWarpGemm<Tiles>>;
   Products<kRole> products = given;
   const int tiles = numberTiles<Tiles>(products);
-  launchDependent<multiplyTiles<kRole, Tiles, WarpGemm>>(
+  launchEvenly<multiplyTiles<kRole, Tiles, WarpGemm>>(
       "multiplyTiles", overlap, dim3(tiles, products.step.models), Tiles::kThreads,
-      Tiles::kWarps * Tiles::kWarpFloats * sizeof(float), products);
+      Tiles::kWarps * Tiles::kWarpFloats * sizeof(float), gpu, products);
 }
 
 }  // namespace mlp::graph

@@ -3,7 +3,7 @@
 //   a product for each hidden layer     with its bias, activation and dropout
 //   the head                            the last layer, the loss, and the last hidden layer's deltas
 //   a product for each other delta      with the activation's mask
-//   one launch for all the gradients    with the biases' gradients and the update
+//   one launch for most gradients       with the biases' gradients and the update
 //
 // That is three launches for the capstone. choice.h says which kernel takes a product.
 //
@@ -11,7 +11,6 @@
 // other, and not a head.
 #pragma once
 
-#include <algorithm>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -88,9 +87,6 @@ class Pass {
   }
 
  private:
-  static constexpr int kMostHeadOutputs = 64;
-  static constexpr int kMostHeadFloats = 12 << 10;  // 48 KB, which every GPU grants unasked
-
   int last() const { return job_.network.layerCount() - 1; }
   bool updatesApart() const { return gradients_.size() > 0; }
 
@@ -167,26 +163,41 @@ class Pass {
   // Gradients share a launch, the small ones first, or they would be its tail. But many models make each
   // gradient worth a launch, in a kernel that suits its shape.
   void launchGradients() {
+    firstGradient_ = true;
     std::vector<Product> tiled;
     for (int layer = last(); layer >= 0; --layer) {
       const Product product = gradient(layer);
       if (!launchAlone(product)) tiled.push_back(product);
       if (!tiled.empty() && (layer == 0 || tiled.size() == Products<Role::kGradient>::kMost))
-        launchProducts<Role::kGradient>(std::exchange(tiled, {}));
+        launchTogether(std::exchange(tiled, {}));
     }
   }
+
+  // A thin first one may follow in small tiles of its own.
+  void launchTogether(const std::vector<Product>& gradients) {
+    if (!suitsThinApart(describe<Role::kGradient>(gradients), job_, gpu_))
+      return launchProducts<Role::kGradient>(gradients);
+    launchProducts<Role::kGradient>({gradients.begin() + 1, gradients.end()});
+    launchProducts<Role::kGradient>({gradients.front()});
+  }
+
+  // See awaitInputs. Split-K and tensor tiles always wait.
+  bool nextIsBeside() { return !std::exchange(firstGradient_, false) && splits_ == 1 && !halves_; }
 
   bool launchAlone(const Product& product) {
     if (job_.common().precision != Precision::kF32 || product.raw || product.depth > Update::kMostTerms)
       return false;
-    const Update update{step_, product, {bytesTo(state_.first), bytesTo(state_.second)}};
+    Update update{step_, product, {bytesTo(state_.first), bytesTo(state_.second)}};
     if (suitsThin(update, gpu_)) {
+      update.beside = nextIsBeside();
       launchThin(update, job_.common().optimizer, nextOverlaps());
       return true;
     }
-    const std::optional<Strips> strips = inStrips(update, gpu_);
-    if (strips) launchStrips(*strips, job_.common().optimizer, nextOverlaps());
-    return strips.has_value();
+    std::optional<Strips> strips = inStrips(update, gpu_);
+    if (!strips) return false;
+    strips->beside = nextIsBeside();
+    launchStrips(*strips, job_.common().optimizer, nextOverlaps());
+    return true;
   }
 
   template <Role kRole>
@@ -210,11 +221,12 @@ class Pass {
 
   template <Role kRole>
   void launchProducts(const std::vector<Product>& list) {
-    const LargeProducts<kRole> products = describe<kRole>(list);
+    LargeProducts<kRole> products = describe<kRole>(list);
     if constexpr (kRole == Role::kGradient) {
+      products.beside = nextIsBeside();
       if (products.splits > 1) {
         launchInTiles(intoPartialSums(products));
-        return launchAddSplits(products, nextOverlaps());
+        return launchAddSplits(products, gpu_, nextOverlaps());
       }
     }
     launchInTiles(products);
@@ -222,28 +234,16 @@ class Pass {
 
   template <Role kRole>
   void launchInTiles(const LargeProducts<kRole>& products) {
-    Tiling tiling = halves_ ? Tiling::kTensor : tilingFor(products, gpu_);
-    if (!halves_ && job_.common().precision == Precision::kF16 &&
-        suitsNarrowHalves(tiling, products.list[0].depth))
-      tiling = Tiling::kNarrowHalves;
-    launchTiles(products, tiling, gpu_, nextOverlaps());
+    launchTiles(products, tilesFor(products, job_, gpu_), gpu_, nextOverlaps());
   }
 
   // Returns false if the last layer does not suit the head.
   bool tryHead() {
-    const Network& network = job_.network;
-    const int units = network.widths[last()];
-    if (last() == 0 || network.outputs() > kMostHeadOutputs || units > kMostHeadFloats) return false;
-    const int rows = int(
-        std::min<int64_t>(ceilDiv(int64_t(job_.batch()) * job_.models(), gpu_.multiprocessors), kHeadRows));
-    const bool fixed = units <= kFixedUnits && network.outputs() <= kFixedOutputs;
-    const HeadShape shape =
-        fixed ? HeadShape(kFixedUnits, kFixedOutputs, kHeadRows) : HeadShape(units, network.outputs(), rows);
-    if (shape.floats > kMostHeadFloats) return false;
+    const std::optional<HeadChoice> choice = headFor(job_, gpu_);
+    if (!choice) return false;
     const int hidden = last() - 1;
-    const HeadLaunch head{shape,
-                          LayerPlace(network, last()),
-                          rows,
+    const HeadLaunch head{choice->layout,
+                          LayerPlace(job_.network, last()),
                           hidden,
                           step_,
                           state_.weights,
@@ -252,9 +252,9 @@ class Pass {
                           deltas_[hidden],
                           deltas_[last()],
                           targets_,
-                          network.activation,
+                          job_.network.activation,
                           job_.common().loss};
-    launchHead(head, fixed, nextOverlaps());
+    launchHead(head, choice->kind, gpu_, nextOverlaps());
     return true;
   }
 
@@ -275,6 +275,7 @@ class Pass {
   bool halfWeightsStale_ = true;
   ScheduledStep<float> step_{};
   bool overlap_ = false;
+  bool firstGradient_ = true;  // of the step's, none has been launched
 };
 
 }  // namespace mlp::graph

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "../../device/ptx/packed.h"
-#include "../common/head.h"
+#include "../../ops/segments.h"
 #include "../common/step_schedule.h"
 #include "panels.h"
 
@@ -56,6 +56,7 @@ struct Products {
   ptrdiff_t firstMomentAt, secondMomentAt;  // from a weight, in bytes
   int count;
   Product list[kMost];
+  bool beside = false;  // the launch before it: see awaitInputs
 
   MLP_HOST_DEVICE static int depthOf(const Product& product, const Step<float>& step) {
     return kRole == Role::kGradient ? step.rows : product.depth;
@@ -111,6 +112,7 @@ struct Update {
   ScheduledStep<float> step;
   Product product;
   ptrdiff_t momentsAt[2];  // from a weight, in bytes
+  bool beside = false;     // the launch before it: see awaitInputs
 
   MLP_HOST_DEVICE float* moment(int which, float* weight) const {
     return reinterpret_cast<float*>(reinterpret_cast<char*>(weight) + momentsAt[which]);
@@ -156,23 +158,6 @@ struct Rounding {
   Panels to;
   float scale;
   bool ofBatch;  // rows past a short batch's end then become zeros, and so add nothing to a gradient
-};
-
-// The last layer and the loss as one launch: see head.h.
-constexpr int kHeadThreads = 256;
-constexpr int kHeadRows = kHeadThreads / 32;
-
-struct HeadLaunch {
-  HeadShape shape;
-  LayerPlace place;
-  int rowsPerBlock;
-  int layer;  // the hidden one
-  ScheduledStep<float> step;
-  Matrix<float> weights;
-  View hidden, sums, hiddenDeltas, outputDeltas;
-  Targets<float> targets;
-  Activation activation;
-  Loss loss;
 };
 
 }  // namespace mlp::graph

@@ -13,12 +13,13 @@ namespace mlp::graph {
 // A thread owns one quad of a gradient. Blocks are small, so that a small gradient still spreads.
 struct SplitTiles {
   static constexpr int kRows = 8, kCols = 32, kThreads = kRows * kCols / 4;
-  static constexpr int kLoadsInFlight = 16;
+  static constexpr int kLoadsInFlight = 32;
 };
 
-// x is the tile, and y the model.
+// x is the tile, and y the model. Allowed fewer registers, ptxas would make each load wait for the one
+// before.
 template <class Tiles>
-__global__ void __launch_bounds__(Tiles::kThreads)
+__global__ void __launch_bounds__(Tiles::kThreads, 1)
     addSplits(MLP_GRID_CONSTANT LargeProducts<Role::kGradient> all) {
   const TilePlace tile = placeOfTile<Tiles>(all, blockIdx.x);
   const Product& product = all.list[tile.product];

@@ -143,7 +143,7 @@ __global__ void __launch_bounds__(Strips::kThreads, 1) updateStrips(MLP_GRID_CON
   __syncthreads();
   if (threadIdx.x < Strips::kThreads / 2)
     walker.fetch(top);  // the kernel before this one is no forward product
-  gridDependencyWait();
+  awaitInputs(all.beside);
   const Rows deltas(product.b, model);
   const int col = threadIdx.x % 32 * 4;
   for (int term = threadIdx.x / 32; term < Strips::kMostTerms; term += Strips::kWarps)
@@ -151,6 +151,7 @@ __global__ void __launch_bounds__(Strips::kThreads, 1) updateStrips(MLP_GRID_CON
   cpAsyncWaitAll();
   __syncthreads();
   walker.walk(top, lesser(partTop + all.partRows, product.rows), step.rates);
+  outlastPredecessor(all.beside);
 }
 
 template <bool kAdam>

@@ -18,6 +18,11 @@ __global__ void __launch_bounds__(Thin::kThreads) updateThin(MLP_GRID_CONSTANT U
   const int segment = threadIdx.x / 32, lane = threadIdx.x % 32;
   const int input = blockIdx.x * 32 + lane;
   const int row = all.inputRow(model, threadIdx.x, step.rows);
+  const int count = lesser(32, product.rows - int(blockIdx.x) * 32) * weights.cols;
+  if (float* at = weights.at(blockIdx.x * 32, 8 * threadIdx.x); 8 * int(threadIdx.x) < count) {
+    prefetchToL2(at);
+    prefetchToL2(all.moment(0, at));
+  }
 
   // The kernel before this one is no forward product, so the inputs are there already.
   float values[32];
@@ -27,7 +32,7 @@ __global__ void __launch_bounds__(Thin::kThreads) updateThin(MLP_GRID_CONSTANT U
     values[k] =
         input < inputs.cols ? *inputs.at(from, input) : 1.0F;  // ones make the bias's gradient a row too
   }
-  gridDependencyWait();
+  awaitInputs(all.beside);
   MLP_UNROLL
   for (int j = 0; j < Thin::kQuads; ++j) {
     const bool inside = int(threadIdx.x) < step.rows && 4 * j < deltas.cols;
@@ -46,7 +51,6 @@ __global__ void __launch_bounds__(Thin::kThreads) updateThin(MLP_GRID_CONSTANT U
   }
   __syncthreads();
 
-  const int count = lesser(32, product.rows - int(blockIdx.x) * 32) * weights.cols;
   for (int i = threadIdx.x; i < count; i += Thin::kThreads) {
     float gradient = 0;
     MLP_UNROLL
@@ -61,6 +65,7 @@ __global__ void __launch_bounds__(Thin::kThreads) updateThin(MLP_GRID_CONSTANT U
     *at = weight;
     *all.moment(0, at) = first;
   }
+  outlastPredecessor(all.beside);
 }
 
 template <bool kAdam>

@@ -59,7 +59,7 @@ struct TensorTiles {
 };
 
 // The kernel and the tiles that take a product. The last two are for float16.
-enum class Tiling : uint8_t { kSmall, kSmallDeep, kNarrow, kMedium, kWide, kNarrowHalves, kTensor };
+enum class Tiling : uint8_t { kSmall, kSmallDeep, kNarrow, kMedium, kWide, kSliced, kNarrowHalves, kTensor };
 
 template <class Tiles>
 int64_t tileCount(const Product& product) {

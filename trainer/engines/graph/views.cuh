@@ -2,7 +2,7 @@
 #pragma once
 
 #include "../../device/ptx/mma.cuh"
-#include "../../device/ptx/primitives.cuh"
+#include "overlap.cuh"
 #include "product.h"
 
 namespace mlp::graph {

@@ -197,7 +197,7 @@ __global__ void __launch_bounds__(Tiles::kThreads, kCodeCapability >= 80 ? Tiles
             Tile::kGradient && int(threadIdx.x) < roundUp(biasCols, 4)};
   const Epilogue<kRole> epilogue{all, product, step, Rows(product.out, all.outputOf(model, blockIdx.z)),
                                  model};
-  gridDependencyWait();
+  awaitInputs(Tile::kGradient && all.beside);
   // Medium tiles take the short sums. After a long one, what was prefetched would have left L2 again.
   if (std::is_same_v<Tiles, Medium>) epilogue.template prefetchState<Tiles>(top, left);
   tile.multiply(terms, segmentLength(product.depth));
@@ -209,6 +209,7 @@ __global__ void __launch_bounds__(Tiles::kThreads, kCodeCapability >= 80 ? Tiles
     epilogue.store(product.rows, left + col, loadQuad(sums + Tiles::sumAt(Tiles::kRows, col)),
                    epilogue.load(product.rows, left + col));
   }
+  outlastPredecessor(Tile::kGradient && all.beside);
 }
 
 template <class Tiles, Role kRole>
@@ -216,10 +217,10 @@ void launchWideTiles(LargeProducts<kRole> products, const GpuInfo& gpu, bool ove
   for (int i = 0; kRole == Role::kGradient && i < products.count; ++i)
     products.list[i] = withBiasApart(products.list[i]);
   const dim3 grid(numberTiles<Tiles>(products), products.step.models, products.splits);
-  // Blocks that start early crowd onto whichever multiprocessors are free first, so only many of them may.
-  const bool many = int64_t(grid.x) * grid.y * grid.z > (Tiles::kBlocksAtOnce - 1) * gpu.multiprocessors;
-  launchDependent<multiplyWide<kRole, Tiles>>("multiplyWide", overlap && many, grid, Tiles::kThreads,
-                                              WideTile<kRole, Tiles>::kSharedBytes, products);
+  if (kRole == Role::kGradient && overlap)
+    preferSharedMemory<multiplyWide<kRole, Tiles>>();  // for a launch beside it
+  launchEvenly<multiplyWide<kRole, Tiles>>("multiplyWide", overlap, grid, Tiles::kThreads,
+                                           WideTile<kRole, Tiles>::kSharedBytes, gpu, products);
 }
 
 }  // namespace mlp::graph
