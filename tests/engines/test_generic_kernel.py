@@ -31,7 +31,7 @@ CHOICES = [
         "widths=300-130-130-3 rows=70 batch=40 sms=16",
     ),
     ("tiled=2 parts", "widths=10-32-32-3 rows=1800 batch=1030 sms=12 shared_kb=40"),
-    ("tiled=1 parts chunks", "widths=10-64-64-3 rows=4500 batch=4200 sms=66 shared_kb=50"),
+    ("tiled=1 parts chunks", "widths=10-64-64-3 rows=4500 batch=4200 sms=80 shared_kb=50"),
     ("tiled=1 parts", "widths=30-40-5 rows=550 batch=300 sms=12 shared_kb=24"),
     ("tiled=0 local parts", "widths=16-48-48-3 rows=1800 batch=1030 sms=10"),
 ]

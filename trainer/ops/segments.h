@@ -16,4 +16,6 @@ MLP_HOST_DEVICE constexpr int segmentLength(int terms) {
   return lesser(greater(16 * ceilDiv(terms, 128), 32), int(kLongestSegment));
 }
 
+MLP_HOST_DEVICE constexpr int segmentCount(int terms) { return ceilDiv(terms, segmentLength(terms)); }
+
 }  // namespace mlp

@@ -112,7 +112,8 @@ class Planner {
     const int polled = blocks_ > 1 ? kMostPolledBytes / models_ : 0;
     const Strategy whole{layers_, false, 1, batch, polled};
     if (batch <= (half ? 256 : 32)) return {whole};
-    if (!half) return {whole, {layers_, false, mostSegments(job_.batch()), 0, polled}};
+    if (!half)
+      return {whole, {layers_, false, segmentCount(job_.batch()), 0, polled}};
 
     // Up to 128 parts. Each writes a sum for every parameter, so a larger model has fewer.
     const size_t parameters = job_.network.parameterCount();
@@ -154,7 +155,7 @@ class Planner {
 inline Plan fitModels(const Job& job, const GpuInfo& gpu) {
   // These keep the planner's arithmetic far from overflow, and a gradient's norm within two rounds.
   const std::vector<int>& widths = job.network.widths;
-  if (*std::max_element(widths.begin(), widths.end()) > 1 << 14 || job.network.layerCount() > 64 ||
+  if (*std::max_element(widths.begin(), widths.end()) > 1 << 14 || job.network.layerCount() > kMostLayers ||
       job.network.parameterCount() > 1 << 24 || job.batch() > 1 << 20)
     return {};
 

@@ -24,7 +24,9 @@ class TaskCode {
   int endOfOnce = 0;        // the operations from that one up to this serve all the chunks
 
   TaskCode(const CostModel& model, int sharedLimit, int chunkRows)
-      : model_(model), sharedLimit_(sharedLimit), chunkRows_(chunkRows) {}
+      : model_(model), sharedLimit_(sharedLimit), chunkRows_(chunkRows) {
+    operations.reserve(8);
+  }
 
   int chunkRows() const { return chunkRows_; }
   bool fits() const { return possible_ && sharedBytes() <= sharedLimit_; }

@@ -8,11 +8,6 @@
 
 namespace mlp::persistent::generic {
 
-// The most segments that a sum over the batch has. A short batch may have more than a whole one.
-inline int mostSegments(int batch) {
-  return greater(lesser(ceilDiv(batch, 32), 8), ceilDiv(batch, kLongestSegment));
-}
-
 // What all the tasks of a step have in common.
 struct StepShape {
   const Job& job;
@@ -158,7 +153,7 @@ class TaskWriter : public ProductWriter {
     const Place to = space_.layer(tile.layer).from(tile.inputs.first, firstByte);
     const Product product{Form::kGradient, tile.inputs.size, cols, chunkRows(), values, deltas};
     if (!isHalf()) {
-      const int mostSplits = step_.strategy.parts == 1 ? mostSegments(step_.job.batch()) : 1;
+      const int mostSplits = step_.strategy.parts == 1 ? segmentCount(step_.job.batch()) : 1;
       addUpdate(applies, multiplyFloats(product, mostSplits, withBias), rows, cols, to);
       return;
     }

@@ -14,6 +14,8 @@ namespace mlp::persistent::generic {
 // stopped. Empty if none fit.
 using Stages = std::vector<Stage>;
 
+constexpr int kMostLayers = 64;
+
 // What some stages take of a block.
 struct Demand {
   double cycles = 0;  // infinite if they do not fit
@@ -42,23 +44,27 @@ class Tiler {
   // split-K where task 0 does not, but only within the tileBytes found here.
   Demand demandOf(const Stages& stages) const {
     Demand demand{stages.empty() ? HUGE_VAL : 0};
-    std::vector<double> busy(blocks_);
-    int64_t tasksBefore = 0;
-    for (const Stage& stage : stages) {
-      const TaskCode code = stage.emit(step_, 0);
-      const int64_t programBytes = ProgramWriter::mostBytes(stage, code, blocks_);
+    double cycles[kMostLayers + 1];
+    for (size_t i = 0; i < stages.size(); ++i) {
+      const TaskCode code = stages[i].emit(step_, 0);
+      const int64_t programBytes = ProgramWriter::mostBytes(stages[i], code, blocks_);
       if (!code.fits() || code.sharedBytes() + programBytes > sharedBytes_) return {HUGE_VAL};
       demand.tileBytes = greater(demand.tileBytes, int(code.sharedBytes()));
       demand.programBytes += int(programBytes);
-
-      const double each = code.cyclesFor(stage.chunks());
-      const int tasks = int(stage.tasks()), first = int(tasksBefore % blocks_);
-      for (int turn = 0; turn < lesser(tasks, blocks_); ++turn) {
-        double& block = busy[first + turn < blocks_ ? first + turn : first + turn - blocks_];
-        block += each * (tasks / blocks_ + int(turn < tasks % blocks_));
-        demand.cycles = greater(demand.cycles, block);
+      cycles[i] = code.cyclesFor(stages[i].chunks());
+    }
+    // The busiest block is one that takes some stage's first task.
+    int block = 0;
+    for (const Stage& begun : stages) {
+      double busy = 0;
+      int turn = block;
+      for (size_t i = 0; i < stages.size(); ++i) {
+        const int tasks = int(stages[i].tasks());
+        busy += cycles[i] * ceilDiv(tasks - turn, blocks_);
+        turn = (turn + blocks_ - tasks % blocks_) % blocks_;
       }
-      tasksBefore += tasks;
+      demand.cycles = greater(demand.cycles, busy);
+      block = int((block + begun.tasks()) % blocks_);
     }
     return demand;
   }
@@ -175,13 +181,14 @@ class Tiler {
     return step_.strategy.specialized ? blocks_ - int(stationary(Stage::kStationaryUpdate).tasks()) : blocks_;
   }
 
-  bool fitsFreeBlocks(const Stages& stages) const {
+  static int64_t dealtTasks(const Stages& stages) {
     int64_t tasks = 0;
     for (const Stage& stage : stages) tasks += stage.work == Stage::kStationaryUpdate ? 0 : stage.tasks();
-    return tasks <= freeBlocks();
+    return tasks;
   }
 
-  // The quickest of make(first, second), for all of those.
+  // The quickest of make(first, second), for all of those. If the seconds are ever shorter sides, it stops
+  // once there are many tasks, and over two for each block, since more would only add to their overhead.
   Stages quickest(const std::vector<int>& firsts, const std::vector<int>& seconds,
                   const std::function<Stages(int, int)>& make) const {
     Stages best;
@@ -189,11 +196,12 @@ class Tiler {
     for (const int first : firsts) {
       for (const int second : seconds) {
         Stages stages = make(first, second);
-        if (step_.strategy.specialized && !fitsFreeBlocks(stages)) continue;
+        const int64_t tasks = dealtTasks(stages);
+        if (step_.strategy.specialized && tasks > freeBlocks()) break;
         const double cycles = demandOf(stages).cycles;
-        if (cycles >= least) continue;
-        least = cycles;
-        best = std::move(stages);
+        if (cycles < least) best = std::move(stages);
+        least = lesser(least, cycles);
+        if (cycles < HUGE_VAL && tasks > 2 * greater(blocks_, 32) && seconds.front() > seconds.back()) break;
       }
     }
     return best;
