@@ -25,6 +25,12 @@ def test_a_thousand_resident_runs_agree():
     assert_same_bits(state("resident", "steps=940 repeats=1000", "gpu"), state("simd", "steps=940"))
 
 
+@pytest.mark.parametrize("settings", ["clip=1", "widths=784-257-10", "widths=784-512-10 clip=1", "batch=256"])
+def test_a_thousand_runs_agree_in_each_config_of_sm90_f32(settings):
+    settings += " steps=94"
+    assert_same_bits(state("resident", f"{settings} repeats=1000", "gpu"), state("simd", settings))
+
+
 @pytest.mark.parametrize("settings", ["optimizer=adamw lr=0.001", "widths=784-100-10 batch=50 clusters=0"])
 def test_a_long_resident_run_has_the_same_bits(settings):
     """With AdamW, that is 190 million roots and quotients by sm90_f32's own routines."""

@@ -81,7 +81,7 @@ constexpr Capability kClassWeights
 constexpr Capability kWeightDecay
     {"weight decay",            {1, 1, 1, 1, 1, 1, 1, 1}};
 constexpr Capability kClipping
-    {"gradient clipping",       {1, 1, 1, 1, 0, 0, 0, 0}};
+    {"gradient clipping",       {1, 1, 1, 1, 1, 0, 0, 0}};
 constexpr Capability kRowWeights
     {"weights for rows",        {1, 1, 1, 0, 0, 0, 0, 0}};
 constexpr Capability kOneLogit

@@ -59,6 +59,22 @@ __device__ __forceinline__ T readyNow(T value) {
   return value;
 }
 
+// Even and odd registers lie in two banks, and a multiply-add waits if it reads two operands from one. This
+// has the compiler keep each sum in the other bank than a loaded vector's number with that index. It does so
+// by a store that never runs, but the compiler must not know that `notNegative` is.
+template <int kCount>
+__device__ __forceinline__ void keepInOtherBanks(const Packed<float, kCount>& sums, int notNegative) {
+  if constexpr (kCount == 2) {
+    asm volatile(
+        "{.reg .pred p; setp.lt.s32 p, %0, 0; @p st.shared.v2.f32 [%0], {%1, %2};}" ::"r"(notNegative),
+        "f"(sums[1]), "f"(sums[0]));
+  } else {
+    asm volatile("{.reg .pred p; setp.lt.s32 p, %0, 0; @p st.shared.v4.f32 [%0], {%1, %2, %3, %4};}" ::"r"(
+                     notNegative),
+                 "f"(sums[1]), "f"(sums[0]), "f"(sums[3]), "f"(sums[2]));
+  }
+}
+
 // Starts a copy of 16 bytes to shared memory. Before sm_80 it goes through registers, at once.
 __device__ inline void cpAsync16(void* shared, const void* global) {
 #if __CUDA_ARCH__ >= 800
@@ -176,6 +192,9 @@ template <class T>
 T readyNow(T value) {
   return value;
 }
+
+template <int kCount>
+void keepInOtherBanks(const Packed<float, kCount>& /*sums*/, int /*notNegative*/) {}
 
 inline void cpAsync16(void* shared, const void* global) { std::memcpy(shared, global, 16); }
 inline void cpAsync4(void* shared, const void* global) { std::memcpy(shared, global, 4); }

@@ -2,8 +2,8 @@
 // three kernels share:
 //
 //   generic    any network, any GPU, both precisions, several models side by side
-//   sm90_f32   one float32 model up to 896-256-16, on sm_90 and later
-//   sm90_f16   float16 models up to 896-256-16, on thread block clusters of sm_90a
+//   sm90_f32   one float32 model up to 896-512-16, on sm_90 and later
+//   sm90_f16   float16 models up to 896-512-128-16, on thread block clusters of sm_90a
 #pragma once
 
 #include <utility>

@@ -6,68 +6,68 @@
 // deltas. Both take the backward product.
 #pragma once
 
-#include "exchange.cuh"
+#include "clipping.cuh"
 #include "parameters.cuh"
 #include "producer.cuh"
+#include "products.cuh"
 
 namespace mlp::persistent::sm90_f32 {
 
-// The batch has up to kSegments segments of 32 rows: two or four.
-template <int kSegments>
+// A pass has up to kSegments segments of 32 rows: two or four.
+template <class Config, int kSegments>
 struct GemmWarps {
-  // Going forward, a thread has one row of each segment, by four units. Going backward, it has one segment of
-  // the rows, for kInputs inputs by kSegments units. It owns one of those, and the lanes with the other
-  // segments the rest.
-  static constexpr int kInputs = 7;
+  using Products = TileProducts<Config, kSegments>;
+  static constexpr int kInputs = Products::kInputs;
+  static constexpr int kStrips = Config::kStrips, kPasses = Config::kPasses, kTurns = Config::kTurns;
 
-  const BlockContext& ctx;
+  const BlockContext<Config>& ctx;
   const bool leads;
-  const LaneGrid lane{int(groupThread() % 32)};
-  const int segment = groupThread() / 16 % 2 + (kSegments == 4 ? groupThread() / 8 % 2 * 2 : 0);
-  const int firstUnit =
-      8 * leads + (groupThread() / 2 % 2 + (kSegments == 2 ? groupThread() / 8 % 2 * 2 : 0)) * kSegments;
-  Parameters<kInputs> own{};
-  Slots<2> sumsBuffers[kSegments]{};
-  Slots<4> deltasBuffers[kSegments]{};  // a step behind, until they are needed
+  const Products products{ctx, leads};
+  const Producer<Config> producer{ctx};
+  Parameters<kStrips * kInputs> own{};
+  Slots<2> sumsBuffers[kPasses * kSegments]{};
+  Slots<4> deltasBuffers[kPasses * kSegments]{};  // a step behind, until they are needed
   StepClock clock{ctx.task.cycles != nullptr};
 
   __device__ __forceinline__ void run() {
-    const Producer producer{ctx};
-    if (!leads) producer.fetch(0);
+    for (int pass = 0; pass < kPasses && !leads; ++pass) producer.fetch(pass);
     findBuffers();
     transfer<false>();
     producer.await(0);
 
-    const float* features = ctx.shared.features[0][0];
+    const float* features = producer.features(0);
     MLP_NO_UNROLL
     for (int index = 0; index < ctx.task.steps; ++index) {
+      const unsigned piece = index * kPasses;
       if (leads) clock.reach(kStepBegun);
       share();
       if (leads) {
         namedBarrierSync(kWeightsHere, 2 * kWarpgroup);
-        forward(features);
+        forward(features, piece);
         clock.reach(kForwardDone);
       } else {
-        namedBarrierArrive(kWeightsHere, 2 * kWarpgroup);
-        producer.fetch(index + 1);
+        // With more than one turn, the next piece takes the place of one that the last step had.
+        kTurns == 1 ? namedBarrierArrive(kWeightsHere, 2 * kWarpgroup)
+                    : namedBarrierSync(kWeightsHere, 2 * kWarpgroup);
+        producer.fetch(piece + kPasses);
       }
       const UpdateRates<float> rates = ctx.step(index).rates;
-      const float* next = ctx.shared.features[unsigned(index + 1) % kBatches][0];
+      const float* next = producer.features(piece + kPasses);
       if (leads) {
-        producer.await(index + 1);  // for both warpgroups
+        producer.await(piece + kPasses);  // for both warpgroups
       } else {
         pollDeltas();
         clock.reach(kLastDeltas);
       }
       namedBarrierSync(kDeltasHere, 2 * kWarpgroup);
 
-      float gradient[kInputs] = {};
       if (ctx.depth > 64) {
-        backward<kInputs>(features, gradient);
+        backward<kInputs>(features, piece);
       } else {
-        backward<4>(features, gradient);
+        backward<4>(features, piece);
       }
-      own.update(ctx, rates, gradient);
+      if (ctx.clips()) clip({ctx, index});
+      own.update(ctx, rates);
       if (leads) clock.reach(kStepDone);
       features = next;
     }
@@ -76,155 +76,95 @@ struct GemmWarps {
   }
 
  private:
-  __device__ int firstRow() const { return groupThread() / 32 * 8 + lane.down; }
-  __device__ int ownUnit() const { return firstUnit + segment; }
-
-  // A quad of the K split's first 64 inputs, a pair of the next 32, and one of the last 16.
-  __device__ static int inputOf(int i) {
-    const int group = groupThread() / 32 * 4 + groupThread() / 4 % 2 * 2 + groupThread() % 2;
-    return i < 4 ? 4 * group + i : i < 6 ? 60 + 2 * group + i : 96 + group;
+  __device__ __forceinline__ void findBuffers() {
+    const ExchangeBuffers<Config> buffers{ctx.task.pages};
+    MLP_UNROLL
+    for (int i = 0; i < kPasses * kSegments; ++i) {
+      const int row = 32 * i + products.firstRow();
+      sumsBuffers[i] = buffers.sums(ctx.shared.partitions[row % kRows], row, ctx.split,
+                                    ctx.firstUnit + 4 * products.lane.across);
+      deltasBuffers[i] =
+          buffers.deltas(ctx.partition(), 32 * i + groupThread() / 4, ctx.firstUnit + groupThread() % 4 * 4)
+              .after(-1);
+    }
   }
 
-  __device__ __forceinline__ void findBuffers() {
-    const ExchangeBuffers buffers{ctx.task.pages};
-    const int unit = ctx.tile * kTileUnits;
-    MLP_UNROLL
-    for (int i = 0; i < kSegments; ++i) {
-      const int row = 32 * i + firstRow();
-      sumsBuffers[i] = buffers.sums(ctx.shared.partitions[row], row, ctx.split, unit + 4 * lane.across);
-      deltasBuffers[i] = {
-          buffers.deltas(ctx.partition(), 32 * i + groupThread() / 4, unit + groupThread() % 4 * 4)
-              .after(-1)};
-    }
+  // Where the thread's parameter n lies in the model, or -1. None of that is to be kept in registers.
+  __device__ __forceinline__ auto places() const {
+    const unsigned thread = readyNow(groupThread());
+    const int first = readyNow(ctx.firstUnit + products.ownUnit()), top = ctx.split * ctx.model.splitDepth;
+    const int outputs = ctx.model.first.outputs, depth = lesser(ctx.depth, ctx.model.first.inputs - top);
+    return [=](int n) MLP_INLINE_LAMBDA {
+      const int input = Products::inputOf(n % kInputs, thread), unit = first + n / kInputs * kStripUnits;
+      const int index = readyNow((top + input) * outputs + unit);
+      return input < (unit < outputs ? depth : 0) ? index : -1;
+    };
   }
 
   template <bool kSave>
   __device__ __forceinline__ void transfer() {
-    own.template transfer<kSave>(ctx, [&](int i) MLP_INLINE_LAMBDA {
-      return inputOf(i) < ctx.depth ? ctx.model.first.weight(ctx.split * ctx.model.splitDepth + inputOf(i),
-                                                             ctx.tile * kTileUnits + ownUnit())
-                                    : -1;
-    });
+    own.template transfer<kSave>(ctx, places());
+  }
+
+  __device__ __forceinline__ void clip(const Clipping<Config>& clipping) {
+    own.publishGradient(clipping.gradient(), places());
+    if (leads) namedBarrierArrive(kSquaresDue, 2 * kWarpgroup);
+    own.clip(clipping.awaitFactor());
   }
 
   __device__ __forceinline__ void share() const {
     MLP_UNROLL
-    for (int i = 0; i < kInputs; ++i) {
-      const int first = i < 4 ? 0 : i < 6 ? 4 : 6;
-      const unsigned input = inputOf(first);
-      ctx.shared.weights[input / 4][(input % 4 + i - first) * kTileUnits + ownUnit()] = own.weights[i];
+    for (int n = 0; n < kStrips * kInputs; ++n) {
+      const int i = n % kInputs, first = i < 4 ? 0 : i < 6 ? 4 : 6;
+      const unsigned input = Products::inputOf(first);
+      ctx.shared.weights[n / kInputs][input / 4][(input % 4 + i - first) * kStripUnits + products.ownUnit()] =
+          own.weights[n];
     }
   }
 
-  // Publishes features x weights. The loop loads its next operands before it uses the present ones.
-  __device__ __forceinline__ void forward(const float* features) {
-    const float* x = features + firstRow() * kFeaturePitch;
-    const float* w = ctx.shared.weights[0] + 4 * lane.across;
-
-    Quad inputs[2][kSegments], factors[2][4];
-    const auto load = [&](int group) MLP_INLINE_LAMBDA {
-      factors[group % 2][0] = loadVolatile<4>(w + group * kGroupPitch);
-      MLP_UNROLL
-      for (int i = 0; i < kSegments; ++i)
-        inputs[group % 2][i] = loadVolatile<4>(x + i * kSegmentPitch + 4 * group);
-      MLP_UNROLL
-      for (int k = 1; k < 4; ++k)
-        factors[group % 2][k] = loadVolatile<4>(w + group * kGroupPitch + k * kTileUnits);
-    };
-    load(0);
-
-    Quad sums[kSegments] = {};
-    int left = ctx.depth;
-    MLP_NO_UNROLL
-    do {
-      MLP_UNROLL
-      for (int group = 0; group < 4; ++group) {
-        load(group + 1);
-        MLP_UNROLL
-        for (int k = 0; k < 4; ++k) {
-          addOuterProduct<kSegments, 1>(
-              sums, [&](int i) { return inputs[group % 2][i][k]; }, &factors[group % 2][k]);
-        }
-      }
-      x += 16;
-      w += 4 * kGroupPitch;
-    } while ((left -= 16) > 0);
-
-    // Neighbours change places. A sum then lies in another bank of the registers than its weights.
-    MLP_UNROLL
-    for (int i = 0; i < kSegments; ++i)
-      publish(sumsBuffers[i].now, Quad{{sums[i][1], sums[i][0], sums[i][3], sums[i][2]}});
+  __device__ __forceinline__ void forward(const float* features, unsigned piece) {
+    products.forward(features, sumsBuffers);
     if (ctx.hasRow()) namedBarrierArrive(kSumsDue, 2 * kWarpgroup);
+    if constexpr (kPasses > 1) {
+      producer.await(piece + 1);
+      products.forward(producer.features(piece + 1), sumsBuffers + kSegments);
+    }
     namedBarrierArrive(kDeltasDue, 2 * kWarpgroup);
     MLP_UNROLL
-    for (int i = 0; i < kSegments; ++i) sumsBuffers[i].advance();
+    for (int i = 0; i < kPasses * kSegments; ++i) sumsBuffers[i].advance();
   }
 
   // Four threads share a row of each segment. Unit u goes to place u ^ segment, so that every thread finds
   // its own unit first.
   __device__ __forceinline__ void pollDeltas() {
     MLP_UNROLL
-    for (int i = 0; i < kSegments; ++i) deltasBuffers[i].advance();
+    for (int i = 0; i < kPasses * kSegments; ++i) deltasBuffers[i].advance();
     namedBarrierSync(kDeltasDue, 2 * kWarpgroup);
-    pauseSince(cycleCount(), kCyclesToDeltas<kSegments>);
-    poll<kSegments, 4>(
-        [&](int i) { return deltasBuffers[i].now; },
-        [&](const Quad(&got)[kSegments]) MLP_INLINE_LAMBDA {
+    pauseSince(cycleCount(), kCyclesToDeltas<Config, kSegments>);
+    poll<kTurns * kSegments, 4>(
+        [&](int n) {
+          return deltasBuffers[n % (kPasses * kSegments)].now() + n / (kPasses * kSegments) * kStripUnits;
+        },
+        [&](const Quad(&got)[kTurns * kSegments]) MLP_INLINE_LAMBDA {
           MLP_UNROLL
-          for (int i = 0; i < kSegments; ++i) {
-            const Quad& q = got[i];
-            storePacked(ctx.shared.deltas[i] + 4 * groupThread(), Quad{{q[i], q[1 ^ i], q[2 ^ i], q[3 ^ i]}});
+          for (int n = 0; n < kTurns * kSegments; ++n) {
+            const Quad& q = got[n];
+            const int i = n % kSegments;
+            storePacked(ctx.shared.deltas[n / kSegments][i] + 4 * groupThread(),
+                        Quad{{q[i], q[1 ^ i], q[2 ^ i], q[3 ^ i]}});
           }
         });
     if (ctx.hasRow()) namedBarrierArrive(kRecyclingDue, 2 * kWarpgroup);
   }
 
-  // features^T x deltas, for the thread's first kUsed inputs.
   template <int kUsed>
-  __device__ __forceinline__ void backward(const float* features, float (&gradient)[kInputs]) const {
-    static_assert(segmentLength(kRows) == 32);
-    constexpr int kRowsAtOnce = 8;
-    const float* x = features + segment * kSegmentPitch;
-    const float* d = ctx.shared.deltas[segment] + firstUnit;
-    Quad fours[2];
-    Packed<float, 2> twos[2] = {};
-    Packed<float, 1> ones[2] = {};
-    Packed<float, kSegments> factors[2], sums[kUsed] = {};
-    const auto load = [&](int row) MLP_INLINE_LAMBDA {
-      factors[row % 2] = loadVolatile<kSegments>(d + row * kTileUnits);
-      fours[row % 2] = loadVolatile<4>(x + row * kFeaturePitch + inputOf(0));
-      if constexpr (kUsed == 4) return;
-      twos[row % 2] = loadVolatile<2>(x + row * kFeaturePitch + inputOf(4));
-      ones[row % 2] = loadVolatile<1>(x + row * kFeaturePitch + inputOf(6));
-    };
-    load(0);
-
-    MLP_NO_UNROLL
-    for (int top = 0; top < 32;
-         top += kRowsAtOnce, x += kRowsAtOnce * kFeaturePitch, d += kRowsAtOnce * kTileUnits) {
-      MLP_UNROLL
-      for (int row = 0; row < kRowsAtOnce; ++row) {
-        load(row + 1);
-        const auto input = [&](int i) MLP_INLINE_LAMBDA {
-          return i < 4 ? fours[row % 2][i % 4] : i < 6 ? twos[row % 2][i % 2] : ones[row % 2][0];
-        };
-        addOuterProduct<kUsed, 1>(sums, input, &factors[row % 2]);
-      }
-    }
+  __device__ __forceinline__ void backward(const float* features, unsigned piece) {
     MLP_UNROLL
-    for (int i = 0; i < kUsed; ++i) gradient[i] = addSegments(sums[i]);
-  }
-
-  // The own unit's sum over the segments, in ascending order. The first two may change places.
-  __device__ __forceinline__ float addSegments(const Packed<float, kSegments>& sums) const {
-    const float mine = sums[0], next = __shfl_xor_sync(~0U, sums[1], 16);
-    if constexpr (kSegments == 2) {
-      return mine + next;
-    } else {
-      const float across = __shfl_xor_sync(~0U, sums[2], 8), last = __shfl_xor_sync(~0U, sums[3], 24);
-      const float early = segment < 2 ? mine + next : across + last;
-      const float a = segment < 2 ? across : mine, b = segment < 2 ? last : next;
-      return early + (segment % 2 == 0 ? a : b) + (segment % 2 == 0 ? b : a);
+    for (int n = 0; n < kStrips * kInputs; ++n) own.gradient[n] = 0;
+    products.template backward<kUsed>(features, 0, own.gradient);
+    if constexpr (kPasses > 1) {
+      namedBarrierArrive(kPieceFree, kThreads);
+      products.template backward<kUsed>(producer.features(piece + 1), 1, own.gradient);
     }
   }
 };
