@@ -83,11 +83,16 @@ def test_auto_names_the_kernels_that_it_takes(settings, chosen):
 @pytest.mark.parametrize(
     ("settings", "variant", "option"),
     [
-        ("widths=13-17-3", "sm90_f32", "clip=0.1"),
+        ("widths=13-17-3 clip=0.1", "sm90_f32", "widths=13-17-17"),
+        ("widths=784-512-10", "sm90_f32", "widths=784-513-10"),
+        ("widths=784-512-10", "sm90_f32", "widths=785-512-10"),  # eight K splits leave no blocks for the head
+        ("widths=784-256-10 rows=300 batch=256", "sm90_f32", "batch=257"),
+        ("widths=30-256-2 rows=300 batch=256", "sm90_f32", "widths=30-64-2"),
         ("widths=330-150-5 precision=f16", "sm90_f16", "clip=0.1"),
         ("widths=330-150-5 precision=f16", "sm90_f16", "activation=tanh"),
-        ("widths=60-512-5 precision=f16", "sm90_f16", "widths=60-513-5"),
-        ("widths=60-256-128-5 precision=f16", "sm90_f16", "widths=60-256-129-5"),
+        ("widths=320-512-5 precision=f16", "sm90_f16", "widths=320-513-5"),
+        ("widths=200-256-128-5 precision=f16", "sm90_f16", "widths=200-256-129-5"),
+        ("widths=200-256-128-5 precision=f16", "sm90_f16", "widths=30-256-128-5"),
     ],
 )
 def test_the_generic_kernel_takes_what_one_for_sm_90_declines(settings, variant, option):

@@ -95,6 +95,9 @@ mlp::PersistentPlan mlp::planSm90F16(const Job& job, const GpuInfo& gpu) {
   if (!serves(Variant::kSm90F16, job) || job.batch() > kRows ||
       int64_t(widths[1]) * (widths[0] + (deep ? widths[2] : 0)) < kFewestWeights)
     return {};
+  // A wide or deep model has no dense config, so a sweep of them with few weights to a unit would lose much.
+  constexpr int kFewestToAUnit = 320;
+  if (!SpreadConfig::fits(job.network) && widths[0] + (deep ? widths[2] : 0) < kFewestToAUnit) return {};
   // The blocks that can run at once, in clusters of each size.
   const int spread = 8 * lesser(gpu.clustersOf8, gpu.multiprocessors / 8);
   const int dense = 16 * lesser(gpu.clustersOf16, gpu.multiprocessors / 16);
