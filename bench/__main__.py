@@ -14,7 +14,7 @@ from pathlib import Path
 
 import torch
 
-from . import report
+from . import compiled, report
 from .runs import ROOT, Result, Trial, time_ours, time_wave
 from .workloads import FULL_FASHION_MNIST, WORKLOADS, Workload
 
@@ -177,6 +177,7 @@ def main() -> int:
             )
     (options.out / "chart.svg").write_text(report.chart(results), encoding="utf-8")
     print(report.table(results))
+    failures += "mlp_train" in options.peers and not compiled.check(options.program)
     return 1 if failures else 0
 
 

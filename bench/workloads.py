@@ -114,6 +114,23 @@ def field(width: int, batch: int) -> Workload:
     )
 
 
+def on_a_table(shape: str, batch: int) -> Workload:
+    widths = tuple(map(int, shape.split("-")))
+    return Workload(f"{shape}, batch {batch:,}", data="table", widths=widths, batch=batch, rate=0.01)
+
+
+# Steps of 0.4 to 4 GFLOP, with their batches.
+MIDSIZED = {
+    "784-256-10": 512,
+    "512-512-512-512-4": 256,
+    "16-128-128-3": 8192,
+    "1024-1024-1024-10": 64,
+    "256-1024-10": 1024,
+    "784-1024-1024-10": 128,
+    "784-768-768-10": 512,
+    "128-512-512-10": 2048,
+}
+
 WORKLOADS = {
     "capstone": Workload("The capstone: 784-256-10, batch 128", reduced=True),
     "tanh": Workload("The capstone with tanh", tanh=True),
@@ -121,7 +138,7 @@ WORKLOADS = {
         "Default training on all of Fashion-MNIST", data="full", reshuffles=True, rate=0.05, decay=1e-4
     ),
     "wide": Workload("784-512-256-10, batch 256", widths=(784, 512, 256, 10), batch=256),
-    "table": Workload("54-128-7, batch 64", data="table", widths=(54, 128, 7), batch=64, rate=0.01),
+    "table": on_a_table("54-128-7", 64),
     "small": Workload(
         "784-128-64-10, batch 64", widths=(784, 128, 64, 10), batch=64, rate=0.02, reduced=True
     ),
@@ -134,12 +151,11 @@ WORKLOADS = {
         rate=0.01,
         reduced=True,
     ),
-    "narrow": Workload(
-        "32-64-64-64-4, batch 4,096", data="table", widths=(32, 64, 64, 64, 4), batch=4096, rate=0.01
-    ),
+    "narrow": on_a_table("32-64-64-64-4", 4096),
     "large": Workload(
         "784-2048-2048-10, batch 2,048", widths=(784, 2048, 2048, 10), batch=2048, rate=0.01, reduced=True
     ),
+    **{f"{shape}@{batch}": on_a_table(shape, batch) for shape, batch in MIDSIZED.items()},
     **{f"field-{width}-{batch}": field(width, batch) for width in (64, 128) for batch in (4096, 65536)},
     "sweep-small": Workload(
         "256 models of 30-256-2 with AdamW, batch 32, per model",

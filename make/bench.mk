@@ -34,6 +34,10 @@ $(VENV)/bench-ready: bench/requirements.txt | $(VENV)/created
 bench: mlp_train $(BENCH_PACKAGES) ## time ours beside PyTorch, JAX, NumPy and scikit-learn (BENCH_FLAGS=--help)
 	$(BENCH_PYTHON) -m bench $(BENCH_FLAGS)
 
+.PHONY: bench-compiled
+bench-compiled: mlp_train ## check the persistent kernels' machine code, with ARCH=sm_90a; needs no GPU
+	$(if $(wildcard $(BENCH_PYTHON)),$(BENCH_PYTHON),python3) bench/compiled.py ./mlp_train
+
 .PHONY: bench-builds
 bench-builds: ## time fresh builds of the last commit, or of those in COMMITS="HEAD v1.0"
 	python3 bench/builds.py $(COMMITS)
