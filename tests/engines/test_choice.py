@@ -87,7 +87,7 @@ def test_auto_names_the_kernels_that_it_takes(settings, chosen):
         ("widths=784-512-10", "sm90_f32", "widths=784-513-10"),
         ("widths=784-512-10", "sm90_f32", "widths=785-512-10"),  # eight K splits leave no blocks for the head
         ("widths=784-256-10 rows=300 batch=256", "sm90_f32", "batch=257"),
-        ("widths=30-256-2 rows=300 batch=256", "sm90_f32", "widths=30-64-2"),
+        ("widths=70-256-2 rows=300 batch=256", "sm90_f32", "widths=30-256-2"),
         ("widths=330-150-5 precision=f16", "sm90_f16", "clip=0.1"),
         ("widths=330-150-5 precision=f16", "sm90_f16", "activation=tanh"),
         ("widths=320-512-5 precision=f16", "sm90_f16", "widths=320-513-5"),

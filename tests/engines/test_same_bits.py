@@ -116,7 +116,7 @@ TRIALS = [
     # Its other configs: narrow with clipping, two passes, wide with an odd number of tiles, and two strips.
     ("resident", "rows=120 batch=50 steps=5 widths=330-140-3 lr=0.01 clip=0.1 activation=gelu"),
     ("resident", "rows=450 batch=200 steps=5 widths=40-250-5 lr=0.01 clip=0.1 loss=mse dropout=0.2"),
-    ("resident", "rows=400 batch=256 steps=3 widths=520-16-3 lr=0.01 optimizer=adamw"),
+    ("resident", "rows=400 batch=256 steps=3 widths=520-40-3 lr=0.01 optimizer=adamw"),
     ("resident", "rows=150 batch=100 steps=5 widths=70-257-10 lr=0.01 activation=sigmoid"),
     ("resident", "rows=100 batch=40 steps=5 widths=20-390-3 lr=0.01 bias=0 clip=0.1"),
     ("resident", "rows=150 batch=70 steps=5 widths=220-500-16 lr=0.01 optimizer=adamw clip=0.3"),

@@ -12,7 +12,6 @@ enum NamedBarrier : uint8_t {
   kWeightsHere = 1,
   kDeltasHere,
   kFactorHere,
-  kPieceFree,
   kAmongEpilogue,
   kAmongOptimizer,  // and the next
   kSumsDue = kAmongOptimizer + 2,

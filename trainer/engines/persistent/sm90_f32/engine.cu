@@ -85,7 +85,7 @@ mlp::PersistentPlan mlp::planSm90F32(const Job& job, const GpuInfo& gpu) {
   }
   // Two passes take their time whatever the network, and the generic kernel is quicker on a small one.
   if (job.batch() > kRows)
-    return clips || network.parameterCount() >= 1 << 13 ? planWith<TallConfig>(job, gpu) : PersistentPlan();
+    return clips || network.parameterCount() >= 1 << 14 ? planWith<TallConfig>(job, gpu) : PersistentPlan();
   return clips || network.activation != Activation::kRelu ? planWith<NarrowConfig>(job, gpu)
                                                           : planWith<PlainConfig>(job, gpu);
 }

@@ -30,7 +30,7 @@ struct GemmWarps {
   StepClock clock{ctx.task.cycles != nullptr};
 
   __device__ __forceinline__ void run() {
-    for (int pass = 0; pass < kPasses && !leads; ++pass) producer.fetch(pass);
+    if (!leads) producer.fetch(0);
     findBuffers();
     transfer<false>();
     producer.await(0);
@@ -49,7 +49,8 @@ struct GemmWarps {
         // With more than one turn, the next piece takes the place of one that the last step had.
         kTurns == 1 ? namedBarrierArrive(kWeightsHere, 2 * kWarpgroup)
                     : namedBarrierSync(kWeightsHere, 2 * kWarpgroup);
-        producer.fetch(piece + kPasses);
+        MLP_NO_UNROLL
+        for (int pass = 1; pass <= kPasses; ++pass) producer.fetch(piece + pass);
       }
       const UpdateRates<float> rates = ctx.step(index).rates;
       const float* next = producer.features(piece + kPasses);
@@ -162,10 +163,8 @@ struct GemmWarps {
     MLP_UNROLL
     for (int n = 0; n < kStrips * kInputs; ++n) own.gradient[n] = 0;
     products.template backward<kUsed>(features, 0, own.gradient);
-    if constexpr (kPasses > 1) {
-      namedBarrierArrive(kPieceFree, kThreads);
+    if constexpr (kPasses > 1)
       products.template backward<kUsed>(producer.features(piece + 1), 1, own.gradient);
-    }
   }
 };
 

@@ -70,12 +70,12 @@ struct EpilogueWarps {
       }
       if (clips) {
         const Clipping<Config> clipping{ctx, index};
-        recycleRows(index);
+        recycleRows();
         clipping.sumSquares();
         optimizer.own.clip(clipping.awaitFactor());
       }
       if (optimizes) optimizer.update(index, rates);
-      if (!clips) recycleRows(index);
+      if (!clips) recycleRows();
       fenceAcqRel();
     }
     if (optimizes) optimizer.close();
@@ -135,16 +135,11 @@ struct EpilogueWarps {
     if (Config::kOptimizesApart && ctx.optimizesHead()) namedBarrierArrive(kHistoryDue, kThreads);
   }
 
-  __device__ __forceinline__ void recycleRows(int index) {
+  __device__ __forceinline__ void recycleRows() {
     if (!ctx.hasRow()) return;
     if (ctx.hasTile()) namedBarrierSync(kRecyclingDue, 2 * kWarpgroup);
     MLP_UNROLL
     for (int pass = 0; pass < kPasses; ++pass) buffers[pass].recycle(epilogue.splits);
-    if (kPasses == 1 || !ctx.hasTile()) return;
-    // The next step's second piece goes where this one's first was, while the GEMM warps are busy.
-    namedBarrierSync(kPieceFree, kThreads);
-    Producer<Config>{ctx}.fetch(kPasses * (index + 1) + 1);
-    __syncwarp();
   }
 };
 

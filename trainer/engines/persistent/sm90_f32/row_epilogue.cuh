@@ -116,7 +116,7 @@ struct RowEpilogue {
     }
 
     if (pass == 0 && ctx.hasTile()) namedBarrierSync(kSumsDue, 2 * kWarpgroup);
-    pauseSince(cycleCount(), kCyclesToSums);
+    if (Config::kPasses == 1) pauseSince(cycleCount(), kCyclesToSums);
 
     Values hidden, slopes{};
     Quad terms[kTerms / 4];
