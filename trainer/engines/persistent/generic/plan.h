@@ -112,8 +112,7 @@ class Planner {
     const int polled = blocks_ > 1 ? kMostPolledBytes / models_ : 0;
     const Strategy whole{layers_, false, 1, batch, polled};
     if (batch <= (half ? 256 : 32)) return {whole};
-    if (!half)
-      return {whole, {layers_, false, segmentCount(job_.batch()), 0, polled}};
+    if (!half) return {whole, {layers_, false, segmentCount(job_.batch()), 0, polled}};
 
     // Up to 128 parts. Each writes a sum for every parameter, so a larger model has fewer.
     const size_t parameters = job_.network.parameterCount();
