@@ -113,8 +113,8 @@ class Compiled(TorchPeer):
             for old, new in zip(state, self.problem.updated(state, gradient, factors), strict=True):
                 old.copy_(new)
 
-    def launch_steps(self, count: int | None = None) -> None:
-        for step in range(count or self.problem.steps):
+    def launch_steps(self, most: int | None = None) -> None:
+        for step in range(self.problem.steps)[:most]:
             self.compiled(*(part[step] for part in self.batches), self.factors[step])
 
     def capture(self) -> Callable[[], None]:

@@ -116,7 +116,10 @@ def field(width: int, batch: int) -> Workload:
 
 def on_a_table(shape: str, batch: int) -> Workload:
     widths = tuple(map(int, shape.split("-")))
-    return Workload(f"{shape}, batch {batch:,}", data="table", widths=widths, batch=batch, rate=0.01)
+    rows = max(Workload.rows, 4 * batch)  # a peer's wait for the device is shared among an epoch's steps
+    return Workload(
+        f"{shape}, batch {batch:,}", data="table", widths=widths, batch=batch, rows=rows, rate=0.01
+    )
 
 
 # Steps of 0.4 to 4 GFLOP, with their batches.

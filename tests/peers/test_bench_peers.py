@@ -82,6 +82,14 @@ def test_a_peer_reaches_our_weights(name, recipe):
         assert abs(got - ours[key].T).max() < allowed * abs(ours[key].T - start[0]).max(), key
 
 
+def test_a_warm_up_stops_at_the_end_of_a_short_epoch():
+    problem = dataclasses.replace(WORKLOADS["table"], rows=128).problem()
+    peer, steps = peers_torch.Compiled(problem, "f32", False), []
+    peer.compiled = lambda *arguments: steps.append(arguments)
+    peer.launch_steps(3)
+    assert len(steps) == problem.steps == 2
+
+
 def test_the_peers_get_the_default_recipe(full_fashion_mnist):
     workload = WORKLOADS["fashion"]
     support.mlp_train("train", *workload.flags(Path()), "--epochs", 0, "--device", "cpu", "--out", "ours")
