@@ -43,10 +43,8 @@ class NumPy:
 
 class ScikitLearn:
     def __init__(self, problem: Problem, precision: str, gpu: bool) -> None:
-        from sklearn import set_config
         from sklearn.neural_network import MLPClassifier
 
-        set_config(assume_finite=True)
         self.version = f"scikit-learn {importlib.metadata.version('scikit-learn')}"
         self.x, self.labels = problem.x[problem.order(0)], problem.labels[problem.order(0)]
         self.model = MLPClassifier(
@@ -69,7 +67,10 @@ class ScikitLearn:
             tensor[...] = values[0]
 
     def epoch(self, index: int) -> None:
-        self.model.partial_fit(self.x, self.labels)
+        from sklearn import config_context
+
+        with config_context(assume_finite=True):
+            self.model.partial_fit(self.x, self.labels)
 
     def parameters(self) -> list[np.ndarray]:
         return [

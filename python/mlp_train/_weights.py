@@ -35,7 +35,11 @@ def with_copies_merged(
     weight of k gives the very model that k copies give. None for any other X, or without copies or weights.
     """
     is_matrix = (type(x) is np.ndarray or sparse.issparse(x)) and x.dtype.kind in "biuf"
-    if not is_matrix or len(targets) > _MOST_ROWS_MERGED or (weights is not None and (weights < 0).any()):
+    if (
+        not is_matrix
+        or len(targets) > _MOST_ROWS_MERGED
+        or (weights is not None and not (weights >= 0).all())
+    ):
         return None
     x = sparse.csr_array(x) if sparse.issparse(x) else x
     sums: dict[bytes, list[Any]] = {}  # the first row with each content, and the weight of them all

@@ -5,6 +5,7 @@ import onnxruntime
 import pytest
 import torch
 from mlp_train import MLPClassifier, MLPRegressor, load
+from sklearn import config_context
 from sklearn.linear_model import PoissonRegressor
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -64,6 +65,11 @@ def test_a_class_weight_is_a_weight_for_its_rows():
 def test_bad_weights_are_refused(weights, cause):
     with pytest.raises(ValueError, match=cause):
         MLPRegressor().fit(np.eye(3), [1, 2, 3], weights)
+
+
+def test_a_missing_weight_is_refused_where_scikit_learn_checks_nothing():
+    with config_context(assume_finite=True), pytest.raises(ValueError, match="row 2"):
+        MLPRegressor().fit(np.eye(3), [1, 2, 3], [1, np.nan, 1])
 
 
 @pytest.mark.parametrize("loss", ["absolute_error", "huber"])
