@@ -115,12 +115,14 @@ def test_float16_has_the_same_bits_however_it_is_laid_out(seed, device):
 
 
 @pytest.mark.parametrize("recipe", ["", "dropout=0.2"])
-@pytest.mark.parametrize(("use", "shared_kb"), [("in-place", 48), ("accumulates", 64)])
-def test_float16_has_the_same_bits_however_it_spends_shared_memory(use, shared_kb, recipe, device):
+def test_float16_has_the_same_bits_however_it_spends_shared_memory(recipe, device):
     settings = "widths=10-32-32-3 rows=18000 batch=17000 sms=107 steps=3 lr=0.01 precision=f16"
-    tight, roomy = f"{settings} shared_kb={shared_kb}", f"{settings} shared_kb=100"
-    assert (layout(tight), layout(roomy)) == (f"tiled=0 local parts chunks {use}", "tiled=0 local parts")
-    assert_same_bits(*(state("resident", f"{words} {recipe}", device) for words in (tight, roomy)))
+    assert layout(f"{settings} shared_kb=100") == "tiled=0 local parts"
+    roomy = state("resident", f"{settings} shared_kb=100 {recipe}", device)
+    for use, shared_kb in ("in-place", 48), ("accumulates", 64):
+        tight = f"{settings} shared_kb={shared_kb}"
+        assert layout(tight) == f"tiled=0 local parts chunks {use}"
+        assert_same_bits(state("resident", f"{tight} {recipe}", device), roomy)
 
 
 @pytest.mark.parametrize("precision", ["f32", "f16"])
