@@ -5,7 +5,8 @@
 #include <memory>
 
 #include "base/isa.h"
-#include "base/random.h"
+#include "column_sums.h"
+#include "row_keys.h"
 
 namespace mlp {
 
@@ -34,56 +35,6 @@ Rows allRows(const Table& table) {
   std::iota(rows.begin(), rows.end(), 0);
   return rows;
 }
-
-namespace column_sums {
-
-// Sums are added in the order that docs/numerics.md gives for every reduction: chunks of 4,096 terms, each
-// dealt out to 128 lanes that are then added in pairs. The chunks' sums are the terms of another such sum.
-constexpr size_t kChunk = 4096;
-constexpr size_t kLanes = 128;
-constexpr size_t kColumns = 32;  // side by side, so that a column sum reads along rows
-
-template <class Stored>
-void sumChunk(const Stored* in, size_t rows, size_t stride, size_t count, const double* centres,
-              double* sums) {
-  double lanes[kLanes][kColumns] = {};
-  runWithFma([&]() MLP_INLINE_LAMBDA {
-    for (size_t row = 0; row < rows; ++row, in += stride) {
-      double* lane = lanes[row % kLanes];
-      if (centres == nullptr) {
-        for (size_t i = 0; i < count; ++i) lane[i] += in[i];
-        continue;
-      }
-      double squares[kColumns];
-      for (size_t i = 0; i < count; ++i) squares[i] = (in[i] - centres[i]) * (in[i] - centres[i]);
-      asm("" : "+m"(squares));  // as in exact::mul: each is rounded before it is added
-      for (size_t i = 0; i < count; ++i) lane[i] += squares[i];
-    }
-  });
-  for (size_t distance = 1; distance < std::min(rows, kLanes); distance *= 2) {
-    for (size_t lane = 0; lane < kLanes; lane += 2 * distance) {
-      for (size_t i = 0; i < count; ++i) lanes[lane][i] += lanes[lane + distance][i];
-    }
-  }
-  std::copy_n(lanes[0], count, sums);
-}
-
-template <class Stored>
-std::vector<double> sum(const CellArray<Stored>& cells, size_t columns, const double* centres, int threads) {
-  const size_t rows = cells.size() / columns;
-  const size_t strips = ceilDiv(columns, kColumns);
-  std::vector<double> sums(ceilDiv(rows, kChunk) * columns);
-  KeptThreads::forEach(cells.size(), threads, ceilDiv(rows, kChunk) * strips, [&](size_t task) {
-    const size_t chunk = task / strips;
-    const size_t first = task % strips * kColumns;
-    sumChunk(&cells[chunk * kChunk * columns + first], std::min(kChunk, rows - chunk * kChunk), columns,
-             std::min(kColumns, columns - first), centres == nullptr ? nullptr : centres + first,
-             &sums[chunk * columns + first]);
-  });
-  return rows > kChunk ? sum<double>(std::move(sums), columns, nullptr, threads) : sums;
-}
-
-}  // namespace column_sums
 
 std::vector<double> columnMeans(const Cells& cells, size_t columns, const double* centres, int threads) {
   return std::visit(
@@ -199,62 +150,6 @@ std::vector<int> wholeNumbersBelow(const Table& table, size_t column, size_t bou
   if (!all) return {};
   return numbers;
 }
-
-namespace row_keys {
-
-// A hash of each row's cells in these columns. Equal cells give equal keys, and so do 0 and -0.
-template <class CellAt>
-void hashRows(const CellAt& cellAt, const size_t* rows, size_t count, const std::vector<size_t>& columns,
-              uint64_t* keys) {
-  for (size_t at = 0; at < count; ++at) {
-    uint64_t key = 0;  // a sum, so that no cell's hash waits for that of the last
-    for (const size_t column : columns)
-      key += mix(exact::bitCast<uint64_t>(cellAt(rows[at], column) + 0.0) + column);
-    keys[at] = key;
-  }
-}
-
-inline std::vector<uint64_t> keysOf(const Table& table, const size_t* rows, size_t count,
-                                    const std::vector<size_t>& columns) {
-  std::vector<uint64_t> keys(count);
-  const auto hash = [&](const auto& cells) {
-    const auto ofArray = [first = cells.data(), stride = table.stride](size_t row, size_t column) {
-      const double value = first[row * stride + column];
-      return std::isnan(value) ? NAN : value;
-    };
-    const auto ofTable = [&](size_t row, size_t column) { return table.at(row, column); };
-    if constexpr (sizeof cells[0] == 1) {
-      hashRows(ofTable, rows, count, columns, keys.data());
-    } else {
-      hashRows(ofArray, rows, count, columns, keys.data());
-    }
-  };
-  std::visit(hash, table.dense);
-  return keys;
-}
-
-// A hash table with open addressing, in which 0 marks a free slot.
-class KeySet {
- public:
-  explicit KeySet(size_t most) {
-    size_t slots = 64;
-    while (slots < 3 * most) slots *= 2;
-    slots_.resize(slots);
-  }
-
-  // False if the key is there already, or is 0.
-  bool add(uint64_t key) {
-    const size_t mask = slots_.size() - 1;
-    size_t slot = key & mask;
-    while (slots_[slot] != 0 && slots_[slot] != key) slot = (slot + 1) & mask;
-    return std::exchange(slots_[slot], key) != key;
-  }
-
- private:
-  std::vector<uint64_t> slots_;
-};
-
-}  // namespace row_keys
 
 // A radix partition: each chunk of rows sorts its keys into parts by their top bits. Equal keys fall in the
 // same part, and one part's keys from all the chunks make a hash table that fits in a core's cache.
