@@ -103,7 +103,7 @@ class TaskWriter : public ProductWriter {
   }
 
   Sums multiply(const Product& product) {
-    if (!isHalf()) return multiplyFloats(product, ceilDiv(product.terms, segmentLength(product.terms)));
+    if (!isHalf()) return multiplyFloats(product, segmentCount(product.terms));
     const Sums sums = takeSums(product.rows, product.cols, 1);
     multiplyHalves(product, HalfProduct::kSums).result = sums.first;
     return sums;

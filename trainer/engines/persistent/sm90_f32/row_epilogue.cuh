@@ -141,7 +141,7 @@ struct RowEpilogue {
         float sum = 0;
         MLP_UNROLL
         for (int split = 0; split < kSplits; ++split)
-          sum += shares[split][i ^ 1];  // see GemmWarps::forwardTurn
+          sum += shares[split][i ^ 1];  // see TileProducts::forward
         sum += head.hiddenBias(i);
         hidden[i] = Config::kPlain ? relu(sum) : sum;
       }
