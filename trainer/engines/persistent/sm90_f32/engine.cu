@@ -34,7 +34,7 @@ class Sm90F32Engine final : public PersistentEngine {
         beginTask<float>(model),
         pages_.pages(),
         {clipping_.data(), clipping_.data() + 2 * chunks_ * tensor::kChunk, parameters_, chunks_},
-        ceilDiv(job().network.widths[1], Config::kStrips * kStripUnits),
+        Config::tilesFor(job().network.widths[1]),
         model,
         steps,
         multicast_};
@@ -53,7 +53,7 @@ class Sm90F32Engine final : public PersistentEngine {
 template <class Config>
 PersistentPlan planWith(const Job& job, const GpuInfo& gpu) {
   const int inputs = job.network.inputs(), units = job.network.widths[1];
-  const int tiles = ceilDiv(Config::kChunks > 1 ? units : Config::kUnits, Config::kStrips * kStripUnits);
+  const int tiles = Config::tilesFor(units);
   const int optimizers = Config::kOptimizesApart ? ceilDiv(tiles * Config::kStrips, 2) : 0;
   if (units > Config::kUnits || job.batch() > Config::kPasses * kRows ||
       segmentCount(inputs) * tiles + optimizers > kBlocks || gpu.sharedBytesPerBlock < sizeof(Shared<Config>))
@@ -62,7 +62,9 @@ PersistentPlan planWith(const Job& job, const GpuInfo& gpu) {
   // Fitted to an H200.
   const int terms =
       segmentLength(inputs) * Config::kStrips * roundUp(job.batch(), Config::kPasses * kRows / 2);
-  const double exchanges = Config::kTurns > 1 ? 5.3 : Config::kChunks > 1 ? 4.2 : 2.9;
+  const double exchanges = Config::kTurns > 1    ? (Config::kPasses > 1 ? 4.8 : 5.3)
+                           : Config::kChunks > 1 ? 4.2
+                                                 : 2.9;
   const double microseconds = exchanges + 1.55e-4 * terms + (job.common().clipNorm > 0 ? 2.3 : 0);
   return {1, job.models() * microseconds, [multicast = gpu.clustersOf8 > 0](const Job& given) {
             return std::make_unique<Sm90F32Engine<Config>>(given, multicast);

@@ -23,7 +23,7 @@ namespace mlp::persistent::sm90_f32 {
 constexpr uint32_t kCyclesToSums = 400, kCyclesToHistory = 800, kCyclesToSquares = 1500;
 template <class Config, int kSegments>
 constexpr uint32_t kCyclesToDeltas = (kSegments == 4 ? 2900 : 2300) + (Config::kChunks - 1) * 550 +
-                                     (Config::kStrips - 1) * 1150 + (Config::kPasses - 1) * 100;
+                                     (Config::kStrips - 1) * 1150 - (Config::kPasses - 1) * 900;
 
 constexpr uint32_t kSentinel = ~0U;
 

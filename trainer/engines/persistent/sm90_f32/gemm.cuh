@@ -55,9 +55,11 @@ struct GemmWarps {
       const UpdateRates<float> rates = ctx.step(index).rates;
       const float* next = producer.features(piece + kPasses);
       if (leads) {
-        producer.await(piece + kPasses);  // for both warpgroups
+        if (kPasses == 1) producer.await(piece + kPasses);  // for both warpgroups
       } else {
-        pollDeltas();
+        namedBarrierSync(kDeltasDue, 2 * kWarpgroup);
+        pauseSince(cycleCount(), kCyclesToDeltas<Config, kSegments>);
+        pollDeltas(0);
         clock.reach(kLastDeltas);
       }
       namedBarrierSync(kDeltasHere, 2 * kWarpgroup);
@@ -124,47 +126,49 @@ struct GemmWarps {
   }
 
   __device__ __forceinline__ void forward(const float* features, unsigned piece) {
+    if (kPasses > 1) producer.await(piece);
     products.forward(features, sumsBuffers);
     if (ctx.hasRow()) namedBarrierArrive(kSumsDue, 2 * kWarpgroup);
+    namedBarrierArrive(kDeltasDue, 2 * kWarpgroup);
     if constexpr (kPasses > 1) {
       producer.await(piece + 1);
       products.forward(producer.features(piece + 1), sumsBuffers + kSegments);
     }
-    namedBarrierArrive(kDeltasDue, 2 * kWarpgroup);
     MLP_UNROLL
     for (int i = 0; i < kPasses * kSegments; ++i) sumsBuffers[i].advance();
   }
 
   // Four threads share a row of each segment. Unit u goes to place u ^ segment, so that every thread finds
   // its own unit first.
-  __device__ __forceinline__ void pollDeltas() {
+  __device__ __forceinline__ void pollDeltas(int pass) {
+    Slots<4>* buffers = deltasBuffers + pass * kSegments;
     MLP_UNROLL
-    for (int i = 0; i < kPasses * kSegments; ++i) deltasBuffers[i].advance();
-    namedBarrierSync(kDeltasDue, 2 * kWarpgroup);
-    pauseSince(cycleCount(), kCyclesToDeltas<Config, kSegments>);
-    poll<kTurns * kSegments, 4>(
-        [&](int n) {
-          return deltasBuffers[n % (kPasses * kSegments)].now() + n / (kPasses * kSegments) * kStripUnits;
-        },
-        [&](const Quad(&got)[kTurns * kSegments]) MLP_INLINE_LAMBDA {
+    for (int i = 0; i < kSegments; ++i) buffers[i].advance();
+    poll<kStrips * kSegments, 4>(
+        [&](int n) { return buffers[n % kSegments].now() + n / kSegments * kStripUnits; },
+        [&](const Quad(&got)[kStrips * kSegments]) MLP_INLINE_LAMBDA {
           MLP_UNROLL
-          for (int n = 0; n < kTurns * kSegments; ++n) {
+          for (int n = 0; n < kStrips * kSegments; ++n) {
             const Quad& q = got[n];
             const int i = n % kSegments;
-            storePacked(ctx.shared.deltas[n / kSegments][i] + 4 * groupThread(),
+            storePacked(ctx.shared.deltas[pass + n / kSegments][i] + 4 * groupThread(),
                         Quad{{q[i], q[1 ^ i], q[2 ^ i], q[3 ^ i]}});
           }
         });
-    if (ctx.hasRow()) namedBarrierArrive(kRecyclingDue, 2 * kWarpgroup);
+    if (pass + 1 == kPasses && ctx.hasRow()) namedBarrierArrive(kRecyclingDue, 2 * kWarpgroup);
   }
 
+  // The second pass's deltas make their trip while the first's are multiplied.
   template <int kUsed>
   __device__ __forceinline__ void backward(const float* features, unsigned piece) {
     MLP_UNROLL
     for (int n = 0; n < kStrips * kInputs; ++n) own.gradient[n] = 0;
     products.template backward<kUsed>(features, 0, own.gradient);
-    if constexpr (kPasses > 1)
+    if constexpr (kPasses > 1) {
+      if (!leads) pollDeltas(1);
+      namedBarrierSync(kDeltasHere, 2 * kWarpgroup);
       products.template backward<kUsed>(producer.features(piece + 1), 1, own.gradient);
+    }
   }
 };
 

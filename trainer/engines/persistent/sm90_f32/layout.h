@@ -52,6 +52,11 @@ struct Config {
   // The head optimisers are the two warpgroups of blocks with no tile. Else they are the row epilogue's, and
   // all the blocks may have tiles.
   static constexpr bool kOptimizesApart = kLines > kRows;
+
+  // In a K split. Up to 256 units, their number is a constant.
+  static constexpr int tilesFor(int units) {
+    return ceilDiv(kChunks > 1 ? units : kUnits, kStrips * kStripUnits);
+  }
 };
 
 using PlainConfig = Config<256, 1, 1, true>;
