@@ -1,4 +1,4 @@
-"""Checks that the compiler has kept what the persistent kernels' speed rests on.
+"""Checks that the compiler has kept what the tuned kernels' speed rests on.
 
 A small edit, or another nvcc, can cost a step a tenth or more and change no result. This reads the machine
 code for sm_90, so it needs no GPU.
@@ -26,6 +26,8 @@ class Budget:
 BUDGETS = {
     "trainSm90F32": Budget(stack=32, guards=0, product_cycles=1.62),
     "trainSm90F16": Budget(stack=16, guards=12),
+    "multiplySliced": Budget(stack=0, guards=0),
+    "finishRows": Budget(stack=0, guards=0),
     "trainGeneric": Budget(stack=0, guards=0, jump_table=True),
 }
 PRODUCT_LOOP = range(200, 400)  # instructions
@@ -92,7 +94,7 @@ def check(program: str) -> bool:
     usage = re.findall(r"Function (\S+):\s+REG:\d+ STACK:(\d+)", dump("-res-usage")) if tool else []
     kernels = [(name, int(stack), key) for name, stack in usage for key in BUDGETS if key in name]
     if not kernels:
-        why = f"{program} has no persistent kernel for sm_90a" if tool else "cuobjdump was not found"
+        why = f"{program} has no tuned kernel for sm_90a" if tool else "cuobjdump was not found"
         print(f"machine code: not checked, since {why}", file=sys.stderr)
         return True
     listing = dump("-sass", "-fun", ",".join(name for name, _, _ in kernels))

@@ -3,9 +3,9 @@
 //
 //   engines OUT engine=graph widths=13-17-3 steps=5 [name=value ...]
 //
-// With layout=1 it gives the generic kernel's layout, as text, and trains nothing. With predict=1 it gives
-// the initial network's outputs. With no arguments it answers requests instead (requests.h), each with one
-// setting to a line.
+// With layout=1 it gives the generic kernel's layout or the graph engine's sliced tiles, as text, and trains
+// nothing. With predict=1 it gives the initial network's outputs. With no arguments it answers requests
+// instead (requests.h), each with one setting to a line.
 
 #include <fstream>
 #include <map>
@@ -15,6 +15,7 @@
 #include "trainer/data/load.h"
 #include "trainer/engines/choose.h"
 #include "trainer/engines/engines.h"
+#include "trainer/engines/graph/estimate.h"
 #include "trainer/engines/persistent/generic/plan.h"
 #include "requests.h"
 
@@ -181,6 +182,38 @@ std::string layoutOf(const persistent::generic::Plan& plan, const Job& job) {
   return words;
 }
 
+// The sliced tiles that the graph engine takes for a float32 step of up to four layers, such as
+// forward:16x32.
+std::string slicedTilesOf(const Job& job, const GpuInfo& gpu) {
+  using namespace graph;
+  std::string words;
+  const auto add = [&](const char* role, auto launch, const std::vector<Product>& products) {
+    launch.step.models = job.models();
+    launch.count = int(products.size());
+    std::copy(products.begin(), products.end(), launch.list);
+    const TileChoice choice = quickestTiles(launch, gpu).choice;
+    if (choice.tiling != Tiling::kSliced) return;
+    const SlicedShape& shape = kSlicedShapes[choice.slicing.shape];
+    words += format(" %s:%dx%d%s", role, shape.rows(), shape.cols(), shape.keepsTotals ? "-alone" : "");
+    if (choice.slicing.rounds > 1) words += format(" %s:rounds", role);
+  };
+  const std::vector<int>& widths = job.network.widths;
+  std::vector<Product> gradients;
+  for (int layer = job.network.layerCount() - 1; layer >= 0; --layer) {
+    gradients.push_back(productOfSize(widths[layer], widths[layer + 1], job.batch()));
+    if (gradients.size() == 1 && headFor(job, gpu)) continue;
+    add("forward", LargeProducts<Role::kForward>{},
+        {productOfSize(job.batch(), widths[layer + 1], widths[layer])});
+    if (layer > 0)
+      add("delta", LargeProducts<Role::kDelta>{},
+          {productOfSize(job.batch(), widths[layer], widths[layer + 1])});
+  }
+  LargeProducts<Role::kGradient> launch{};
+  launch.splits = splitsFor(gradients, job, gpu);
+  add("gradient", launch, gradients);
+  return words + (launch.splits > 1 ? " split-K" : "");
+}
+
 Dataset imagesIn(const std::string& folder) {
   DataRequest request;
   request.data = folder;
@@ -211,7 +244,9 @@ std::string trainedState(const Settings& settings) {
   DeviceData data(device, dataset, settings.choice<Expansion>("expansion", {"auto", "whole", "window"}));
   const Job job{data, network, recipes};
   const GpuInfo gpu = gpuOf(settings, device);
-  if (settings.whole("layout", 0) != 0) return layoutOf(persistent::generic::fitModels(job, gpu), job);
+  if (settings.whole("layout", 0) != 0)
+    return settings.text("engine", "") == "graph" ? slicedTilesOf(job, gpu)
+                                                  : layoutOf(persistent::generic::fitModels(job, gpu), job);
   if (settings.whole("predict", 0) != 0) {
     const std::vector<double> weights = initialWeights(network, kCapstoneSeed);
     return bytesOf(settings.text("engine", "") == "graph"

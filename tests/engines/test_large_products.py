@@ -1,7 +1,10 @@
 """The graph engine's kernels for large products. Few SMs (`sms`) make a small product count as large."""
 
+from pathlib import Path
+
 import pytest
-from engine_support import assert_follows_float32, assert_same_bits, state
+from engine_support import assert_follows_float32, assert_same_bits, engine_command, state
+from support import run
 
 pytestmark = pytest.mark.slow  # the tuned kernels take minutes to compile for the emulator
 
@@ -25,22 +28,34 @@ def test_float32_has_the_bits_of_simd(settings, device):
     assert_same_bits(state("graph", f"{settings} code=75", device), state("simd", settings))
 
 
+# The last batch is short, which leaves most slices without a segment. Odd widths put weights out of alignment.
+SLICED = [
+    ("forward:16x32 delta:16x32", "rows=50 batch=20 widths=1900-9-1030"),  # a slice for each of 15 segments
+    ("forward:32x32 forward:rounds delta:32x32", "rows=24 batch=20 widths=530-33-530-3 sms=2"),
+    ("forward:32x32 delta:32x32", "rows=36 batch=30 widths=32-128-96-12 sms=1"),
+    ("delta:rounds gradient:16x32 gradient:rounds", "rows=720 batch=600 widths=33-10-33-3 sms=1"),
+    ("forward:48x32 gradient:16x32-alone", "rows=108 batch=90 widths=47-90-10 sms=1"),
+    ("gradient:32x32", "rows=168 batch=140 widths=140-10-63-3 sms=3"),
+    ("forward:48x32 gradient:32x64", "rows=150 batch=125 widths=127-63-70 sms=3"),
+    ("gradient:48x64", "rows=360 batch=300 widths=140-33-10 sms=4"),
+    ("gradient:16x32-alone split-K", "rows=1320 batch=1100 widths=140-10-3 sms=4"),
+    ("gradient:32x32-alone", "rows=300 batch=250 widths=64-128-10 sms=1"),  # and the thin one apart
+]
+
+
+@pytest.mark.parametrize(("tiles", "settings"), SLICED)
+def test_the_sliced_tiles_are_what_the_next_test_takes_them_for(tiles, settings):
+    """If new costs move one, find other settings that give it."""
+    run(*engine_command("graph", f"{settings} layout=1", "cpu"))
+    assert set(tiles.split()) <= set(Path("state.bin").read_text().split())
+
+
 @pytest.mark.parametrize(
-    "settings",
-    [
-        "rows=50 batch=20 widths=1900-9-1030",  # 16 x 32, with a slice for each of 15 segments
-        "rows=90 batch=61 widths=600-62-603-3 sms=4",  # 32 x 32, on weights that are out of alignment
-        "rows=40 batch=30 widths=90-60-550-3 sms=1",  # 32 x 64, in several rounds of segments
-        "rows=40 batch=30 widths=530-40-1100-3 sms=2 activation=gelu dropout=0.2 optimizer=adamw",
-        # Gradients. A short batch leaves most slices without a segment.
-        "rows=300 batch=250 widths=64-128-10 sms=4",  # the thin one in a launch of its own
-        "rows=300 batch=250 widths=63-127-10 sms=16 models=2",  # the bias's row lies within a tile
-        "rows=200 batch=125 widths=127-63-126-70 sms=1",  # one slice adds up all its segments
-        "rows=2001 batch=2000 widths=10-70-3",  # split-K
-    ],
+    "recipe", ["held=3", "activation=gelu dropout=0.2 optimizer=adamw", "models=2 clip=0.1"]
 )
-def test_sliced_tiles_have_the_bits_of_simd(settings, device):
-    settings += " steps=3 lr=0.01"
+@pytest.mark.parametrize("settings", [settings for _, settings in SLICED])
+def test_sliced_tiles_have_the_bits_of_simd(settings, recipe, device):
+    settings += f" steps=3 lr=0.01 {recipe}"
     assert_same_bits(state("graph", settings, device), state("simd", settings))
 
 
@@ -52,6 +67,11 @@ def test_sliced_tiles_have_the_bits_of_simd(settings, device):
         "rows=9 batch=5 widths=5-1030-13",  # more weights than 48 KB
         "rows=40 batch=23 widths=5-40-30 sms=4 smoothing=0.1",  # a warp to a row
         "rows=40 batch=23 widths=5-40-61 sms=4",  # more outputs than lanes, in two segments
+        "rows=9 batch=5 widths=5-40-33",  # and a row to a block
+        # The weights are read in aligned quads, and start one, two or three entries into the first.
+        "rows=9 batch=5 widths=2-33-1 loss=mse sms=2",
+        "rows=9 batch=5 widths=1-33-2 sms=2",
+        "rows=9 batch=5 widths=2-35-3 bias=0 activation=sigmoid",
     ],
 )
 def test_the_head_has_the_bits_of_simd(settings, device):

@@ -42,12 +42,6 @@ std::unique_ptr<Engine> makeGraphEngine(const Job& job, const GpuInfo& gpu);
 std::vector<double> graphOutputs(DeviceData& data, const Network& network, const std::vector<double>& weights,
                                  const GpuInfo& gpu);
 
-// Writes rows x outputs for up to `mostRows` rows of scaled features, which lie on the device. They come back
-// by way of `staging`: host memory with room for them, when each row is padded to a multiple of four.
-using GraphForward = std::function<void(Matrix<const float> features, float* staging, double* outputs)>;
-GraphForward makeGraphForward(Device& device, const Network& network, const std::vector<double>& weights,
-                              int mostRows, const GpuInfo& gpu);
-
 // What one of the persistent kernels can do for a job.
 struct PersistentPlan {
   int modelsAtOnce = 0;     // zero if the job does not fit

@@ -59,6 +59,12 @@ __device__ __forceinline__ T readyNow(T value) {
   return value;
 }
 
+// The block's dynamic shared memory, at an address that stays in a register. For sm_90 the compiler may
+// else read a special register for each use, which takes longer than a load.
+__device__ __forceinline__ float* sharedNow() {
+  return static_cast<float*>(__cvta_shared_to_generic(readyNow(sharedAddress(dynamicShared<float>()))));
+}
+
 // Even and odd registers lie in two banks, and a multiply-add waits if it reads two operands from one. This
 // has the compiler keep each sum in the other bank than a loaded vector's number with that index. It does so
 // by a store that never runs, but the compiler must not know that `notNegative` is.
@@ -192,6 +198,8 @@ template <class T>
 T readyNow(T value) {
   return value;
 }
+
+inline float* sharedNow() { return dynamicShared<float>(); }
 
 template <int kCount>
 void keepInOtherBanks(const Packed<float, kCount>& /*sums*/, int /*notNegative*/) {}

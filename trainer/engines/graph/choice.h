@@ -22,6 +22,13 @@ struct TileCost {
   }
 };
 
+// Wide tiles need that of B.
+template <Role kRole>
+bool isAligned(const Products<kRole>& products) {
+  return std::all_of(products.list, products.list + products.count,
+                     [](const Product& product) { return product.b.wholeCols > 0; });
+}
+
 // The float32 tiles that would finish a launch first, of those that every GPU has.
 template <Role kRole>
 Tiling tilingFor(const LargeProducts<kRole>& products, const GpuInfo& gpu) {
@@ -29,7 +36,6 @@ Tiling tilingFor(const LargeProducts<kRole>& products, const GpuInfo& gpu) {
   constexpr bool kGradient = kRole == Role::kGradient;
   const double share = double(products.step.models) / gpu.multiprocessors;
   double entries = 0, narrow = 0, medium = 0, wide = 0;  // for each multiprocessor
-  bool aligned = true;
   for (int i = 0; i < products.count; ++i) {
     const Product& product = products.list[i];
     const Product apart = kGradient ? withBiasApart(product) : product;
@@ -37,7 +43,6 @@ Tiling tilingFor(const LargeProducts<kRole>& products, const GpuInfo& gpu) {
     narrow += share * double(tileCount<Narrow>(product));
     medium += share * double(tileCount<Medium>(apart));
     wide += share * double(tileCount<Wide>(apart));
-    aligned = aligned && product.b.wholeCols > 0;
   }
   const int depth = products.list[0].depth, segment = segmentLength(depth);
   const int rounds = ceilDiv(depth, Narrow::kWarps * segment);
@@ -50,7 +55,8 @@ Tiling tilingFor(const LargeProducts<kRole>& products, const GpuInfo& gpu) {
   constexpr TileCost kWideCost{87, 103, kGradient ? 12000 : 2500};
   const double narrowCycles = kNarrowCost.ofTiles(narrow, rounds * segment);
   const double mediumCycles = kMediumCost.ofTiles(medium, depth);
-  if (aligned && kWideCost.ofTiles(wide, depth) < lesser(narrowCycles, mediumCycles)) return Tiling::kWide;
+  if (isAligned(products) && kWideCost.ofTiles(wide, depth) < lesser(narrowCycles, mediumCycles))
+    return Tiling::kWide;
   return mediumCycles < narrowCycles ? Tiling::kMedium : Tiling::kNarrow;
 }
 
@@ -59,23 +65,26 @@ struct TimedTiles {
   double cycles;
 };
 
-// The same with sliced tiles among them, where the code has cp.async.
+// The same, by the finer costs of tile_costs.h and with sliced tiles among them, where the code has cp.async.
 template <Role kRole>
 TimedTiles quickestTiles(const LargeProducts<kRole>& products, const GpuInfo& gpu) {
-  const Tiling tiling = tilingFor(products, gpu);
-  TimedTiles best{{tiling}, cyclesOf(products, {tiling}, gpu)};
-  const int depth = products.list[0].depth;
-  constexpr int kShortSum = 512;  // small tiles start and end sooner
-  if (gpu.codeCapability < 80 || (tiling == Tiling::kSmall && depth <= kShortSum)) return best;
-  const int segments = products.splits > 1 ? 1 : ceilDiv(depth, segmentLength(depth));
-  for (int shape = 0; shape < kSlicedShapeCount; ++shape) {
-    const int mostSlices =
-        lesser(segments, kSlicedShapes[shape].mostWarps(kRole) / kSlicedShapes[shape].warps);
-    for (int slices = 1; slices < 2 * mostSlices; slices *= 2) {
-      const TileChoice choice{Tiling::kSliced, {kRole, shape, lesser(slices, mostSlices), segments}};
-      if (choice.slicing.floats * sizeof(float) > gpu.sharedBytesPerBlock) continue;
-      if (const double cycles = cyclesOf(products, choice, gpu); cycles < best.cycles)
-        best = {choice, cycles};
+  const auto timed = [&](const TileChoice& choice) {
+    return TimedTiles{choice, cyclesOf(products, choice, gpu)};
+  };
+  if (gpu.codeCapability < 80) return timed({tilingFor(products, gpu)});
+  TimedTiles best = timed({Tiling::kMedium});
+  const auto consider = [&](const TileChoice& choice) {
+    if (const TimedTiles other = timed(choice); other.cycles < best.cycles) best = other;
+  };
+  if (kRole != Role::kGradient) consider({Tiling::kSmall});
+  if (isAligned(products)) consider({Tiling::kWide});
+  const int segments = products.splits > 1 ? 1 : segmentCount(products.list[0].depth);
+  for (int index = 0; index < kSlicedShapeCount; ++index) {
+    const SlicedShape& shape = kSlicedShapes[index];
+    const int mostSlices = shape.keepsTotals ? 1 : lesser(segments, shape.mostWarps);
+    for (int slices = 1; shape.role == kRole && slices < 2 * mostSlices; slices *= 2) {
+      const Slicing slicing(index, lesser(slices, mostSlices), segments);
+      if (slicing.sharedBytes() <= gpu.sharedBytesPerBlock) consider({Tiling::kSliced, slicing});
     }
   }
   return best;
@@ -107,7 +116,7 @@ TileChoice tilesFor(const LargeProducts<kRole>& products, const Job& job, const 
   return quickestTiles(products, gpu).choice;
 }
 
-// Whether the first of these gradients is so thin that it had better leave the others' medium or wide tiles,
+// Whether the first of these gradients is so thin that it had better leave the others' tiles,
 // and run beside them. Its own would be mostly padding, and may give some multiprocessors one more than the
 // rest.
 inline bool suitsThinApart(const LargeProducts<Role::kGradient>& all, const Job& job, const GpuInfo& gpu) {
@@ -119,7 +128,9 @@ inline bool suitsThinApart(const LargeProducts<Role::kGradient>& all, const Job&
   others.count = all.count - 1;
   std::copy_n(all.list + 1, others.count, others.list);
   const TimedTiles ofOthers = quickestTiles(others, gpu);
-  if (ofOthers.choice.tiling != Tiling::kMedium && ofOthers.choice.tiling != Tiling::kWide) return false;
+  const TileChoice& choice = ofOthers.choice;
+  if (choice.tiling == Tiling::kSliced && !kSlicedShapes[choice.slicing.shape].keepsTotals)
+    return false;                     // no room
   constexpr double kNotHidden = 0.6;  // of its time
   return ofOthers.cycles + kNotHidden * quickestTiles(thin, gpu).cycles < quickestTiles(all, gpu).cycles;
 }
@@ -162,7 +173,7 @@ inline int splitsFor(const std::vector<Product>& gradients, const Job& job, cons
 
   // In float32, a split for each segment of the sum, or none. Up to eight, narrow tiles split it already.
   constexpr int kMostSplits = 65535;  // a grid's z
-  const int segments = ceilDiv(job.batch(), segmentLength(job.batch()));
+  const int segments = segmentCount(job.batch());
   if (job.common().precision != Precision::kF32 || segments <= Narrow::kWarps || tilesEach >= 1.5) return 1;
   const bool fits =
       segments <= kMostSplits && segments * bytesPerSplit <= double(job.data.device().freeBytes()) / 8;
@@ -199,19 +210,23 @@ inline bool suitsThin(const Update& update, const GpuInfo& gpu) {
          tileCount<Narrow>(update.product) * update.step.models > gpu.multiprocessors;
 }
 
-struct HeadChoice {
-  HeadKind kind;
-  HeadLayout layout;
-};
+inline bool hasDropout(const Job& job) {
+  return std::any_of(job.recipes.begin(), job.recipes.end(),
+                     [](const Recipe& recipe) { return recipe.dropout > 0; });
+}
+
+inline bool isPlainRelu(const Job& job) {
+  return job.network.activation == Activation::kRelu && !hasDropout(job);
+}
 
 // Empty if the last layer does not suit the head. A block takes its share of the rows, or as many as it can.
-inline std::optional<HeadChoice> headFor(const Job& job, const GpuInfo& gpu) {
+inline std::optional<HeadLayout> headFor(const Job& job, const GpuInfo& gpu) {
   const Network& network = job.network;
   const int units = network.widths[network.layerCount() - 1], outputs = network.outputs();
-  const auto mostFloats = int(gpu.sharedBytesPerBlock / sizeof(float));
+  const auto mostFloats = int(gpu.sharedBytesPerBlock / sizeof(float)) - HeadLayout::kMargin;
   if (network.layerCount() == 1 || outputs > kMostHeadOutputs || units > mostFloats) return {};
   const int64_t share = ceilDiv(int64_t(job.batch()) * job.models(), gpu.multiprocessors);
-  HeadLayout layout(units, outputs, int(lesser<int64_t>(share, kHeadThreads / headTeamFor(outputs))));
+  HeadLayout layout(units, outputs, int(lesser<int64_t>(share, kHeadThreads)));
   const auto waves = [&] { return ceilDiv(share, layout.rows); };
   constexpr int kSmallFloats = 12 << 10;  // several such blocks hide each other's waits
   while (layout.rows > 1 &&
@@ -221,15 +236,7 @@ inline std::optional<HeadChoice> headFor(const Job& job, const GpuInfo& gpu) {
   if (layout.floats > mostFloats ||
       (layout.hiddenAt > kSmallFloats && (outputs > kFixedOutputs || waves() > 2)))
     return {};
-
-  const bool drops = std::any_of(job.recipes.begin(), job.recipes.end(),
-                                 [](const Recipe& recipe) { return recipe.dropout > 0; });
-  const bool plain = network.activation == Activation::kRelu && !drops && outputs <= 32;
-  if (units > kFixedUnits || outputs > kFixedOutputs || layout.rows > kFixedHeadRows)
-    return HeadChoice{{plain, false}, layout};
-  HeadLayout fixed(kFixedUnits, kFixedOutputs, kFixedHeadRows);
-  fixed.rows = layout.rows;
-  return HeadChoice{{plain, true}, fixed};
+  return layout;
 }
 
 }  // namespace mlp::graph

@@ -1,6 +1,7 @@
 // The `graph` engine: a few fused kernels a step, and many steps in one CUDA graph. It serves any network,
 // on any GPU from sm_75.
 
+#include <algorithm>
 #include <functional>
 #include <numeric>
 #include <vector>
@@ -52,25 +53,12 @@ std::unique_ptr<Engine> makeGraphEngine(const Job& job, const GpuInfo& gpu) {
   return std::make_unique<GraphEngine>(job, gpu);
 }
 
-GraphForward makeGraphForward(Device& device, const Network& network, const std::vector<double>& weights,
-                              int mostRows, const GpuInfo& gpu) {
-  const auto forward = std::make_shared<graph::Forward>(device, network, weights, mostRows, gpu);
-  return [&device, forward, width = network.outputs()](Matrix<const float> features, float* staging,
-                                                       double* outputs) {
-    const Matrix<const float> found = forward->run(features);
-    device.copy(staging, found.data, found.size() * sizeof(float));
-    for (size_t row = 0; row < size_t(found.rows); ++row) {
-      for (int i = 0; i < width; ++i) *outputs++ = staging[row * found.cols + i];
-    }
-  };
-}
-
 std::vector<double> graphOutputs(DeviceData& data, const Network& network, const std::vector<double>& weights,
                                  const GpuInfo& gpu) {
   constexpr int64_t kMostValues = 1 << 23;
   const int rows = data.host().rows;
   const int each = int(std::min<int64_t>(ceilDiv(kMostValues, network.unitCount()), rows));
-  const GraphForward forward = makeGraphForward(data.device(), network, weights, each, gpu);
+  graph::Forward forward(data.device(), network, weights, each, gpu);
   const std::unique_ptr<DeviceData> window = data.windowRows(sizeof(float)) > 0 ? data.window(each) : nullptr;
   const Matrix<const float> features = (window ? *window : data).features<float>();
   std::vector<int> inTurn(window ? rows : 0);
@@ -82,8 +70,10 @@ std::vector<double> graphOutputs(DeviceData& data, const Network& network, const
   for (int first = 0; first < rows; first += each) {
     const int count = std::min(each, rows - first);
     if (window) window->show(order.data() + first, count);
-    forward(features.slice(window ? 0 : first, count), staging.data(),
-            &outputs[size_t(first) * network.outputs()]);
+    const Matrix<const float> found = forward.run(features.slice(window ? 0 : first, count));
+    data.device().copy(staging.data(), found.data, found.size() * sizeof(float));
+    for (size_t row = 0; row < size_t(count); ++row)
+      std::copy_n(&staging[row * found.cols], network.outputs(), &outputs[(first + row) * network.outputs()]);
   }
   return outputs;
 }

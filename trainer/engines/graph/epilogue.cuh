@@ -5,23 +5,40 @@
 
 namespace mlp::graph {
 
-// A tile whose sums lie in shared memory, and a thread's place among those that finish it. They take the
-// quads in turn, row by row.
+// A thread's part of a tile whose sums lie in shared memory. The threads take its quads in turn, row by row,
+// so those of one thread lie one below the other.
 template <class Tiles>
 struct TileShare {
-  int top, left, rows;
-  int thread, threads;
-  const float* sums;
+  static constexpr unsigned kAcross = Tiles::kCols / 4;
 
-  // The same for runs of kWidth entries.
-  template <int kWidth = 4>
-  __device__ int row(unsigned turn) const {
-    return (thread + turn * threads) / (Tiles::kCols / kWidth);
+  const float* tile;
+  int top, left, rows;  // of the tile
+  int down, across;     // of the first quad, within it
+  int step;
+
+  __device__ TileShare(int tileTop, int tileLeft, int rowCount, unsigned thread, unsigned threads,
+                       const float* tileSums)
+      : tile(tileSums),
+        top(tileTop),
+        left(tileLeft),
+        rows(rowCount),
+        down(thread / kAcross),
+        across(thread % kAcross * 4),
+        step(threads / kAcross) {}
+
+  __device__ bool has(int i) const { return down + i * step < rows; }
+  __device__ int row(int i) const { return top + down + i * step; }
+  __device__ int col() const { return left + across; }
+  __device__ int place() const { return Tiles::sumAt(down, across); }
+  __device__ Quad sums(int i) const { return loadQuad(tile + place() + i * Tiles::sumAt(step, 0)); }
+  __device__ float* in(const Rows& matrix, int i) const {
+    return matrix.at(row(0), col()) + ptrdiff_t(i * step) * matrix.pitch;
   }
-  template <int kWidth = 4>
-  __device__ int col(unsigned turn) const {
-    return (thread + turn * threads) % (Tiles::kCols / kWidth) * kWidth;
+  // The step must be a multiple of eight, for the quads to share their swizzle.
+  __device__ Half* in(const Panels& panels, int i) const {
+    return panels.at(row(0), col()) + i * step * Panels::kCols;
   }
+  __device__ void skip(int quads) { down += quads * step; }
 };
 
 // With kHalves a result goes to `out`, to `halfOut`, or to both: to whichever has data.
@@ -92,204 +109,114 @@ struct Epilogue {
     }
   }
 
+  // What the commonest cases need of a thread's next kCount quads. For any other, it is `load` of the first.
+  template <int kCount>
+  struct Ahead {
+    Quad values[kCount], velocity[kCount];
+  };
+
   // A block's tile, from its sums in shared memory. A warp finishes whole rows.
   template <class Tiles>
   __device__ __forceinline__ void finishTile(int top, int left, const float* sums) const {
-    constexpr int kAcross = Tiles::kCols / 4, kRowStep = Tiles::kThreads / kAcross;
-    constexpr int kSumsStep = Tiles::sumAt(kRowStep, 0);
-    const int col = left + threadIdx.x % kAcross * 4;
-    int row = top + threadIdx.x / kAcross;
-    sums += Tiles::sumAt(row - top, col - left);
-    if (col >= out.cols) return;
-    if (top + Tiles::kRows <= product.rows && col + 4 <= out.cols &&
-        finishQuickly<Tiles::kRows / kRowStep>(Column<kRowStep, kSumsStep>{row, col, sums}))
-      return;
-    const int end = lesser(top + Tiles::kRows, product.rows);
-    Loaded next = load(lesser(row, end - 1), col);  // going forward it is the bias, which every row shares
+    constexpr int kCount = Tiles::kRows * Tiles::kCols / 4 / Tiles::kThreads;
+    constexpr int kAtOnce =
+        kHalves && kRole == Role::kGradient ? kCount / 2 : kCount;  // for want of registers
+    TileShare<Tiles> share(top, left, lesser(int(Tiles::kRows), product.rows - top), threadIdx.x,
+                           Tiles::kThreads, sums);
+    if (share.rows < Tiles::kRows || !isCommon(share.col())) return finishSlowly(share, loadFirst(share));
     MLP_NO_UNROLL
-    for (; row < end; row += kRowStep, sums += kSumsStep) {
-      const Loaded loaded = next;
-      if (kRole != Role::kForward && row + kRowStep < end) next = load(row + kRowStep, col);
-      store(row, col, loadQuad(sums), loaded);
+    for (int done = 0; done < kCount; done += kAtOnce, share.skip(kAtOnce)) {
+      Ahead<kAtOnce> ahead;
+      loadQuickly<true>(share, ahead);
+      storeQuickly<true>(share, ahead);
     }
   }
 
-  template <class Tiles>
-  __device__ __forceinline__ Loaded loadFirst(const TileShare<Tiles>& share) const {
-    const int row = share.row(0), col = share.left + share.col(0);
-    return row < share.rows && col < out.cols ? load(share.top + row, col) : Loaded{};
+  // finishTile for a block of any size, in two halves. The first does not need the sums.
+  template <class Tiles, int kCount>
+  __device__ __forceinline__ void loadAhead(const TileShare<Tiles>& share, Ahead<kCount>& ahead) const {
+    if (isCommon(share.col())) return loadQuickly<false>(share, ahead);
+    const Loaded loaded = loadFirst(share);
+    ahead.values[0] = loaded.value, ahead.velocity[0] = loaded.first, ahead.values[1] = loaded.second;
   }
 
-  // finishTile for a block of any size, which must call it together. `next` is from loadFirst.
-  template <class Tiles>
-  __device__ __forceinline__ void finishShare(const TileShare<Tiles>& share, Loaded next) const {
-    const bool many = 4 * share.threads < Tiles::kRows * Tiles::kCols;
-    if constexpr (kRole == Role::kGradient) {
-      if (many && updates() && !adam()) {
-        if (out.wholeCols > 0) return updateShareBySgd<4, 4>(share);
-        __syncthreads();  // single entries fall to other threads than their quads
-        return updateShareBySgd<1, 8>(share);
-      }
-    }
-    const int col = share.left + share.col(0), step = share.row(1) - share.row(0);
-    if (col >= out.cols) return;
-    if constexpr (kRole != Role::kGradient) {
-      if (isPlainRelu() && col + 4 <= out.cols) return applyReluToShare(share, next.value);
-    }
+  template <class Tiles, int kCount>
+  __device__ __forceinline__ void finishShare(TileShare<Tiles> share, Ahead<kCount>& ahead) const {
+    if (!isCommon(share.col()))
+      return finishSlowly(share, {ahead.values[0], ahead.velocity[0], ahead.values[1]});
     MLP_NO_UNROLL
-    for (int row = share.row(0); row < share.rows; row += step) {
-      const Loaded loaded = next;
-      if (kRole != Role::kForward && row + step < share.rows) next = load(share.top + row + step, col);
-      store(share.top + row, col, loadQuad(share.sums + Tiles::sumAt(row, col - share.left)), loaded);
+    for (;;) {
+      storeQuickly<false>(share, ahead);
+      share.skip(kCount);
+      if (!share.has(0)) return;
+      if (kRole != Role::kForward) loadQuickly<false>(share, ahead);
     }
   }
 
  private:
-  __device__ bool isPlainRelu() const {
-    return !product.raw && all.activation == Activation::kRelu && !step.dropout.active();
+  // Plain ReLU or SGD, on whole quads.
+  __device__ bool isCommon(int col) const {
+    return !product.raw && col + 4 <= out.cols &&
+           (kRole == Role::kGradient ? !adam() && out.wholeCols > 0 : all.plain);
   }
 
-  // kAtOnce runs of kWidth weights at a time, so that their loads go out together.
-  template <int kWidth, int kAtOnce, class Tiles>
-  __device__ __forceinline__ void updateShareBySgd(const TileShare<Tiles>& share) const {
-    static_assert(kWidth * kAtOnce * 32 % Tiles::kCols == 0,
-                  "each batch of runs is the one before, lower down");
-    const int rowStep = share.threads * kAtOnce * kWidth / Tiles::kCols;
-    MLP_NO_UNROLL
-    for (int top = 0; top < share.rows; top += rowStep) {
-      Packed<float, kWidth> weights[kAtOnce], velocity[kAtOnce];
-      const auto row = [&](int i) MLP_INLINE_LAMBDA { return top + share.template row<kWidth>(i); };
-      const auto col = [&](int i)
-                           MLP_INLINE_LAMBDA { return share.template col<kWidth>(kWidth == 4 ? 0 : i); };
-      const auto inside = [&](int i) MLP_INLINE_LAMBDA {
-        return row(i) < share.rows && share.left + col(i) < out.cols;
-      };
-      const auto in = [&](const Rows& rows, int i)
-                          MLP_INLINE_LAMBDA { return rows.at(share.top + row(i), share.left + col(i)); };
-      MLP_UNROLL
-      for (int i = 0; i < kAtOnce; ++i) {
-        weights[i] = inside(i) ? loadPacked<kWidth>(in(out, i)) : Packed<float, kWidth>{};
-        velocity[i] = inside(i) ? loadPacked<kWidth>(in(first(), i)) : Packed<float, kWidth>{};
-      }
-      MLP_UNROLL
-      for (int i = 0; i < kAtOnce; ++i) {
-        if (!inside(i)) continue;
-        const auto gradient = loadPacked<kWidth>(share.sums + Tiles::sumAt(row(i), col(i)));
-        MLP_UNROLL
-        for (int j = 0; j < kWidth; ++j) sgdUpdate(step.rates, gradient[j], weights[i][j], velocity[i][j]);
-        storePacked(in(out, i), weights[i]);
-        storePacked(in(first(), i), velocity[i]);
-      }
-    }
-  }
-
-  // `loaded` is the bias going forward. Going back it is the first quad's outputs, and later ones come in
-  // fours.
   template <class Tiles>
-  __device__ __forceinline__ void applyReluToShare(const TileShare<Tiles>& share, const Quad& loaded) const {
-    constexpr bool kForward = kRole == Role::kForward;
-    const int col = share.col(0), step = share.row(1) - share.row(0);
-    const auto apply = [&](int row, const Quad& other) MLP_INLINE_LAMBDA {
-      if (row >= share.rows) return;
-      Quad values = loadQuad(share.sums + Tiles::sumAt(row, col));
-      MLP_UNROLL
-      for (int j = 0; j < 4; ++j)
-        values[j] =
-            kForward ? relu(values[j] + other[j]) : activateBackward(Activation::kRelu, other[j], values[j]);
-      storePacked(out.at(share.top + row, share.left + col), values);
-    };
-    apply(share.row(0), loaded);
+  __device__ __forceinline__ Loaded loadFirst(const TileShare<Tiles>& share) const {
+    return share.has(0) && share.col() < out.cols ? load(share.row(0), share.col()) : Loaded{};
+  }
+
+  // Going forward, `next` is the bias, which every row shares.
+  template <class Tiles>
+  __device__ __forceinline__ void finishSlowly(TileShare<Tiles> share, Loaded next) const {
+    if (share.col() >= out.cols) return;
     MLP_NO_UNROLL
-    for (int row = share.row(1); row < share.rows; row += 4 * step) {
-      Quad others[4];
-      MLP_UNROLL
-      for (int i = 0; i < 4; ++i) {
-        const float* outputs = Rows(product.sums, model).at(share.top + row + i * step, share.left + col);
-        others[i] = !kForward && row + i * step < share.rows ? loadQuad(outputs) : loaded;
-      }
-      MLP_UNROLL
-      for (int i = 0; i < 4; ++i) apply(row + i * step, others[i]);
+    for (; share.has(0); share.skip(1)) {
+      const Loaded loaded = next;
+      if (kRole != Role::kForward && share.has(1)) next = load(share.row(1), share.col());
+      store(share.row(0), share.col(), share.sums(0), loaded);
     }
   }
 
-  // A thread's quads of a tile: one below the other, kRowStep rows apart.
-  template <int kRowStep, int kSumsStep>
-  struct Column {
-    static_assert(!kHalves || kRowStep % 8 == 0, "the quads must share their swizzle");
-    int top, col;
-    const float* firstSums;
-
-    __device__ int row(int i) const { return top + i * kRowStep; }
-    __device__ Quad sums(int i) const { return loadQuad(firstSums + i * kSumsStep); }
-    __device__ float* in(const Rows& rows, int i) const {
-      return rows.at(top, col) + ptrdiff_t(i * kRowStep) * rows.pitch;
-    }
-    __device__ Half* in(const Panels& panels, int i) const {
-      return panels.at(top, col) + i * kRowStep * Panels::kCols;
-    }
-  };
-
-  // `load` and `store` for kCount whole quads, in the commonest cases and with no test in between, so that
-  // their loads go out together. Returns false, with nothing done, in any other case.
-  template <int kCount, class Quads>
-  __device__ __forceinline__ bool finishQuickly(const Quads& quads) const {
-    if constexpr (kRole == Role::kGradient) {
-      if (!updates() || adam() || out.wholeCols == 0) return false;
-      updateBySgd<kCount>(quads);
-    } else {
-      if (!isPlainRelu()) return false;
-      applyRelu<kCount>(quads);
-    }
-    return true;
-  }
-
-  template <int kCount, class Quads>
-  __device__ __forceinline__ void updateBySgd(const Quads& quads) const {
-    constexpr int kAtOnce = kHalves ? kCount / 2 : kCount;  // tensor-core tiles have half the registers
-    MLP_NO_UNROLL
-    for (int start = 0; start < kCount; start += kAtOnce) {
-      Quad weights[kAtOnce];
-      Quad velocity[kAtOnce];
-      MLP_UNROLL
-      for (int i = 0; i < kAtOnce; ++i) {
-        weights[i] = loadQuad(quads.in(out, start + i));
-        velocity[i] = loadQuad(quads.in(first(), start + i));
-      }
-      MLP_UNROLL
-      for (int i = 0; i < kAtOnce; ++i) {
-        const Quad gradient = quads.sums(start + i);
-        MLP_UNROLL
-        for (int j = 0; j < 4; ++j) sgdUpdate(step.rates, gradient[j], weights[i][j], velocity[i][j]);
-        storePacked(quads.in(out, start + i), weights[i]);
-        storePacked(quads.in(first(), start + i), velocity[i]);
-        if (kHalves && quads.row(start + i) < halfOut.rows)
-          storePacked(quads.in(halfOut, start + i), toHalves(weights[i]));
-      }
-    }
-  }
-
-  template <int kCount, class Quads>
-  __device__ __forceinline__ void applyRelu(const Quads& quads) const {
-    constexpr bool kForward = kRole == Role::kForward;
-    const Quad bias = kForward ? load(quads.top, quads.col).value : Quad{};
-    Quad outputs[kCount];  // the forward pass's, which the backward pass reads
+  // `load` and `store` in the commonest cases, with no branch in between, so that the loads go out together.
+  // kAll says that the thread has all those quads.
+  template <bool kAll, class Tiles, int kCount>
+  __device__ __forceinline__ void loadQuickly(const TileShare<Tiles>& share, Ahead<kCount>& ahead) const {
+    if (kRole == Role::kForward) ahead.values[0] = load(0, share.col()).value;
     MLP_UNROLL
-    for (int i = 0; i < kCount && !kForward; ++i) {
-      outputs[i] = kHalves ? loadQuad(quads.in(mask, i)) : loadQuad(quads.in(Rows(product.sums, model), i));
+    for (int i = 0; i < kCount && kRole != Role::kForward; ++i) {
+      if (!kAll && !share.has(i)) continue;
+      if constexpr (kRole == Role::kGradient) {
+        ahead.values[i] = loadQuad(share.in(out, i));
+        ahead.velocity[i] = loadQuad(share.in(first(), i));
+      } else {
+        ahead.values[i] =
+            kHalves ? loadQuad(share.in(mask, i)) : loadQuad(share.in(Rows(product.sums, model), i));
+      }
     }
+  }
+
+  template <bool kAll, class Tiles, int kCount>
+  __device__ __forceinline__ void storeQuickly(const TileShare<Tiles>& share, Ahead<kCount>& ahead) const {
     MLP_UNROLL
     for (int i = 0; i < kCount; ++i) {
-      Quad values = quads.sums(i);
-      MLP_UNROLL
-      for (int j = 0; j < 4; ++j) {
-        values[j] = kForward ? relu(values[j] + bias[j])
-                             : activateBackward(Activation::kRelu, outputs[i][j], values[j]);
-      }
-      if constexpr (kHalves) {
-        storePacked(quads.in(halfOut, i), toHalves(values));
+      if (!kAll && !share.has(i)) break;
+      Quad values = share.sums(i);
+      if constexpr (kRole == Role::kGradient) {
+        MLP_UNROLL
+        for (int j = 0; j < 4; ++j)
+          sgdUpdate(step.rates, values[j], ahead.values[i][j], ahead.velocity[i][j]);
+        values = ahead.values[i];
+        storePacked(share.in(first(), i), ahead.velocity[i]);
       } else {
-        storePacked(quads.in(out, i), values);
+        MLP_UNROLL
+        for (int j = 0; j < 4; ++j)
+          values[j] = kRole == Role::kForward
+                          ? relu(values[j] + ahead.values[0][j])
+                          : activateBackward(Activation::kRelu, ahead.values[i][j], values[j]);
       }
+      if (!kHalves || kRole == Role::kGradient) storePacked(share.in(out, i), values);
+      if (kHalves && (kRole != Role::kGradient || share.row(i) < halfOut.rows))
+        storePacked(share.in(halfOut, i), toHalves(values));
     }
   }
 };

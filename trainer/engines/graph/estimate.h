@@ -40,16 +40,17 @@ inline double stepMicroseconds(const Job& job, const GpuInfo& gpu) {
   }
   const double ofGradients = gradientCycles(gradients, job.models(), splitsFor(gradients, job, gpu), gpu);
   constexpr double kCyclesInMicrosecond = 1980;
-  double time = (1.03 * products + ofGradients) / kCyclesInMicrosecond + 2.5;
+  double time = (1.13 * products + 0.85 * ofGradients) / kCyclesInMicrosecond + 3;
   if (gpu.codeCapability < 90) time += 2 * last + 1;  // its launches do not overlap
 
   // The head by its weights and rows, and then what the costs of tiles leave out.
   const double rows = share * job.batch();
-  time +=
-      0.079 * rows + (headed ? widths[last] * roundUp(widths[last + 1], 4) * (1.5e-4 + 2.4e-5 * rows) : 1.5);
+  time += 0.06 * rows + (headed ? widths[last] * roundUp(widths[last + 1], 4) * (1.3e-4 + 3.1e-5 * rows) : 2);
   if (job.common().optimizer == Optimizer::kAdamW)
-    time += 7.7e-4 * share * double(job.network.parameterCount());
-  if (job.network.activation != Activation::kRelu) time += 1.6e-3 * rows * units;
+    time += 3.7e-4 * share * double(job.network.parameterCount());
+  if (!isPlainRelu(job)) time += 1.3;
+  if (job.network.activation != Activation::kRelu) time += 1.8e-3 * rows * units;
+  if (hasDropout(job)) time += 1.4e-3 * rows * units;
   return hasFusedUpdate(job.common()) ? time : time + 7.6;
 }
 

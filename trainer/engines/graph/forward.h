@@ -1,7 +1,6 @@
 // The graph engine's forward products alone, for a trained network.
 #pragma once
 
-#include <utility>
 #include <vector>
 
 #include "choice.h"
@@ -12,10 +11,10 @@ namespace mlp::graph {
 class Forward {
  public:
   Forward(Device& device, const Network& network, const std::vector<double>& weights, int mostRows,
-          GpuInfo gpu)
+          const GpuInfo& gpu)
       : device_(device),
         network_(network),
-        gpu_(std::move(gpu)),
+        chain_{gpu},
         weights_(device, converted<float>(weights)),
         step_(device, 1) {
     for (int layer = 0; layer < network.layerCount(); ++layer)
@@ -33,11 +32,12 @@ class Forward {
       LargeProducts<Role::kForward> products{};
       products.step = {{step_.data(), nullptr, nullptr, 1, features.rows}, 0, 0, 1};
       products.activation = network_.activation;
+      products.plain = network_.activation == Activation::kRelu;
       products.count = 1;
       products.list[0] = {inputs, weights,       outputs,
                           {},     features.rows, layer.inputs,
                           index,  network_.bias, index + 1 == network_.layerCount()};
-      launchTiles(products, quickestTiles(products, gpu_).choice, gpu_, false);
+      launchTiles(products, quickestTiles(products, chain_.gpu).choice, chain_);
       inputs = outputs;
     }
     return {inputs.data, features.rows, inputs.pitch};
@@ -48,7 +48,7 @@ class Forward {
 
   Device& device_;
   Network network_;
-  GpuInfo gpu_;
+  Chain chain_;
   Buffer<float> weights_;
   Buffer<Step<float>> step_;           // all zeros, so it has no dropout
   std::vector<Buffer<float>> values_;  // each layer's outputs

@@ -1,53 +1,36 @@
 // The head (head.h) as a kernel. A block owns a few rows (x) of one model (y).
 //
-//   | stage the weights | wait | copy H | a segment of H·W each | the loss, a team to a row | dH = dY·Wᵀ |
+//   | load W | wait | start to copy H | transpose W | a segment of H·W each | the loss, a team to a row | dH
+//   = dY·Wᵀ |
 //
-// It is bound by the latency of its instructions, so it divides only before the wait.
+// It is bound by the latency of its instructions, and a branch costs as much as ten of them.
 #pragma once
 
-#include "../../device/ptx/cp_async.cuh"
 #include "../../ops/team.cuh"
 #include "head.h"
 #include "views.cuh"
 
 namespace mlp::graph {
 
-// Counts from `first` by `stride` through a grid that is `width` wide.
-struct GridWalk {
-  int down, across;
-  int stepDown, stepAcross, width;
-
-  __device__ GridWalk(unsigned first, unsigned stride, unsigned gridWidth)
-      : down(readyNow(first / gridWidth)),
-        across(first % gridWidth),
-        stepDown(readyNow(stride / gridWidth)),
-        stepAcross(stride % gridWidth),
-        width(gridWidth) {}
-
-  __device__ void advance() {
-    const bool wraps = across + stepAcross >= width;
-    across += stepAcross - (wraps ? width : 0);
-    down += stepDown + int(wraps);
-  }
-};
-
-// LaneTeam for `width` neighbouring lanes, with the same bits: the lanes that it lacks would add zeros.
+// LaneTeam for `width` neighbouring lanes, up to kWidest, with the same bits: the lanes that it lacks would
+// add zeros. kEager spares a branch by taking a term in every lane, also past the count.
+template <int kWidest, bool kEager>
 struct PartTeam {
   int lane, width;
 
   template <class Visit>
   __device__ void each(int count, Visit visit) const {
-    if (lane < count) visit(lane);
+    if (kEager || lane < count) visit(lane);
   }
 
   template <class T, class Term>
   __device__ float sum(int count, Term term) const {
-    return reduce(lane < count ? 0.0F + term(lane) : 0.0F, [](float a, float b) { return a + b; });
+    return reduce(0.0F + own(count, term, 0.0F), [](float a, float b) { return a + b; });
   }
 
   template <class T, class Term>
   __device__ float max(int count, Term term) const {
-    return reduce(lane < count ? term(lane) : -exact::infinity<float>(),
+    return reduce(own(count, term, -exact::infinity<float>()),
                   [](float a, float b) { return greater(a, b); });
   }
 
@@ -56,10 +39,17 @@ struct PartTeam {
   }
 
  private:
+  template <class Term>
+  __device__ __forceinline__ float own(int count, Term term, float otherwise) const {
+    if (!kEager) return lane < count ? term(lane) : otherwise;
+    const float value = readyNow(term(lane));
+    return lane < count ? value : otherwise;
+  }
+
   template <class Combine>
   __device__ __forceinline__ float reduce(float value, Combine combine) const {
     MLP_UNROLL
-    for (int distance = 16; distance > 0; distance /= 2) {
+    for (int distance = kWidest / 2; distance > 0; distance /= 2) {
       const float other = __shfl_xor_sync(~0U, value, distance);
       if (distance < 4 || distance < width) value = combine(value, other);
     }
@@ -67,158 +57,223 @@ struct PartTeam {
   }
 };
 
-template <bool kPlain, bool kFixed>
+template <bool kPlain>
 struct Head {
-  static constexpr int kUnrolled = kFixed ? 4 : 1, kOwn = kFixed ? 1 : 2;
+  static constexpr int kWidestTeam = kPlain ? kMostPlainOutputs : 32;
 
   const HeadLaunch& all;
-  const HeadLayout& layout;
-  const Step<float>& step;
-  int model, firstRow;
-  int rows;  // that the step's batch has for this block
+  const HeadLayout& layout = all.layout;
+  const int model = blockIdx.y, firstRow = blockIdx.x * layout.rows;
+  const float* const parameters = all.weights.row(all.step.firstModel + model);
+  float* const shared = sharedNow() + HeadLayout::kMargin;
+  int rows = lesser(layout.rows, all.step.schedule.batch - firstRow);  // fewer once the step is known
 
-  __device__ static float* shared() { return dynamicShared<float>(); }
-  __device__ float* weights(int output) const { return shared() + output * layout.pitch; }
-  __device__ float* hidden(int row) const { return shared() + layout.hiddenAt + row * layout.pitch; }
-  __device__ float* deltas(int row) const { return shared() + layout.deltasAt + row * layout.outputPitch; }
-  __device__ float* segmentSums(int row, int segment) const {
-    return shared() + layout.segmentSumsAt + (row * layout.segments + segment) * layout.outputPitch;
+  // The last warps take the losses, and with few rows then take their logarithms while the first send back.
+  __device__ int teamBits() const { return kPlain ? layout.outputBits : lesser(layout.outputBits, 5); }
+  __device__ int teamRow() const { return (kHeadThreads - 1 - threadIdx.x) >> teamBits(); }
+  __device__ int teamLane() const { return threadIdx.x & ((1 << teamBits()) - 1); }
+
+  __device__ float biasOf(int output) const {
+    return all.place.biasOf(output) >= 0 ? parameters[all.place.biasOf(output)] : 0.0F;
   }
 
-  // Transposes them. A thread keeps to one output.
-  __device__ __forceinline__ void stageWeights() const {
-    constexpr int kInFlight = 16;
-    const LayerPlace& place = all.place;
-    const float* parameters = all.weights.row(all.step.firstModel + model);
-    const int output = threadIdx.x % layout.outputPitch, first = threadIdx.x / layout.outputPitch;
-    const int stride = kHeadThreads / layout.outputPitch, inputs = output < place.outputs ? place.inputs : 0;
-    const float bias = first == 0 && place.biasOf(output) >= 0 ? parameters[place.biasOf(output)] : 0.0F;
-    const float* from = parameters + (place.at + first * place.outputs + output);
-    float* to = weights(output) + first;
-    // Loads in flight need registers, unless cp.async makes them.
+  // Transposes the weights, which it reads in aligned quads. Those of a thread lie whole units apart, so each
+  // entry keeps to one output. The few parameters before and after the layer land in the padding, where they
+  // meet hidden values of zero. It calls `meanwhile` once the first loads are under way.
+  template <class Meanwhile>
+  __device__ __forceinline__ void stageWeights(Meanwhile meanwhile) const {
+    constexpr int kInFlight = 12;
+    const unsigned outputs = all.place.outputs, before = unsigned(all.place.at) % 4;
+    const unsigned step = layout.unitStep * outputs / 4,
+                   last = (before + all.place.inputs * outputs - 1) / 4;  // in quads
+    const auto* from = reinterpret_cast<const Quad*>(parameters + (all.place.at - before));
+    unsigned first = 0, firstUnit = 0;
     MLP_NO_UNROLL
-    for (int unit = first; first < stride && unit < layout.units; unit += kInFlight * stride) {
-      [[maybe_unused]] float values[kInFlight];
+    do {
+      Quad quads[kInFlight];
       MLP_UNROLL
-      for (int i = 0; i < kInFlight; ++i, from += stride * place.outputs) {
-        const int left = inputs - unit;
-        if constexpr (!kHasCpAsync) {
-          values[i] = i * stride < left ? *from : 0.0F;
-        } else if (i * stride < layout.units - unit) {
-          cpAsync4OrZeros(to + i * stride, from, i * stride < left);
-        }
-      }
+      for (unsigned i = 0; i < kInFlight; ++i) quads[i] = from[lesser(first + i * step + threadIdx.x, last)];
+      if (first == 0) meanwhile();
+      float* to[4];
       MLP_UNROLL
-      for (int i = 0; !kHasCpAsync && i < kInFlight; ++i) {
-        if (i * stride < layout.units - unit) to[i * stride] = values[i];
+      for (int j = 0; j < 4; ++j) {
+        const unsigned lifted =
+            4 * (threadIdx.x + outputs) + j - before;  // by four units, so as not to be negative
+        const unsigned unit = lifted * layout.perOutput >> 20;
+        to[j] = weights(int(lifted - unit * outputs)) + int(firstUnit + unit) - 4;
       }
-      to += kInFlight * stride;
-    }
-    if (first == 0) weights(output)[layout.units] = bias;
+      const int left = threadIdx.x < step ? int(last - first - threadIdx.x) : -1;
+      MLP_UNROLL
+      for (int n = 0; n < 4 * kInFlight; ++n) {
+        if (n / 4 * int(step) <= left) to[n % 4][n / 4 * layout.unitStep] = quads[n / 4][n % 4];
+      }
+      first += kInFlight * step, firstUnit += kInFlight * layout.unitStep;
+    } while (first <= last);
   }
 
-  // `quads` walks over rows by quads of units.
-  __device__ __forceinline__ void copyHidden(GridWalk quads) const {
+  __device__ __forceinline__ void clearPadding() const {
+    const auto clear = [&](int first, int end) MLP_INLINE_LAMBDA {
+      MLP_NO_UNROLL
+      for (int at = first + 4 * threadIdx.x; at < end; at += 4 * kHeadThreads)
+        storePacked(shared + at, Quad{});
+    };
+    clear(all.place.outputs * layout.pitch, layout.hiddenAt);
+    clear(layout.segmentSumsAt, layout.deltasAt);
+    const int unit = all.place.inputs + threadIdx.x % 16;
+    MLP_NO_UNROLL
+    for (int output = threadIdx.x / 16; output < all.place.outputs && unit < layout.units;
+         output += kHeadThreads / 16)
+      weights(output)[unit] = 0;
+  }
+
+  __device__ __forceinline__ void startCopyingHidden() const {
     const Rows from(all.hidden, model);
-    MLP_NO_UNROLL
-    for (; quads.down < rows; quads.advance()) {
-      const int unit = 4 * quads.across;
-      cpAsync16OrZeros(hidden(quads.down) + unit, from.at(firstRow + quads.down, unit), unit < from.cols);
-    }
-    cpAsyncWaitAll();
+    eachQuad<1>(layout.units, [&](int row, int unit) MLP_INLINE_LAMBDA {
+      cpAsync16OrZeros(hidden(row) + unit, from.at(firstRow + row, unit), unit < from.cols);
+    });
   }
 
-  // A thread takes a segment of kOwn x kOwn sums: for neighbouring rows, and for `output` and the one half a
-  // pitch on. `tasks` walks over segments by such groups of rows.
-  __device__ __forceinline__ void multiplySegments(GridWalk tasks, int output) const {
-    const int half = layout.outputPitch / 2;
+  // A thread takes a segment of kOwn x kOwn sums. With two, they are those of rows 2 apart and of outputs
+  // half a pitch apart, and the lanes share their loads as in a LaneGrid.
+  template <int kOwn>
+  __device__ __forceinline__ void multiplySegments() const {
+    constexpr int kQuads = 2 / kOwn;  // of each row, that are loaded while as many are multiplied
+    struct Factors {
+      Quad left[kOwn][kQuads], right[kOwn][kQuads];
+    };
+    const int sharer = threadIdx.x & ((1 << layout.outputBits) - 1), half = layout.outputPitch / 2;
+    const int output = kOwn == 1 ? sharer : sharer / 4 * 2 + sharer % 2;
+    const int tasks = kOwn * output < layout.outputPitch ? layout.segments << layout.groupBits : 0;
     MLP_NO_UNROLL
-    for (; tasks.down < layout.segments; tasks.advance()) {
-      const int row = kOwn * tasks.across, first = tasks.down * layout.segmentTerms;
-      const int terms = kFixed ? layout.segmentTerms : lesser(layout.segmentTerms, layout.units - first);
-      const float *a = hidden(row) + first, *b = weights(output) + first;
-      float sums[kOwn * kOwn] = {};
-      MLP_UNROLL_BY(kUnrolled)
-      for (int done = 0; done < terms; done += 16) {
+    for (int task = threadIdx.x >> layout.outputBits; task < tasks;
+         task += kHeadThreads >> layout.outputBits) {
+      const int segment = task >> layout.groupBits, first = segment * layout.segmentTerms;
+      const int group = (task - (segment << layout.groupBits)) * kOwn * kOwn,
+                top = group + (kOwn == 1 ? 0 : sharer / 2 % 2);
+      const float *a = hidden(top) + first, *b = weights(output) + first;
+      const auto load = [&](int term) MLP_INLINE_LAMBDA {  // the last is past the segment's end, and not used
+        Factors factors;
         MLP_UNROLL
-        for (int n = 0; n < 4 * kOwn * kOwn; ++n) {
-          const int at = done + n / (kOwn * kOwn) * 4, own = n % (kOwn * kOwn);
-          const Quad left = loadQuad(a + own / kOwn * layout.pitch + at),
-                     right = loadQuad(b + own % kOwn * half * layout.pitch + at);
-          MLP_UNROLL
-          for (int k = 0; k < 4; ++k) sums[own] = exact::fma(left[k], right[k], sums[own]);
+        for (int n = 0; n < 2; ++n) {
+          const int i = n % kOwn, at = term + n / kOwn * 4;
+          factors.left[i][n / kOwn] = loadVolatile<4>(a + 2 * i * layout.pitch + at);
+          factors.right[i][n / kOwn] = loadVolatile<4>(b + i * half * layout.pitch + at);
         }
-      }
+        return factors;
+      };
+      if (group >= rows) continue;
+      float sums[kOwn][kOwn] = {};
+      Factors next = load(0);
+      int left = lesser(layout.segmentTerms, layout.units - first);
+      MLP_NO_UNROLL
+      do {
+        MLP_UNROLL
+        for (int term = 0; term < 16; term += 4 * kQuads) {
+          const Factors now = next;
+          next = load(term + 4 * kQuads);
+          MLP_UNROLL
+          for (int n = 0; n < 4 * kQuads * kOwn * kOwn; ++n) {
+            const int k = n / (kOwn * kOwn), i = n / kOwn % kOwn, j = n % kOwn;
+            sums[i][j] = exact::fma(now.left[i][k / 4][k % 4], now.right[j][k / 4][k % 4], sums[i][j]);
+          }
+        }
+        a += 16, b += 16;
+      } while ((left -= 16) > 0);
       MLP_UNROLL
       for (int n = 0; n < kOwn * kOwn; ++n)
-        segmentSums(row + n / kOwn, tasks.down)[output + n % kOwn * half] = sums[n];
+        segmentSums(top + n / kOwn * 2, output + n % kOwn * half)[segment] = sums[n / kOwn][n % kOwn];
     }
   }
 
-  // Leaves the loss's gradient in deltas(row). A whole warp calls it, though some teams may have no row.
-  __device__ __forceinline__ LossTerms<float> takeLoss(const PartTeam& team, int row,
-                                                       RowTarget<float> target) const {
-    const int outputs = all.place.outputs;
-    if (!kPlain && !kFixed && outputs > 32) {
+  // Leaves the loss's gradient in deltas(row), and in global memory. A whole warp calls it, though some teams
+  // may have no row. `bias` is that of the lane's output.
+  __device__ __forceinline__ LossTerms<float> takeLoss(const Step<float>& step, RowTarget<float> target,
+                                                       float bias, bool plainLoss) const {
+    const int outputs = all.place.outputs, row = teamRow(), lane = teamLane(), width = 1 << teamBits();
+    float* kept = Rows(all.outputDeltas, model).at(firstRow + row, 0);
+    if (!kPlain && outputs > 32) {
       float* values = segmentSums(row, 0);
-      for (int output = team.lane; output < layout.outputPitch; output += 32) {
-        values[output] = finishOutput(row, output);
-        deltas(row)[output] = 0;
-      }
+      const float own[] = {addSegments(row, lane) + bias,
+                           addSegments(row, lesser(lane + 32, outputs - 1)) + biasOf(lane + 32)};
       __syncwarp();
-      return rowLoss(WarpTeam{team.lane}, all.loss, step.smoothing, step.perRow, target, outputs, values,
-                     deltas(row));
+      values[lane] = own[0], values[lane + 32] = own[1];
+      if (lane + 32 < layout.outputPitch) deltas(row)[lane + 32] = 0;
+      __syncwarp();
+      const LossTerms<float> terms = rowLoss(WarpTeam{lane}, all.loss, step.smoothing, step.perRow, target,
+                                             outputs, values, deltas(row));
+      for (int output = lane; output < outputs; output += 32) kept[output] = deltas(row)[output];
+      return terms;
     }
-    const LaneValue output{finishOutput(lesser(row, rows - 1), lesser(team.lane, outputs - 1))};
+    const LaneValue output{addSegments(lesser(row, rows - 1), lesser(lane, outputs - 1)) + bias};
     LaneValue delta{0};
-    // The commonest loss has a copy of its own, which compiles without a branch.
+    // The commonest loss has a copy of its own, which compiles with hardly a branch.
     const LossTerms<float> terms =
-        all.loss == Loss::kCrossEntropy && step.smoothing == 0 && target.values == nullptr
-            ? rowLoss(team, Loss::kCrossEntropy, 0.0F, step.perRow, RowTarget<float>{target.label, nullptr},
-                      outputs, output, delta)
-            : rowLoss(team, all.loss, step.smoothing, step.perRow, target, outputs, output, delta);
-    if (row < rows && team.lane < layout.outputPitch) deltas(row)[team.lane] = delta.value;
+        __builtin_expect(plainLoss, true)
+            ? rowLoss(PartTeam<kWidestTeam, true>{lane, width}, Loss::kCrossEntropy, 0.0F, step.perRow,
+                      RowTarget<float>{target.label, nullptr}, outputs, output, delta)
+            : rowLoss(PartTeam<kWidestTeam, false>{lane, width}, all.loss, step.smoothing, step.perRow,
+                      target, outputs, output, delta);
+    if (row < rows && lane < layout.outputPitch)
+      kept[lane] = deltas(row)[lane] = lane < outputs ? delta.value : 0.0F;
     return terms;
   }
 
   // A thread takes four units of kRows rows, which share each load of the weights.
   template <int kRows>
-  __device__ __forceinline__ void sendBack(GridWalk quads) const {
+  __device__ __forceinline__ void sendBack(const Step<float>& step) const {
+    constexpr int kSegment = segmentLength(kMostHeadOutputs);
     const Rows to(all.hiddenDeltas, model);
-    MLP_NO_UNROLL
-    for (; quads.down * kRows < rows; quads.advance()) {
-      const int top = quads.down * kRows, unit = 4 * quads.across;
-      if (unit >= to.cols) continue;
+    eachQuad<kRows>(to.cols, [&](int top, int unit) MLP_INLINE_LAMBDA {
       Quad totals[kRows] = {};
       MLP_NO_UNROLL
-      for (int first = 0; first < (kPlain ? 1 : layout.outputPitch); first += segmentLength(kMostHeadOutputs))
-        addSegment(totals, top, unit, first);
+      for (int first = 0; first < (kPlain ? 1 : layout.outputPitch); first += kSegment)
+        addSegment(totals, top, unit, first,
+                   kPlain ? layout.outputPitch : lesser(first + kSegment, layout.outputPitch));
       MLP_UNROLL
       for (int i = 0; i < kRows; ++i) {
-        if (top + i >= rows) break;
+        const int row = firstRow + top + i;
         const bool ofRelu = kPlain || all.sums.data == nullptr;
-        const Quad sums =
-            loadQuad(ofRelu ? hidden(top + i) + unit : Rows(all.sums, model).at(firstRow + top + i, unit));
+        const Quad sums = loadQuad(ofRelu ? hidden(top + i) + unit : Rows(all.sums, model).at(row, unit));
         if constexpr (kPlain) {  // a unit of the padding is zero, and so is its delta
           MLP_UNROLL
           for (int j = 0; j < 4; ++j)
             totals[i][j] = activateBackward(Activation::kRelu, sums[j], totals[i][j]);
-          storePacked(to.at(firstRow + top + i, unit), totals[i]);
+          if (top + i < rows) storePacked(to.at(firstRow + top, unit) + i * to.pitch, totals[i]);
         } else {
-          const Units units{all.activation, step.dropout, all.layer, firstRow + top + i, unit};
-          to.store(firstRow + top + i, unit, units.backward(sums, totals[i]));
+          to.store(row, unit,
+                   Units{all.activation, step.dropout, all.layer, row, unit}.backward(sums, totals[i]));
         }
       }
-    }
+    });
   }
 
  private:
+  __device__ float* weights(int output) const { return shared + output * layout.pitch; }
+  __device__ float* hidden(int row) const { return shared + layout.hiddenAt + row * layout.pitch; }
+  __device__ float* deltas(int row) const { return shared + layout.deltasAt + row * layout.outputPitch; }
+  __device__ float* segmentSums(int row, int output) const {
+    return shared + layout.segmentSumsAt + (row * layout.outputPitch + output) * layout.segmentPitch;
+  }
+
+  // Calls visit(first row, first unit) for each of the thread's quads of kRows rows.
+  template <int kRows, class Visit>
+  __device__ __forceinline__ void eachQuad(int units, Visit visit) const {
+    MLP_NO_UNROLL
+    for (int unit = 4 * (threadIdx.x & ((1 << layout.quadBits) - 1)); unit < units;
+         unit += 4 * kHeadThreads) {
+      MLP_NO_UNROLL
+      for (int row = kRows * (threadIdx.x >> layout.quadBits); row < rows;
+           row += kRows * (kHeadThreads >> layout.quadBits))
+        visit(row, unit);
+    }
+  }
+
   template <int kRows>
-  __device__ __forceinline__ void addSegment(Quad (&totals)[kRows], int top, int unit, int first) const {
+  __device__ __forceinline__ void addSegment(Quad (&totals)[kRows], int top, int unit, int output,
+                                             int end) const {
     Quad sums[kRows] = {};
-    MLP_UNROLL_BY(kUnrolled)
-    for (int output = first; output < lesser(first + segmentLength(kMostHeadOutputs), layout.outputPitch);
-         output += 4) {
+    MLP_NO_UNROLL
+    do {
       Quad ofRows[kRows];
       MLP_UNROLL
       for (int i = 0; i < kRows; ++i) ofRows[i] = loadQuad(deltas(top + i) + output);
@@ -228,80 +283,73 @@ struct Head {
         addOuterProduct<kRows, 1>(
             sums, [&](int i) { return ofRows[i][k]; }, &ofUnits);
       }
-    }
+    } while ((output += 4) < end);
     MLP_UNROLL
     for (int n = 0; n < 4 * kRows; ++n) totals[n / 4][n % 4] += sums[n / 4][n % 4];
   }
 
-  __device__ __forceinline__ float finishOutput(int row, int output) const {
-    float sum = 0;
+  __device__ __forceinline__ float addSegments(int row, int output) const {
+    const float* sums = segmentSums(row, output);
+    float total = 0;
+    int first = 0;
     MLP_NO_UNROLL
-    for (int first = 0; first < layout.segments; first += 8) {
-      float parts[8];
+    do {
+      const Quad parts[] = {loadQuad(sums + first), loadQuad(sums + first + 4)};
       MLP_UNROLL
-      for (int i = 0; i < 8; ++i)
-        parts[i] = first + i < layout.segments ? segmentSums(row, first + i)[output] : 0.0F;
-      MLP_UNROLL
-      for (int i = 0; i < 8; ++i) sum += parts[i];
-    }
-    return sum + weights(output)[layout.units];
+      for (int i = 0; i < 8; ++i) total += parts[i / 4][i % 4];
+    } while ((first += 8) < layout.segments);
+    return total;
   }
 };
 
-template <bool kPlain, bool kFixed>
-__global__ void __launch_bounds__(kHeadThreads, kPlain && !kFixed ? 4 : 3)
-    finishRows(MLP_GRID_CONSTANT HeadLaunch all) {
-  constexpr HeadLayout kFixedLayout(kFixedUnits, kFixedOutputs, kFixedHeadRows);
-  const HeadLayout layout = kFixed ? kFixedLayout : all.layout;
-  const int blockRows = all.layout.rows;
-  const int model = blockIdx.y, firstRow = blockIdx.x * blockRows;
-  const Step<float> step = all.step.settings(model);
-  const Head<kPlain, kFixed> head{all,   layout,   step,
-                                  model, firstRow, lesser(blockRows, step.rows - firstRow)};
+template <bool kPlain>
+__global__ void __launch_bounds__(kHeadThreads, 2) finishRows(MLP_GRID_CONSTANT HeadLaunch all) {
+  const HeadLayout& layout = all.layout;
+  Head<kPlain> head{all};
+  const Step<float> step = all.step.settings(head.model);
+  const int row = head.firstRow + head.teamRow();
+  const int dataRow = all.step.rows(head.model)[lesser(row, all.step.schedule.batch - 1)];
 
   // The kernel before this one is a forward product, which changes neither weights nor targets.
-  const PartTeam team{int(threadIdx.x % layout.team), layout.team};
-  // The last warps take the losses, and with few rows then take their logarithms while the first send back.
-  const int row = (kHeadThreads - 1 - threadIdx.x) / layout.team;
-  const int warpsFirstRow = readyNow((kHeadThreads - 1 - (threadIdx.x | 31)) / layout.team);
-  const int dataRow =
-      all.step.rows(model)[lesser(firstRow + lesser(row, blockRows - 1), all.step.schedule.batch - 1)];
-  head.stageWeights();
-  const RowTarget<float> target = all.targets.row(dataRow, all.place.outputs);
-  const GridWalk quads(threadIdx.x, kHeadThreads, layout.units / 4);
-  constexpr int kOwn = Head<kPlain, kFixed>::kOwn;
-  const unsigned sharers = layout.outputPitch > 32 ? 32 : layout.team / kOwn;  // of a segment and its rows
-  const int output = readyNow(threadIdx.x % sharers);
-  const GridWalk tasks(threadIdx.x / sharers, kHeadThreads / sharers, ceilDiv(greater(head.rows, 1), kOwn));
-  gridDependencyWait();
-  if (head.rows <= 0) return;
-
-  head.copyHidden(quads);
+  const auto startOnHidden = [&]() MLP_INLINE_LAMBDA {
+    gridDependencyWait();
+    head.startCopyingHidden();
+  };
+  head.stageWeights([&]() MLP_INLINE_LAMBDA {
+    head.clearPadding();
+    __syncthreads();
+    if (!layout.isLight()) startOnHidden();
+  });
+  if (layout.isLight()) startOnHidden();
+  const RowTarget<float> target = all.targets.row(readyNow(dataRow), all.place.outputs);
+  const float bias = head.biasOf(head.teamLane());
+  cpAsyncWaitAll();
   __syncthreads();
-  if (kOwn * output < layout.outputPitch) head.multiplySegments(tasks, output);
+  layout.groupRows == 1 ? head.template multiplySegments<1>() : head.template multiplySegments<2>();
+
+  // A shuffle or a vote tells the compiler that a warp stays together.
+  head.rows = __shfl_sync(~0U, lesser(head.rows, step.rows - head.firstRow), 0);
+  const bool takesLoss = __any_sync(~0U, head.teamRow() < head.rows);
+  const bool plainLoss =
+      __all_sync(~0U, all.loss == Loss::kCrossEntropy && step.smoothing == 0 && target.values == nullptr);
   __syncthreads();
   LossTerms<float> loss{};
-  if (warpsFirstRow < head.rows) loss = head.takeLoss(team, row, target);
+  if (takesLoss) loss = head.takeLoss(step, target, bias, plainLoss);
   __syncthreads();
-  if (kPlain && !kFixed && blockRows * layout.units > 8 * kHeadThreads) {
-    head.template sendBack<4>(quads);
+  if (kPlain && layout.groupRows > 1 && layout.rows << layout.quadBits > 2 * kHeadThreads) {
+    head.template sendBack<4>(step);
   } else {
-    head.template sendBack<1>(quads);
+    head.template sendBack<1>(step);
   }
-  if (row >= head.rows) return;
-  MLP_NO_UNROLL
-  for (int i = team.lane; i < all.place.outputs; i += 32)
-    *Rows(all.outputDeltas, model).at(firstRow + row, i) = head.deltas(row)[i];
-  if (team.lane == 0) all.step.losses(model)[firstRow + row] = loss.value();
+  if (head.teamRow() < head.rows && head.teamLane() == 0) all.step.losses(head.model)[row] = loss.value();
 }
 
-template <bool kPlain, bool kFixed>
-void launchHead(const HeadLaunch& head, const GpuInfo& gpu, bool overlap) {
+template <bool kPlain>
+void launchHead(const HeadLaunch& head, Chain& chain) {
   const dim3 grid(ceilDiv(head.step.schedule.batch, head.layout.rows), head.step.models);
-  const bool light =
-      head.layout.rows * head.layout.units <= 2 * kHeadThreads;  // two such are no slower than one
-  launchEvenly<finishRows<kPlain, kFixed>>("finishRows", overlap, grid, kHeadThreads,
-                                           head.layout.floats * sizeof(float), gpu, head, int(light));
+  launchEvenly<finishRows<kPlain>>("finishRows", chain, grid, kHeadThreads,
+                                   (HeadLayout::kMargin + head.layout.floats) * sizeof(float), head,
+                                   int(head.layout.isLight()));
 }
 
 }  // namespace mlp::graph

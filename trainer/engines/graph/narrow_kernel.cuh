@@ -109,13 +109,13 @@ __global__ void __launch_bounds__(Tiles::kThreads, Tiles::kBlocksAtOnce)
 }
 
 template <class Tiles, bool kHalf, Role kRole>
-void launchNarrowTiles(const Products<kRole>& given, const GpuInfo& gpu, bool overlap) {
+void launchNarrowTiles(const Products<kRole>& given, Chain& chain) {
   using WarpGemm = std::conditional_t<kHalf, HalfWarpGemm<Tiles>, FloatWarpGemm<Tiles>>;
   Products<kRole> products = given;
   const int tiles = numberTiles<Tiles>(products);
   launchEvenly<multiplyTiles<kRole, Tiles, WarpGemm>>(
-      "multiplyTiles", overlap, dim3(tiles, products.step.models), Tiles::kThreads,
-      Tiles::kWarps * Tiles::kWarpFloats * sizeof(float), gpu, products);
+      "multiplyTiles", chain, dim3(tiles, products.step.models), Tiles::kThreads,
+      Tiles::kWarps * Tiles::kWarpFloats * sizeof(float), products);
 }
 
 }  // namespace mlp::graph

@@ -4,8 +4,8 @@
 // that one does not write.
 #pragma once
 
-#include "base/device/backend.h"
 #include "../../device/ptx/primitives.cuh"
+#include "chain.h"
 
 namespace mlp::graph {
 
@@ -27,13 +27,15 @@ constexpr int kAnySpare = 32;
 // each asks for so much shared memory that no multiprocessor can take more than its share of them, and
 // `spare` more.
 template <auto kKernel, class Argument>
-void launchEvenly(const char* name, bool overlap, dim3 grid, dim3 block, size_t sharedBytes,
-                  const GpuInfo& gpu, const Argument& argument, int spare = 0) {
+void launchEvenly(const char* name, Chain& chain, dim3 grid, dim3 block, size_t sharedBytes,
+                  const Argument& argument, int spare = 0) {
   constexpr int64_t kReserved = 1024;  // by CUDA, for each block
-  const int64_t share = ceilDiv(int64_t(grid.x) * grid.y * grid.z, gpu.multiprocessors) + spare;
-  const int64_t tooMuch = (int64_t(gpu.sharedBytesPerBlock) + kReserved) / (share + 1) - kReserved + 128;
-  if (overlap) sharedBytes = greater(int64_t(sharedBytes), tooMuch);
-  launchDependent<kKernel>(name, overlap, grid, block, sharedBytes, argument);
+  const int64_t share = ceilDiv(int64_t(grid.x) * grid.y * grid.z, chain.gpu.multiprocessors) + spare;
+  const int64_t tooMuch =
+      (int64_t(chain.gpu.sharedBytesPerBlock) + kReserved) / (share + 1) - kReserved + 128;
+  const bool early = chain.nextIsEarly();
+  if (early) sharedBytes = greater(int64_t(sharedBytes), tooMuch);
+  launchDependent<kKernel>(name, early, grid, block, sharedBytes, argument);
 }
 
 }  // namespace mlp::graph

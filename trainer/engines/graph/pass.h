@@ -25,15 +25,15 @@ namespace mlp::graph {
 
 class Pass {
  public:
-  Pass(const Job& job, const DeviceState<float>& state, GpuInfo gpu)
+  Pass(const Job& job, const DeviceState<float>& state, const GpuInfo& gpu)
       : job_(job),
         device_(job.data.device()),
         state_(state),
-        gpu_(std::move(gpu)),
+        chain_{gpu, gpu.codeCapability >= 90},
         targets_(job.data.targets<float>()),
         applier_(job, job.models()) {
     const Network& network = job.network;
-    if (suitsHalfCopies(job, gpu_)) halves_.emplace(job);
+    if (suitsHalfCopies(job, chain_.gpu)) halves_.emplace(job);
     const Matrix<const float> features = job.data.features<float>();
     values_.emplace_back(const_cast<float*>(features.data), 0, features.cols, network.inputs(), true);
     for (int layer = 0; layer <= last(); ++layer) {
@@ -51,7 +51,7 @@ class Pass {
   void planSplits() {
     std::vector<Product> gradients;
     for (int layer = 0; layer <= last(); ++layer) gradients.push_back(gradient(layer));
-    splits_ = splitsFor(gradients, job_, gpu_);
+    splits_ = splitsFor(gradients, job_, chain_.gpu);
     if (splits_ == 1) return;
     for (const Product& product : gradients)
       partialSums_.push_back(take(product.rows, product.out.cols, splits_ * job_.models()));
@@ -64,7 +64,7 @@ class Pass {
   void prepare(const ScheduledStep<float>& step) {
     device_.select();
     step_ = step;
-    overlap_ = false;
+    chain_.begun = false;
     if (std::exchange(halfWeightsStale_, false)) roundWeights();
   }
 
@@ -73,8 +73,8 @@ class Pass {
   void step(const ScheduledStep<float>& step, bool overlap) {
     device_.select();
     step_ = step;
-    overlap_ = overlap;
-    if (halves_) launchRounding({step_, values_.front(), halves_->batch(), 1, true}, nextOverlaps());
+    chain_.begun = overlap;
+    if (halves_) launchRounding({step_, values_.front(), halves_->batch(), 1, true}, chain_);
     for (int layer = 0; layer < last(); ++layer) launchProducts<Role::kForward>({forward(layer)});
     const bool headed = !halves_ && hasFusedLoss(job_) && tryHead();
     if (!headed) takeLoss();
@@ -139,8 +139,6 @@ class Pass {
             updatesApart()};
   }
 
-  bool nextOverlaps() { return std::exchange(overlap_, true) && gpu_.codeCapability >= 90; }
-
   ptrdiff_t bytesTo(const Matrix<float>& moment) const {
     return ptrdiff_t(reinterpret_cast<uintptr_t>(moment.data) -
                      reinterpret_cast<uintptr_t>(state_.weights.data));
@@ -148,7 +146,7 @@ class Pass {
 
   void roundWeights() {
     for (int layer = 0; halves_ && layer <= last(); ++layer)
-      launchRounding({step_, weights(layer), halves_->weights(layer), 1, false}, nextOverlaps());
+      launchRounding({step_, weights(layer), halves_->weights(layer), 1, false}, chain_);
   }
 
   // The last layer and the loss, where there is no head.
@@ -157,7 +155,7 @@ class Pass {
     StepOps<float>::takeLoss(job_, step_, perModel(values_.back()), perModel(deltas_.back()));
     if (halves_)
       launchRounding({step_, deltas_.back(), halves_->outputDeltas(), lossScaleFor(job_.batch()), true},
-                     nextOverlaps());
+                     chain_);
   }
 
   // Gradients share a launch, the small ones first, or they would be its tail. But many models make each
@@ -175,7 +173,7 @@ class Pass {
 
   // A thin first one may follow in small tiles of its own.
   void launchTogether(const std::vector<Product>& gradients) {
-    if (!suitsThinApart(describe<Role::kGradient>(gradients), job_, gpu_))
+    if (!suitsThinApart(describe<Role::kGradient>(gradients), job_, chain_.gpu))
       return launchProducts<Role::kGradient>(gradients);
     launchProducts<Role::kGradient>({gradients.begin() + 1, gradients.end()});
     launchProducts<Role::kGradient>({gradients.front()});
@@ -188,15 +186,15 @@ class Pass {
     if (job_.common().precision != Precision::kF32 || product.raw || product.depth > Update::kMostTerms)
       return false;
     Update update{step_, product, {bytesTo(state_.first), bytesTo(state_.second)}};
-    if (suitsThin(update, gpu_)) {
+    if (suitsThin(update, chain_.gpu)) {
       update.beside = nextIsBeside();
-      launchThin(update, job_.common().optimizer, nextOverlaps());
+      launchThin(update, job_.common().optimizer, chain_);
       return true;
     }
-    std::optional<Strips> strips = inStrips(update, gpu_);
+    std::optional<Strips> strips = inStrips(update, chain_.gpu);
     if (!strips) return false;
     strips->beside = nextIsBeside();
-    launchStrips(*strips, job_.common().optimizer, nextOverlaps());
+    launchStrips(*strips, job_.common().optimizer, chain_);
     return true;
   }
 
@@ -210,6 +208,7 @@ class Pass {
                                    bytesTo(state_.second),
                                    int(list.size()),
                                    {}}};
+    products.plain = isPlainRelu(job_);
     if (kRole == Role::kGradient) products.splits = splits_;
     for (int i = 0; i < lesser(products.count, int(Products<kRole>::kMost)); ++i) {
       products.list[i] = list[i];
@@ -226,7 +225,7 @@ class Pass {
       products.beside = nextIsBeside();
       if (products.splits > 1) {
         launchInTiles(intoPartialSums(products));
-        return launchAddSplits(products, gpu_, nextOverlaps());
+        return launchAddSplits(products, chain_);
       }
     }
     launchInTiles(products);
@@ -234,15 +233,15 @@ class Pass {
 
   template <Role kRole>
   void launchInTiles(const LargeProducts<kRole>& products) {
-    launchTiles(products, tilesFor(products, job_, gpu_), gpu_, nextOverlaps());
+    launchTiles(products, tilesFor(products, job_, chain_.gpu), chain_);
   }
 
   // Returns false if the last layer does not suit the head.
   bool tryHead() {
-    const std::optional<HeadChoice> choice = headFor(job_, gpu_);
-    if (!choice) return false;
+    const std::optional<HeadLayout> layout = headFor(job_, chain_.gpu);
+    if (!layout) return false;
     const int hidden = last() - 1;
-    const HeadLaunch head{choice->layout,
+    const HeadLaunch head{*layout,
                           LayerPlace(job_.network, last()),
                           hidden,
                           step_,
@@ -253,15 +252,16 @@ class Pass {
                           deltas_[last()],
                           targets_,
                           job_.network.activation,
-                          job_.common().loss};
-    launchHead(head, choice->kind, gpu_, nextOverlaps());
+                          job_.common().loss,
+                          isPlainRelu(job_) && job_.network.outputs() <= kMostPlainOutputs};
+    launchHead(head, chain_);
     return true;
   }
 
   const Job& job_;
   Device& device_;
   DeviceState<float> state_;
-  GpuInfo gpu_;
+  Chain chain_;
   Targets<float> targets_;
   GradientApplier<float> applier_;
   std::vector<Buffer<float>> owned_;
@@ -274,7 +274,6 @@ class Pass {
   std::optional<HalfCopies> halves_;  // the hidden layers' values_ and deltas_ then have no data
   bool halfWeightsStale_ = true;
   ScheduledStep<float> step_{};
-  bool overlap_ = false;
   bool firstGradient_ = true;  // of the step's, none has been launched
 };
 

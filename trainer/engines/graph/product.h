@@ -56,6 +56,7 @@ struct Products {
   ptrdiff_t firstMomentAt, secondMomentAt;  // from a weight, in bytes
   int count;
   Product list[kMost];
+  bool plain = false;   // ReLU, and no model has dropout
   bool beside = false;  // the launch before it: see awaitInputs
 
   MLP_HOST_DEVICE static int depthOf(const Product& product, const Step<float>& step) {

@@ -7,54 +7,58 @@ namespace mlp::graph {
 
 constexpr int kSlicedStageTerms = 16;
 
-// A slice's warps lie side by side, and each has 32 columns. A thread owns four rows by one or two quads.
+// Each is a kernel of its own. A slice is one warp, whose lanes lie four down and eight across.
 struct SlicedShape {
-  int ownCols, warps;
+  Role role;
+  int ownRows, ownCols;  // of a thread
+  int mostWarps;         // on a multiprocessor, which has the registers for no more
+  bool keepsTotals;      // a slice then has a tile to itself, and adds up all the segments in its registers
 
-  MLP_HOST_DEVICE constexpr int lanesDown() const { return ownCols; }
-  MLP_HOST_DEVICE constexpr int rows() const { return 4 * lanesDown(); }
-  MLP_HOST_DEVICE constexpr int cols() const { return 32 * warps; }
+  MLP_HOST_DEVICE constexpr int rows() const { return 4 * ownRows; }
+  MLP_HOST_DEVICE constexpr int cols() const { return 8 * ownCols; }
+  MLP_HOST_DEVICE constexpr int tilesOfBlock() const {
+    return keepsTotals ? 4 : 1;
+  }  // one for each scheduler
 
-  // On a multiprocessor, which has the registers for no more.
-  MLP_HOST_DEVICE constexpr int mostWarps(Role role) const {
-    return role == Role::kDelta && ownCols > 4 ? 12 : 16;
+  // Of the sums in shared memory. The gap keeps the lanes that store together in different banks.
+  MLP_HOST_DEVICE constexpr int sumsPitch() const {
+    return cols() + (role == Role::kForward ? 16 : role == Role::kDelta ? 8 : 4);
   }
 
-  // Where a sum is in shared memory. The gaps keep the lanes that store together in different banks.
-  MLP_HOST_DEVICE constexpr int sumAt(unsigned row, int col) const {
-    return row * cols() + row / 4 * (64 / lanesDown()) + col;
-  }
-  MLP_HOST_DEVICE constexpr int sumsFloats() const { return sumAt(rows() + 1, 0); }  // with a bias's row
+  // The sums end in a row for a bias, and a stage has A and then B.
+  MLP_HOST_DEVICE constexpr int sumsFloats() const { return roundUp((rows() + 1) * sumsPitch(), 32); }
+  MLP_HOST_DEVICE constexpr int stageFloats() const { return (rows() + cols()) * kSlicedStageTerms; }
 
-  // A stage has A and then B, each with room for a gap of a quad after every four lines.
-  MLP_HOST_DEVICE constexpr int stageFloatsOfA() const { return rows() * (kSlicedStageTerms + 1); }
-  MLP_HOST_DEVICE constexpr int stageFloats() const { return (rows() + cols()) * (kSlicedStageTerms + 1); }
+  // A slice has two stages, whose place its sums then take.
+  MLP_HOST_DEVICE constexpr int sliceFloats() const { return greater(2 * stageFloats(), sumsFloats()); }
 };
 
-constexpr SlicedShape kSlicedShapes[] = {{4, 1}, {8, 1}, {8, 2}};  // 16 x 32, 32 x 32 and 32 x 64
+constexpr SlicedShape kSlicedShapes[] = {
+    {Role::kForward, 4, 4, 16, false},  {Role::kForward, 8, 4, 16, false},
+    {Role::kForward, 12, 4, 12, false}, {Role::kDelta, 4, 4, 16, false},
+    {Role::kDelta, 8, 4, 12, false},    {Role::kGradient, 4, 4, 16, false},
+    {Role::kGradient, 8, 4, 16, false}, {Role::kGradient, 8, 8, 12, false},
+    {Role::kGradient, 12, 8, 8, false}, {Role::kGradient, 4, 4, 16, true},
+    {Role::kGradient, 8, 4, 16, true}};
 constexpr int kSlicedShapeCount = sizeof(kSlicedShapes) / sizeof(SlicedShape);
 
-// How a launch is sliced. Offsets are in floats.
+// How a launch is sliced.
 struct Slicing {
   int shape = 0;  // among kSlicedShapes
   int slices = 0;
-  int ringFloats = 0;               // from one slice's stages to the next's
-  int partsAt = 0, partFloats = 0;  // each slice's sums of one segment
-  int totalsAt = 0;
-  int floats = 0;
+  int rounds = 0;
+  int totalsAt = 0;  // in floats. After a single round, they replace the first slice's sums
 
   Slicing() = default;
+  Slicing(int shapeIndex, int sliceCount, int segments)
+      : shape(shapeIndex),
+        slices(kSlicedShapes[shape].keepsTotals ? kSlicedShapes[shape].tilesOfBlock() : sliceCount),
+        rounds(kSlicedShapes[shape].keepsTotals ? 1 : ceilDiv(segments, slices)),
+        totalsAt(rounds == 1 ? 0 : slices * kSlicedShapes[shape].sliceFloats()) {}
 
-  // Where the slices leave their sums only once, those take the place of the stages. So does a gradient's
-  // only slice, which has the registers to add up its segments itself.
-  Slicing(Role role, int shapeIndex, int sliceCount, int segments) : shape(shapeIndex), slices(sliceCount) {
+  size_t sharedBytes() const {
     const SlicedShape& tile = kSlicedShapes[shape];
-    const bool once = segments <= slices || (slices == 1 && role == Role::kGradient);
-    ringFloats = greater(2 * tile.stageFloats(), once ? tile.sumsFloats() : 0);
-    partsAt = once ? 0 : slices * ringFloats;
-    partFloats = once ? ringFloats : tile.sumsFloats();
-    totalsAt = once ? 0 : partsAt + slices * partFloats;
-    floats = once ? slices * ringFloats : totalsAt + tile.sumsFloats();
+    return sizeof(float) * greater(slices * tile.sliceFloats(), totalsAt + tile.sumsFloats());
   }
 };
 
@@ -67,6 +71,7 @@ struct TileChoice {
 template <Role kRole>
 struct SlicedProducts : LargeProducts<kRole> {
   Slicing slicing;
+  int tiles = 0;  // of one model and one K split
 };
 
 }  // namespace mlp::graph

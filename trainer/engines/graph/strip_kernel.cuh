@@ -155,9 +155,9 @@ __global__ void __launch_bounds__(Strips::kThreads, 1) updateStrips(MLP_GRID_CON
 }
 
 template <bool kAdam>
-void launchStrips(const Strips& strips, bool overlap) {
+void launchStrips(const Strips& strips, Chain& chain) {
   launchDependent<updateStrips<kAdam>>(
-      "updateStrips", overlap,
+      "updateStrips", chain.nextIsEarly(),
       dim3(ceilDiv(strips.product.out.cols, Strips::kCols) * strips.parts, strips.step.models),
       Strips::kThreads, sizeof(Strips::Shared), strips);
 }

@@ -56,14 +56,14 @@ inline int tmaStagesFor(int64_t blocks, const GpuInfo& gpu) {
 }
 
 template <Role kRole>
-void launchTensorTiles(LargeProducts<kRole> products, const GpuInfo& gpu, bool overlap) {
+void launchTensorTiles(LargeProducts<kRole> products, Chain& chain) {
   const dim3 grid(numberTiles<TensorTiles>(products), products.step.models, products.splits);
-  products.tmaStages = tmaStagesFor(int64_t(grid.x) * grid.y * grid.z, gpu);
+  products.tmaStages = tmaStagesFor(int64_t(grid.x) * grid.y * grid.z, chain.gpu);
   const size_t sharedBytes = products.tmaStages > 0
                                  ? products.tmaStages * (sizeof(TensorTiles::Stage) + sizeof(Mbarrier))
                                  : 2 * sizeof(TensorTiles::Stage);
-  launchDependent<multiplyHalves<kRole>>("multiplyHalves", overlap, grid, TensorTiles::kThreads, sharedBytes,
-                                         products);
+  launchDependent<multiplyHalves<kRole>>("multiplyHalves", chain.nextIsEarly(), grid, TensorTiles::kThreads,
+                                         sharedBytes, products);
 }
 
 }  // namespace mlp::graph

@@ -69,8 +69,8 @@ __global__ void __launch_bounds__(Thin::kThreads) updateThin(MLP_GRID_CONSTANT U
 }
 
 template <bool kAdam>
-void launchThin(const Update& update, bool overlap) {
-  launchDependent<updateThin<kAdam>>("updateThin", overlap,
+void launchThin(const Update& update, Chain& chain) {
+  launchDependent<updateThin<kAdam>>("updateThin", chain.nextIsEarly(),
                                      dim3(ceilDiv(update.product.rows, 32), update.step.models),
                                      Thin::kThreads, sizeof(Thin::Shared), update);
 }

@@ -1,5 +1,5 @@
 // An estimate of the cycles that a launch of float32 tiles takes. It is fitted to an H200's times,
-// most of which it gets within an eighth. The figures for small and wide tiles are rougher.
+// most of which it gets within a tenth.
 #pragma once
 
 #include "base/device/backend.h"
@@ -15,30 +15,33 @@ struct WarpCost {
   double besides;   // the epilogue, which slices share
 };
 
+// In the order of kSlicedShapes.
+constexpr WarpCost kSlicedCosts[kSlicedShapeCount] = {
+    {21, 22, 320, 750},     {36, 33, 570, 1600}, {50, 43, 800, 2460}, {24, 21, 310, 900},
+    {41, 28, 580, 2320},    {15, 48, 400, 1370}, {33, 50, 570, 3040}, {43, 94, 1080, 7420},
+    {50, 142, 1190, 14280}, {18, 27, 200, 1410}, {32, 35, 280, 2970}};
+
 // By Role.
-constexpr WarpCost kSlicedCosts[kSlicedShapeCount][3] = {
-    {{23, 21, 170, 990}, {33, 16, 140, 1600}, {22, 29, 400, 1300}},
-    {{37, 32, 690, 850}, {38, 41, 580, 4600}, {38, 42, 680, 2400}},
-    {{34, 38, 620, 990}, {23, 59, 20, 9300}, {41, 34, 430, 2700}}};
-constexpr WarpCost kSmallCosts[3] = {{35, 10, 170, 500}, {44, 10, 170, 500}, {}};
-constexpr WarpCost kNarrowCosts[3] = {{48, 49, 650, 860}, {61, 20, 330, 460}, {46, 55, 680, 940}};
-constexpr WarpCost kMediumCosts[3] = {{32, 25, 250, 1300}, {30, 28, 590, 0}, {24, 38, 430, 2900}};
-constexpr WarpCost kWideCosts[3] = {{66, 32, 300, 2000}, {72, 32, 300, 2000}, {64, 36, 600, 8000}};
+constexpr WarpCost kSmallCosts[3] = {{35, 7, 0, 2070}, {41, 13, 0, 790}, {}};
+constexpr WarpCost kNarrowCosts[3] = {{39, 70, 0, 7310}, {53, 33, 0, 3640}, {47, 55, 0, 6000}};
+constexpr WarpCost kMediumCosts[3] = {{42, 13, 30, 1340}, {41, 21, 50, 1650}, {29, 35, 310, 3910}};
+constexpr WarpCost kWideCosts[3] = {{69, 26, 200, 2860}, {71, 21, 170, 3670}, {57, 44, 630, 7730}};
 
 // What the estimate needs to know of a kernel's blocks.
 struct BlockShape {
-  int rows, cols, warps;  // of a slice
-  int slices, atOnce;     // the second on a multiprocessor
+  int rows, cols;      // of a tile
+  int warps, tiles;    // of a slice
+  int slices, atOnce;  // the second on a multiprocessor
   WarpCost cost;
 };
 
 inline BlockShape blockShapeOf(Role role, const TileChoice& choice, const GpuInfo& gpu) {
   const auto r = size_t(role);
   const auto splitK = [](auto tiles, WarpCost cost) {
-    return BlockShape{tiles.kRows, tiles.kCols, 1, tiles.kWarps, tiles.kBlocksAtOnce, cost};
+    return BlockShape{tiles.kRows, tiles.kCols, 1, 1, tiles.kWarps, tiles.kBlocksAtOnce, cost};
   };
   const auto wide = [](auto tiles, WarpCost cost) {
-    return BlockShape{tiles.kRows, tiles.kCols, tiles.kThreads / 32, 1, tiles.kBlocksAtOnce, cost};
+    return BlockShape{tiles.kRows, tiles.kCols, tiles.kThreads / 32, 1, 1, tiles.kBlocksAtOnce, cost};
   };
   if (choice.tiling == Tiling::kSmall) return splitK(Small(), kSmallCosts[r]);
   if (choice.tiling == Tiling::kSmallDeep) return splitK(SmallDeep(), kSmallCosts[r]);
@@ -48,11 +51,11 @@ inline BlockShape blockShapeOf(Role role, const TileChoice& choice, const GpuInf
 
   const Slicing& slicing = choice.slicing;
   const SlicedShape& shape = kSlicedShapes[slicing.shape];
-  const int atOnce = lesser(shape.mostWarps(role) / (shape.warps * slicing.slices),
-                            int(gpu.sharedBytesPerBlock / (slicing.floats * sizeof(float))));
-  WarpCost cost = kSlicedCosts[slicing.shape][r];
-  if (role == Role::kGradient && slicing.slices == 1) cost.perRound = 0;  // its totals stay in registers
-  return {shape.rows(), shape.cols(), shape.warps, slicing.slices, atOnce, cost};
+  const int atOnce =
+      lesser(shape.mostWarps / slicing.slices, int(gpu.sharedBytesPerBlock / slicing.sharedBytes()));
+  const int tiles = shape.tilesOfBlock();
+  return {
+      shape.rows(), shape.cols(), tiles, tiles, slicing.slices / tiles, atOnce, kSlicedCosts[slicing.shape]};
 }
 
 // The busiest multiprocessor takes its blocks in waves, and each wave lasts as long as its busiest scheduler.
@@ -71,14 +74,15 @@ double cyclesOf(const LargeProducts<kRole>& products, const TileChoice& choice, 
   const int segments = ceilDiv(depth, segment), rounds = ceilDiv(segments, block.slices);
   const int terms = block.slices == 1 ? depth : rounds * segment;
 
-  constexpr double kLaunch = 1000, kWave = 2000;
+  constexpr double kLaunch = 1040, kWave = 1060;
   const WarpCost& cost = block.cost;
   const double ofWarp = terms * cost.perTerm + rounds * cost.perRound + cost.besides / block.slices;
   const auto wave = [&](int64_t blocks) {
     const int64_t warps = ceilDiv(blocks * block.warps * lesser(block.slices, segments), 4);
     return blocks == 0 ? 0 : kWave + terms * cost.stalls + double(warps) * ofWarp;
   };
-  const int64_t share = ceilDiv(tiles * products.step.models * products.splits, gpu.multiprocessors);
+  const int64_t share =
+      ceilDiv(ceilDiv(tiles, block.tiles) * products.step.models * products.splits, gpu.multiprocessors);
   const int64_t fullWaves = share / block.atOnce;
   return kLaunch + double(fullWaves) * wave(block.atOnce) + wave(share % block.atOnce);
 }

@@ -213,14 +213,14 @@ __global__ void __launch_bounds__(Tiles::kThreads, kCodeCapability >= 80 ? Tiles
 }
 
 template <class Tiles, Role kRole>
-void launchWideTiles(LargeProducts<kRole> products, const GpuInfo& gpu, bool overlap) {
+void launchWideTiles(LargeProducts<kRole> products, Chain& chain) {
   for (int i = 0; kRole == Role::kGradient && i < products.count; ++i)
     products.list[i] = withBiasApart(products.list[i]);
   const dim3 grid(numberTiles<Tiles>(products), products.step.models, products.splits);
-  if (kRole == Role::kGradient && overlap)
+  if (kRole == Role::kGradient && chain.overlaps)
     preferSharedMemory<multiplyWide<kRole, Tiles>>();  // for a launch beside it
-  launchEvenly<multiplyWide<kRole, Tiles>>("multiplyWide", overlap, grid, Tiles::kThreads,
-                                           WideTile<kRole, Tiles>::kSharedBytes, gpu, products);
+  launchEvenly<multiplyWide<kRole, Tiles>>("multiplyWide", chain, grid, Tiles::kThreads,
+                                           WideTile<kRole, Tiles>::kSharedBytes, products);
 }
 
 }  // namespace mlp::graph

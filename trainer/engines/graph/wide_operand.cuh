@@ -31,7 +31,7 @@ struct OperandPart {
   Rows source;
   const int* order;  // if not null, the dataset's row for each of the source's
   int firstLine, endLine;
-  TermRange terms;
+  TermRange terms = {};
 };
 
 // From a source that has a row for each line. Four neighbouring threads share a line, a quad each.
