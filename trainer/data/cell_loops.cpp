@@ -10,26 +10,6 @@
 
 namespace mlp {
 
-int threadsForCells(size_t cells, int threads) {
-  return int(std::clamp<size_t>(cells >> 18, 1, threads > 0 ? threads : availableCores()));
-}
-
-void KeptThreads::forEach(size_t cells, int threads, size_t count, const std::function<void(size_t)>& task) {
-  const int team = threadsForCells(cells, threads);
-  current_ != nullptr ? forEachInOrder(*current_, count, task, team) : forEachInOrder(team, count, task);
-}
-
-void forEachChunk(size_t count, size_t each, size_t width, int threads,
-                  const std::function<void(size_t, size_t)>& work) {
-  KeptThreads::forEach(count * width, threads, ceilDiv(count, each),
-                       [&](size_t chunk) { work(chunk * each, std::min(count, (chunk + 1) * each)); });
-}
-
-// It has threads of its own, so that the kept ones are free for the first job's loops.
-void sideBySide(size_t cells, int threads, std::initializer_list<std::function<void()>> jobs) {
-  forEachInOrder(threadsForCells(cells, threads), jobs.size(), [&](size_t job) { jobs.begin()[job](); });
-}
-
 Rows allRows(const Table& table) {
   Rows rows = largeVector<size_t>(table.rows);
   std::iota(rows.begin(), rows.end(), 0);

@@ -3,11 +3,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
-#include <utility>
 #include <vector>
 
-#include "base/threads.h"
+#include "kept_threads.h"
 #include "table.h"
 
 namespace mlp {
@@ -34,34 +32,6 @@ struct Summary {
              zeros + other.zeros};
   }
 };
-
-// How many of `threads` a loop over that many cells repays starting. No threads means every core.
-int threadsForCells(size_t cells, int threads);
-
-// While one of these lives, the loops that this thread runs share its helpers. Otherwise each starts its own,
-// which takes a millisecond on 16 cores.
-class KeptThreads {
- public:
-  explicit KeptThreads(int threads) : pool_(threads), outer_(std::exchange(current_, &pool_)) {}
-  KeptThreads(const KeptThreads&) = delete;
-  KeptThreads& operator=(const KeptThreads&) = delete;
-  ~KeptThreads() { current_ = outer_; }
-
-  // Runs task(0) .. task(count - 1), as forEachInOrder does, on as many threads as that many cells repay.
-  static void forEach(size_t cells, int threads, size_t count, const std::function<void(size_t)>& task);
-
- private:
-  static inline thread_local ThreadPool* current_ = nullptr;
-  ThreadPool pool_;
-  ThreadPool* outer_;
-};
-
-// Calls work(first, end) for pieces of 0 .. count - 1, where each number stands for `width` cells.
-void forEachChunk(size_t count, size_t each, size_t width, int threads,
-                  const std::function<void(size_t, size_t)>& work);
-
-// Runs independent jobs on that many cells each: at once if that repays it, and else in turn.
-void sideBySide(size_t cells, int threads, std::initializer_list<std::function<void()>> jobs);
 
 Rows allRows(const Table& table);
 

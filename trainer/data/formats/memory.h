@@ -6,7 +6,6 @@
 
 #include "../cell_loops.h"
 #include "../table.h"
-#include "base/threads.h"
 #include "sparse.h"
 
 namespace mlp {
@@ -71,7 +70,7 @@ inline Table tableOf(const TableInMemory& given, int threads = 1) {
     table.columns[column].type = from.type;
     table.columns[column].notation.zone = from.zone;
   }
-  forEachInOrder(threadsForCells(given.rows * width, threads), width, [&](size_t column) {
+  KeptThreads::forEach(given.rows * width, threads, width, [&](size_t column) {
     const ColumnInMemory& from = given.columns[column];
     (from.numbers != nullptr ? copyNumbers : copyWords)(from, column, table);
   });
