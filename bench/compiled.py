@@ -19,20 +19,26 @@ from pathlib import Path
 class Budget:
     stack: int  # bytes for each thread: registers that were spilled, or an array that is not in registers
     guards: int  # tests for a split warp, which the compiler adds once it doubts that a loop is uniform
-    product_cycles: float = 0  # for each multiply-add in the float32 products' loops; 0 for no limit
+    bank_waits: float = 0  # cycles for each multiply-add in the float32 products' loops; 0 for no limit
     jump_table: bool = False
 
 
+# A kernel has the first whose pattern its name matches.
 BUDGETS = {
-    "trainSm90F32": Budget(stack=32, guards=0, product_cycles=1.62),
+    "trainSm90F32": Budget(stack=32, guards=0, bank_waits=0.09),
     "trainSm90F16": Budget(stack=16, guards=12),
-    "multiplySliced": Budget(stack=0, guards=0),
-    "finishRows": Budget(stack=0, guards=0),
     "trainGeneric": Budget(stack=0, guards=0, jump_table=True),
+    "multiplySliced.*Li[34]E": Budget(stack=0, guards=0, bank_waits=0.24),  # for deltas: both are line-major
+    "multiplySliced": Budget(stack=0, guards=0, bank_waits=0.08),
+    "multiplyWide": Budget(stack=16, guards=0, bank_waits=0.05),
+    "finishRows": Budget(stack=0, guards=0),
 }
-PRODUCT_LOOP = range(200, 400)  # instructions
 
 INSTRUCTION = re.compile(r"/\*([0-9a-f]{4,})\*/\s+(.*?);")
+
+
+def budget_of(kernel: str) -> Budget | None:
+    return next((budget for pattern, budget in BUDGETS.items() if re.search(pattern, kernel)), None)
 
 
 def find_cuobjdump() -> str | None:
@@ -42,30 +48,35 @@ def find_cuobjdump() -> str | None:
     return shutil.which("cuobjdump") or shutil.which("cuobjdump", path=os.pathsep.join(folders))
 
 
-def issue_cycles(loop: list[str]) -> int:
-    """One for each instruction, and one for each operand that must wait for its bank of the registers.
+def bank_waits(loop: list[str]) -> int:
+    """The cycles that a loop's multiply-adds wait for their operands.
 
-    Even and odd registers lie in two banks. What the instruction before marked `.reuse` is not read.
+    Even and odd registers lie in two banks. Each gives one operand a cycle, and an instruction has three
+    cycles to read its own. A `.reuse` spares the next read of that register in that place.
+    This is within 3% of an H200's clock, on 300 loops of float32 products.
     """
-    cycles, held = 0, set[tuple[int, int]]()
+    cycle, free, held = 0, [0, 0], dict[tuple[int, int], int]()
     for instruction in loop:
-        operands = instruction.split(", ")[1:] if "FFMA" in instruction else []
-        found = [(place, re.match(r"-?R(\d+)(\.reuse)?", text)) for place, text in enumerate(operands)]
-        read = {int(match[1]) for place, match in found if match and (place, int(match[1])) not in held}
-        held = {(place, int(match[1])) for place, match in found if match and match[2]}
-        cycles += max(1, *(sum(register % 2 == bank for register in read) for bank in (0, 1)))
-    return cycles
+        reads = [0, 0]
+        for place, text in enumerate(instruction.split(", ")[1:] if "FFMA" in instruction else []):
+            if match := re.match(r"-?R(\d+)(\.reuse)?", text):
+                register = int(match[1])
+                reads[register % 2] += held.get((place, register % 2)) != register
+                held[place, register % 2] = register if match[2] else -1
+        cycle = max(cycle + 1, *(at + count - 3 for at, count in zip(free, reads, strict=True)))
+        free = [max(at, cycle) + count for at, count in zip(free, reads, strict=True)]
+    return cycle - len(loop)
 
 
-def product_cycles(code: list[tuple[int, str]]) -> float:
-    """The most cycles for each multiply-add, among the loops that are long and do little else."""
+def product_waits(code: list[tuple[int, str]]) -> float:
+    """The most bank waits for each multiply-add, among the loops that are long and do little else."""
     worst = 0.0
     for end, (_, instruction) in enumerate(code):
         if branch := re.search(r"BRA.* 0x([0-9a-f]+)", instruction):
             loop = [text for _, text in code[int(branch[1], 16) // 16 : end + 1]]
             products = sum("FFMA" in text for text in loop)
-            if len(loop) in PRODUCT_LOOP and products > 0.78 * len(loop):
-                worst = max(worst, issue_cycles(loop) / products)
+            if products >= 150 and products > 0.6 * len(loop):
+                worst = max(worst, bank_waits(loop) / products)
     return worst
 
 
@@ -78,8 +89,8 @@ def losses_in(sass: str, stack: int, budget: Budget) -> Iterator[str]:
         yield f"{guards} tests for a split warp (at most {budget.guards}): a loop is no longer uniform"
     if budget.jump_table and not any("BRX" in text for _, text in code):
         yield "its interpreter has no jump table: see --jump-table-density in make/parts.mk"
-    if budget.product_cycles and (cycles := product_cycles(code)) > budget.product_cycles:
-        yield f"a product takes {cycles:.2f} cycles for each multiply-add (at most {budget.product_cycles})"
+    if budget.bank_waits and (waits := product_waits(code)) > budget.bank_waits:
+        yield f"a multiply-add waits {waits:.2f} cycles for its registers (at most {budget.bank_waits})"
 
 
 def check(program: str) -> bool:
@@ -92,7 +103,7 @@ def check(program: str) -> bool:
         return subprocess.run(command, capture_output=True, text=True, env=environment, check=False).stdout
 
     usage = re.findall(r"Function (\S+):\s+REG:\d+ STACK:(\d+)", dump("-res-usage")) if tool else []
-    kernels = [(name, int(stack), key) for name, stack in usage for key in BUDGETS if key in name]
+    kernels = [(name, int(stack), budget) for name, stack in usage if (budget := budget_of(name))]
     if not kernels:
         why = f"{program} has no tuned kernel for sm_90a" if tool else "cuobjdump was not found"
         print(f"machine code: not checked, since {why}", file=sys.stderr)
@@ -100,9 +111,7 @@ def check(program: str) -> bool:
     listing = dump("-sass", "-fun", ",".join(name for name, _, _ in kernels))
     sass = {part.split()[0]: part for part in listing.split("Function :")[1:]}
     losses = [
-        f"{name}: {loss}"
-        for name, stack, key in kernels
-        for loss in losses_in(sass[name], stack, BUDGETS[key])
+        f"{name}: {loss}" for name, stack, budget in kernels for loss in losses_in(sass[name], stack, budget)
     ]
     print(
         *losses,

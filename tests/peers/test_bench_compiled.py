@@ -38,6 +38,13 @@ def test_a_kernel_is_held_to_its_budget(capsys):
         assert any(name in loss and cause in loss for loss in losses)
 
 
-def test_operands_in_one_bank_cost_a_cycle_each():
-    assert compiled.issue_cycles(["FFMA R1, R2.reuse, R5, R1", "FFMA R3, R2, R4, R3"]) == 2 + 1
-    assert compiled.issue_cycles(["FFMA R0, R2, R4, R0", "LDS.128 R4, [R8]"]) == 3 + 1
+@pytest.mark.parametrize(
+    ("pair", "waits"),
+    [
+        (["FFMA R0, R2, R4, R0", "FFMA R6, R2, R4, R6"], 2 * 99),  # three reads of one bank take three cycles
+        (["FFMA R0, R2.reuse, R5, R0", "FFMA R6, R2.reuse, R5, R6"], 0),
+        (["FFMA R0, R2, R5, R0", "FFMA R1, R3, R4, R1"], 48),  # each bank has three reads in two instructions
+    ],
+)
+def test_a_bank_of_the_registers_gives_one_operand_a_cycle(pair, waits):
+    assert compiled.bank_waits(pair * 50) == pytest.approx(waits, abs=1)
