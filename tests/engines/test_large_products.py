@@ -28,7 +28,7 @@ def test_float32_has_the_bits_of_simd(settings, device):
     assert_same_bits(state("graph", f"{settings} code=75", device), state("simd", settings))
 
 
-# The last batch is short, which leaves most slices without a segment. Odd widths put weights out of alignment.
+# A short last batch leaves most slices without a segment. Odd widths put weights out of alignment.
 SLICED = [
     ("forward:16x32 delta:16x32", "rows=50 batch=20 widths=1900-9-1030"),  # a slice for each of 15 segments
     ("forward:32x32 forward:rounds delta:32x32", "rows=24 batch=20 widths=530-33-530-3 sms=2"),

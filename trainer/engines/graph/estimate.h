@@ -48,9 +48,9 @@ inline double stepMicroseconds(const Job& job, const GpuInfo& gpu) {
   time += 0.06 * rows + (headed ? widths[last] * roundUp(widths[last + 1], 4) * (1.3e-4 + 3.1e-5 * rows) : 2);
   if (job.common().optimizer == Optimizer::kAdamW)
     time += 3.7e-4 * share * double(job.network.parameterCount());
-  if (!isPlainRelu(job)) time += 1.3;
+  if (!isPlainRelu(job)) time += 0.8;
   if (job.network.activation != Activation::kRelu) time += 1.8e-3 * rows * units;
-  if (hasDropout(job)) time += 1.4e-3 * rows * units;
+  if (hasDropout(job)) time += 0.9e-3 * rows * units;
   return hasFusedUpdate(job.common()) ? time : time + 7.6;
 }
 

@@ -54,9 +54,7 @@ struct HeadLayout {
         floats(deltasAt + roundUp(rows, 4) * outputPitch) {}
 
   // Two such blocks on a multiprocessor are no slower than one, so they may start long before their turn.
-  MLP_HOST_DEVICE bool isLight() const {
-    return rows * units <= 2 * kHeadThreads && hiddenAt <= 32 * kHeadThreads;
-  }
+  bool isLight() const { return rows * units <= 2 * kHeadThreads; }
 };
 
 struct HeadLaunch {

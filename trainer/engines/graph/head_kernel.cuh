@@ -105,6 +105,7 @@ struct Head {
       const int left = threadIdx.x < step ? int(last - first - threadIdx.x) : -1;
       MLP_UNROLL
       for (int n = 0; n < 4 * kInFlight; ++n) {
+        if (n % 12 == 0 && n > 0 && first + n / 4 * step > last) break;  // the same in every thread
         if (n / 4 * int(step) <= left) to[n % 4][n / 4 * layout.unitStep] = quads[n / 4][n % 4];
       }
       first += kInFlight * step, firstUnit += kInFlight * layout.unitStep;
@@ -311,16 +312,12 @@ __global__ void __launch_bounds__(kHeadThreads, 2) finishRows(MLP_GRID_CONSTANT 
   const int dataRow = all.step.rows(head.model)[lesser(row, all.step.schedule.batch - 1)];
 
   // The kernel before this one is a forward product, which changes neither weights nor targets.
-  const auto startOnHidden = [&]() MLP_INLINE_LAMBDA {
-    gridDependencyWait();
-    head.startCopyingHidden();
-  };
   head.stageWeights([&]() MLP_INLINE_LAMBDA {
     head.clearPadding();
     __syncthreads();
-    if (!layout.isLight()) startOnHidden();
+    gridDependencyWait();
+    head.startCopyingHidden();
   });
-  if (layout.isLight()) startOnHidden();
   const RowTarget<float> target = all.targets.row(readyNow(dataRow), all.place.outputs);
   const float bias = head.biasOf(head.teamLane());
   cpAsyncWaitAll();

@@ -73,29 +73,38 @@ struct Units {
   int layer, row, col;
 
   __device__ __forceinline__ Quad forward(Quad sums) const {
-    if (!plain()) {
-      return oneByOne(sums, [&](int i, float sum) MLP_INLINE_LAMBDA {
-        return dropout.apply(activate(activation, sum), layer, row, col + i);
-      });
+    if (activation == Activation::kRelu) {
+      MLP_UNROLL
+      for (int i = 0; i < 4; ++i) sums[i] = relu(sums[i]);
+    } else {
+      sums = oneByOne(sums, [&](int, float sum) MLP_INLINE_LAMBDA { return activate(activation, sum); });
     }
-    MLP_UNROLL
-    for (int i = 0; i < 4; ++i) sums[i] = relu(sums[i]);
-    return sums;
+    return drop(sums);
   }
 
+  // For ReLU, `sums` are the outputs. Those of dropped units are zeros, so the mask need not be drawn again.
   __device__ __forceinline__ Quad backward(const Quad& sums, Quad deltas) const {
-    if (!plain()) {
-      return oneByOne(deltas, [&](int i, float delta) MLP_INLINE_LAMBDA {
+    if (activation != Activation::kRelu) {
+      return oneByOne(drop(deltas), [&](int i, float delta) MLP_INLINE_LAMBDA {
         const float sum = i < 2 ? (i == 0 ? sums[0] : sums[1]) : (i == 2 ? sums[2] : sums[3]);
-        return activateBackward(activation, sum, dropout.apply(delta, layer, row, col + i));
+        return activateBackward(activation, sum, delta);
       });
     }
     MLP_UNROLL
-    for (int i = 0; i < 4; ++i) deltas[i] = activateBackward(Activation::kRelu, sums[i], deltas[i]);
+    for (int i = 0; i < 4; ++i) {
+      const float scaled = dropout.active() ? exact::mul(deltas[i], dropout.scale) : deltas[i];
+      deltas[i] = activateBackward(Activation::kRelu, sums[i], scaled);
+    }
     return deltas;
   }
 
-  __device__ bool plain() const { return activation == Activation::kRelu && !dropout.active(); }
+  __device__ __forceinline__ Quad drop(Quad values) const {
+    if (!dropout.active()) return values;
+    MLP_UNROLL
+    for (int i = 0; i < 4; ++i)
+      values[i] = dropout.drops(layer, row, col, i) ? 0.0F : exact::mul(values[i], dropout.scale);
+    return values;
+  }
 };
 
 }  // namespace mlp::graph

@@ -26,8 +26,8 @@ struct WideTile {
                                    StraightCopy<kCols, kThreads, kAlignedB, false>>;
 
   struct Stage {
-    OperandStage<kRows> a;
-    OperandStage<kCols> b;
+    typename CopyA::Stage a;
+    typename CopyB::Stage b;
   };
   static constexpr size_t kSharedBytes =
       greater(3 * sizeof(Stage), Tiles::sumAt(kRows + 1, 0) * sizeof(float));
@@ -128,7 +128,7 @@ struct WideTile {
 
   // `factors` are those of a stage's first term: of this stage before, and of the next after.
   __device__ __forceinline__ void addStage(Quad (&sums)[kQuads], Factors& factors, const Ring& ring) {
-    constexpr int kStoreAt = 12;  // early enough that multiply-adds fill the gaps between the stores
+    constexpr int kStoreAt = 13;  // early enough that multiply-adds fill the gaps between the stores
     startCopies<true>(ring.last());
     MLP_UNROLL
     for (int term = 1; term <= kWideStageTerms; ++term) {

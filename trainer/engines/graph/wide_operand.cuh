@@ -14,11 +14,12 @@ namespace mlp::graph {
 
 constexpr int kWideStageTerms = 16;
 
-template <int kLines>
+// Gaps after each term, and after each eight, put a warp's transposing stores in 32 different banks. But they
+// would slow cp.async.
+template <int kLines, bool kGaps>
 struct OperandStage {
-  // Gaps after each term, and after each eight, put a warp's transposing stores in 32 different banks.
   MLP_HOST_DEVICE static constexpr int offset(unsigned term, int line) {
-    return term * (kLines + 4) + term / 8 * 8 + line;
+    return term * kLines + (kGaps ? term * 4 + term / 8 * 8 : 0) + line;
   }
 
   float values[offset(kWideStageTerms, 0)];
@@ -37,6 +38,7 @@ struct OperandPart {
 // From a source that has a row for each line. Four neighbouring threads share a line, a quad each.
 template <int kLines, int kThreads, bool kAligned>
 struct TransposingCopy {
+  using Stage = OperandStage<kLines, true>;
   static constexpr bool kAsync = false;
   static constexpr int kLineStep = kThreads / 4, kQuads = kLines / kLineStep;
 
@@ -44,7 +46,7 @@ struct TransposingCopy {
   int terms;  // from this thread's first
   int done = 0;
   bool aligned;
-  int place = readyNow(OperandStage<kLines>::offset(ownTerm(), ownLine()));  // within a stage
+  int place = readyNow(Stage::offset(ownTerm(), ownLine()));  // within a stage
   Quad held[kQuads] = {};
 
   __device__ __forceinline__ explicit TransposingCopy(const OperandPart& part)
@@ -57,7 +59,7 @@ struct TransposingCopy {
     }
   }
 
-  __device__ __forceinline__ void start(OperandStage<kLines>& /*stage*/) {
+  __device__ __forceinline__ void start(Stage& /*stage*/) {
     if (aligned) {
       MLP_UNROLL
       for (int i = 0; i < kQuads; ++i) {
@@ -72,7 +74,7 @@ struct TransposingCopy {
     done += kWideStageTerms;
   }
 
-  __device__ __forceinline__ void finish(OperandStage<kLines>& stage) const {
+  __device__ __forceinline__ void finish(Stage& stage) const {
     MLP_UNROLL
     for (int n = 0; n < 4 * kQuads; ++n) stage.at(n % 4, n / 4 * kLineStep)[place] = held[n / 4][n % 4];
   }
@@ -85,6 +87,7 @@ struct TransposingCopy {
 // From a source that has a row for each term. A thread keeps to one term, and so to one row.
 template <int kLines, int kThreads, bool kAligned, bool kMayGather>
 struct StraightCopy {
+  using Stage = OperandStage<kLines, false>;
   static constexpr bool kAsync = kHasCpAsync;
   static constexpr int kSharers = kThreads / kWideStageTerms, kLineStep = 4 * kSharers;
   static constexpr int kQuads = kLines / kLineStep;
@@ -96,7 +99,7 @@ struct StraightCopy {
   int term, end;
   unsigned row = 0;  // of the source, for `term`: a gathered row is looked up a stage early
   bool aligned;
-  int place = readyNow(OperandStage<kLines>::offset(ownTerm(), ownLine()));  // within a stage
+  int place = readyNow(Stage::offset(ownTerm(), ownLine()));  // within a stage
   Quad held[kQuads] = {};
 
   __device__ __forceinline__ explicit StraightCopy(const OperandPart& part)
@@ -110,7 +113,7 @@ struct StraightCopy {
     findRow();
   }
 
-  __device__ __forceinline__ void start([[maybe_unused]] OperandStage<kLines>& stage) {
+  __device__ __forceinline__ void start([[maybe_unused]] Stage& stage) {
     const auto* from = reinterpret_cast<const float*>(column + uint64_t(row) * rowBytes);
     const int lines = term < end ? linesLeft : 0;
     if (aligned) {
@@ -138,7 +141,7 @@ struct StraightCopy {
     findRow();
   }
 
-  __device__ __forceinline__ void finish([[maybe_unused]] OperandStage<kLines>& stage) const {
+  __device__ __forceinline__ void finish([[maybe_unused]] Stage& stage) const {
     if constexpr (!kAsync) {
       MLP_UNROLL
       for (int i = 0; i < kQuads; ++i) storePacked(own(stage) + i * kLineStep, held[i]);
@@ -148,7 +151,7 @@ struct StraightCopy {
  private:
   __device__ static int ownTerm() { return threadIdx.x / kSharers; }
   __device__ static int ownLine() { return threadIdx.x % kSharers * 4; }
-  __device__ float* own(OperandStage<kLines>& stage) const { return stage.values + place; }
+  __device__ float* own(Stage& stage) const { return stage.values + place; }
 
   __device__ void findRow() { row = kMayGather && order != nullptr && term < end ? order[term] : term; }
 };
