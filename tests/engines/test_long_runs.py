@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from engine_support import assert_same_bits, state
 from support import ROOT
-from training_support import same_bytes, start, train, wait_for
+from training_support import blobs, same_bytes, start, train, wait_for
 
 pytestmark = pytest.mark.gpu
 
@@ -19,6 +19,22 @@ def test_the_whole_capstone_gives_one_model_file():
         result = train(flags, data=data, device="gpu", env=os.environ | {"MLP_TRAIN_SMS": sms})
         assert result["engine"] == engine
         assert same_bytes("model.safetensors", "want.safetensors"), (engine, sms)
+
+
+@pytest.mark.parametrize(
+    ("features", "flags"),
+    [
+        (64, "--hidden 192-128 --batch 1024"),
+        (200, "--hidden 192 --batch 2048 --activation gelu --optimizer adamw"),
+    ],
+)
+def test_the_steps_by_which_auto_times_two_engines_leave_no_trace(features, flags):
+    """The estimates for these lie close together, and the run is long enough to time both."""
+    blobs(rows=16384, features=features, classes=5)
+    flags += " --recipe capstone --lr 0.001 --epochs 5000"
+    train(f"{flags} --engine graph", "want.safetensors", device="gpu")
+    train(f"{flags} --engine auto", device="gpu")
+    assert same_bytes("model.safetensors", "want.safetensors")
 
 
 def test_a_thousand_resident_runs_agree():

@@ -23,7 +23,9 @@ inline std::string whyUntimed(EngineKind kind, const Job& job) {
 }
 
 inline std::vector<EngineKind> candidates(std::optional<EngineKind> wanted, const Job& job) {
-  if (wanted) return {wanted == EngineKind::kAuto ? planEngine(*wanted, job).kind : *wanted};
+  // On a GPU, `auto` may make its choice only as it starts.
+  if (wanted == EngineKind::kAuto && !job.data.device().isGpu()) return {planEngine(*wanted, job).kind};
+  if (wanted) return {*wanted};
   return {EngineKind::kResident, EngineKind::kGraph, EngineKind::kFused, EngineKind::kUnfused,
           EngineKind::kSimd};
 }
@@ -154,9 +156,10 @@ inline Timing timeEngine(const Workload& workload, EngineKind kind) {
     }
     const double steps = double(timing.epochs) * workload.job(0, 1).stepsPerEpoch() * workload.models;
     for (double& total : timing.microseconds) total += 1e6 * wave.run(timing.epochs) / steps;
-    if (first == 0 && kind == EngineKind::kResident) timing.milestones = wave.timeMilestones(timing.epochs);
+    if (first == 0 && timing.engine.kind == EngineKind::kResident)
+      timing.milestones = wave.timeMilestones(timing.epochs);
   }
-  if (kind == EngineKind::kFused || kind == EngineKind::kUnfused) {
+  if (timing.engine.kind == EngineKind::kFused || timing.engine.kind == EngineKind::kUnfused) {
     Wave alone(workload, kind, 0, 1);
     timing.kernels = alone.timeOneStep();
   }

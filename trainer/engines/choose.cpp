@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "base/console.h"
 #include "capabilities.h"
 #include "engines.h"
 #include "graph/estimate.h"
@@ -63,6 +64,33 @@ bool graphIsFaster(const Job& job, const GpuInfo& gpu, const PersistentPlan& pla
   return 1.25 * graphF16Microseconds(alone, gpu) < quickestPersistent(alone, gpu).microseconds;
 }
 
+// The estimates are often off by a tenth, and by more on a card that they were not fitted to. In float32 both
+// engines give the same bytes, so where they are close, a long run can afford to time a few steps of each.
+constexpr int kWarmingSteps = 64, kTimedSteps = 256;
+
+bool isWorthTiming(const Job& job, const GpuInfo& gpu, const PersistentPlan& plan) {
+  constexpr double kClose = 1.4, kLeastMicroseconds = 1e6, kLeastSteps = 100 * (kWarmingSteps + kTimedSteps);
+  const Recipe& recipe = job.common();
+  const bool mayEndEarly = recipe.optimizer == Optimizer::kLbfgs || recipe.tolerance >= 0 ||
+                           (recipe.patience > 0 && recipe.patience < recipe.epochs);
+  const bool hasWholeGpu = gpu.multiprocessors == job.data.device().gpu().multiprocessors;
+  if (recipe.precision != Precision::kF32 || mayEndEarly || !hasWholeGpu) return false;
+  const auto [least, most] = std::minmax({plan.microseconds, graph::stepMicroseconds(job, gpu)});
+  const auto steps = double(recipe.totalSteps(job.rows()));
+  return most < kClose * least && steps >= kLeastSteps && steps * least >= kLeastMicroseconds;
+}
+
+// Its caller loads the weights, as for any new engine.
+std::unique_ptr<Engine> fasterOf(std::unique_ptr<Engine> one, std::unique_ptr<Engine> other) {
+  const auto seconds = [](Engine& engine) {
+    engine.run(0, kWarmingSteps);
+    const Stopwatch clock;
+    engine.run(0, kTimedSteps);
+    return clock.seconds();
+  };
+  return std::move(seconds(*one) <= seconds(*other) ? one : other);
+}
+
 // If `optional`, it also declines where `graph` is faster.
 EnginePlan planPersistent(const Job& job, GpuInfo gpu, bool optional) {
   const auto refusal = [](std::string why) { return EnginePlan{EngineKind::kResident, std::move(why), {}}; };
@@ -80,8 +108,14 @@ EnginePlan planPersistent(const Job& job, GpuInfo gpu, bool optional) {
                           job.network.shape().c_str(), job.batch(), gpu.multiprocessors,
                           gpu.sharedBytesPerBlock / 1024));
   }
-  if (optional && serves(Variant::kGraph, job) && graphIsFaster(job, gpu, plan))
-    return refusal("`graph` is faster");
+  if (optional && serves(Variant::kGraph, job)) {
+    if (isWorthTiming(job, gpu, plan)) {
+      return {EngineKind::kResident, "", [gpu, start = plan.start](const Job& given) {
+                return fasterOf(start(given), makeGraphEngine(given, gpu));
+              }};
+    }
+    if (graphIsFaster(job, gpu, plan)) return refusal("`graph` is faster");
+  }
   return {EngineKind::kResident, "", plan.start};
 }
 

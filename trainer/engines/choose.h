@@ -13,7 +13,7 @@ using Note = std::function<void(const std::string&)>;
 
 // The engine and the kernel for a job, chosen once.
 struct EnginePlan {
-  EngineKind kind;     // never kAuto, if there is a `start`
+  EngineKind kind;     // never kAuto, if there is a `start`. For `auto`, that may give `graph` for `resident`
   std::string whyNot;  // empty if it can run the job
   std::function<std::unique_ptr<Engine>(const Job&)> start;
 };
