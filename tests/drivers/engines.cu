@@ -189,8 +189,8 @@ std::string slicedTilesOf(const Job& job, const GpuInfo& gpu) {
   std::string words;
   const auto add = [&](const char* role, auto launch, const std::vector<Product>& products) {
     launch.step.models = job.models();
-    launch.count = int(products.size());
-    std::copy(products.begin(), products.end(), launch.list);
+    launch.count = std::min(int(products.size()), int(std::size(launch.list)));
+    for (int i = 0; i < launch.count; ++i) launch.list[i] = products[i];
     const TileChoice choice = quickestTiles(launch, gpu).choice;
     if (choice.tiling != Tiling::kSliced) return;
     const SlicedShape& shape = kSlicedShapes[choice.slicing.shape];

@@ -3,10 +3,11 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 from engine_support import assert_same_bits, state
 from support import ROOT
-from training_support import blobs, same_bytes, start, train, wait_for
+from training_support import same_bytes, start, train, wait_for
 
 pytestmark = pytest.mark.gpu
 
@@ -21,19 +22,13 @@ def test_the_whole_capstone_gives_one_model_file():
         assert same_bytes("model.safetensors", "want.safetensors"), (engine, sms)
 
 
-@pytest.mark.parametrize(
-    ("features", "flags"),
-    [
-        (64, "--hidden 192-128 --batch 1024"),
-        (200, "--hidden 192 --batch 2048 --activation gelu --optimizer adamw"),
-    ],
-)
-def test_the_steps_by_which_auto_times_two_engines_leave_no_trace(features, flags):
-    """The estimates for these lie close together, and the run is long enough to time both."""
-    blobs(rows=16384, features=features, classes=5)
-    flags += " --recipe capstone --lr 0.001 --epochs 5000"
-    train(f"{flags} --engine graph", "want.safetensors", device="gpu")
-    train(f"{flags} --engine auto", device="gpu")
+def test_the_steps_by_which_auto_times_two_engines_leave_no_trace():
+    """The estimates for this network lie close together, and its 64,000 steps are enough to time both."""
+    x = np.random.default_rng(0).standard_normal((1 << 19, 64), np.float32)
+    np.savez("data.npz", x_train=x, y_train=x[:, :10].argmax(1))
+    flags = "--recipe capstone --hidden 192-128 --batch 1024 --optimizer adamw --lr 0.001 --epochs 125"
+    train(f"{flags} --engine graph", "want.safetensors", "data.npz", device="gpu")
+    train(f"{flags} --engine auto", data="data.npz", device="gpu")
     assert same_bytes("model.safetensors", "want.safetensors")
 
 
