@@ -16,15 +16,13 @@ namespace mlp::bench {
 
 // Empty if the engine can be timed.
 inline std::string whyUntimed(EngineKind kind, const Job& job) {
-  const std::string reason = planEngine(kind, job).whyNot;
-  const bool emulated = kind != EngineKind::kSimd && !job.data.device().isGpu();
-  return reason.empty() && emulated ? "with no GPU it runs on the emulator, whose time is not a speed"
-                                    : reason;
+  const EnginePlan plan = planEngine(kind, job);
+  const bool emulated = plan.kind != EngineKind::kSimd && !job.data.device().isGpu();
+  return plan.whyNot.empty() && emulated ? "with no GPU it runs on the emulator, whose time is not a speed"
+                                         : plan.whyNot;
 }
 
-inline std::vector<EngineKind> candidates(std::optional<EngineKind> wanted, const Job& job) {
-  // On a GPU, `auto` may make its choice only as it starts.
-  if (wanted == EngineKind::kAuto && !job.data.device().isGpu()) return {planEngine(*wanted, job).kind};
+inline std::vector<EngineKind> candidates(std::optional<EngineKind> wanted) {
   if (wanted) return {*wanted};
   return {EngineKind::kResident, EngineKind::kGraph, EngineKind::kFused, EngineKind::kUnfused,
           EngineKind::kSimd};

@@ -292,7 +292,7 @@ BenchResult timeEngines(TrainingSetup& setup, const BenchRequest& request, const
 
   BenchResult result;
   result.modelsPerWave = job.models();
-  for (const EngineKind kind : bench::candidates(request.engine, job)) {
+  for (const EngineKind kind : bench::candidates(request.engine)) {
     const std::string reason = bench::whyUntimed(kind, job);
     if (reason.empty()) {
       result.timings.push_back(bench::timeEngine(workload, kind));

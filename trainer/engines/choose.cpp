@@ -74,10 +74,10 @@ bool isWorthTiming(const Job& job, const GpuInfo& gpu, const PersistentPlan& pla
   const bool mayEndEarly = recipe.optimizer == Optimizer::kLbfgs || recipe.tolerance >= 0 ||
                            (recipe.patience > 0 && recipe.patience < recipe.epochs);
   const bool hasWholeGpu = gpu.multiprocessors == job.data.device().gpu().multiprocessors;
-  if (recipe.precision != Precision::kF32 || mayEndEarly || !hasWholeGpu) return false;
-  const auto [least, most] = std::minmax({plan.microseconds, graph::stepMicroseconds(job, gpu)});
   const auto steps = double(recipe.totalSteps(job.rows()));
-  return most < kClose * least && steps >= kLeastSteps && steps * least >= kLeastMicroseconds;
+  if (recipe.precision != Precision::kF32 || mayEndEarly || !hasWholeGpu || steps < kLeastSteps) return false;
+  const auto [least, most] = std::minmax({plan.microseconds, graph::stepMicroseconds(job, gpu)});
+  return most < kClose * least && steps * least >= kLeastMicroseconds;
 }
 
 // Its caller loads the weights, as for any new engine.
