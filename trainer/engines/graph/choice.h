@@ -129,8 +129,8 @@ inline bool suitsThinApart(const LargeProducts<Role::kGradient>& all, const Job&
   std::copy_n(all.list + 1, others.count, others.list);
   const TimedTiles ofOthers = quickestTiles(others, gpu);
   const TileChoice& choice = ofOthers.choice;
-  if (choice.tiling == Tiling::kSliced && !kSlicedShapes[choice.slicing.shape].keepsTotals)
-    return false;                     // no room
+  // Slices that share a tile leave no room for a launch beside them.
+  if (choice.tiling == Tiling::kSliced && !kSlicedShapes[choice.slicing.shape].keepsTotals) return false;
   constexpr double kNotHidden = 0.6;  // of its time
   return ofOthers.cycles + kNotHidden * quickestTiles(thin, gpu).cycles < quickestTiles(all, gpu).cycles;
 }

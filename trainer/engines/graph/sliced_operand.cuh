@@ -99,8 +99,8 @@ struct LineMajor {
 template <int kOwn, int kLanes, bool kAligned, bool kMayGather>
 struct TermMajor {
   static constexpr int kLines = kOwn * kLanes;
-  static constexpr int kRun = kLines & -kLines,
-                       kSharers = kRun / 4;  // the greatest power of two that divides them
+  static constexpr int kRun = kLines & -kLines;  // the greatest power of two that divides them
+  static constexpr int kSharers = kRun / 4;
   static constexpr int kTermStep = 32 / kSharers, kTerms = kSlicedStageTerms / kTermStep;  // of a thread
 
   // The lanes take the lines in fours.

@@ -16,9 +16,9 @@ struct SlicedShape {
 
   MLP_HOST_DEVICE constexpr int rows() const { return 4 * ownRows; }
   MLP_HOST_DEVICE constexpr int cols() const { return 8 * ownCols; }
-  MLP_HOST_DEVICE constexpr int tilesOfBlock() const {
-    return keepsTotals ? 4 : 1;
-  }  // one for each scheduler
+
+  // Slices that keep totals come in fours, one for each scheduler.
+  MLP_HOST_DEVICE constexpr int tilesOfBlock() const { return keepsTotals ? 4 : 1; }
 
   // Of the sums in shared memory. The gap keeps the lanes that store together in different banks.
   MLP_HOST_DEVICE constexpr int sumsPitch() const {
