@@ -49,9 +49,11 @@ $(CAPSTONE_OBJECTS): build/objects/cpu/%.o: % build/objects/cpu/command
 	@mkdir -p $(@D)
 	$(CXX_COMMAND) $(FOR_A_PART) $(PART_FLAGS) -x c++ $< -o $@
 
+# nvcc also lists the files that a #line names, though it does not read them. An edit of a kernel would then compile the cases.
 build/objects/cuda/%.o: % build/toolchain
 	@mkdir -p $(@D)
 	$(NVCC_COMMAND) $(PART_FLAGS) $< -o $@
+	@sed -i '/^ *mlp_train\.cu/d; /translated\/new\//d' $(@:.o=.d)
 
 include nogpu/nogpu.mk
 
@@ -61,9 +63,11 @@ translate = mkdir -p "$3" && $(splice) > "$3/$1.cu" && $(NOGPU) embed "$3/$1.cu"
 TRANSLATED := build/translated/kernels_cpu.cuh build/translated/cases_cpu.cuh
 
 # An edit of the kernels only moves the lines of the cases. Their files then keep their dates, and are not compiled again.
-$(TRANSLATED): build/translated/%_cpu.cuh: mlp_train.cu course/splice.awk $(NOGPU)
-	@$(call translate,$*,,$(@D)/new)
-	@cd $(@D) && for file in $*_includes.h $*_gpu.cuh $*_cpu.cuh; do \
+# It is the file in new/ that tells make when they were last written.
+$(TRANSLATED): build/translated/%_cpu.cuh: build/translated/new/%.cu ;
+build/translated/new/%.cu: mlp_train.cu course/splice.awk $(NOGPU)
+	@$(call translate,$*,,$(@D))
+	@cd build/translated && for file in $*_includes.h $*_gpu.cuh $*_cpu.cuh; do \
 	  [ $* = kernels ] || [ "$$(grep -sv '^#line' $$file)" != "$$(grep -v '^#line' new/$$file)" ] || touch -r $$file new/$$file; \
 	  mv new/$$file $$file; \
 	done

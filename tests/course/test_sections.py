@@ -78,6 +78,27 @@ def test_an_edit_recompiles_just_the_kernels_and_is_judged_at_its_line(checkout)
         assert text in lines[int(number) - 1]
 
 
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
+def test_with_nvcc_too_an_edit_leaves_the_cases_alone_and_a_second_make_does_nothing(checkout):
+    cases = "build/objects/cuda/course/capstone.cu.o"
+    built(cases)
+    shutil.copytree(ROOT / "build/objects/cuda/course", "build/objects/cuda/course")
+    shutil.copy2(ROOT / "build/toolchain", "build")
+    Path("mlp_train.cu").write_text(SOURCE.replace("__syncthreads();", "__syncthreads();\n"))
+    assert "capstone.cu" not in run("make", cases).stdout
+
+    def dates():
+        return {path: path.stat().st_mtime_ns for path in Path("build").glob("[to]*/**/*")}
+
+    before = dates()
+    run("make", cases)
+    assert dates() == before
+
+    Path("mlp_train.cu").write_text(SOURCE + "#error in the cases\n")
+    assert "in the cases" in run("make", cases, code=2).stderr
+
+
 def test_a_lost_mark_is_named():
     Path("mine.cu").write_text(SOURCE.replace("end section relu", "the end"))
     done = run(

@@ -13,7 +13,7 @@ CUDA_12 = "sm_50 sm_60 sm_61 sm_70 sm_75 sm_80 sm_86 sm_89 sm_90"
 CUDA_13 = "sm_75 sm_80 sm_86 sm_89 sm_90 sm_100 sm_120"
 PORTABLE = ["sm_75", "sm_80", "sm_90a", "compute_90"]
 ANY_CARD = ["compute_75"]
-WRITE_OUTPUT = 'while [ $# -gt 1 ]; do [ "$1" = -o ] && : > "$2"; shift; done'
+WRITE_OUTPUT = 'while [ $# -gt 1 ]; do [ "$1" = -o ] && : > "$2" > "${2%.o}.d"; shift; done'
 
 
 def tool(name, script=""):
