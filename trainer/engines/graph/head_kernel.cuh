@@ -1,12 +1,12 @@
 // The head (head.h) as a kernel. A block owns a few rows (x) of one model (y).
 //
-//   | load W | wait | start to copy H | transpose W | H·W, a segment each | the loss | dH = dY·Wᵀ |
+//   | transpose W | wait | copy H | H·W, a segment each | the loss | dH = dY·Wᵀ |
 //
 // It is bound by the latency of its instructions, and a branch costs as much as ten of them.
 #pragma once
 
+#include "../../ops/team.cuh"
 #include "head.h"
-#include "part_team.cuh"
 #include "views.cuh"
 
 namespace mlp::graph {
@@ -36,7 +36,7 @@ struct Head {
   // meet hidden values of zero. It calls `meanwhile` once the first loads are under way.
   template <class Meanwhile>
   __device__ __forceinline__ void stageWeights(Meanwhile meanwhile) const {
-    constexpr int kInFlight = 12;
+    constexpr int kInFlight = 6;
     const unsigned outputs = all.place.outputs, before = unsigned(all.place.at) % 4;
     const unsigned step = layout.unitStep * outputs / 4,
                    last = (before + all.place.inputs * outputs - 1) / 4;  // in quads
@@ -258,7 +258,7 @@ struct Head {
 };
 
 template <bool kPlain>
-__global__ void __launch_bounds__(kHeadThreads, 2) finishRows(MLP_GRID_CONSTANT HeadLaunch all) {
+__global__ void __launch_bounds__(kHeadThreads, kPlain ? 4 : 2) finishRows(MLP_GRID_CONSTANT HeadLaunch all) {
   const HeadLayout& layout = all.layout;
   Head<kPlain> head{all};
   const Step<float> step = all.step.settings(head.model);
@@ -266,14 +266,16 @@ __global__ void __launch_bounds__(kHeadThreads, 2) finishRows(MLP_GRID_CONSTANT 
   const int dataRow = all.step.rows(head.model)[lesser(row, all.step.schedule.batch - 1)];
 
   // The kernel before this one is a forward product, which changes neither weights nor targets.
+  // Before sm_90 it is over by now, so H can come along with them.
   head.stageWeights([&]() MLP_INLINE_LAMBDA {
     head.clearPadding();
     __syncthreads();
-    gridDependencyWait();
-    head.startCopyingHidden();
+    if (kCodeCapability < 90) head.startCopyingHidden();
   });
   const RowTarget<float> target = all.targets.row(readyNow(dataRow), all.place.outputs);
   const float bias = head.biasOf(head.teamLane());
+  gridDependencyWait();
+  if (kCodeCapability >= 90) head.startCopyingHidden();
   cpAsyncWaitAll();
   __syncthreads();
   layout.groupRows == 1 ? head.template multiplySegments<1>() : head.template multiplySegments<2>();

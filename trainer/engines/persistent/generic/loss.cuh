@@ -23,12 +23,12 @@ struct LossPass {
   // with few branches.
   __device__ __forceinline__ void byLanes() const {
     if (ctx.all.loss == Loss::kCrossEntropy && smoothing == 0 && ctx.all.targets.values == nullptr) {
-      eachTeam([&](const NarrowTeam& team, int row, LaneValue logit, LaneValue& gradient) MLP_INLINE_LAMBDA {
+      eachTeam([&](const PartTeam<>& team, int row, LaneValue logit, LaneValue& gradient) MLP_INLINE_LAMBDA {
         return rowLoss(team, Loss::kCrossEntropy, 0.0F, perRow, RowTarget<float>{labelOf(row), nullptr},
                        op.outputs, logit, gradient);
       });
     } else {
-      eachTeam([&](const NarrowTeam& team, int row, LaneValue logit, LaneValue& gradient) MLP_INLINE_LAMBDA {
+      eachTeam([&](const PartTeam<>& team, int row, LaneValue logit, LaneValue& gradient) MLP_INLINE_LAMBDA {
         return rowLoss(team, ctx.all.loss, smoothing, perRow, targetOf(row), op.outputs, logit, gradient);
       });
     }
@@ -86,7 +86,7 @@ struct LossPass {
   template <class TakeRowLoss>
   __device__ __forceinline__ void eachTeam(TakeRowLoss takeLoss) const {
     const int width = 1 << op.teamShift;
-    const NarrowTeam team{{int(threadIdx.x) & (width - 1)}, width};
+    const PartTeam<> team{int(threadIdx.x) & (width - 1), width};
     const int col = lesser(team.lane, op.outputs - 1);
     const float bias = sharedAt<float>(op.biasAt)[col];  // the product has waited for it
     awaitOperands();

@@ -35,37 +35,6 @@ struct QuadTeam {
   }
 };
 
-// A LaneTeam of `width` lanes, a power of two from 4 on, so that a warp takes several rows at once. The bits
-// are the same.
-struct NarrowTeam : LaneTeam {
-  int width;
-
-  template <class T, class Term>
-  __device__ __forceinline__ float sum(int count, Term term) const {
-    return fold(lane < count ? 0.0F + term(lane) : 0.0F, [](float a, float b) { return a + b; });
-  }
-
-  template <class T, class Term>
-  __device__ __forceinline__ float max(int count, Term term) const {
-    return fold(lane < count ? term(lane) : -exact::infinity<float>(),
-                [](float a, float b) { return greater(a, b); });
-  }
-
-  __device__ float pick(const LaneValue& row, int index) const {
-    return __shfl_sync(~0U, row.value, index, width);
-  }
-
- private:
-  template <class Combine>
-  __device__ __forceinline__ float fold(float value, Combine combine) const {
-    MLP_UNROLL
-    for (int distance = 16; distance > 0; distance /= 2) {
-      if (distance < 4 || distance < width) value = combine(value, __shfl_xor_sync(~0U, value, distance));
-    }
-    return value;
-  }
-};
-
 // A WarpTeam whose loops are not unrolled, which would make the kernel a fifth longer.
 struct RolledWarpTeam : WarpTeam {
   template <class Visit>
