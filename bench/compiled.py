@@ -31,6 +31,7 @@ BUDGETS = {
     "multiplySliced.*Li[34]E": Budget(stack=0, guards=0, bank_waits=0.24),  # for deltas: both are line-major
     "multiplySliced": Budget(stack=0, guards=0, bank_waits=0.08),
     "multiplyWide": Budget(stack=16, guards=0, bank_waits=0.05),
+    "updateStrips": Budget(stack=0, guards=0, bank_waits=0.08),
     "finishRows": Budget(stack=0, guards=0),
 }
 

@@ -92,12 +92,16 @@ TRIALS = [
     *(("resident", f"{settings} sms=12") for settings in SHALLOW),
     *(("graph", f"{settings} sms=1") for settings in [CAPSTONE, *SHALLOW, *GENERAL]),
     # The graph engine's kernels for sweeps, with short sums, and edges that cut their tiles.
-    ("graph", "rows=150 batch=120 steps=3 widths=141-128-256-16 sms=1 optimizer=adamw lr=0.01 models=2"),
+    ("graph", "rows=150 batch=120 steps=3 widths=141-256-128-16 sms=1 optimizer=adamw lr=0.01 models=2"),
     (
         "graph",
         "rows=150 batch=127 steps=2 widths=300-128-120-3 sms=2 models=3 bias=0 activation=tanh dropout=0.2",
     ),
-    ("graph", "rows=50 batch=20 steps=3 widths=1100-128-5 sms=5 decay=0.1"),  # a strip in several parts
+    ("graph", "rows=50 batch=20 steps=3 widths=1100-128-5 sms=5 decay=0.1"),  # a strip in several sections
+    # Strips of two and of three segments. What they leave is a whole tile, or one input.
+    ("graph", "rows=150 batch=64 steps=3 widths=272-128-3 sms=2 models=2 optimizer=adamw lr=0.01"),
+    ("graph", "rows=150 batch=90 steps=3 widths=417-128-3 sms=2 models=2 reshuffle=1"),
+    ("graph", "rows=150 batch=90 steps=3 widths=145-128-13 sms=1 code=75"),
     # sm90_f32: enough steps for every slot to come round, in each of its shapes.
     ("resident", "rows=250 batch=100 steps=6 widths=256-256-16 optimizer=adamw lr=0.01 smoothing=0.1"),
     ("resident", "rows=150 batch=65 steps=6 widths=890-250-9 lr=0.01 dropout=0.2 reshuffle=1"),

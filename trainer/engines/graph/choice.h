@@ -189,20 +189,20 @@ inline std::optional<Strips> inStrips(const Update& update, const GpuInfo& gpu) 
   const int models = update.step.models;
   const int cols = update.product.out.cols;
   const int64_t strips = int64_t(cols / Strips::kCols) * models;
-  const int tiles = ceilDiv(update.product.rows, Strips::kTileRows);
+  const int tiles = (update.product.a.cols - 1) / Strips::kTileRows;  // the bias needs an input to go with
   if (sizeof(Strips::Shared) > gpu.sharedBytesPerBlock || update.product.out.wholeCols == 0 ||
       cols % Strips::kCols != 0 || tiles < Strips::kWarps ||
       strips * tiles < int64_t(gpu.multiprocessors) * Strips::kWarps)
     return {};
   // In the time that one scheduler takes for a tile. A block's start costs about as much.
-  const auto time = [&](int parts) {
-    return ceilDiv(strips * parts, gpu.multiprocessors) * (ceilDiv(ceilDiv(tiles, parts), 4) + 1);
+  const auto time = [&](int sections) {
+    return ceilDiv(strips * sections, gpu.multiprocessors) * (ceilDiv(ceilDiv(tiles, sections), 4) + 1);
   };
-  int parts = 1;
+  int sections = 1;
   for (int other = 2; other <= lesser(ceilDiv(tiles, Strips::kWarps), gpu.multiprocessors); ++other) {
-    if (time(other) < time(parts)) parts = other;
+    if (time(other) < time(sections)) sections = other;
   }
-  return Strips{update, parts, ceilDiv(tiles, parts) * Strips::kTileRows};
+  return Strips{update, tiles * Strips::kTileRows, sections, ceilDiv(tiles, sections) * Strips::kTileRows};
 }
 
 inline bool suitsThin(const Update& update, const GpuInfo& gpu) {

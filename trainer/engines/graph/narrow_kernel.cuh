@@ -29,7 +29,7 @@ struct NarrowTile {
     const bool inside = threadIdx.x / 8 < Tiles::kRows && row < rows && col < cols;
     const int segment = segmentLength(epilogue.product.depth);
     const int mine = threadIdx.x / 32 * segment;
-    fetch(mine);
+    fetchAroundWait(mine);
     const auto loaded = inside ? epilogue.load(row, col) : typename Epilogue<kRole>::Loaded{};
     Quad total{};
     MLP_NO_UNROLL
@@ -67,16 +67,35 @@ struct NarrowTile {
     b.fetch(term, depth);
   }
 
+  // One operand need not wait for the launch before this one. Before sm_90, that one is over anyway.
+  __device__ __forceinline__ void fetchAroundWait(int term) {
+    if (kCodeCapability < 90) return fetch(term);
+    const bool waitsForB = epilogue.all.waitsForB(epilogue.product), fetches = term < depth;
+    if (fetches) waitsForB ? a.fetch(term, depth) : b.fetch(term, depth);
+    awaitInputs(kRole == Role::kGradient && epilogue.all.beside);
+    if (fetches) waitsForB ? b.fetch(term, depth) : a.fetch(term, depth);
+  }
+
   // Adds terms first .. end - 1, of which the first 16 have been fetched. `next` is what to fetch last.
   __device__ __forceinline__ void multiply(WarpGemm& gemm, int first, int end, int next) {
     auto* stagedA = reinterpret_cast<typename WarpGemm::Element*>(shared());
     auto* stagedB = stagedA + 16 * A::kPitch;
     MLP_NO_UNROLL
     for (int term = first; term < end; term += 16) {
-      a.stash(stagedA, kRole == Role::kDelta ? lossScale : 1);
-      b.stash(stagedB, kRole == Role::kGradient ? lossScale : 1);
-      __syncwarp();
-      fetch(term + 16 < end ? term + 16 : next);
+      const int following = term + 16 < end ? term + 16 : next;
+      if constexpr (std::is_same_v<typename WarpGemm::Element, Half>) {
+        // Tensor cores are too quick to hide a fetch, so each operand's starts as soon as it can.
+        b.stash(stagedB, kRole == Role::kGradient ? lossScale : 1);
+        if (following < depth) b.fetch(following, depth);
+        a.stash(stagedA, kRole == Role::kDelta ? lossScale : 1);
+        if (following < depth) a.fetch(following, depth);
+        __syncwarp();
+      } else {
+        a.stash(stagedA, 1);
+        b.stash(stagedB, 1);
+        __syncwarp();
+        fetch(following);
+      }
       gemm.template multiply<A::kPitch, B::kPitch>(stagedA, stagedB);
       __syncwarp();
     }
@@ -103,7 +122,6 @@ __global__ void __launch_bounds__(Tiles::kThreads, Tiles::kBlocksAtOnce)
                                           all.lossScale,
                                           {Rows(product.a, model), order, top, product.rows},
                                           {Rows(product.b, model), nullptr, left, product.out.cols}};
-  awaitInputs(kRole == Role::kGradient && all.beside);
   tile.run();
   outlastPredecessor(kRole == Role::kGradient && all.beside);
 }

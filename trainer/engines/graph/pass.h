@@ -159,15 +159,32 @@ class Pass {
   }
 
   // Gradients share a launch, the small ones first, or they would be its tail. But many models make each
-  // gradient worth a launch, in a kernel that suits its shape.
+  // gradient worth a launch, in a kernel that suits its shape. Strips go last: a launch that followed would
+  // run beside them, and slow them by more than its own time.
   void launchGradients() {
     firstGradient_ = true;
     std::vector<Product> tiled;
+    std::vector<Strips> allStrips;
     for (int layer = last(); layer >= 0; --layer) {
       const Product product = gradient(layer);
-      if (!launchAlone(product)) tiled.push_back(product);
+      const bool mayGoAlone =
+          job_.common().precision == Precision::kF32 && !product.raw && product.depth <= Update::kMostTerms;
+      Update update{step_, product, {bytesTo(state_.first), bytesTo(state_.second)}};
+      if (mayGoAlone && suitsThin(update, chain_.gpu)) {
+        update.beside = nextIsBeside();
+        launchThin(update, job_.common().optimizer, chain_);
+      } else if (const auto strips = mayGoAlone ? inStrips(update, chain_.gpu) : std::nullopt) {
+        allStrips.push_back(*strips);
+        tiled.push_back(restOf(product, strips->rows));
+      } else {
+        tiled.push_back(product);
+      }
       if (!tiled.empty() && (layer == 0 || tiled.size() == Products<Role::kGradient>::kMost))
         launchTogether(std::exchange(tiled, {}));
+    }
+    for (Strips& strips : allStrips) {
+      strips.beside = nextIsBeside();
+      launchStrips(strips, job_.common().optimizer, chain_);
     }
   }
 
@@ -181,22 +198,6 @@ class Pass {
 
   // See awaitInputs. Split-K and tensor tiles always wait.
   bool nextIsBeside() { return !std::exchange(firstGradient_, false) && splits_ == 1 && !halves_; }
-
-  bool launchAlone(const Product& product) {
-    if (job_.common().precision != Precision::kF32 || product.raw || product.depth > Update::kMostTerms)
-      return false;
-    Update update{step_, product, {bytesTo(state_.first), bytesTo(state_.second)}};
-    if (suitsThin(update, chain_.gpu)) {
-      update.beside = nextIsBeside();
-      launchThin(update, job_.common().optimizer, chain_);
-      return true;
-    }
-    std::optional<Strips> strips = inStrips(update, chain_.gpu);
-    if (!strips) return false;
-    strips->beside = nextIsBeside();
-    launchStrips(*strips, job_.common().optimizer, chain_);
-    return true;
-  }
 
   template <Role kRole>
   LargeProducts<kRole> describe(const std::vector<Product>& list) const {

@@ -62,6 +62,11 @@ struct Products {
   MLP_HOST_DEVICE static int depthOf(const Product& product, const Step<float>& step) {
     return kRole == Role::kGradient ? step.rows : product.depth;
   }
+
+  // Whether the launch before this one writes B, and not A. The other may be read before it ends.
+  MLP_HOST_DEVICE static bool waitsForB(const Product& product) {
+    return kRole == Role::kGradient || (kRole == Role::kForward && product.layer == 0);
+  }
 };
 
 struct TermRange {
@@ -137,8 +142,19 @@ struct Strips : Update {
     Packed<int, 4> rows[8][kMostTerms / 32];  // entry i of run r is for term 8i + r
   };
 
-  int parts, partRows;  // each strip is cut into parts, for a block each
+  int rows;                   // how many of the product's it takes, in whole tiles
+  int sections, sectionRows;  // each strip is cut into sections, for a block each
 };
+
+// The rows of a gradient from `first` on, which is a whole number of quads.
+inline Product restOf(Product gradient, int first) {
+  gradient.a.data += first;
+  gradient.a.cols -= first;
+  gradient.a.wholeCols -= first;
+  gradient.out.data += size_t(first) * gradient.out.pitch;
+  gradient.rows -= first;
+  return gradient;
+}
 
 // See thin_kernel.cuh.
 struct Thin {

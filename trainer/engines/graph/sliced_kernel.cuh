@@ -61,8 +61,7 @@ __global__ void __launch_bounds__(Tiles::kMostThreads, Tiles::kBlocksAtOnce)
               rows,
               kGradient && product.bias && top + rows == product.rows};
 
-    // The operand that the launch before this one does not write goes first.
-    const bool waitsForB = kGradient || (kRole == Role::kForward && product.layer == 0);
+    const bool waitsForB = all.waitsForB(product);
     TermRange terms = all.termsOfSplit(product.depth, blockIdx.z);  // of this round and the later ones
     const auto own = [&]() MLP_INLINE_LAMBDA {
       const int first = terms.first + slice * warp.segment;

@@ -19,19 +19,24 @@ __global__ void __launch_bounds__(Thin::kThreads) updateThin(MLP_GRID_CONSTANT U
   const int input = blockIdx.x * 32 + lane;
   const int row = all.inputRow(model, threadIdx.x, step.rows);
   const int count = lesser(32, product.rows - int(blockIdx.x) * 32) * weights.cols;
-  if (float* at = weights.at(blockIdx.x * 32, 8 * threadIdx.x); 8 * int(threadIdx.x) < count) {
-    prefetchToL2(at);
-    prefetchToL2(all.moment(0, at));
+  // With readyNow, the compiler works each address out once, and not again for every load.
+  float* const run = readyNow(weights.at(blockIdx.x * 32, threadIdx.x));
+  float held[Thin::kQuads][3] = {};  // the weights that the thread updates, and their moments
+  MLP_UNROLL
+  for (int i = 0; i < Thin::kQuads; ++i) {
+    float* at = run + i * Thin::kThreads;
+    if (int(threadIdx.x) + i * Thin::kThreads >= count) continue;
+    held[i][0] = *at;
+    held[i][1] = *all.moment(0, at);
+    if (kAdam) held[i][2] = *all.moment(1, at);
   }
 
   // The kernel before this one is no forward product, so the inputs are there already.
+  const float* column = readyNow(inputs.at(0, lesser(input, inputs.cols - 1)));
+  const unsigned pitch = readyNow(inputs.pitch);
   float values[32];
   MLP_UNROLL
-  for (int k = 0; k < 32; ++k) {
-    const int from = __shfl_sync(~0U, row, k);
-    values[k] =
-        input < inputs.cols ? *inputs.at(from, input) : 1.0F;  // ones make the bias's gradient a row too
-  }
+  for (int k = 0; k < 32; ++k) values[k] = column[uint64_t(unsigned(__shfl_sync(~0U, row, k))) * pitch];
   awaitInputs(all.beside);
   MLP_UNROLL
   for (int j = 0; j < Thin::kQuads; ++j) {
@@ -40,30 +45,37 @@ __global__ void __launch_bounds__(Thin::kThreads) updateThin(MLP_GRID_CONSTANT U
   }
   __syncwarp();
 
-  Quad sums[Thin::kQuads] = {};
   MLP_UNROLL
-  for (int k = 0; k < 32; ++k)
-    addOuterProduct<1, Thin::kQuads>(
-        sums, [&](int) { return values[k]; }, shared.deltas[32 * segment + k]);
-  MLP_UNROLL
-  for (int n = 0; n < 4 * Thin::kQuads; ++n) {
-    if (n < weights.cols) shared.sums[segment][lane * weights.cols + n] = sums[n / 4][n % 4];
+  for (float& value : values)
+    value = input < inputs.cols ? value : 1;  // ones make the bias's gradient a row too
+  MLP_NO_UNROLL
+  for (int first = 0; first < weights.cols; first += 4) {
+    Quad sums{};
+    MLP_UNROLL
+    for (int k = 0; k < 32; ++k)
+      addOuterProduct<1, 1>(
+          &sums, [&](int) { return values[k]; }, shared.deltas[32 * segment + k] + first / 4);
+    MLP_UNROLL
+    for (int n = 0; n < 4; ++n) {
+      if (first + n < weights.cols) shared.sums[segment][lane * weights.cols + first + n] = sums[n];
+    }
   }
   __syncthreads();
 
-  for (int i = threadIdx.x; i < count; i += Thin::kThreads) {
+  MLP_UNROLL
+  for (int i = 0; i < Thin::kQuads; ++i) {
+    const int place = threadIdx.x + i * Thin::kThreads;
+    if (place >= count) break;
     float gradient = 0;
     MLP_UNROLL
-    for (const auto& ofSegment : shared.sums) gradient += ofSegment[i];
-    float* at = weights.at(blockIdx.x * 32, i);
-    float weight = *at, first = *all.moment(0, at);
-    if (kAdam) {
-      adamUpdate(step.rates, gradient, weight, first, *all.moment(1, at));
-    } else {
-      sgdUpdate(step.rates, gradient, weight, first);
-    }
+    for (const auto& ofSegment : shared.sums) gradient += ofSegment[place];
+    auto& [weight, first, second] = held[i];
+    float* at = run + i * Thin::kThreads;
+    kAdam ? adamUpdate(step.rates, gradient, weight, first, second)
+          : sgdUpdate(step.rates, gradient, weight, first);
     *at = weight;
     *all.moment(0, at) = first;
+    if (kAdam) *all.moment(1, at) = second;
   }
   outlastPredecessor(all.beside);
 }
