@@ -6,7 +6,7 @@
 HOT_PARTS := course/kernels.cu nogpu/emulator/hooks.cpp \
   $(addprefix trainer/,engines/textbook/kernels.cu engines/simd/engine.cpp engines/lbfgs.cpp data/cell_loops.cpp)
 COLD_PARTS := course/main.cpp course/harness.cpp base/device/no_cuda.cpp front/main.cpp \
-  $(addprefix trainer/,engines/choose.cpp api/training.cpp library/library.cpp files/model_file.cpp)
+  $(addprefix trainer/,engines/choose.cpp api/training.cpp library/library.cpp)
 LEVEL = $(if $(filter $(HOT_PARTS),$<),$(OPTIMIZE),$(OPTIMIZE:-O3=$(if $(filter $(COLD_PARTS),$<),-Og,$(WARM_LEVEL))))
 WARM_LEVEL = -O1
 

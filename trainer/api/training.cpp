@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "../data/limits.h"
+#include "../files/model_file.cpp"  // NOLINT(bugprone-suspicious-include): it reads the same headers
 #include "device_choice.h"
 #include "folds.h"
 #include "resume.h"
