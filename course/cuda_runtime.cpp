@@ -1,6 +1,7 @@
-// The emulator's CUDA runtime as one part, so that the compiler reads its headers once.
+// The emulator and its CUDA runtime as one part, so that the compiler reads their headers once.
 
 // NOLINTBEGIN(bugprone-suspicious-include)
+#include "nogpu/emulator/launch.cpp"
 #include "nogpu/runtime/copies.cpp"
 #include "nogpu/runtime/device.cpp"
 #include "nogpu/runtime/kernels.cpp"

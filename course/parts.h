@@ -5,7 +5,6 @@
 // clang-format off
 #include "course/kernels.cu"
 #include "course/capstone.cu"
-#include "nogpu/emulator/launch.cpp"
 #include "course/cuda_runtime.cpp"
 #include "course/harness.cpp"
 

@@ -8,7 +8,7 @@ bench-bandwidth: build/bandwidth ## time the tensor operation against a plain co
 	build/bandwidth
 
 # Times the kernels that `make cases` has translated, on a stream that a graph can capture. See bench/kernel_sets.py.
-KERNEL_TIMES := $(call cuda-objects,bench/kernel_times.cu base/device/runtime.cu nogpu/emulator/launch.cpp course/cuda_runtime.cpp)
+KERNEL_TIMES := $(call cuda-objects,bench/kernel_times.cu base/device/runtime.cu course/cuda_runtime.cpp)
 %/cases/kernel_times: $(KERNEL_TIMES) %/cases/mlp_train
 	$(COMPILE) --default-stream per-thread $(KERNEL_UNIT) -o $@.o
 	$(LINK) $(KERNEL_TIMES) $@.o -o $@ $(LDLIBS)

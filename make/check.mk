@@ -24,10 +24,10 @@ EXPLAIN_KERNELS = { awk '/^\#line/ { line = $$2 - 1; file = $$0; gsub(/^[^"]*"|"
   /LAUNCH(_SHARED)?\(|exact::|sumBlock\(|dynamicShared</ { print at "this is not CUDA; CHANGELOG.md has the command that rewrites it" } \
   END { print "docs/kernels.md says what the kernels may use" }' "$(@D)/kernels.cu" >&2; exit 1; }
 
-CPU_HARNESS := course/emulated.cpp course/cuda_runtime.cpp course/harness.cpp nogpu/emulator/hooks.cpp
+CPU_HARNESS := course/capstone.cu base/device/no_cuda.cpp course/cuda_runtime.cpp course/harness.cpp nogpu/emulator/hooks.cpp
 build/harness/cpu.o: $(call cpu-objects,$(CPU_HARNESS) course/main.cpp)
 build/harness/cuda.o: $(call cuda-objects,course/capstone.cu course/harness.cpp course/main.cpp base/device/runtime.cu \
-  nogpu/emulator/launch.cpp course/cuda_runtime.cpp)
+  course/cuda_runtime.cpp)
 build/harness/%.o:
 	@mkdir -p $(@D)
 	$(CXX) -r -nostdlib $(if $(FOR_MACOS),-keep_private_externs) $^ -o $@

@@ -7,7 +7,7 @@ SHARED := -shared $(if $(FOR_MACOS),-install_name @rpath/$(SONAME),-Xlinker -son
 NOT_IN_LIBRARY := $(call objects,$(filter course/% front/%,$(COMMON_PARTS)))
 
 $(LIBRARY): $(filter-out $(NOT_IN_LIBRARY),$(if $(NVCC),$(CUDA_OBJECTS),$(CPU_OBJECTS))) \
-  $(call cpu-objects,trainer/library/library.cpp) build/toolchain
+  $(call cpu-objects,trainer/library/library.cpp nogpu/emulator/launch.cpp) build/toolchain
 	$(LINK) $(SHARED) $(filter %.o,$^) -o $@ $(LDLIBS)
 
 # This lets Python import the package from a checkout, with python/ on its path.

@@ -16,7 +16,7 @@ ORDINARY_CUDA := $(filter mlp_train.cu tests/programs/% course/labs/% bench/corp
 TIDIED := $(filter-out base/device/%.cu bench/kernel_times.cu tests/lint/% course/checked_kernels.cu $(ORDINARY_CUDA),\
   $(filter %.cu %.cpp $(if $(FILES),%.h),$(CXX_FILES)))
 ifeq ($(FILES),)
-TIDIED := front/parts.h $(filter-out $(COMMON_PARTS) $(NO_CUDA_PARTS) course/emulated.cpp course/audits/% course/run/% trainer/engines/common/% \
+TIDIED := front/parts.h $(filter-out $(COMMON_PARTS) $(NO_CUDA_PARTS) nogpu/emulator/launch.cpp course/audits/% course/run/% trainer/engines/common/% \
   trainer/device/% trainer/cli/% %/launchers.cu %/base_rate.cpp %/model_file.cpp %/engine.cpp %/inference_stream.cpp \
   trainer/library/prediction.cpp trainer/library/training.cpp,$(TIDIED))
 endif

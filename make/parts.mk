@@ -73,7 +73,7 @@ build/translated/new/%.cu: mlp_train.cu course/splice.awk $(NOGPU)
 	done
 
 KERNELS_OBJECTS := $(call cpu-objects,course/kernels.cu) $(call cuda-objects,course/kernels.cu)
-CPU_CASES := $(call cpu-objects,course/capstone.cu course/emulated.cpp)
+CPU_CASES := $(call cpu-objects,course/capstone.cu)
 CUDA_CASES := $(call cuda-objects,course/capstone.cu)
 $(KERNELS_OBJECTS): build/translated/kernels_cpu.cuh
 $(CPU_CASES) $(CUDA_CASES): build/translated/cases_cpu.cuh

@@ -88,7 +88,6 @@ def test_every_file_is_used():
     made = [
         "front/parts.h",
         "course/main.cpp",
-        "course/emulated.cpp",
         "course/analyze.cpp",
         "course/checked_kernels.cu",
         "nogpu/tool/main.cpp",
