@@ -6,9 +6,7 @@
 // NOLINTBEGIN(bugprone-suspicious-include)
 // clang-format off
 #include "front/main.cpp"
-#include "trainer/engines/choose.cpp"
-#include "trainer/engines/lbfgs.cpp"
-#include "trainer/engines/simd/engine.cpp"
+#include "trainer/engines/cpu.cpp"
 #include "trainer/engines/common/host.cpp"
 #include "trainer/data/cell_loops.cpp"
 #include "trainer/data/load.cpp"

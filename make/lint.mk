@@ -17,8 +17,8 @@ TIDIED := $(filter-out base/device/%.cu bench/kernel_times.cu tests/lint/% cours
   $(filter %.cu %.cpp $(if $(FILES),%.h),$(CXX_FILES)))
 ifeq ($(FILES),)
 TIDIED := front/parts.h $(filter-out $(COMMON_PARTS) $(NO_CUDA_PARTS) nogpu/emulator/launch.cpp course/audits/% course/run/% trainer/engines/common/% \
-  trainer/device/% trainer/cli/% %/launchers.cu %/base_rate.cpp %/model_file.cpp %/engine.cpp %/inference_stream.cpp \
-  trainer/library/prediction.cpp trainer/library/training.cpp,$(TIDIED))
+  trainer/device/% trainer/cli/% %/launchers.cu \
+  $(addprefix %/,base_rate.cpp choose.cpp engine.cpp inference_stream.cpp lbfgs.cpp model_file.cpp) trainer/library/prediction.cpp trainer/library/training.cpp,$(TIDIED))
 endif
 CUDNN_HEADER := $(firstword $(wildcard $(addsuffix /cudnn.h,$(CUDA_HOME)/include /usr/local/include /usr/include)))
 ifeq ($(CUDNN_HEADER),)

@@ -4,9 +4,9 @@
 # The compiler's time goes where the program's does. Parts with inner loops get OPTIMIZE, those that only steer
 # get next to none, and the rest get a little.
 HOT_PARTS := course/kernels.cu nogpu/emulator/hooks.cpp \
-  $(addprefix trainer/,engines/textbook/kernels.cu engines/simd/engine.cpp engines/lbfgs.cpp data/cell_loops.cpp)
+  $(addprefix trainer/,engines/textbook/kernels.cu engines/cpu.cpp data/cell_loops.cpp)
 COLD_PARTS := course/main.cpp course/harness.cpp base/device/no_cuda.cpp front/main.cpp \
-  $(addprefix trainer/,engines/choose.cpp api/training.cpp library/library.cpp)
+  $(addprefix trainer/,api/training.cpp library/library.cpp)
 LEVEL = $(if $(filter $(HOT_PARTS),$<),$(OPTIMIZE),$(OPTIMIZE:-O3=$(if $(filter $(COLD_PARTS),$<),-Og,$(WARM_LEVEL))))
 WARM_LEVEL = -O1
 
@@ -84,7 +84,7 @@ $(CPU_CASES): PART_FLAGS += -ftree-vectorize
 $(CUDA_CASES): PART_FLAGS += -Xcompiler=-ftree-vectorize
 
 # g++ remarks on how a function that takes an AVX-512 vector is called, though each is inlined.
-$(call cpu-objects,trainer/engines/simd/engine.cpp): PART_FLAGS += -Wno-psabi
+$(call cpu-objects,trainer/engines/cpu.cpp): PART_FLAGS += -Wno-psabi
 
 # The generic kernel's interpreter is a tenth faster with a jump table, which nvcc makes only if it is asked.
 build/objects/cuda/trainer/engines/persistent/generic/kernel.cu.o: PART_FLAGS += \

@@ -1,7 +1,8 @@
-// The host code that the engines share, and the textbook engine's, as one part: each would read the same
-// headers again.
+// The host code that chooses an engine, that the engines share, and that runs the textbook kernels. It is one
+// part, since each would read the same headers again.
 
 // NOLINTBEGIN(bugprone-suspicious-include)
+#include "../choose.cpp"
 #include "../textbook/engine.cpp"
 #include "device_data.cpp"
 #include "device_engine.cpp"
