@@ -16,9 +16,11 @@ ORDINARY_CUDA := $(filter mlp_train.cu tests/programs/% course/labs/% bench/corp
 TIDIED := $(filter-out base/device/%.cu bench/kernel_times.cu tests/lint/% course/checked_kernels.cu $(ORDINARY_CUDA),\
   $(filter %.cu %.cpp $(if $(FILES),%.h),$(CXX_FILES)))
 ifeq ($(FILES),)
-TIDIED := front/parts.h $(filter-out $(COMMON_PARTS) $(NO_CUDA_PARTS) nogpu/emulator/launch.cpp course/audits/% course/run/% trainer/engines/common/% \
-  trainer/device/% trainer/cli/% %/launchers.cu \
-  $(addprefix %/,base_rate.cpp choose.cpp engine.cpp inference_stream.cpp lbfgs.cpp model_file.cpp) trainer/library/prediction.cpp trainer/library/training.cpp,$(TIDIED))
+# These are checked through the parts that include them.
+INCLUDED := course/audits/% course/run/% nogpu/emulator/launch.cpp \
+  $(addprefix trainer/,cli/% device/% engines/common/% library/prediction.cpp library/training.cpp) \
+  $(addprefix %/,base_rate.cpp choose.cpp engine.cpp inference_stream.cpp launchers.cu lbfgs.cpp model_file.cpp)
+TIDIED := front/parts.h $(filter-out $(COMMON_PARTS) $(NO_CUDA_PARTS) $(INCLUDED),$(TIDIED))
 endif
 CUDNN_HEADER := $(firstword $(wildcard $(addsuffix /cudnn.h,$(CUDA_HOME)/include /usr/local/include /usr/include)))
 ifeq ($(CUDNN_HEADER),)
