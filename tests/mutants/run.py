@@ -18,7 +18,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from support import section  # noqa: E402
 
 ROOT = Path(__file__).resolve().parents[2]
-WORK = ROOT / "build" / "mutants"
+# Each way to run has a folder of its own, since their tests may run side by side.
+WORK = ROOT / "build" / "mutants" / next((way for way in ("alone", "gpu") if f"--{way}" in sys.argv), "cpu")
 RIGHT = sorted((ROOT / "tests" / "mutants" / "right").iterdir())
 LADDER = sorted(path for path in (ROOT / "course" / "ladder").iterdir() if path.is_dir())
 # Emulated training is slow, so only a GPU takes the other right sets through all eight cases.
