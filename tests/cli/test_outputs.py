@@ -112,7 +112,14 @@ def test_a_terminal_gets_no_escape_sequence():
     screen, terminal = pty.openpty()
     command = "predict --model model.safetensors --data data.csv --probabilities"
     subprocess.run([program(), *command.split()], stdout=terminal, stderr=terminal, check=True)
-    shown = os.read(screen, 1 << 16).decode()
+    os.close(terminal)
+    # A terminal passes bytes on in pieces, some after the program ends. Linux marks the end with an error.
+    received = b""
+    with contextlib.suppress(OSError):
+        while piece := os.read(screen, 4096):
+            received += piece
+    os.close(screen)
+    shown = received.decode()
     assert "a?[2Jb" in shown and "\x1b" not in shown and "\x9b" not in shown
 
 
