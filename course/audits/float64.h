@@ -55,7 +55,8 @@ struct Losses {
 };
 
 inline Losses crossEntropy(const Array2d& logits, const int* labels) {
-  Losses losses{{logits.rows, 1}, logits};
+  // Without the type's name, g++ 12 frees the first member twice if the second throws.
+  Losses losses{Array2d{logits.rows, 1}, logits};
   for (int row = 0; row < logits.rows; ++row) {
     double* slopes = &losses.slopes(row, 0);
     const double top = *std::max_element(slopes, slopes + logits.cols);

@@ -26,7 +26,7 @@ inline std::vector<CaseResult> chosenCases(const CapstoneRequest& request,
   }
   std::vector<CaseResult> results;
   for (int number = 1; number <= int(names.size()); ++number) {
-    if (numbers.empty() || numbers.count(number) > 0) results.push_back({{number, names[number - 1]}});
+    if (numbers.empty() || numbers.count(number) > 0) results.push_back({Case{number, names[number - 1]}});
   }
   return results;
 }
