@@ -8,6 +8,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "calls.h"
@@ -148,10 +149,20 @@ class Block {
 
   // A thread that may be waiting for another says so with these, and then lets it run: see waiting.h.
   bool poll(const void* address, bool isLikelyWaiting, const void* code);
-  void spin(const void* code, bool onOtherBlocks);
   void stepWithWarp();
   void syncGrid(int line, const void* code);
   void noteProgress() { progressed_ = true; }
+
+  // Lets the others run. A thread that is then just as it was at its last spin has made no progress.
+  __attribute__((noinline)) void spin(const void* code, bool onOtherBlocks) {
+    waitsForOtherBlocks_ |= onOtherBlocks;
+    hasSpun_ = true;
+    spinner_ = running_;
+    spinCode_ = code;
+    yield();
+    const uint64_t state = stacks_->fingerprint(running_->context);
+    progressed_ |= std::exchange(extras(threadNumber()).stateAtLastSpin, state) != state;
+  }
 
   MLP_INLINE void pause() {
     running_->state = Thread::kPaused;

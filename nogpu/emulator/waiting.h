@@ -7,17 +7,6 @@
 
 namespace mlp::emulator {
 
-// Lets the others run. A thread that is then just as it was at its last spin has made no progress.
-__attribute__((noinline)) inline void Block::spin(const void* code, bool onOtherBlocks) {
-  waitsForOtherBlocks_ |= onOtherBlocks;
-  hasSpun_ = true;
-  spinner_ = running_;
-  spinCode_ = code;
-  yield();
-  const uint64_t state = stacks_->fingerprint(running_->context);
-  progressed_ |= std::exchange(extras(threadNumber()).stateAtLastSpin, state) != state;
-}
-
 // Called at each atomic and each volatile load. A thread spins once it has looked at one place three times in
 // a row and changed nothing, or much later if it does anything else. Returns whether it did.
 inline bool Block::poll(const void* address, bool isLikelyWaiting, const void* code) {
