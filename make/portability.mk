@@ -10,6 +10,7 @@ build/toolchains/%.fatbin: build/mlp_train_single.cu
 	@mkdir -p $(@D)
 	$(COMPILE) -fatbin $< -o $@
 
+# The tests run make themselves, which would warn that it cannot reach this make's jobserver.
 .PHONY: test-toolchains
 test-toolchains: $(TEST_PACKAGES) ## build with CUDA 12 and 13, g++, clang and for aarch64, and compare
-	$(TEST_PYTHON) -m pytest -n auto --dist worksteal -v --durations=0 $(PYTEST_FLAGS) tests/toolchains.py
+	MAKEFLAGS= $(TEST_PYTHON) -m pytest -n auto --dist worksteal -v --durations=0 $(PYTEST_FLAGS) tests/toolchains.py

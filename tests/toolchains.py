@@ -24,10 +24,12 @@ OLDER_CUDA = [("12.0", 12), ("12.4", 12), ("12.4", 13), ("12.6", 12), ("12.6", 1
 CONTRACTING = "-march=native -ffp-contract=fast"
 HOURS = 3 * 3600
 # Zig's driver does not know .ii files or -Og, and at the usual flag it would build its own ThreadSanitizer.
+# Unlike clang's, it also turns 512-bit vectors off, even for a function that asks for AVX-512.
 ZIG_AS_CLANG = """#!/bin/bash
 [[ "$*" = *translated.ii* ]] && set -- -x c++ "$@"
 set -- "${{@/#-fsanitize=thread/-Wp,-fsanitize=thread}}"
 set -- "${{@/#-Og/-O1}}"
+[ {processor} = x86_64 ] && set -- -mcpu=baseline+evex512 "$@"
 exec "{zig}" c++ -target {processor}-macos -fno-sanitize=undefined "$@"
 """
 
