@@ -159,6 +159,7 @@ inline Product restOf(Product gradient, int first) {
 // See thin_kernel.cuh.
 struct Thin {
   static constexpr int kQuads = 4, kThreads = Update::kMostTerms;
+  static constexpr int kOwn = 32 * 4 * kQuads / kThreads;  // the most weights that a thread updates
 
   struct Shared {
     Quad deltas[Update::kMostTerms][kQuads];

@@ -21,9 +21,9 @@ __global__ void __launch_bounds__(Thin::kThreads) updateThin(MLP_GRID_CONSTANT U
   const int count = lesser(32, product.rows - int(blockIdx.x) * 32) * weights.cols;
   // With readyNow, the compiler works each address out once, and not again for every load.
   float* const run = readyNow(weights.at(blockIdx.x * 32, threadIdx.x));
-  float held[Thin::kQuads][3] = {};  // the weights that the thread updates, and their moments
+  float held[Thin::kOwn][3] = {};  // the weights that the thread updates, and their moments
   MLP_UNROLL
-  for (int i = 0; i < Thin::kQuads; ++i) {
+  for (int i = 0; i < Thin::kOwn; ++i) {
     float* at = run + i * Thin::kThreads;
     if (int(threadIdx.x) + i * Thin::kThreads >= count) continue;
     held[i][0] = *at;
@@ -63,7 +63,7 @@ __global__ void __launch_bounds__(Thin::kThreads) updateThin(MLP_GRID_CONSTANT U
   __syncthreads();
 
   MLP_UNROLL
-  for (int i = 0; i < Thin::kQuads; ++i) {
+  for (int i = 0; i < Thin::kOwn; ++i) {
     const int place = threadIdx.x + i * Thin::kThreads;
     if (place >= count) break;
     float gradient = 0;
