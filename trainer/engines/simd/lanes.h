@@ -46,13 +46,17 @@ struct Lanes;
   }
 
 // The types differ only in their intrinsics. The empty asm keeps a product from being fused with a sum.
+// A copy constructor of its own makes every function pass the type in memory. Else one with AVX would use a
+// register and one without would not, and a call between them that is not inlined would get garbage.
 #define MLP_LANES(T, isa, rows, TARGET, Native, constraint, SPLAT, LOAD, STORE, FMA, SQRT, FLUSH)   \
   template <>                                                                                       \
-  struct Lanes<T, isa> {                                                                            \
+  struct alignas(sizeof(Native)) Lanes<T, isa> {                                                    \
     static constexpr int kWidth = sizeof(Native) / sizeof(T);                                       \
     static constexpr int kRows = rows;                                                              \
     Native v;                                                                                       \
     Lanes() = default;                                                                              \
+    TARGET Lanes(const Lanes& other) : v(other.v) {}                                                \
+    Lanes& operator=(const Lanes&) = default;                                                       \
     TARGET explicit Lanes(T x) : v(SPLAT) {}                                                        \
     TARGET explicit Lanes(const T* p) : v(LOAD) {}                                                  \
     TARGET void store(T* p) const { STORE; }                                                        \

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cstddef>
 #include <new>
-#include <type_traits>
 #include <vector>
 
 #include "../../ops/segments.h"
@@ -79,9 +78,6 @@ struct Product {
       nullptr;  // if given, for each strip of b's columns, the rows that are not all zeros
 };
 
-template <int kCount>
-using Count = std::integral_constant<int, kCount>;
-
 // Adds one segment of terms to a tile of `out`, of kRows rows and kVectors vectors. The sums stay in
 // registers.
 template <class V, int kRows, int kVectors, class T>
@@ -109,6 +105,25 @@ MLP_INLINE void microKernel(const Product<T>& p, const T* a, const T* b, int ter
   }
 }
 
+// One segment's work on a few columns of `out`, in all its rows.
+template <class T>
+struct TileColumn {
+  const T* a;
+  const T* b;
+  int terms;
+  bool fresh;
+  T* out;
+  ptrdiff_t outPitch;
+};
+
+// Takes as many whole tiles as there are from `row` on. As a lambda, it would not be inlined under nvcc.
+template <class V, int kRows, int kVectors, class T>
+MLP_INLINE void takeTiles(const Product<T>& p, const TileColumn<T>& tiles, int& row) {
+  for (; row + kRows <= p.rows; row += kRows)
+    microKernel<V, kRows, kVectors>(p, tiles.a + row * p.rowStride, tiles.b, tiles.terms, tiles.fresh,
+                                    tiles.out + row * tiles.outPitch, tiles.outPitch);
+}
+
 // One segment of terms at a time, so that its strip of b stays in the first-level cache for all the rows.
 template <class V, class T>
 MLP_INLINE void multiplyWith(const Product<T> p, T* out, ptrdiff_t outPitch) {
@@ -120,18 +135,13 @@ MLP_INLINE void multiplyWith(const Product<T> p, T* out, ptrdiff_t outPitch) {
       const int first = std::max(start, used.first);
       const int terms = std::min(start + segment, used.end) - first;
       if (terms <= 0 && !fresh) continue;
-      const T* a = p.a + first * p.depthStride;
-      const T* b = p.b + first * p.bPitch + col;
+      const TileColumn<T> tiles{
+          p.a + first * p.depthStride, p.b + first * p.bPitch + col, terms, fresh, out + col, outPitch};
       int row = 0;
-      const auto takeTiles = [&](auto rows, auto vectors) MLP_INLINE_LAMBDA {
-        for (; row + rows <= p.rows; row += rows)
-          microKernel<V, decltype(rows)::value, decltype(vectors)::value>(
-              p, a + row * p.rowStride, b, terms, fresh, out + row * outPitch + col, outPitch);
-      };
-      if (p.cols <= V::kWidth) takeTiles(Count<8>(), Count<1>());  // as the last layer's often are
-      takeTiles(Count<V::kRows>(), Count<2>());
-      takeTiles(Count<4>(), Count<2>());
-      takeTiles(Count<1>(), Count<2>());
+      if (p.cols <= V::kWidth) takeTiles<V, 8, 1>(p, tiles, row);  // as the last layer's often are
+      takeTiles<V, V::kRows, 2>(p, tiles, row);
+      takeTiles<V, 4, 2>(p, tiles, row);
+      takeTiles<V, 1, 2>(p, tiles, row);
     }
   }
 }
