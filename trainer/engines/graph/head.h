@@ -9,7 +9,7 @@
 
 namespace mlp::graph {
 
-constexpr int kMostHeadOutputs = 64, kMostPlainOutputs = 16, kHeadThreads = 256;
+inline constexpr int kMostHeadOutputs = 64, kMostPlainOutputs = 16, kHeadThreads = 256;
 
 // The least n with 2^n >= count.
 constexpr int log2Above(int count) { return count <= 1 ? 0 : 1 + log2Above(ceilDiv(count, 2)); }
