@@ -188,7 +188,9 @@ def test_everything_links_for_macos(processor, monkeypatch):
     compiler.write_text(ZIG_AS_CLANG.format(zig=zig, processor=processor))
     compiler.chmod(0o755)
     settings = ["NVCC=", f"CXX={compiler}", "NOGPU_CXX=g++", f"AR={zig} ar"]
-    settings += [f"CPPFLAGS=-I{libraries}/include", f"LDFLAGS=-L{libraries}/lib"]
+    # __builtin_cpu_supports reads this variable, which Apple's runtime library has and Zig's lacks.
+    support.run(compiler, "-c", "-x", "c", "-", "-o", "cpu_model.o", input="unsigned __cpu_model[4] = {0};")
+    settings += [f"CPPFLAGS=-I{libraries}/include", f"LDFLAGS=-L{libraries}/lib cpu_model.o"]
     make(".", *settings, "mlp_train", "library", "nogpu-tool")
     support.run(compiler, "-std=c++17", "-I.", "nogpu/tool/main.cpp", "-o", "nogpu-for-macos", timeout=HOURS)
     sources = sorted(Path("tests/programs/as_written").glob("*.c*[up]"))
