@@ -45,7 +45,7 @@ Handle& existing(Handle* handle, const char* kind) {
 }
 
 const CUstream_st& streamOf(cudaStream_t stream) {
-  static const CUstream_st legacy;
+  static const CUstream_st legacy{};
   if (stream == nullptr || stream == cudaStreamLegacy) return legacy;
   if (stream != cudaStreamPerThread) return existing(stream, "stream");
   static thread_local const CUstream_st own{timeline().open(true)};

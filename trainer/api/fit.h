@@ -63,7 +63,7 @@ class Fit {
  private:
   // The checkpoint that the run goes on from, or an empty one.
   const Checkpoint& earlier() const {
-    static const Checkpoint kNone;
+    static const Checkpoint kNone{};
     return request_.resume != nullptr ? *request_.resume->file.checkpoint : kNone;
   }
 

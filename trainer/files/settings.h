@@ -88,7 +88,7 @@ inline Json recipeJson(const Recipe& recipe) {
   if (recipe.classWeights != ClassWeights::kNone)
     json.set("class_weight", kClassWeightNames[int(recipe.classWeights)]);
   if (recipe.members > 1) json.set("members", recipe.members);
-  const Recipe usual;
+  const Recipe usual{};
   if (recipe.convention != usual.convention) {
     json.set("convention", kConventionNames[int(recipe.convention)]);
     if (recipe.optimizer == Optimizer::kAdamW && recipe.weightDecay == 0) json.set("optimizer", "adam");
