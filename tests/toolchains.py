@@ -74,6 +74,7 @@ def make(folder, *words):
 
 def build(name, *settings):
     target = f"build/toolchains/{name}"
+    support.built("single")  # or two tests would write it at once
     with support.taking_turns(target):
         try:
             make(support.ROOT, target, *settings)
@@ -182,6 +183,7 @@ def test_everything_links_for_macos(processor, monkeypatch):
     zig = from_conda("zig", "zig=0.13") / "bin/zig"
     platform = {"aarch64": "osx-arm64", "x86_64": "osx-64"}[processor]
     monkeypatch.setenv("CONDA_OVERRIDE_OSX", "11.0")
+    monkeypatch.setenv("ZIG_LOCAL_CACHE_DIR", os.getcwd())  # a cached header names the folder of its build
     libraries = from_conda(platform, "--platform", platform, "zlib", "libiconv")
     support.run("tar", "xzf", support.release(), "--strip-components=1")
     compiler = Path("cross-c++").resolve()
