@@ -30,6 +30,7 @@ ZIG_AS_CLANG = """#!/bin/bash
 set -- "${{@/#-fsanitize=thread/-Wp,-fsanitize=thread}}"
 set -- "${{@/#-Og/-O1}}"
 [ {processor} = x86_64 ] && set -- -mcpu=baseline+evex512 "$@"
+[[ " $* " =~ " "(-c|-E|-S|c..-header|-dumpmachine|--version)" " ]] || set -- "${{0%/*}}/cpu_model.o" "$@"
 exec "{zig}" c++ -target {processor}-macos -fno-sanitize=undefined "$@"
 """
 
@@ -192,7 +193,7 @@ def test_everything_links_for_macos(processor, monkeypatch):
     settings = ["NVCC=", f"CXX={compiler}", "NOGPU_CXX=g++", f"AR={zig} ar"]
     # __builtin_cpu_supports reads this variable, which Apple's runtime library has and Zig's lacks.
     support.run(compiler, "-c", "-x", "c", "-", "-o", "cpu_model.o", input="unsigned __cpu_model[4] = {0};")
-    settings += [f"CPPFLAGS=-I{libraries}/include", f"LDFLAGS=-L{libraries}/lib cpu_model.o"]
+    settings += [f"CPPFLAGS=-I{libraries}/include", f"LDFLAGS=-L{libraries}/lib"]
     make(".", *settings, "mlp_train", "library", "nogpu-tool")
     support.run(compiler, "-std=c++17", "-I.", "nogpu/tool/main.cpp", "-o", "nogpu-for-macos", timeout=HOURS)
     sources = sorted(Path("tests/programs/as_written").glob("*.c*[up]"))
