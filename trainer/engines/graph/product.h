@@ -139,7 +139,9 @@ struct Strips : Update {
   struct Shared {
     float deltas[kMostTerms][kCols];
     float inputs[kWarps][kMostTerms][kTileRows];
-    Packed<int, 4> rows[8][kMostTerms / 32];  // entry i of run r is for term 8i + r
+    Packed<int, 4> rows[8][kMostTerms / 32];  // the dataset's, in the order in which a lane needs them
+
+    MLP_HOST_DEVICE int& rowOf(unsigned term) { return rows[term % 8][term / 32][term / 8 % 4]; }
   };
 
   int rows;                   // how many of the product's it takes, in whole tiles

@@ -1,13 +1,11 @@
 // A gradient and its update, where many models make the weights' traffic as costly as the arithmetic.
 //
 // A block keeps a strip of one model's deltas in shared memory: the whole batch, by 128 units. Each warp then
-// walks down the strip on its own, a tile of 16 inputs at a time. It takes whole tiles only: the last few
+// walks along the strip on its own, a tile of 16 inputs at a time. It takes whole tiles only: the last few
 // inputs and the bias are left to another launch (restOf).
 //
-// A thread has the registers for only a part of its weights in a tile. So that it need not wait for them, it
-// loads each part before a segment of the sum, and updates it after:
-//
-//   | load the tile above's last part | segment 0 | update | 1 | 2 | load the first part | 3 | update |
+// The walk goes up, from the last inputs to the first. A forward product goes down, so each of the two begins
+// with the weights that the other has just left in L2.
 #pragma once
 
 #include "../../device/ptx/cp_async.cuh"
@@ -19,15 +17,24 @@ namespace mlp::graph {
 template <bool kAdam>
 struct StripWalker {
   static constexpr int kRows = Strips::kTileRows, kCols = Strips::kCols, kStride = kRows * Strips::kWarps;
-  // Of a thread's eight rows: how many a part has, and where the last part starts.
-  static constexpr int kPartRows = kAdam ? 2 : 4, kLastPart = 8 - kPartRows;
+  // Of a thread's eight rows of two quads, it updates a part at a time: one quad of so many rows. A longer
+  // burst of loads and stores would hold up the other warps' loads from shared memory.
+  static constexpr int kPartRows = 4;
+  // AdamW's long update leaves less of the instruction cache to the product's loop.
+  static constexpr int kTermsAtOnce = kAdam ? 8 : 16;
 
   const Strips& all;
   Strips::Shared& shared;
   Rows inputs, weights;
-  int left, end;    // the strip's first unit, and the end of the block's inputs
+  int left, begin;  // the strip's first unit, and the block's first input
   int lastSegment;  // at least 1
   const char* column = readyNow(reinterpret_cast<const char*>(inputs.data + lane() % 4 * 4));
+
+  // The first input of the warp's first tile. A shuffle tells the compiler that a warp stays together, so
+  // that it counts in uniform registers.
+  __device__ static int firstTop(int end) {
+    return __shfl_sync(~0U, end - int(threadIdx.x / 32 + 1) * kRows, 0);
+  }
 
   // Starts to copy a segment of the batch's inputs `top` .. `top` + 15.
   __device__ __forceinline__ void fetch(int top, int segment) const {
@@ -35,110 +42,76 @@ struct StripWalker {
     const char* first = column + sizeof(float) * top;
     MLP_UNROLL
     for (int i = 0; i < 4; ++i) {
-      if (top < end)
+      if (top >= begin)
         cpAsync16(own(32 * segment + 8 * i + lane() / 4) + lane() % 4 * 4,
                   first + uint64_t(unsigned(rows[i])) * unsigned(sizeof(float) * inputs.pitch));
     }
     cpAsyncCommit();
   }
 
-  // A turn of the loop is one segment. It uses its own loads: the compiler would wait at once for any that
-  // were left for the next turn.
-  __device__ __forceinline__ void walk(int top, const UpdateRates<float>& rates) const {
-    // Half of the warps start half a tile late. In step with the others, they would all update at once.
-    if (top >= end) return namedBarrierArrive(1, Strips::kThreads);
-    bool leads = __shfl_sync(~0U, threadIdx.x, 0) < Strips::kThreads / 2;
-    if (!leads) namedBarrierSync(1, Strips::kThreads);
-
-    const int firstTop = top;
-    Quad gradient[16] = {};
-    Part part{};
+  // Calls `halfway` in the middle of each tile.
+  template <class Halfway>
+  __device__ __forceinline__ void walk(int top, const UpdateRates<float>& rates, Halfway halfway) const {
     MLP_NO_UNROLL
-    for (int segment = 0; top < end;) {
-      if (segment == lastSegment || (segment == 0 && top > firstTop))
-        load(part, segment == 0 ? top - kStride + kLastPart : top);
-      cpAsyncWait<1>();
-      __syncwarp();
-      StripWarpGemm gemm;
-      gemm.multiply<32, kRows, kCols>(own(32 * segment), shared.deltas[32 * segment]);
-      __syncwarp();
-      fetch(top + kStride, segment);
-      if (leads && segment == 1) {
-        namedBarrierArrive(1, Strips::kThreads);
-        leads = false;
-      }
-      if (segment++ == 0) {
-        if (top > firstTop) update(part, gradient, top - kStride, kLastPart, rates);
-        if (kAdam) prefetchLaterParts(top);
-        MLP_UNROLL
-        for (Quad& quad : gradient) quad = {};
+    for (; top >= begin; top -= kStride) {
+      Quad gradient[16] = {};
+      MLP_NO_UNROLL
+      for (int segment = 0; segment <= lastSegment; ++segment) {
+        if (segment == lastSegment) prefetch(top);
+        cpAsyncWait<1>();
+        __syncwarp();
+        StripWarpGemm gemm;
+        gemm.multiply<32, kTermsAtOnce, kRows, kCols>(own(32 * segment), shared.deltas[32 * segment]);
+        __syncwarp();
+        fetch(top - kStride, segment);
         gemm.addTo(gradient);
-        continue;
+        if (segment == 1) halfway();
       }
-      gemm.addTo(gradient);
-      if (segment <= lastSegment) continue;
       MLP_UNROLL
-      for (int row = 0; row < kLastPart; row += kPartRows) {
-        if (row > 0) load(part, top + row);
-        update(part, gradient, top, row, rates);
+      for (int quad = 0; quad < 2; ++quad) {
+        const int col = left + StripWarpGemm::firstCol() + 64 * quad;
+        MLP_UNROLL
+        for (int row = 0; row < 8 && col < weights.cols; row += kPartRows)
+          update(weights.at(top + StripWarpGemm::firstRow() + row, col), gradient + 2 * row + quad, rates);
       }
-      top += kStride, segment = 0;
+      __syncwarp();
     }
-    load(part, top - kStride + kLastPart);
-    update(part, gradient, top - kStride, kLastPart, rates);
   }
 
  private:
-  // A row has two quads.
-  struct Part {
-    Quad weights[2 * kPartRows], first[2 * kPartRows], second[2 * kPartRows];
-  };
-
   __device__ static int lane() { return threadIdx.x % 32; }
   __device__ float* own(int term) const { return shared.inputs[threadIdx.x / 32][term]; }
 
-  // A thread's quads, counted from its first in a tile that starts at `top`.
-  __device__ __forceinline__ float* weightsOf(int top, int quad) const {
-    return weights.at(top + StripWarpGemm::firstRow(), left + StripWarpGemm::firstCol()) +
-           quad / 2 * weights.pitch + quad % 2 * 64;
-  }
-
-  // AdamW has four parts, and waits for the middle two. So this starts them on their way to L2, 32 bytes of a
-  // row from each lane.
-  __device__ __forceinline__ void prefetchLaterParts(int top) const {
+  // Starts a tile's weights and moments on their way to L2, a line of the cache at a time.
+  __device__ __forceinline__ void prefetch(int top) const {
     MLP_UNROLL
-    for (int row = kPartRows; row < 8; ++row) {
-      float* at = weightsOf(top, 2 * row) + StripWarpGemm::firstCol();
+    for (int row = 0; row < kRows; row += 8) {
+      float* at = weights.at(top + row + lane() / 4, lesser(left + lane() % 4 * 32, weights.cols - 1));
       prefetchToL2(at);
       prefetchToL2(all.moment(0, at));
-      prefetchToL2(all.moment(1, at));
+      if (kAdam) prefetchToL2(all.moment(1, at));
     }
   }
 
-  __device__ __forceinline__ void load(Part& part, int top) const {
-    MLP_UNROLL
-    for (int i = 0; i < 2 * kPartRows; ++i) {
-      float* at = weightsOf(top, i);
-      part.weights[i] = loadQuad(at);
-      part.first[i] = loadQuad(all.moment(0, at));
-      if (kAdam) part.second[i] = loadQuad(all.moment(1, at));
-    }
-  }
-
-  __device__ __forceinline__ void update(Part& part, const Quad (&gradient)[16], int top, int firstRow,
+  __device__ __forceinline__ void update(float* at, const Quad* gradient,
                                          const UpdateRates<float>& rates) const {
+    Quad values[kPartRows], first[kPartRows], second[kPartRows];
     MLP_UNROLL
-    for (int i = 0; i < 2 * kPartRows; ++i) {
-      const Quad& sums = gradient[2 * firstRow + i];
+    for (int i = 0; i < kPartRows; ++i) {
+      values[i] = loadQuad(at + i * weights.pitch);
+      first[i] = loadQuad(all.moment(0, at + i * weights.pitch));
+      if (kAdam) second[i] = loadQuad(all.moment(1, at + i * weights.pitch));
+    }
+    MLP_UNROLL
+    for (int i = 0; i < kPartRows; ++i) {
       MLP_UNROLL
       for (int e = 0; e < 4; ++e) {
-        kAdam ? adamUpdate(rates, sums[e], part.weights[i][e], part.first[i][e], part.second[i][e])
-              : sgdUpdate(rates, sums[e], part.weights[i][e], part.first[i][e]);
+        kAdam ? adamUpdate(rates, gradient[2 * i][e], values[i][e], first[i][e], second[i][e])
+              : sgdUpdate(rates, gradient[2 * i][e], values[i][e], first[i][e]);
       }
-      float* at = weightsOf(top, 2 * firstRow + i);
-      storePacked(at, part.weights[i]);
-      storePacked(all.moment(0, at), part.first[i]);
-      if (kAdam) storePacked(all.moment(1, at), part.second[i]);
+      storePacked(at + i * weights.pitch, values[i]);
+      storePacked(all.moment(0, at + i * weights.pitch), first[i]);
+      if (kAdam) storePacked(all.moment(1, at + i * weights.pitch), second[i]);
     }
   }
 };
@@ -151,17 +124,14 @@ __global__ void __launch_bounds__(Strips::kThreads, 1) updateStrips(MLP_GRID_CON
   const int model = blockIdx.y;
   const Step<float> step = all.step.settings(model);
   const int left = blockIdx.x / all.sections * Strips::kCols;
-  const int sectionTop = blockIdx.x % all.sections * all.sectionRows,
-            end = lesser(sectionTop + all.sectionRows, all.rows);
-  // A shuffle tells the compiler that a warp stays together, so that it counts in uniform registers.
-  const int top = __shfl_sync(~0U, sectionTop + int(threadIdx.x / 32) * Strips::kTileRows, 0);
+  const int begin = blockIdx.x % all.sections * all.sectionRows;
+  const int top = StripWalker<kAdam>::firstTop(lesser(begin + all.sectionRows, all.rows));
   const int lastSegment = greater(ceilDiv(__shfl_sync(~0U, step.rows, 0), 32), 2) - 1;
-  const StripWalker<kAdam> walker{all, shared,     Rows(product.a, model), Rows(product.out, model), left,
-                                  end, lastSegment};
+  const StripWalker<kAdam> walker{all,   shared,     Rows(product.a, model), Rows(product.out, model), left,
+                                  begin, lastSegment};
 
   if (threadIdx.x < Strips::kMostTerms)
-    shared.rows[threadIdx.x % 8][threadIdx.x / 32][threadIdx.x / 8 % 4] =
-        all.inputRow(model, threadIdx.x, step.rows);
+    shared.rowOf(threadIdx.x) = all.inputRow(model, threadIdx.x, step.rows);
   __syncthreads();
   // The kernel before this one is no forward product, so the inputs are there already.
   for (int segment = 0; segment <= lastSegment; ++segment) walker.fetch(top, segment);
@@ -172,7 +142,18 @@ __global__ void __launch_bounds__(Strips::kThreads, 1) updateStrips(MLP_GRID_CON
     cpAsync16OrZeros(shared.deltas[term] + col, deltas.at(term, left + col), term < step.rows);
   cpAsyncWaitAll();
   __syncthreads();
-  walker.walk(top, step.rates);
+
+  // Half of the warps start half a tile late. In step with the others, they would all update at once.
+  bool leads = __shfl_sync(~0U, threadIdx.x, 0) < Strips::kThreads / 2;
+  if (top < begin) {
+    namedBarrierArrive(1, Strips::kThreads);
+  } else {
+    if (!leads) namedBarrierSync(1, Strips::kThreads);
+    walker.walk(top, step.rates, [&]() MLP_INLINE_LAMBDA {
+      if (leads) namedBarrierArrive(1, Strips::kThreads);
+      leads = false;
+    });
+  }
   outlastPredecessor(all.beside);
 }
 

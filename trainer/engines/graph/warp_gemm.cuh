@@ -52,20 +52,29 @@ struct StripWarpGemm {
   __device__ static int firstRow() { return threadIdx.x % 2 * 8; }
   __device__ static int firstCol() { return threadIdx.x % 32 / 2 * 4; }
 
-  // The loop is short and holds nothing else. In a longer one ptxas reorders the multiply-adds, and a quarter
-  // of them then wait for a register bank.
-  template <int kTerms, int kPitchA, int kPitchB>
+  // Each term's factors are loaded while the term before is multiplied, so one term past the end is loaded
+  // too. The loop holds nothing else. With more, ptxas reorders the multiply-adds, and a quarter of them then
+  // wait for a register bank.
+  template <int kTerms, int kAtOnce, int kPitchA, int kPitchB>
   __device__ __forceinline__ void multiply(const float* a, const float* b) {
+    struct Factors {
+      Quad left[2], right[2];
+    };
+    const auto load = [&](int term) MLP_INLINE_LAMBDA {
+      return Factors{{loadVolatile<4>(a + term * kPitchA), loadVolatile<4>(a + term * kPitchA + 4)},
+                     {loadVolatile<4>(b + term * kPitchB), loadVolatile<4>(b + term * kPitchB + 64)}};
+    };
     a += firstRow();
     b += firstCol();
+    Factors next = load(0);
     MLP_NO_UNROLL
-    for (int first = 0; first < kTerms; first += 8, a += 8 * kPitchA, b += 8 * kPitchB) {
+    for (int first = 0; first < kTerms; first += kAtOnce, a += kAtOnce * kPitchA, b += kAtOnce * kPitchB) {
       MLP_UNROLL
-      for (int k = 0; k < 8; ++k) {
-        const Quad left[] = {loadQuad(a + k * kPitchA), loadQuad(a + k * kPitchA + 4)};
-        const Quad right[] = {loadQuad(b + k * kPitchB), loadQuad(b + k * kPitchB + 64)};
+      for (int term = 1; term <= kAtOnce; ++term) {
+        const Factors now = next;
+        next = load(term);
         addOuterProduct<8, 2, true>(
-            sums, [&](int i) { return left[i / 4][i % 4]; }, right);
+            sums, [&](int i) { return now.left[i / 4][i % 4]; }, now.right);
       }
     }
   }
