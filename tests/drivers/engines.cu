@@ -155,7 +155,7 @@ void makeSparse(Dataset& data, int period, bool dense) {
 GpuInfo gpuOf(const Settings& settings, Device& device) {
   GpuInfo gpu = device.isGpu() ? device.gpu() : GpuInfo{"emulated", 90, 90, 132, 227 << 10, true, 15, 7};
   gpu.multiprocessors = settings.whole("sms", gpu.multiprocessors);
-  gpu.codeCapability = std::min(gpu.codeCapability, settings.whole("code", gpu.codeCapability));
+  if (!device.isGpu()) gpu.codeCapability = settings.whole("code", gpu.codeCapability);
   gpu.sharedBytesPerBlock = std::min<size_t>(gpu.sharedBytesPerBlock, settings.whole("shared_kb", 256) << 10);
   gpu.clustersOf8 = std::min(gpu.clustersOf8, settings.whole("clusters", gpu.clustersOf8));
   if (gpu.clustersOf8 == 0) gpu.clustersOf16 = 0;

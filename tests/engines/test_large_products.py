@@ -23,7 +23,7 @@ pytestmark = pytest.mark.slow  # the tuned kernels take minutes to compile for t
     ],
 )
 def test_float32_has_the_bits_of_simd(settings, device):
-    """With the choices of code for sm_75, which has no sliced tiles."""
+    """The emulator takes the choices of code for sm_75, which has no sliced tiles. A GPU takes its own."""
     settings += " steps=3 lr=0.01"
     assert_same_bits(state("graph", f"{settings} code=75", device), state("simd", settings))
 

@@ -55,6 +55,12 @@ constexpr int kCodeCapability = __CUDA_ARCH__ / 10;
 constexpr int kCodeCapability = 0;  // nvcc's pass for the host
 #endif
 
+#ifdef MLP_EMULATED
+constexpr bool kIsEmulated = true;
+#else
+constexpr bool kIsEmulated = false;
+#endif
+
 constexpr bool kHasTma = kCodeCapability >= 90;
 
 #if defined(MLP_EMULATED) || MLP_IS_SM90A

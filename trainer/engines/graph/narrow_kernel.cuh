@@ -102,28 +102,38 @@ struct NarrowTile {
   }
 };
 
+// From sm_80 on, sliced tiles take the place of all in float32 but the small ones. The emulator plays any
+// card.
+template <class Tiles, class WarpGemm>
+constexpr bool kIsTaken = kCodeCapability < 80 || kIsEmulated || std::is_same_v<Tiles, Small> ||
+                          std::is_same_v<typename WarpGemm::Element, Half>;
+
 // x is the tile, and y the model.
 template <Role kRole, class Tiles, class WarpGemm>
 __global__ void __launch_bounds__(Tiles::kThreads, Tiles::kBlocksAtOnce)
     multiplyTiles(MLP_GRID_CONSTANT Products<kRole> all) {
-  const auto [which, top, left] = placeOfTile<Tiles>(all, blockIdx.x);
-  const Product& product = all.list[which];
-  const int model = blockIdx.y;
-  const Step<float> step = all.step.settings(model);
-  const int* order = kRole != Role::kDelta && product.a.gathered ? all.step.rows(model) : nullptr;
+  if constexpr (kIsTaken<Tiles, WarpGemm>) {
+    const auto [which, top, left] = placeOfTile<Tiles>(all, blockIdx.x);
+    const Product& product = all.list[which];
+    const int model = blockIdx.y;
+    const Step<float> step = all.step.settings(model);
+    const int* order = kRole != Role::kDelta && product.a.gathered ? all.step.rows(model) : nullptr;
 
-  const Epilogue<kRole> epilogue{all, product, step, Rows(product.out, model), model};
-  NarrowTile<kRole, Tiles, WarpGemm> tile{epilogue,
-                                          top,
-                                          left,
-                                          product.rows,
-                                          product.out.cols,
-                                          all.depthOf(product, step),
-                                          all.lossScale,
-                                          {Rows(product.a, model), order, top, product.rows},
-                                          {Rows(product.b, model), nullptr, left, product.out.cols}};
-  tile.run();
-  outlastPredecessor(kRole == Role::kGradient && all.beside);
+    const Epilogue<kRole> epilogue{all, product, step, Rows(product.out, model), model};
+    NarrowTile<kRole, Tiles, WarpGemm> tile{epilogue,
+                                            top,
+                                            left,
+                                            product.rows,
+                                            product.out.cols,
+                                            all.depthOf(product, step),
+                                            all.lossScale,
+                                            {Rows(product.a, model), order, top, product.rows},
+                                            {Rows(product.b, model), nullptr, left, product.out.cols}};
+    tile.run();
+    outlastPredecessor(kRole == Role::kGradient && all.beside);
+  } else {
+    __trap();
+  }
 }
 
 template <class Tiles, bool kHalf, Role kRole>
