@@ -26,6 +26,7 @@ class Budget:
 # A kernel has the first whose pattern its name matches.
 BUDGETS = {
     "trainSm90F32": Budget(stack=32, guards=0, bank_waits=0.09),
+    "trainSm90Sweep": Budget(stack=0, guards=0, bank_waits=0.02),
     "trainSm90F16": Budget(stack=16, guards=12),
     "trainGeneric": Budget(stack=0, guards=0, jump_table=True),
     "multiplySliced.*Li[34]E": Budget(stack=0, guards=0, bank_waits=0.24),  # for deltas: both are line-major

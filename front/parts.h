@@ -18,7 +18,7 @@
 #include "trainer/engines/tuned.cpp"
 #include "trainer/engines/persistent/generic/kernel.cu"
 #include "trainer/engines/persistent/sm90_f16/engine.cu"
-#include "trainer/engines/persistent/sm90_f32/engine.cu"
+#include "trainer/engines/persistent/sm90_float32.cu"
 #else
 #include "trainer/engines/textbook/kernels.cu"
 #include "trainer/engines/no_cuda.cpp"

@@ -19,7 +19,8 @@ ifeq ($(FILES),)
 # These are checked through the parts that include them.
 INCLUDED := course/audits/% course/run/% nogpu/emulator/launch.cpp \
   $(addprefix trainer/,cli/% device/% engines/common/% library/prediction.cpp library/training.cpp) \
-  $(addprefix %/,base_rate.cpp choose.cpp engine.cpp inference_stream.cpp launchers.cu lbfgs.cpp model_file.cpp)
+  $(addprefix %/,base_rate.cpp choose.cpp engine.cpp inference_stream.cpp launchers.cu lbfgs.cpp model_file.cpp) \
+  %/sm90_f32/engine.cu %/sm90_sweep/engine.cu
 TIDIED := front/parts.h $(filter-out $(COMMON_PARTS) $(NO_CUDA_PARTS) $(INCLUDED),$(TIDIED))
 endif
 CUDNN_HEADER := $(firstword $(wildcard $(addsuffix /cudnn.h,$(CUDA_HOME)/include /usr/local/include /usr/include)))

@@ -87,7 +87,10 @@ def test_auto_names_the_kernels_that_it_takes(settings, chosen):
         ("widths=784-512-10", "sm90_f32", "widths=784-513-10"),
         ("widths=784-512-10", "sm90_f32", "widths=785-512-10"),  # eight K splits leave no blocks for the head
         ("widths=784-256-10 rows=300 batch=256", "sm90_f32", "batch=257"),
-        ("widths=70-256-2 rows=300 batch=256", "sm90_f32", "widths=30-256-2"),
+        ("widths=130-256-2 rows=300 batch=256", "sm90_f32", "widths=70-256-2"),
+        ("widths=64-256-4 rows=200 batch=128 models=64", "sm90_sweep", "optimizer=adamw"),
+        ("widths=64-256-4 rows=200 batch=128 models=64", "sm90_sweep", "widths=64-254-4"),
+        ("widths=64-256-4 rows=200 batch=128 models=64", "sm90_sweep", "batch=129"),
         ("widths=330-150-5 precision=f16", "sm90_f16", "clip=0.1"),
         ("widths=330-150-5 precision=f16", "sm90_f16", "activation=tanh"),
         ("widths=320-512-5 precision=f16", "sm90_f16", "widths=320-513-5"),
@@ -102,11 +105,24 @@ def test_the_generic_kernel_takes_what_one_for_sm_90_declines(settings, variant,
 
 
 @pytest.mark.slow
-def test_in_float16_dropout_and_other_models_do_not_change_the_engine():
-    """A model's bits would change with it. The estimates for this network lie close together."""
-    settings = "precision=f16 widths=784-1024-10 rows=1024 batch=1024 steps=0"
-    for others in "", "dropout=0.2", "models=5":
-        assert "resident, variant" in run(*engine_command("auto", f"{settings} {others}", "cpu")).stderr
+@pytest.mark.parametrize(
+    ("settings", "chosen"),
+    [
+        ("widths=784-256-10 models=64", "resident, variant sm90_sweep"),
+        ("widths=784-256-10 models=16", "graph"),
+        ("widths=784-256-10 models=64 precision=f16", "resident, variant sm90_f16"),
+        ("widths=784-256-128-10 precision=f16", "resident, variant sm90_f16"),
+        ("widths=784-256-128-10 models=64 precision=f16", "graph"),
+        ("widths=16-2048-2 batch=256 precision=f16", "graph"),
+        ("widths=784-96-96-10 batch=8192 activation=gelu precision=f16", "resident"),
+        ("widths=8-32-32-26 batch=8192", "resident"),
+        ("widths=64-192-128-10 batch=1024", "graph"),
+        ("widths=54-128-128-128-3 optimizer=adamw", "resident"),
+    ],
+)
+def test_auto_takes_what_an_h200_ran_faster(settings, chosen):
+    """Each by a tenth or more."""
+    assert chosen in run(*engine_command("auto", f"rows=8192 steps=0 {settings}", "cpu")).stderr
 
 
 @pytest.mark.slow

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from engine_support import assert_same_bits, state
-from support import ROOT
+from engine_support import assert_same_bits, engine_command, state
+from support import ROOT, run
 from training_support import same_bytes, start, train, wait_for
 
 pytestmark = pytest.mark.gpu
@@ -40,6 +40,20 @@ def test_a_thousand_resident_runs_agree():
 def test_a_thousand_runs_agree_in_each_config_of_sm90_f32(settings):
     settings += " steps=94"
     assert_same_bits(state("resident", f"{settings} repeats=1000", "gpu"), state("simd", settings))
+
+
+def test_a_thousand_sweeps_agree_in_sm90_sweep():
+    """Held to few multiprocessors, the engine takes that kernel for few models."""
+    settings = "widths=784-256-10 models=4 sms=8 steps=48"
+    notes = run(*engine_command("resident", f"{settings} repeats=1000", "gpu")).stderr
+    assert "variant sm90_sweep" in notes
+    assert_same_bits(np.fromfile("state.bin"), state("simd", settings))
+
+
+@pytest.mark.parametrize("settings", ["models=64", "models=100 widths=784-200-10 dropout=0.2"])
+def test_a_sweep_that_fills_the_chip_has_the_same_bits(settings):
+    settings += " steps=94"
+    assert_same_bits(state("resident", f"{settings} repeats=3", "gpu"), state("graph", settings, "gpu"))
 
 
 @pytest.mark.parametrize("settings", ["optimizer=adamw lr=0.001", "widths=784-100-10 batch=50 clusters=0"])

@@ -120,7 +120,7 @@ TRIALS = [
     # Its other configs: narrow with clipping, two passes, wide with an odd number of tiles, and two strips.
     ("resident", "rows=120 batch=50 steps=5 widths=330-140-3 lr=0.01 clip=0.1 activation=gelu"),
     ("resident", "rows=450 batch=200 steps=5 widths=40-250-5 lr=0.01 clip=0.1 loss=mse dropout=0.2"),
-    ("resident", "rows=400 batch=256 steps=3 widths=520-40-3 lr=0.01 optimizer=adamw"),
+    ("resident", "rows=400 batch=256 steps=3 widths=520-70-3 lr=0.01 optimizer=adamw"),
     ("resident", "rows=150 batch=100 steps=5 widths=70-257-10 lr=0.01 activation=sigmoid"),
     ("resident", "rows=100 batch=40 steps=5 widths=20-390-3 lr=0.01 bias=0 clip=0.1"),
     ("resident", "rows=150 batch=70 steps=5 widths=220-500-16 lr=0.01 optimizer=adamw clip=0.3"),
@@ -137,6 +137,26 @@ TRIALS = [
 @pytest.mark.parametrize(("engine", "settings"), TRIALS)
 def test_the_same_bits_as_simd(engine, settings, device):
     assert_same_bits(state(engine, settings, device), state("simd", settings))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "rows=200 batch=128 widths=400-256-10 models=2 sms=4",
+        # One strip, and a launch for each model.
+        "rows=150 batch=100 widths=203-128-13 models=3 sms=1 activation=gelu dropout=0.2 decay=0.1",
+        "rows=150 batch=60 widths=1030-100-3 models=2 sms=1 smoothing=0.1 activation=sigmoid",
+        # The walk along the strip leaves no inputs, 63 of them, or all.
+        "rows=150 batch=127 widths=128-200-1 models=2 sms=2 loss=mse bias=0 dropout=0.1",
+        "rows=150 batch=127 widths=191-252-16 models=2 sms=2 loss=brier weighted=1 held=9",
+        "rows=150 batch=128 widths=9-256-16 models=2 sms=2 loss=bce reshuffle=1",
+        "rows=150 batch=128 widths=70-256-4 models=3 sms=4 categories=5 expansion=window",
+    ],
+)
+def test_sm90_sweep_has_the_bits_of_simd(settings, device):
+    settings += " steps=4 lr=0.01"
+    assert "variant sm90_sweep" in run(*engine_command("resident", settings, device)).stderr
+    assert_same_bits(np.fromfile("state.bin"), state("simd", settings))
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,7 @@ enum class Variant : uint8_t {
   kGraph,
   kGeneric,
   kSm90F32,
+  kSm90Sweep,
   kSm90F16,
   kSm90F16Dense,
   kSm90F16Plain,
@@ -40,58 +41,59 @@ namespace capability {
 //                               |  |  graph
 //                               |  |  |  generic
 //                               |  |  |  |  sm90_f32
-//                               |  |  |  |  |  sm90_f16
-//                               |  |  |  |  |  |  sm90_f16, dense
-//                               |  |  |  |  |  |  |  sm90_f16, plain
+//                               |  |  |  |  |  sm90_sweep
+//                               |  |  |  |  |  |  sm90_f16
+//                               |  |  |  |  |  |  |  sm90_f16, dense
+//                               |  |  |  |  |  |  |  |  sm90_f16, plain
 constexpr Capability kPrecisions[] = {
-    {"float32 mode",            {1, 1, 1, 1, 1, 0, 0, 0}},
-    {"float64 mode",            {1, 1, 0, 0, 0, 0, 0, 0}},
-    {"float16 mode",            {0, 0, 1, 1, 0, 1, 1, 1}},
+    {"float32 mode",            {1, 1, 1, 1, 1, 1, 0, 0, 0}},
+    {"float64 mode",            {1, 1, 0, 0, 0, 0, 0, 0, 0}},
+    {"float16 mode",            {0, 0, 1, 1, 0, 0, 1, 1, 1}},
 };
 constexpr Capability kActivations[] = {
-    {"ReLU",                    {1, 1, 1, 1, 1, 1, 1, 1}},
-    {"tanh",                    {1, 1, 1, 1, 1, 0, 0, 0}},
-    {"sigmoid",                 {1, 1, 1, 1, 1, 0, 0, 0}},
-    {"GELU",                    {1, 1, 1, 1, 1, 0, 0, 0}},
-    {"identity activation",     {1, 1, 1, 0, 0, 0, 0, 0}},
+    {"ReLU",                    {1, 1, 1, 1, 1, 1, 1, 1, 1}},
+    {"tanh",                    {1, 1, 1, 1, 1, 1, 0, 0, 0}},
+    {"sigmoid",                 {1, 1, 1, 1, 1, 1, 0, 0, 0}},
+    {"GELU",                    {1, 1, 1, 1, 1, 1, 0, 0, 0}},
+    {"identity activation",     {1, 1, 1, 0, 0, 0, 0, 0, 0}},
 };
 constexpr Capability kLosses[] = {
-    {"cross-entropy",           {1, 1, 1, 1, 1, 1, 1, 1}},
-    {"squared error",           {1, 1, 1, 1, 1, 1, 1, 0}},
-    {"Brier loss",              {1, 1, 1, 1, 1, 1, 1, 0}},
-    {"binary cross-entropy",    {1, 1, 1, 1, 1, 1, 1, 0}},
-    {"absolute error",          {1, 1, 1, 0, 0, 0, 0, 0}},
-    {"Huber loss",              {1, 1, 1, 0, 0, 0, 0, 0}},
-    {"Poisson loss",            {1, 1, 1, 0, 0, 0, 0, 0}},
-    {"quantile loss",           {1, 1, 1, 0, 0, 0, 0, 0}},
+    {"cross-entropy",           {1, 1, 1, 1, 1, 1, 1, 1, 1}},
+    {"squared error",           {1, 1, 1, 1, 1, 1, 1, 1, 0}},
+    {"Brier loss",              {1, 1, 1, 1, 1, 1, 1, 1, 0}},
+    {"binary cross-entropy",    {1, 1, 1, 1, 1, 1, 1, 1, 0}},
+    {"absolute error",          {1, 1, 1, 0, 0, 0, 0, 0, 0}},
+    {"Huber loss",              {1, 1, 1, 0, 0, 0, 0, 0, 0}},
+    {"Poisson loss",            {1, 1, 1, 0, 0, 0, 0, 0, 0}},
+    {"quantile loss",           {1, 1, 1, 0, 0, 0, 0, 0, 0}},
 };
 constexpr Capability kOptimizers[] = {
-    {"SGD",                     {1, 1, 1, 1, 1, 1, 1, 1}},
-    {"AdamW",                   {1, 1, 1, 1, 1, 1, 0, 0}},
-    {"L-BFGS",                  {1, 1, 1, 0, 0, 0, 0, 0}},
+    {"SGD",                     {1, 1, 1, 1, 1, 1, 1, 1, 1}},
+    {"AdamW",                   {1, 1, 1, 1, 1, 0, 1, 0, 0}},
+    {"L-BFGS",                  {1, 1, 1, 0, 0, 0, 0, 0, 0}},
 };
 constexpr Capability kNoBias
-    {"layers without a bias",   {1, 1, 1, 1, 1, 1, 1, 1}};
+    {"layers without a bias",   {1, 1, 1, 1, 1, 1, 1, 1, 1}};
 constexpr Capability kDropout
-    {"dropout",                 {1, 1, 1, 1, 1, 1, 1, 1}};
+    {"dropout",                 {1, 1, 1, 1, 1, 1, 1, 1, 1}};
 constexpr Capability kSmoothing
-    {"label smoothing",         {1, 1, 1, 1, 1, 1, 1, 0}};
+    {"label smoothing",         {1, 1, 1, 1, 1, 1, 1, 1, 0}};
 constexpr Capability kClassWeights
-    {"class weights",           {1, 1, 1, 1, 1, 1, 1, 0}};
+    {"class weights",           {1, 1, 1, 1, 1, 1, 1, 1, 0}};
 constexpr Capability kWeightDecay
-    {"weight decay",            {1, 1, 1, 1, 1, 1, 1, 1}};
+    {"weight decay",            {1, 1, 1, 1, 1, 1, 1, 1, 1}};
 constexpr Capability kClipping
-    {"gradient clipping",       {1, 1, 1, 1, 1, 0, 0, 0}};
+    {"gradient clipping",       {1, 1, 1, 1, 1, 0, 0, 0, 0}};
 constexpr Capability kRowWeights
-    {"weights for rows",        {1, 1, 1, 0, 0, 0, 0, 0}};
+    {"weights for rows",        {1, 1, 1, 0, 0, 0, 0, 0, 0}};
 constexpr Capability kOneLogit
-    {"single logit",            {1, 1, 1, 0, 0, 0, 0, 0}};
+    {"single logit",            {1, 1, 1, 0, 0, 0, 0, 0, 0}};
 constexpr Capability kPenalty
-    {"L2 penalty",              {1, 1, 1, 0, 0, 0, 0, 0}};
+    {"L2 penalty",              {1, 1, 1, 0, 0, 0, 0, 0, 0}};
 constexpr Capability kNesterov
-    {"Nesterov momentum",       {1, 1, 1, 0, 0, 0, 0, 0}};
+    {"Nesterov momentum",       {1, 1, 1, 0, 0, 0, 0, 0, 0}};
 constexpr Capability kAdamConstants
-    {"other beta2 or epsilon",  {1, 1, 1, 0, 0, 0, 0, 0}};
+    {"other beta2 or epsilon",  {1, 1, 1, 0, 0, 0, 0, 0, 0}};
 // clang-format on
 
 // The rows of an array above are in the order of its enum.

@@ -27,48 +27,25 @@ EnginePlan decline(EngineKind kind, const Capability& lacked) {
   return {kind, format("it has no %s%s", lacked.name, others.c_str()), {}};
 }
 
-// An estimate of `graph`'s float16 step for all the job's models, fitted to an H100's times. The terms are
-// its launches, what it must multiply, update and activate, and the length of the sums that a launch waits
-// for.
-double graphF16Microseconds(const Job& job, const GpuInfo& gpu) {
-  const std::vector<int>& widths = job.network.widths;
-  const auto parameters = double(job.network.parameterCount());
-  double units = 0, terms = 0;
-  for (int layer = 0; layer < job.network.layerCount(); ++layer) {
-    units += widths[layer + 1];
-    terms += std::min(widths[layer], 896);
-  }
-  const double launches = 2 * job.network.layerCount() - 1;
-  const double products = job.batch() * (3 * parameters - double(widths[0]) * widths[1]);
-  const double updates = parameters * (job.common().optimizer == Optimizer::kAdamW ? 1.5 : 1);
-  const double work = 0.002 * products + 13 * updates + 5 * units * job.batch();
-  return 2 * launches + 0.0065 * terms + 0.006 * std::min(job.batch(), 2048) +
-         job.models() * (0.03 * launches + 1e-6 * work) * 132 / gpu.multiprocessors;
-}
-
+// A kernel for sm_90 is the quickest for one model. In float16 it takes a sweep too, so that each model has
+// the bits that it has alone.
 PersistentPlan quickestPersistent(const Job& job, const GpuInfo& gpu) {
-  PersistentPlan special =
-      job.common().precision == Precision::kF16 ? planSm90F16(job, gpu) : planSm90F32(job, gpu);
-  if (special.modelsAtOnce > 0 && (job.models() == 1 || job.common().precision == Precision::kF16))
-    return special;
-  PersistentPlan generic = serves(Variant::kGeneric, job) ? planGeneric(job, gpu) : PersistentPlan();
-  return special.modelsAtOnce > 0 && special.microseconds < generic.microseconds ? special : generic;
-}
-
-bool graphIsFaster(const Job& job, const GpuInfo& gpu, const PersistentPlan& plan) {
-  if (job.common().precision != Precision::kF16) return graph::stepMicroseconds(job, gpu) < plan.microseconds;
-  // Float16's bits follow the engine, so a sweep and each of its models are judged alike: as one model with
-  // no dropout. A sweep gains more from `resident` than that model does, so `graph` must win by a quarter.
-  Job alone{job.data, job.network, {job.common()}};
-  alone.recipes[0].dropout = 0;
-  return 1.25 * graphF16Microseconds(alone, gpu) < quickestPersistent(alone, gpu).microseconds;
+  const bool half = job.common().precision == Precision::kF16;
+  PersistentPlan best = half ? planSm90F16(job, gpu) : planSm90F32(job, gpu);
+  if (best.modelsAtOnce > 0 && (job.models() == 1 || half)) return best;
+  for (const PersistentPlan& other :
+       {planSm90Sweep(job, gpu), serves(Variant::kGeneric, job) ? planGeneric(job, gpu) : PersistentPlan()}) {
+    if (other.modelsAtOnce > 0 && (best.modelsAtOnce == 0 || other.microseconds < best.microseconds))
+      best = other;
+  }
+  return best;
 }
 
 // The estimates are often off by a tenth, and by more on a card that they were not fitted to. In float32 both
 // engines give the same bytes, so where they are close, a long run can afford to time a few steps of each.
 constexpr int kWarmingSteps = 64, kTimedSteps = 256;
 
-bool isWorthTiming(const Job& job, const GpuInfo& gpu, const PersistentPlan& plan) {
+bool isWorthTiming(const Job& job, const GpuInfo& gpu, double oneEstimate, double otherEstimate) {
   constexpr double kClose = 1.4, kLeastMicroseconds = 1e6, kLeastSteps = 100 * (kWarmingSteps + kTimedSteps);
   const Recipe& recipe = job.common();
   const bool mayEndEarly = recipe.optimizer == Optimizer::kLbfgs || recipe.tolerance >= 0 ||
@@ -76,7 +53,7 @@ bool isWorthTiming(const Job& job, const GpuInfo& gpu, const PersistentPlan& pla
   const bool hasWholeGpu = gpu.multiprocessors == job.data.device().gpu().multiprocessors;
   const auto steps = double(recipe.totalSteps(job.rows()));
   if (recipe.precision != Precision::kF32 || mayEndEarly || !hasWholeGpu || steps < kLeastSteps) return false;
-  const auto [least, most] = std::minmax({plan.microseconds, graph::stepMicroseconds(job, gpu)});
+  const auto [least, most] = std::minmax(oneEstimate, otherEstimate);
   return most < kClose * least && steps * least >= kLeastMicroseconds;
 }
 
@@ -109,12 +86,13 @@ EnginePlan planPersistent(const Job& job, GpuInfo gpu, bool optional) {
                           gpu.sharedBytesPerBlock / 1024));
   }
   if (optional && serves(Variant::kGraph, job)) {
-    if (isWorthTiming(job, gpu, plan)) {
+    const double ofGraph = graph::stepMicroseconds(job, gpu);
+    if (isWorthTiming(job, gpu, plan.microseconds, ofGraph)) {
       return {EngineKind::kResident, "", [gpu, start = plan.start](const Job& given) {
                 return fasterOf(start(given), makeGraphEngine(given, gpu));
               }};
     }
-    if (graphIsFaster(job, gpu, plan)) return refusal("`graph` is faster");
+    if (ofGraph < plan.microseconds) return refusal("`graph` is faster");
   }
   return {EngineKind::kResident, "", plan.start};
 }

@@ -1,6 +1,7 @@
 // What every engine offers: run some training steps of one or more models.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <utility>
 #include <vector>
@@ -31,6 +32,12 @@ struct Job {
   const Recipe& common() const { return recipes.front(); }
   int batch() const { return common().batchRows(rows()); }
   int stepsPerEpoch() const { return common().stepsPerEpoch(rows()); }
+
+  bool hasDropout() const {
+    return std::any_of(recipes.begin(), recipes.end(),
+                       [](const Recipe& recipe) { return recipe.dropout > 0; });
+  }
+  bool isPlainRelu() const { return network.activation == Activation::kRelu && !hasDropout(); }
 };
 
 // A step's rows, rates and dropout follow from the recipe and the step's number alone, so an engine

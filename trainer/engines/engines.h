@@ -45,12 +45,13 @@ std::vector<double> graphOutputs(DeviceData& data, const Network& network, const
 // What one of the persistent kernels can do for a job.
 struct PersistentPlan {
   int modelsAtOnce = 0;     // zero if the job does not fit
-  double microseconds = 0;  // an estimate for a step: of all the models, or in float16 of one
+  double microseconds = 0;  // an estimate for a step of all the models
   EngineStart start;
 };
 
 PersistentPlan planGeneric(const Job& job, const GpuInfo& gpu);
 PersistentPlan planSm90F32(const Job& job, const GpuInfo& gpu);
 PersistentPlan planSm90F16(const Job& job, const GpuInfo& gpu);
+PersistentPlan planSm90Sweep(const Job& job, const GpuInfo& gpu);
 
 }  // namespace mlp

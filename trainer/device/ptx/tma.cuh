@@ -28,6 +28,14 @@ __device__ inline DsmemAddress dsmemAddress(const void* shared, int rank) {
   return address;
 }
 
+// What a block of this cluster has in the place of `shared`, for ordinary loads and stores.
+template <class T>
+__device__ T& inBlockOfCluster(T& shared, int rank) {
+  T* other;
+  asm("mapa.u64 %0, %1, %2;" : "=l"(other) : "l"(&shared), "r"(rank));
+  return *other;
+}
+
 // The whole block calls this, between two barriers. The fence puts its stores before any copy's.
 template <class Arrivals>
 __device__ void initMbarriers([[maybe_unused]] Mbarrier* barriers, [[maybe_unused]] int count,
@@ -167,6 +175,11 @@ inline DsmemAddress dsmemAddress(const void* shared, int rank) {
   emulator::Block& own = *emulator::runningBlock;
   return static_cast<char*>(own.inCluster(rank).dynamicShared()) +
          (static_cast<const char*>(shared) - static_cast<char*>(own.dynamicShared()));
+}
+
+template <class T>
+T& inBlockOfCluster(T& shared, int rank) {
+  return *reinterpret_cast<T*>(dsmemAddress(&shared, rank));
 }
 
 template <class Arrivals>

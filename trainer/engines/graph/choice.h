@@ -210,13 +210,8 @@ inline bool suitsThin(const Update& update, const GpuInfo& gpu) {
          tileCount<Narrow>(update.product) * update.step.models > gpu.multiprocessors;
 }
 
-inline bool hasDropout(const Job& job) {
-  return std::any_of(job.recipes.begin(), job.recipes.end(),
-                     [](const Recipe& recipe) { return recipe.dropout > 0; });
-}
-
-inline bool isPlainRelu(const Job& job) {
-  return job.network.activation == Activation::kRelu && !hasDropout(job);
+inline bool hasPlainHead(const Job& job) {
+  return job.isPlainRelu() && job.network.outputs() <= kMostPlainOutputs;
 }
 
 // Empty if the last layer does not suit the head. A block takes its share of the rows, or as many as it can.

@@ -140,8 +140,7 @@ class Pass {
   }
 
   ptrdiff_t bytesTo(const Matrix<float>& moment) const {
-    return ptrdiff_t(reinterpret_cast<uintptr_t>(moment.data) -
-                     reinterpret_cast<uintptr_t>(state_.weights.data));
+    return bytesBetween(state_.weights.data, moment.data);
   }
 
   void roundWeights() {
@@ -209,7 +208,7 @@ class Pass {
                                    bytesTo(state_.second),
                                    int(list.size()),
                                    {}}};
-    products.plain = isPlainRelu(job_);
+    products.plain = job_.isPlainRelu();
     if (kRole == Role::kGradient) products.splits = splits_;
     for (int i = 0; i < lesser(products.count, int(Products<kRole>::kMost)); ++i) {
       products.list[i] = list[i];
@@ -254,7 +253,7 @@ class Pass {
                           targets_,
                           job_.network.activation,
                           job_.common().loss,
-                          isPlainRelu(job_) && job_.network.outputs() <= kMostPlainOutputs};
+                          hasPlainHead(job_)};
     launchHead(head, chain_);
     return true;
   }

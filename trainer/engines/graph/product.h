@@ -110,6 +110,11 @@ inline LargeProducts<Role::kGradient> intoPartialSums(LargeProducts<Role::kGradi
   return products;
 }
 
+// From one buffer to another, as from the weights to their moments.
+inline ptrdiff_t bytesBetween(const float* from, const float* to) {
+  return ptrdiff_t(reinterpret_cast<uintptr_t>(to) - reinterpret_cast<uintptr_t>(from));
+}
+
 // One float32 gradient with its update, in a launch of its own.
 struct Update {
   static constexpr int kMostTerms = 128;

@@ -37,8 +37,10 @@ struct WideTile {
   bool sumsColumn;  // thread i then also adds up column i of B, which is the bias's gradient
   int row = readyNow(ownRow()), col = readyNow(ownCol());
 
-  // Leaves the sum of `terms`, `segment` at a time, in shared memory. Column sums follow the last row.
-  __device__ __forceinline__ void multiply(TermRange terms, int segment) {
+  // Leaves the sum of `terms`, `segment` at a time, in shared memory, each quad as finish(sums, column).
+  // Column sums follow the last row.
+  template <class Finish>
+  __device__ __forceinline__ void multiply(TermRange terms, int segment, Finish finish) {
     Ring ring;
     fillFirstStage(ring);
     Factors factors = loadFactors(ring.now(), 0);
@@ -66,6 +68,8 @@ struct WideTile {
     }
     cpAsyncWaitAll();
     __syncthreads();
+    MLP_UNROLL
+    for (int n = 0; n < kQuads; ++n) totals[n] = finish(totals[n], col + n % kAcross * 32);
     spill(totals);
     if (sumsColumn) dynamicShared<float>()[Tiles::sumAt(kRows, threadIdx.x)] = columnTotal;
   }
@@ -200,7 +204,7 @@ __global__ void __launch_bounds__(Tiles::kThreads, kCodeCapability >= 80 ? Tiles
   awaitInputs(Tile::kGradient && all.beside);
   // Medium tiles take the short sums. After a long one, what was prefetched would have left L2 again.
   if (std::is_same_v<Tiles, Medium>) epilogue.template prefetchState<Tiles>(top, left);
-  tile.multiply(terms, segmentLength(product.depth));
+  tile.multiply(terms, segmentLength(product.depth), [](const Quad& sums, int /*col*/) { return sums; });
   __syncthreads();
 
   const float* sums = dynamicShared<float>();

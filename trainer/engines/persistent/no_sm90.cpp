@@ -5,6 +5,7 @@
 namespace mlp {
 
 PersistentPlan planSm90F32(const Job& /*job*/, const GpuInfo& /*gpu*/) { return {}; }
+PersistentPlan planSm90Sweep(const Job& /*job*/, const GpuInfo& /*gpu*/) { return {}; }
 PersistentPlan planSm90F16(const Job& /*job*/, const GpuInfo& /*gpu*/) { return {}; }
 
 }  // namespace mlp

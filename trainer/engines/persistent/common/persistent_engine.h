@@ -1,9 +1,10 @@
 // The `resident` engine runs a persistent kernel: one launch makes many steps. This is the host code that the
-// three kernels share:
+// four kernels share:
 //
-//   generic    any network, any GPU, both precisions, several models side by side
-//   sm90_f32   one float32 model up to 896-512-16, on sm_90 and later
-//   sm90_f16   float16 models up to 896-512-128-16, on thread block clusters of sm_90a
+//   generic      any network, any GPU, both precisions, several models side by side
+//   sm90_f32     one float32 model up to 896-512-16, on sm_90 and later
+//   sm90_sweep   many float32 models of up to 256 hidden units, on sm_90 and later
+//   sm90_f16     float16 models up to 896-512-128-16, on thread block clusters of sm_90a
 #pragma once
 
 #include <utility>
@@ -40,6 +41,11 @@ class PersistentEngine : public DeviceEngine<float> {
   // In steps, of up to 100 microseconds each. A launch then ends well before a display's watchdog would end
   // it.
   static constexpr int kLongestLaunch = 1024;
+
+  // The same for steps that may take longer.
+  static int longestLaunch(double microseconds) {
+    return int(kLongestLaunch / greater(1.0, microseconds / 100));
+  }
 
  protected:
   PersistentEngine(const Job& job, int longestLaunch, size_t exchangeBytes)

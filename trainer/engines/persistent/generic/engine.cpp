@@ -8,7 +8,7 @@ namespace mlp::persistent::generic {
 class GenericEngine final : public PersistentEngine {
  public:
   GenericEngine(const Job& job, const Plan& plan)
-      : PersistentEngine(job, longestLaunch(plan),
+      : PersistentEngine(job, longestLaunch(plan.demand.cycles / kCyclesPerMicrosecond),
                          size_t(plan.modelsAtOnce) * kBarrierWords * sizeof(uint32_t)),
         plan_(plan) {
     const StepShape step{job, plan.strategy, plan.model, plan.demand.tileBytes};
@@ -22,10 +22,6 @@ class GenericEngine final : public PersistentEngine {
   const char* variant() const override { return "generic"; }
 
  private:
-  static int longestLaunch(const Plan& plan) {
-    return int(kLongestLaunch / std::max(1.0, plan.demand.cycles / kCyclesPerMicrosecond / 100));
-  }
-
   // See Arguments::programs.
   void uploadPrograms(const StepShape& step) {
     std::vector<std::vector<Operation>> programs;
@@ -91,11 +87,25 @@ class GenericEngine final : public PersistentEngine {
   Buffer<int> plainIndex_, paddedIndex_;
 };
 
+// The cost model ranks the plans well. Set beside another engine's, its estimates lack two things: tasks
+// overlap more than it counts, most of all in float16; and where each block has several rows, the fused
+// float32 weights come slowly, since all ask for the same bytes.
+inline double microsecondsOf(const Plan& plan, const Job& job) {
+  const double cycles = plan.cyclesFor(job.models());
+  if (job.common().precision == Precision::kF16) return 0.94 * cycles / kCyclesPerMicrosecond;
+  const std::vector<int>& widths = job.network.widths;
+  double fused = 0;
+  for (int l = plan.strategy.firstFused; l < job.network.layerCount() && job.batch() > plan.blocks; ++l)
+    fused += (widths[l] + 1.0) * roundUp(widths[l + 1], 4);
+  const int turns = ceilDiv(job.models(), plan.modelsAtOnce);
+  return (0.985 * cycles + 2e-3 * fused * plan.blocks * turns) / kCyclesPerMicrosecond;
+}
+
 }  // namespace mlp::persistent::generic
 
 mlp::PersistentPlan mlp::planGeneric(const Job& job, const GpuInfo& gpu) {
   using namespace persistent::generic;
   const auto plan = fitModels(job, gpu);
-  return {plan.modelsAtOnce, plan.cyclesFor(job.models()) / kCyclesPerMicrosecond,
+  return {plan.modelsAtOnce, plan.modelsAtOnce > 0 ? microsecondsOf(plan, job) : 0,
           [plan](const Job& given) { return std::make_unique<GenericEngine>(given, plan); }};
 }

@@ -2,8 +2,6 @@
 // gradient. tasks.h and fused_task.h put whole tasks together from these.
 #pragma once
 
-#include <algorithm>
-
 #include "product_writer.h"
 
 namespace mlp::persistent::generic {
@@ -16,8 +14,7 @@ struct StepShape {
   int sharedLimit;  // for a task's tiles
   Workspace space{job, strategy};
   bool relu = job.network.activation == Activation::kRelu;
-  bool plainRelu = relu && std::all_of(job.recipes.begin(), job.recipes.end(),
-                                       [](const Recipe& recipe) { return recipe.dropout == 0; });
+  bool plainRelu = job.isPlainRelu();
 
   // The most rows that a part has.
   int partRows() const { return strategy.partRows > 0 ? strategy.partRows : segmentLength(job.batch()); }

@@ -75,11 +75,12 @@ class Sm90F16Engine final : public PersistentEngine {
 
 template <class Config>
 PersistentPlan planIn(int blocks, const Job& job) {
-  constexpr double kMicrosecondsAlone = Config::kDeep ? 4 : 3;
+  constexpr double kMicrosecondsAlone = Config::kDeep || Config::kUnitChains > 1 ? 4.6 : 2.7;
   if (!Config::fits(job.network)) return {};
   const int room = blocks / (Config::groupsFor(job.network) * Config::kSide);
   const int modelsAtOnce = std::min({room, job.models(), kMostTurns});
-  return {modelsAtOnce, kMicrosecondsAlone,
+  if (modelsAtOnce == 0) return {};
+  return {modelsAtOnce, kMicrosecondsAlone * job.models() / modelsAtOnce,
           [=](const Job& given) { return std::make_unique<Sm90F16Engine<Config>>(given, modelsAtOnce); }};
 }
 

@@ -62,9 +62,9 @@ PersistentPlan planWith(const Job& job, const GpuInfo& gpu) {
   // Fitted to an H200.
   const int terms =
       segmentLength(inputs) * Config::kStrips * roundUp(job.batch(), Config::kPasses * kRows / 2);
-  const double exchanges = Config::kTurns > 1    ? (Config::kPasses > 1 ? 4.8 : 5.3)
-                           : Config::kChunks > 1 ? 4.2
-                                                 : 2.9;
+  const double exchanges = Config::kTurns > 1    ? (Config::kPasses > 1 ? 5.8 : 5.6)
+                           : Config::kChunks > 1 ? 4.4
+                                                 : 3.2;
   const double microseconds = exchanges + 1.55e-4 * terms + (job.common().clipNorm > 0 ? 2.3 : 0);
   return {1, job.models() * microseconds, [multicast = gpu.clustersOf8 > 0](const Job& given) {
             return std::make_unique<Sm90F32Engine<Config>>(given, multicast);
@@ -87,7 +87,7 @@ mlp::PersistentPlan mlp::planSm90F32(const Job& job, const GpuInfo& gpu) {
   }
   // Two passes take their time whatever the network, and the generic kernel is quicker on a small one.
   if (job.batch() > kRows)
-    return clips || network.parameterCount() >= 1 << 14 ? planWith<TallConfig>(job, gpu) : PersistentPlan();
+    return clips || network.parameterCount() >= 1 << 15 ? planWith<TallConfig>(job, gpu) : PersistentPlan();
   return clips || network.activation != Activation::kRelu ? planWith<NarrowConfig>(job, gpu)
                                                           : planWith<PlainConfig>(job, gpu);
 }
