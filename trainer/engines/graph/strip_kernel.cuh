@@ -17,9 +17,9 @@ namespace mlp::graph {
 template <bool kAdam>
 struct StripWalker {
   static constexpr int kRows = Strips::kTileRows, kCols = Strips::kCols, kStride = kRows * Strips::kWarps;
-  // Of a thread's eight rows of two quads, it updates a part at a time: one quad of so many rows. A longer
-  // burst of loads and stores would hold up the other warps' loads from shared memory.
-  static constexpr int kPartRows = 4;
+  // A thread has eight rows of two quads, and updates one quad of so many rows at a time. A longer burst of
+  // loads and stores would hold up the other warps' loads from shared memory.
+  static constexpr int kPartRows = kAdam ? 4 : 8;
   // AdamW's long update leaves less of the instruction cache to the product's loop.
   static constexpr int kTermsAtOnce = kAdam ? 8 : 16;
 
