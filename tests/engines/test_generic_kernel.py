@@ -116,7 +116,8 @@ def test_float16_has_the_same_bits_however_it_is_laid_out(seed, device):
 
 @pytest.mark.parametrize("recipe", ["", "dropout=0.2"])
 def test_float16_has_the_same_bits_however_it_spends_shared_memory(recipe, device):
-    settings = "widths=10-32-32-3 rows=18000 batch=17000 sms=107 steps=3 lr=0.01 precision=f16"
+    """An epoch's short last batch, and then a whole one."""
+    settings = "widths=10-32-32-3 rows=18000 batch=17000 sms=107 first=1 steps=2 lr=0.01 precision=f16"
     assert layout(f"{settings} shared_kb=100") == "tiled=0 local parts"
     roomy = state("resident", f"{settings} shared_kb=100 {recipe}", device)
     for use, shared_kb in ("in-place", 48), ("accumulates", 64):
