@@ -182,36 +182,25 @@ std::string layoutOf(const persistent::generic::Plan& plan, const Job& job) {
   return words;
 }
 
-// The sliced tiles that the graph engine takes for a float32 step of up to four layers, such as
-// forward:16x32.
+// The sliced tiles that the graph engine takes for a float32 step, such as forward:16x32.
 std::string slicedTilesOf(const Job& job, const GpuInfo& gpu) {
   using namespace graph;
   std::string words;
-  const auto add = [&](const char* role, auto launch, const std::vector<Product>& products) {
-    launch.step.models = job.models();
-    launch.count = std::min(int(products.size()), int(std::size(launch.list)));
-    for (int i = 0; i < launch.count; ++i) launch.list[i] = products[i];
-    const TileChoice choice = quickestTiles(launch, gpu).choice;
-    if (choice.tiling != Tiling::kSliced) return;
-    const SlicedShape& shape = kSlicedShapes[choice.slicing.shape];
+  const auto add = [&](const char* role, const TimedTiles& tiles) {
+    if (tiles.choice.tiling != Tiling::kSliced) return;
+    const SlicedShape& shape = kSlicedShapes[tiles.choice.slicing.shape];
     words += format(" %s:%dx%d%s", role, shape.rows(), shape.cols(), shape.keepsTotals ? "-alone" : "");
-    if (choice.slicing.rounds > 1) words += format(" %s:rounds", role);
+    if (tiles.choice.slicing.rounds > 1) words += format(" %s:rounds", role);
   };
-  const std::vector<int>& widths = job.network.widths;
-  std::vector<Product> gradients;
-  for (int layer = job.network.layerCount() - 1; layer >= 0; --layer) {
-    gradients.push_back(productOfSize(widths[layer], widths[layer + 1], job.batch()));
-    if (gradients.size() == 1 && headFor(job, gpu)) continue;
-    add("forward", LargeProducts<Role::kForward>{},
-        {productOfSize(job.batch(), widths[layer + 1], widths[layer])});
-    if (layer > 0)
-      add("delta", LargeProducts<Role::kDelta>{},
-          {productOfSize(job.batch(), widths[layer], widths[layer + 1])});
-  }
-  LargeProducts<Role::kGradient> launch{};
-  launch.splits = splitsFor(gradients, job, gpu);
-  add("gradient", launch, gradients);
-  return words + (launch.splits > 1 ? " split-K" : "");
+  const StepProducts products(job, headFor(job, gpu).has_value());
+  const int splits = splitsFor(products.gradients, job, gpu);
+  for (const Product& product : products.forward)
+    add("forward", quickestTiles<Role::kForward>({product}, job.models(), 1, gpu));
+  for (const Product& product : products.deltas)
+    add("delta", quickestTiles<Role::kDelta>({product}, job.models(), 1, gpu));
+  for (const std::vector<Product>& launch : inLaunches(products.gradients))
+    add("gradient", quickestTiles<Role::kGradient>(launch, job.models(), splits, gpu));
+  return words + (splits > 1 ? " split-K" : "");
 }
 
 Dataset imagesIn(const std::string& folder) {

@@ -46,6 +46,10 @@ __device__ T* dynamicShared() {
 
 #endif
 
+// The thread's warp, by a shuffle, which tells the compiler that a branch on it keeps the warp
+// together. Once it doubts that of one branch, it guards every later one, at some 30 cycles each.
+__device__ __forceinline__ int warpIndex() { return __shfl_sync(~0U, int(threadIdx.x / 32), 0); }
+
 // The compute capability that this pass of the compiler is for. The emulator plays an H100.
 #if defined(MLP_EMULATED)
 constexpr int kCodeCapability = 90;

@@ -43,4 +43,12 @@ void cpAsyncWait() {}
 
 #endif
 
+// Starts to copy a small struct to shared memory, a word by each of the block's first threads.
+template <class T>
+__device__ __forceinline__ void cpAsyncByBlock(T& shared, const T& global) {
+  if (threadIdx.x < sizeof(T) / 4)
+    cpAsync4(reinterpret_cast<int*>(&shared) + threadIdx.x,
+             reinterpret_cast<const int*>(&global) + threadIdx.x);
+}
+
 }  // namespace mlp

@@ -21,6 +21,11 @@ struct StepSchedule {
   MLP_HOST_DEVICE Step<T>& step(int model, int index) const { return steps[slot(model, index)]; }
   MLP_HOST_DEVICE int* rows(int model, int step) const { return order + slot(model, step) * batch; }
   MLP_HOST_DEVICE T* rowLosses(int model, int step) const { return losses + slot(model, step) * batch; }
+
+  // The same schedule without the models before this one.
+  StepSchedule from(int model) const {
+    return {&step(model, 0), rows(model, 0), rowLosses(model, 0), capacity, batch};
+  }
 };
 
 // The parameter buffers of all models, a row each. `second` has no data unless the optimiser is AdamW.

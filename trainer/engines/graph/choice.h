@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "../engine.h"
+#include "../capabilities.h"
 #include "head.h"
 #include "tile_costs.h"
 
@@ -90,6 +90,16 @@ TimedTiles quickestTiles(const LargeProducts<kRole>& products, const GpuInfo& gp
   return best;
 }
 
+// The same for a launch of which only the sizes are known.
+template <Role kRole>
+TimedTiles quickestTiles(const std::vector<Product>& list, int models, int splits, const GpuInfo& gpu) {
+  LargeProducts<kRole> launch{};
+  launch.step.models = models;
+  launch.splits = splits;
+  launch.count = int(std::copy(list.begin(), list.end(), launch.list) - launch.list);
+  return quickestTiles(launch, gpu);
+}
+
 // Whether a float16 step pays for halves in memory, which take more launches: by its arithmetic, or by a
 // batch so long that its gradients are best split over the chip.
 inline bool suitsHalfCopies(const Job& job, const GpuInfo& gpu) {
@@ -135,19 +145,22 @@ inline bool suitsThinApart(const LargeProducts<Role::kGradient>& all, const Job&
   return ofOthers.cycles + kNotHidden * quickestTiles(thin, gpu).cycles < quickestTiles(all, gpu).cycles;
 }
 
-// The cycles that a float32 step's gradients take, in launches of as many as fit in one, and then addSplits.
+// The gradients in turn, as many to a launch as fit in one.
+inline std::vector<std::vector<Product>> inLaunches(const std::vector<Product>& gradients) {
+  std::vector<std::vector<Product>> launches;
+  for (size_t i = 0; i < gradients.size(); ++i) {
+    if (i % Products<Role::kGradient>::kMost == 0) launches.emplace_back();
+    launches.back().push_back(gradients[i]);
+  }
+  return launches;
+}
+
+// The cycles that a float32 step's gradients take, and then addSplits.
 inline double gradientCycles(const std::vector<Product>& gradients, int models, int splits,
                              const GpuInfo& gpu) {
-  constexpr size_t kMost = Products<Role::kGradient>::kMost;
-  LargeProducts<Role::kGradient> launch{};
-  launch.step.models = models;
-  launch.splits = splits;
   double cycles = 0;
-  for (size_t first = 0; first < gradients.size(); first += kMost) {
-    launch.count = int(lesser(gradients.size() - first, kMost));
-    std::copy_n(&gradients[first], launch.count, launch.list);
-    cycles += quickestTiles(launch, gpu).cycles;
-  }
+  for (const std::vector<Product>& launch : inLaunches(gradients))
+    cycles += quickestTiles<Role::kGradient>(launch, models, splits, gpu).cycles;
   if (splits == 1) return cycles;
   constexpr double kAddingLaunch = 3000, kSumsEachCycle = 3;  // of a multiprocessor
   for (const Product& product : gradients)
@@ -164,7 +177,7 @@ inline int splitsFor(const std::vector<Product>& gradients, const Job& job, cons
     tiles += double(halves ? tileCount<TensorTiles>(product) : tileCount<Medium>(withBiasApart(product)));
     bytesPerSplit += double(sizeof(float)) * product.rows * roundUp(product.out.cols, 4) * job.models();
   }
-  const double launches = double(ceilDiv(gradients.size(), Products<Role::kGradient>::kMost));
+  const double launches = double(inLaunches(gradients).size());
   const double tilesEach = tiles * job.models() / launches / gpu.multiprocessors;
 
   // In float16, as many as give each multiprocessor two blocks.
@@ -209,6 +222,31 @@ inline bool suitsThin(const Update& update, const GpuInfo& gpu) {
   return update.product.out.cols <= 4 * Thin::kQuads &&
          tileCount<Narrow>(update.product) * update.step.models > gpu.multiprocessors;
 }
+
+// A step's gradients, by the kernel that takes them. Most share a launch of tiles. But many models make a
+// gradient worth a launch of its own, in a kernel that suits its shape.
+struct GradientKernels {
+  std::vector<Update> thin;
+  std::vector<Product> tiled;
+  std::vector<Strips> strips;
+
+  // `update` has all but the product.
+  GradientKernels(const std::vector<Product>& gradients, Update update, const Job& job, const GpuInfo& gpu) {
+    const bool mayGoAlone = job.common().precision == Precision::kF32 && hasFusedUpdate(job.common()) &&
+                            job.batch() <= Update::kMostTerms;
+    for (const Product& product : gradients) {
+      update.product = product;
+      if (mayGoAlone && suitsThin(update, gpu)) {
+        thin.push_back(update);
+      } else if (const auto found = mayGoAlone ? inStrips(update, gpu) : std::nullopt) {
+        strips.push_back(*found);
+        tiled.push_back(restOf(product, found->rows));
+      } else {
+        tiled.push_back(product);
+      }
+    }
+  }
+};
 
 inline bool hasPlainHead(const Job& job) {
   return job.isPlainRelu() && job.network.outputs() <= kMostPlainOutputs;

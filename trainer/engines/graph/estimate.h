@@ -6,25 +6,31 @@
 #include <optional>
 #include <vector>
 
-#include "../capabilities.h"
 #include "choice.h"
 
 namespace mlp::graph {
 
-// A product of these sizes, with no data.
-inline Product productOfSize(int rows, int cols, int depth) {
-  const View across(nullptr, 0, cols, cols);
-  return {View(nullptr, 0, rows, rows), across, across, {}, rows, depth, 0, false, false};
-}
+// The products of a step, with no data. A head leaves only the last layer's gradient.
+struct StepProducts {
+  std::vector<Product> forward, deltas, gradients;
 
-template <Role kRole>
-double productCycles(const Job& job, int cols, int depth, const GpuInfo& gpu) {
-  LargeProducts<kRole> launch{};
-  launch.step.models = job.models();
-  launch.count = 1;
-  launch.list[0] = productOfSize(job.batch(), cols, depth);
-  return quickestTiles(launch, gpu).cycles;
-}
+  StepProducts(const Job& job, bool headed) {
+    const std::vector<int>& widths = job.network.widths;
+    const int last = job.network.layerCount() - 1;
+    for (int layer = last; layer >= 0; --layer) {
+      gradients.push_back(ofSize(widths[layer], widths[layer + 1], job.batch()));
+      gradients.back().rows += int(job.network.bias);
+      if (headed && layer == last) continue;
+      forward.push_back(ofSize(job.batch(), widths[layer + 1], widths[layer]));
+      if (layer > 0) deltas.push_back(ofSize(job.batch(), widths[layer], widths[layer + 1]));
+    }
+  }
+
+  static Product ofSize(int rows, int cols, int depth) {
+    const View across(nullptr, 0, cols, cols);
+    return {View(nullptr, 0, rows, rows), across, across, {}, rows, depth, 0, false, false};
+  }
+};
 
 constexpr double kCyclesInMicrosecond = 1980;
 
@@ -40,45 +46,40 @@ struct Share {
         units(rows * std::accumulate(job.network.widths.begin() + 1, job.network.widths.end() - 1, 0.0)) {}
 };
 
-inline double gradientMicroseconds(const Job& job, const GpuInfo& gpu) {
-  const std::vector<int>& widths = job.network.widths;
-  const bool mayGoAlone = hasFusedUpdate(job.common()) && job.batch() <= Update::kMostTerms;
-  std::vector<Product> tiled;
-  double time = 0;
-  for (int layer = job.network.layerCount() - 1; layer >= 0; --layer) {
-    const Update update{
-        {{}, 0, 0, job.models()}, productOfSize(widths[layer], widths[layer + 1], job.batch()), {}};
-    if (mayGoAlone && suitsThin(update, gpu)) {
-      time += 2.6 + 0.01 * widths[layer] * Share(job, gpu).models;
-    } else if (const auto strips = mayGoAlone ? inStrips(update, gpu) : std::nullopt) {
-      const int blocks = widths[layer + 1] / Strips::kCols * strips->sections * job.models();
-      const int tilesInTurn =
-          ceilDiv(blocks, gpu.multiprocessors) * ceilDiv(strips->sectionRows, 4 * Strips::kTileRows);
-      time += tilesInTurn * (2 + 0.036 * greater(roundUp(job.batch(), 32), 64));
-      tiled.push_back(restOf(update.product, strips->rows));
-    } else {
-      tiled.push_back(update.product);
-    }
+inline double gradientMicroseconds(const std::vector<Product>& gradients, const Job& job,
+                                   const GpuInfo& gpu) {
+  const GradientKernels kernels(gradients, {{{}, 0, 0, job.models()}, {}, {}}, job, gpu);
+  double time =
+      gradientCycles(kernels.tiled, job.models(), splitsFor(gradients, job, gpu), gpu) / kCyclesInMicrosecond;
+  for (const Update& thin : kernels.thin)
+    time += 2.6 + 0.01 * thin.product.a.cols * job.models() / gpu.multiprocessors;
+  for (const Strips& strips : kernels.strips) {
+    const int blocks = strips.product.out.cols / Strips::kCols * strips.sections * job.models();
+    const int tilesInTurn =
+        ceilDiv(blocks, gpu.multiprocessors) * ceilDiv(strips.sectionRows, 4 * Strips::kTileRows);
+    time += tilesInTurn * (2 + 0.036 * greater(roundUp(job.batch(), 32), 64));
   }
-  if (tiled.empty()) return time;
-  return time + gradientCycles(tiled, job.models(), splitsFor(tiled, job, gpu), gpu) / kCyclesInMicrosecond;
+  return time;
 }
 
 inline double float32Microseconds(const Job& job, const GpuInfo& gpu) {
   const std::vector<int>& widths = job.network.widths;
   const int last = job.network.layerCount() - 1, outputs = roundUp(job.network.outputs(), 4);
   const std::optional<HeadLayout> head = hasFusedLoss(job) ? headFor(job, gpu) : std::nullopt;
+  const StepProducts products(job, head.has_value());
+  const Share share(job, gpu);
   double cycles = 0;
-  for (int layer = 0; layer <= last - int(head.has_value()); ++layer) {
-    cycles += productCycles<Role::kForward>(job, widths[layer + 1], widths[layer], gpu);
-    if (layer > 0) cycles += productCycles<Role::kDelta>(job, widths[layer], widths[layer + 1], gpu);
-    const bool unaligned = layer < last && widths[layer + 1] % 4 != 0;
-    if (unaligned) cycles += 7.6 * widths[layer] * widths[layer + 1] * Share(job, gpu).models;
+  for (const Product& product : products.forward)
+    cycles += quickestTiles<Role::kForward>({product}, job.models(), 1, gpu).cycles;
+  for (const Product& product : products.deltas)
+    cycles += quickestTiles<Role::kDelta>({product}, job.models(), 1, gpu).cycles;
+  for (int layer = 0; layer < last; ++layer) {
+    const bool unaligned = widths[layer + 1] % 4 != 0;
+    if (unaligned) cycles += 7.6 * widths[layer] * widths[layer + 1] * share.models;
   }
-  double time = 2.4 + cycles / kCyclesInMicrosecond + gradientMicroseconds(job, gpu);
+  double time = 2.4 + cycles / kCyclesInMicrosecond + gradientMicroseconds(products.gradients, job, gpu);
 
   // The head or the loss, and then what the costs of tiles leave out.
-  const Share share(job, gpu);
   if (head) {
     const int waves = ceilDiv(ceilDiv(job.batch(), head->rows) * job.models(), gpu.multiprocessors);
     time += 8e-4 * widths[last] + waves * (1.3e-4 * widths[last] * outputs + (hasPlainHead(job) ? 0 : 1));
@@ -93,24 +94,23 @@ inline double float32Microseconds(const Job& job, const GpuInfo& gpu) {
 
 // For a float16 step that keeps halves in memory.
 inline double tensorMicroseconds(const Job& job, const GpuInfo& gpu) {
-  const std::vector<int>& widths = job.network.widths;
   const auto waves = [&](int64_t tiles) {
     return double(ceilDiv(tiles * job.models(), gpu.multiprocessors));
   };
-  const auto product = [&](int cols, int depth) {
-    return waves(tileCount<TensorTiles>(productOfSize(job.batch(), cols, depth))) * (3.2 + 3.9e-3 * depth);
+  const auto timeOf = [&](const Product& product) {
+    return waves(tileCount<TensorTiles>(product)) * (3.2 + 3.9e-3 * product.depth);
   };
+  const StepProducts products(job, false);
   const Share share(job, gpu);
-  double time = 11.8 + 7e-4 * share.parameters + 4.9e-4 * share.units + 4.1e-4 * share.rows * widths[0];
+  double time =
+      11.8 + 7e-4 * share.parameters + 4.9e-4 * share.units + 4.1e-4 * share.rows * job.network.inputs();
+  for (const Product& product : products.forward) time += timeOf(product);
+  for (const Product& product : products.deltas) time += timeOf(product) + (job.isPlainRelu() ? 0 : 13.7);
   int64_t gradientTiles = 0;
-  for (int layer = 0; layer < job.network.layerCount(); ++layer) {
-    time += product(widths[layer + 1], widths[layer]);
-    if (layer > 0) time += product(widths[layer], widths[layer + 1]) + (job.isPlainRelu() ? 0 : 13.7);
-    gradientTiles += tileCount<TensorTiles>(productOfSize(widths[layer] + 1, widths[layer + 1], job.batch()));
-  }
+  for (const Product& product : products.gradients) gradientTiles += tileCount<TensorTiles>(product);
   // With split-K, the update is spread over the chip.
-  const bool splits = job.batch() >= 1024 && waves(gradientTiles) == 1;
-  if (job.common().optimizer == Optimizer::kAdamW && !splits) time += 11 * waves(gradientTiles);
+  if (job.common().optimizer == Optimizer::kAdamW && splitsFor(products.gradients, job, gpu) == 1)
+    time += 11 * waves(gradientTiles);
   return hasFusedUpdate(job.common()) ? time : time + 13;
 }
 

@@ -15,7 +15,6 @@
 #include <utility>
 #include <vector>
 
-#include "../capabilities.h"
 #include "../common/step_ops.h"
 #include "choice.h"
 #include "half_copies.h"
@@ -49,12 +48,9 @@ class Pass {
 
   // Makes room for split-K, where the gradients gain by it. Goes before the first step.
   void planSplits() {
-    std::vector<Product> gradients;
-    for (int layer = 0; layer <= last(); ++layer) gradients.push_back(gradient(layer));
-    splits_ = splitsFor(gradients, job_, chain_.gpu);
-    if (splits_ == 1) return;
-    for (const Product& product : gradients)
-      partialSums_.push_back(take(product.rows, product.out.cols, splits_ * job_.models()));
+    splits_ = splitsFor(gradients(), job_, chain_.gpu);
+    for (int layer = 0; splits_ > 1 && layer <= last(); ++layer)
+      partialSums_.push_back(take(gradient(layer).rows, gradient(layer).out.cols, splits_ * job_.models()));
   }
 
   // Something other than a step has written the weights.
@@ -139,6 +135,13 @@ class Pass {
             updatesApart()};
   }
 
+  // From the last layer's, which is often small, and would else be a launch's tail.
+  std::vector<Product> gradients() const {
+    std::vector<Product> all;
+    for (int layer = last(); layer >= 0; --layer) all.push_back(gradient(layer));
+    return all;
+  }
+
   ptrdiff_t bytesTo(const Matrix<float>& moment) const {
     return bytesBetween(state_.weights.data, moment.data);
   }
@@ -157,31 +160,17 @@ class Pass {
                      chain_);
   }
 
-  // Gradients share a launch, the small ones first, or they would be its tail. But many models make each
-  // gradient worth a launch, in a kernel that suits its shape. Strips go last: a launch that followed would
-  // run beside them, and slow them by more than its own time.
+  // Strips go last: a launch that followed would run beside them, and slow them by more than its own time.
   void launchGradients() {
     firstGradient_ = true;
-    std::vector<Product> tiled;
-    std::vector<Strips> allStrips;
-    for (int layer = last(); layer >= 0; --layer) {
-      const Product product = gradient(layer);
-      const bool mayGoAlone =
-          job_.common().precision == Precision::kF32 && !product.raw && product.depth <= Update::kMostTerms;
-      Update update{step_, product, {bytesTo(state_.first), bytesTo(state_.second)}};
-      if (mayGoAlone && suitsThin(update, chain_.gpu)) {
-        update.beside = nextIsBeside();
-        launchThin(update, job_.common().optimizer, chain_);
-      } else if (const auto strips = mayGoAlone ? inStrips(update, chain_.gpu) : std::nullopt) {
-        allStrips.push_back(*strips);
-        tiled.push_back(restOf(product, strips->rows));
-      } else {
-        tiled.push_back(product);
-      }
-      if (!tiled.empty() && (layer == 0 || tiled.size() == Products<Role::kGradient>::kMost))
-        launchTogether(std::exchange(tiled, {}));
+    GradientKernels kernels(gradients(), {step_, {}, {bytesTo(state_.first), bytesTo(state_.second)}}, job_,
+                            chain_.gpu);
+    for (Update& thin : kernels.thin) {
+      thin.beside = nextIsBeside();
+      launchThin(thin, job_.common().optimizer, chain_);
     }
-    for (Strips& strips : allStrips) {
+    for (const std::vector<Product>& launch : inLaunches(kernels.tiled)) launchTogether(launch);
+    for (Strips& strips : kernels.strips) {
       strips.beside = nextIsBeside();
       launchStrips(strips, job_.common().optimizer, chain_);
     }

@@ -27,13 +27,18 @@ struct StripWalker {
   Strips::Shared& shared;
   Rows inputs, weights;
   int left, begin;  // the strip's first unit, and the block's first input
-  int lastSegment;  // at least 1
+  int lastSegment;
   const char* column = readyNow(reinterpret_cast<const char*>(inputs.data + lane() % 4 * 4));
 
   // The first input of the warp's first tile. A shuffle tells the compiler that a warp stays together, so
   // that it counts in uniform registers.
   __device__ static int firstTop(int end) {
     return __shfl_sync(~0U, end - int(threadIdx.x / 32 + 1) * kRows, 0);
+  }
+
+  // For a batch of so many rows. It is at least 1, since the walk never waits for its latest fetch.
+  __device__ static int lastSegmentOf(int rows) {
+    return greater(ceilDiv(__shfl_sync(~0U, rows, 0), 32), 2) - 1;
   }
 
   // Starts to copy a segment of the batch's inputs `top` .. `top` + 15.
@@ -126,7 +131,7 @@ __global__ void __launch_bounds__(Strips::kThreads, 1) updateStrips(MLP_GRID_CON
   const int left = blockIdx.x / all.sections * Strips::kCols;
   const int begin = blockIdx.x % all.sections * all.sectionRows;
   const int top = StripWalker<kAdam>::firstTop(lesser(begin + all.sectionRows, all.rows));
-  const int lastSegment = greater(ceilDiv(__shfl_sync(~0U, step.rows, 0), 32), 2) - 1;
+  const int lastSegment = StripWalker<kAdam>::lastSegmentOf(step.rows);
   const StripWalker<kAdam> walker{all,   shared,     Rows(product.a, model), Rows(product.out, model), left,
                                   begin, lastSegment};
 

@@ -21,7 +21,7 @@ struct WgmmaPipeline {
   static_assert(kWarps == 2 * kBoxes);
 
   int stages;
-  int warp = __shfl_sync(~0U, threadIdx.x / 32, 0);  // so the compiler knows that a warp stays together
+  int warp = warpIndex();
   Box box;
 
   // This part need not wait for the kernel before.

@@ -20,10 +20,6 @@ __device__ __forceinline__ void awaitOperands() {
   __syncthreads();
 }
 
-// The thread's warp, by a shuffle, which tells the compiler that a branch on it keeps the warp
-// together. Once it doubts that of one branch, it guards every later one, at some 30 cycles each.
-__device__ __forceinline__ int warpIndex() { return __shfl_sync(~0U, int(threadIdx.x / 32), 0); }
-
 // A thread's number when the warps are counted from the last. Products start at the first warp and all else
 // at the last, so where tiles are small, some warps get ready for an operation while others finish the last.
 __device__ __forceinline__ int threadFromLastWarp() { return int(threadIdx.x) ^ (kThreads - 32); }

@@ -102,9 +102,7 @@ __device__ __forceinline__ void fetchStep(const BlockContext<T>& ctx, int index)
     if (row < ctx.own.rows && ctx.own.rows <= kMostOrderRows)
       cpAsync4(&header().orders[index & 1][row], schedule.rows(ctx.model(), index) + ctx.own.firstRow + row);
   }
-  if (threadIdx.x < sizeof(Step<float>) / 4)
-    cpAsync4(reinterpret_cast<int*>(&header().steps[index & 1]) + threadIdx.x,
-             reinterpret_cast<const int*>(&schedule.step(ctx.model(), index)) + threadIdx.x);
+  cpAsyncByBlock(header().steps[index & 1], schedule.step(ctx.model(), index));
 }
 
 // The chunk's rows of the dataset, in step `index`. Those past the batch's end become zeros.

@@ -13,7 +13,7 @@ struct BackwardPass : StepContext {
   __device__ __forceinline__ void run() const {
     using Walker = graph::StripWalker<false>;
     const int top = Walker::firstTop(walked());
-    const int lastSegment = greater(ceilDiv(__shfl_sync(~0U, step.rows, 0), kSegment), 2) - 1;
+    const int lastSegment = Walker::lastSegmentOf(step.rows);
     const Walker walker{all.strips, shared.strips, features(), firstWeights(), left, 0, lastSegment};
     MLP_UNROLL
     for (int segment = 0; segment < kSegments; ++segment) walker.fetch(top, segment);
@@ -25,7 +25,7 @@ struct BackwardPass : StepContext {
     // Warps that start together would also update together, and then wait for each other's loads and stores.
     constexpr int kCyclesApart = 1000;
     if (warpgroup() == 1) updateHead();
-    pauseSince(cycleCount(), warpgroup() == 0 && top >= 2 * Walker::kStride ? warp() * kCyclesApart : 0);
+    pauseSince(cycleCount(), warpgroup() == 0 && top >= 2 * Walker::kStride ? warpIndex() * kCyclesApart : 0);
     __syncwarp();
     walker.walk(top, UpdateRates<float>(step.rates), [] {});
     if (warpgroup() == 0) updateLastInputs();

@@ -5,9 +5,7 @@
 
 namespace mlp::persistent::sm90_sweep {
 
-// A shuffle tells the compiler that a warp stays together.
-__device__ inline int warp() { return __shfl_sync(~0U, int(threadIdx.x / 32), 0); }
-__device__ inline int warpgroup() { return warp() / 4; }
+__device__ inline int warpgroup() { return warpIndex() / 4; }
 
 // Whatever the compiler finds to be the same in every step, it keeps in registers, which the products need.
 // sharedNow and readyNow hide that from it.
@@ -35,9 +33,7 @@ struct StepContext {
     if (index >= all.steps) return;
     if (int(threadIdx.x) < all.schedule.batch)
       cpAsync4(&shared.orders[index % 2][threadIdx.x], all.schedule.rows(blockIdx.y, index) + threadIdx.x);
-    if (threadIdx.x < sizeof(Step<float>) / 4)
-      cpAsync4(reinterpret_cast<int*>(&shared.steps[index % 2]) + threadIdx.x,
-               reinterpret_cast<const int*>(&all.schedule.step(blockIdx.y, index)) + threadIdx.x);
+    cpAsyncByBlock(shared.steps[index % 2], all.schedule.step(blockIdx.y, index));
   }
 
   __device__ void reach(Milestone milestone) const {

@@ -6,10 +6,18 @@
 
 namespace mlp::persistent::sm90_sweep {
 
+// Of one model, however many run beside it. Fitted to an H200.
+inline double stepMicroseconds(const Job& job) {
+  const int inputs = job.network.inputs(), last = inputs % kRoundInputs;
+  const int segments = greater(ceilDiv(job.batch(), kSegment), 2);
+  return 7 + 0.11 * inputs + 0.018 * (inputs - last) * segments + 0.2 * last + 0.6 * job.network.outputs() +
+         (job.hasDropout() ? 6 : 0) + (job.network.activation == Activation::kRelu ? 0 : 16);
+}
+
 class Sm90SweepEngine final : public PersistentEngine {
  public:
-  Sm90SweepEngine(const Job& job, int modelsAtOnce, int longestLaunch)
-      : PersistentEngine(job, longestLaunch, 0), modelsAtOnce_(modelsAtOnce) {
+  Sm90SweepEngine(const Job& job, int modelsAtOnce)
+      : PersistentEngine(job, longestLaunch(stepMicroseconds(job)), 0), modelsAtOnce_(modelsAtOnce) {
     launch(0, 0);  // uploads the data and loads the kernel, which is not training time
   }
 
@@ -23,9 +31,7 @@ class Sm90SweepEngine final : public PersistentEngine {
   // The kernel counts its models from 0, so its schedule and its weights begin at the first.
   void launch(int firstModel, int steps) {
     Arguments all{beginTask<float>(firstModel), {}, steps};
-    StepSchedule<float>& own = all.schedule;
-    own = {&own.step(firstModel, 0), own.rows(firstModel, 0), own.rowLosses(firstModel, 0), own.capacity,
-           own.batch};
+    all.schedule = all.schedule.from(firstModel);
     Matrix<float>& weights = all.state.weights;
     all.strips.momentsAt[0] = graph::bytesBetween(weights.data, all.state.first.data);
     weights = weights.slice(firstModel, lesser(modelsAtOnce_, job().models() - firstModel));
@@ -41,14 +47,6 @@ class Sm90SweepEngine final : public PersistentEngine {
   int modelsAtOnce_;
 };
 
-// Of one model, however many run beside it. Fitted to an H200.
-inline double stepMicroseconds(const Job& job) {
-  const int inputs = job.network.inputs(), last = inputs % kRoundInputs;
-  const int segments = greater(ceilDiv(job.batch(), kSegment), 2);
-  return 7 + 0.11 * inputs + 0.018 * (inputs - last) * segments + 0.2 * last + 0.6 * job.network.outputs() +
-         (job.hasDropout() ? 6 : 0) + (job.network.activation == Activation::kRelu ? 0 : 16);
-}
-
 }  // namespace mlp::persistent::sm90_sweep
 
 mlp::PersistentPlan mlp::planSm90Sweep(const Job& job, const GpuInfo& gpu) {
@@ -63,9 +61,6 @@ mlp::PersistentPlan mlp::planSm90Sweep(const Job& job, const GpuInfo& gpu) {
     return {};
   const int modelsAtOnce = lesser(gpu.multiprocessors / ceilDiv(units, kSide), job.models());
   if (modelsAtOnce == 0) return {};
-  const double microseconds = stepMicroseconds(job);
-  return {modelsAtOnce, ceilDiv(job.models(), modelsAtOnce) * microseconds, [=](const Job& given) {
-            return std::make_unique<Sm90SweepEngine>(given, modelsAtOnce,
-                                                     PersistentEngine::longestLaunch(microseconds));
-          }};
+  return {modelsAtOnce, ceilDiv(job.models(), modelsAtOnce) * stepMicroseconds(job),
+          [=](const Job& given) { return std::make_unique<Sm90SweepEngine>(given, modelsAtOnce); }};
 }
