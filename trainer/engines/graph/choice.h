@@ -96,7 +96,8 @@ TimedTiles quickestTiles(const std::vector<Product>& list, int models, int split
   LargeProducts<kRole> launch{};
   launch.step.models = models;
   launch.splits = splits;
-  launch.count = int(std::copy(list.begin(), list.end(), launch.list) - launch.list);
+  launch.count = lesser(int(list.size()), int(Products<kRole>::kMost));
+  for (int i = 0; i < launch.count; ++i) launch.list[i] = list[i];
   return quickestTiles(launch, gpu);
 }
 
