@@ -17,7 +17,7 @@ TIDIED := $(filter-out base/device/%.cu bench/kernel_times.cu tests/lint/% cours
   $(filter %.cu %.cpp $(if $(FILES),%.h),$(CXX_FILES)))
 ifeq ($(FILES),)
 # These are checked through the parts that include them.
-INCLUDED := course/audits/% course/run/% nogpu/emulator/launch.cpp \
+INCLUDED := course/audits/% course/run/% nogpu/emulator/launch.cpp nogpu/runtime/% \
   $(addprefix trainer/,cli/% device/% engines/common/% library/prediction.cpp library/training.cpp) \
   $(addprefix %/,base_rate.cpp choose.cpp engine.cpp inference_stream.cpp launchers.cu lbfgs.cpp model_file.cpp) \
   %/sm90_f32/engine.cu %/sm90_sweep/engine.cu

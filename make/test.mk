@@ -12,6 +12,9 @@ PEER_PACKAGES := $(if $(TEST_PACKAGES),$(VENV)/peers-ready)
 PIP_INSTALL = $$($(VENV)/bin/python -m pip --version >/dev/null 2>&1 && echo $(VENV)/bin/python -m pip \
   || echo python3 -m pip --python $(VENV)/bin/python) install --quiet --disable-pip-version-check
 
+# Packages are compiled as they are first imported. Without that bytecode, each import takes three times as long.
+unexport PYTHONDONTWRITEBYTECODE
+
 $(VENV)/created:
 	python3 -m venv $(VENV) >/dev/null || { python3 -m pip --version && python3 -m venv --without-pip $(VENV); } \
 	  || { echo 'python3 has no pip: install python3-venv (Debian, Ubuntu)' >&2; exit 1; }

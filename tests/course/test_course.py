@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import support
 from autograder.grade import MAKE
-from gradescope import SEED, Image, make_course, scores
+from gradescope import BARE_ENVIRONMENT, SEED, Image, make_course, scores
 
 REAL = {name: support.section(name) for name in support.SECTIONS}
 CAPSTONE = (support.ROOT / "mlp_train.cu").read_text()
@@ -102,7 +102,7 @@ def test_the_starter_gives_the_autograders_verdict(image, filled_in):
     shutil.copytree(image.root / "source/harness/build", starter / "build", symlinks=True)
     (starter / "mlp_train.cu").write_text(filled_in.replace("kEpochs = 20;", "kEpochs = 20;  // mine"))
     check = [*MAKE, "-C", starter, "check", "NVCC="]
-    done = support.run(*check)
+    done = support.run(*check, env=BARE_ENVIRONMENT)  # with other settings, the tools would be built again
     assert "case 3 loss-extreme: passed\n1 of 8 cases run" in done.stdout
     assert re.search(r"mlp_train.cu:\d+: warning: this is outside the marked sections", done.stderr)
 

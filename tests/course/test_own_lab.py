@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from autograder.grade import MAKE
-from gradescope import Image, make_course, scores
+from gradescope import BARE_ENVIRONMENT, Image, make_course, scores
 from support import ROOT, run
 
 GUIDE = (ROOT / "docs/labs.md").read_text()
@@ -61,7 +61,7 @@ def test_the_guides_lab_gives_a_starter_and_an_autograder(tmp_path):
     assert f"| {1.5 * image.course['rung_us']['solution']:.1f} | 2 |" in (starter / "README.md").read_text()
     shutil.copytree(image.root / "source/harness/build", starter / "build", symlinks=True)
     (starter / "reverse.cu").write_text(unguarded)
-    done = run(*MAKE, "-C", starter, "check", "NVCC=", code=2)
+    done = run(*MAKE, "-C", starter, "check", "NVCC=", code=2, env=BARE_ENVIRONMENT)
     assert done.stdout.startswith("case 1: passed\n") and report in done.stderr
 
 

@@ -33,7 +33,7 @@ class Misjudged(Exception):
 
 
 def make(*words, folder=ROOT):
-    made = subprocess.run(["make", "-s", "WERROR=", *words], cwd=folder, capture_output=True, text=True)
+    made = subprocess.run(["make", "-s", *words], cwd=folder, capture_output=True, text=True)
     if made.returncode != 0:
         raise Misjudged("DOES NOT COMPILE", made.stdout + made.stderr)
 
@@ -105,7 +105,7 @@ class Runner:
 
     def program(self, kernels, folder, checked=True):
         target = folder / ("check" if checked and not self.gpu else "cases") / "mlp_train"
-        make(*self.toolchain, "-o", self.harness, f"KERNELS={kernels}", f"LINKED={folder}", target)
+        make(*self.toolchain, "WERROR=", "-o", self.harness, f"KERNELS={kernels}", f"LINKED={folder}", target)
         return target
 
     def run(self, program, *options, mutant=""):
@@ -148,15 +148,17 @@ class Runner:
         return "passed all 8", ""
 
     def harness_with(self, mutants):
+        """In a copy of the source and of what is built, so that only the cases are compiled again."""
         folder = fresh_folder("steps")
-        for name in ("base", "course", "make", "nogpu"):
-            shutil.copytree(ROOT / name, folder / name)
+        objects = [f"build/objects/cpu/{name}" for name in ("base", "course", "nogpu")]
+        for name in ("base", "course", "make", "nogpu", "build/bin", "build/lib", *objects):
+            shutil.copytree(ROOT / name, folder / name, symlinks=True)
         for name in ("Makefile", "mlp_train.cu"):
             shutil.copy(ROOT / name, folder)
         for mutant in mutants:
             path = folder / mutant.file
             path.write_text(planted(path.read_text(), mutant))
-        make("NVCC=", "build/cases/mlp_train", folder=folder)
+        make("NVCC=", "WERROR=", "-o", "build/objects/cpu/command", "build/cases/mlp_train", folder=folder)
         return folder / "build" / "cases" / "mlp_train"
 
     def wrong_step(self, mutant, harness):

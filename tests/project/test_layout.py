@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import support
@@ -158,12 +159,13 @@ def test_each_header_compiles_alone():
         "-x",
         "c++",
     ]
-    errors, compiled = set(), []
-    for chain in chains():
-        source = "".join(f'#include "{path}"\n' for path in chain)
-        done = support.run(*compile, "-", input=source, code=None)
-        if done.returncode != 0:
-            errors.add(next(line for line in done.stderr.splitlines() if "error" in line))
-        compiled += chain
-    assert sorted(compiled) == GUARDED
+
+    def compiled(chain):
+        return support.run(*compile, "-", input="".join(f'#include "{path}"\n' for path in chain), code=None)
+
+    all_chains = chains()
+    assert sorted(path for chain in all_chains for path in chain) == GUARDED
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        failed = [done for done in pool.map(compiled, all_chains) if done.returncode != 0]
+    errors = {next(line for line in done.stderr.splitlines() if "error" in line) for done in failed}
     assert not errors, "\n".join(sorted(errors))
