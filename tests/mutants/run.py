@@ -22,9 +22,8 @@ ROOT = Path(__file__).resolve().parents[2]
 WORK = ROOT / "build" / "mutants" / next((way for way in ("alone", "gpu") if f"--{way}" in sys.argv), "cpu")
 RIGHT = sorted((ROOT / "tests" / "mutants" / "right").iterdir())
 LADDER = sorted(path for path in (ROOT / "course" / "ladder").iterdir() if path.is_dir())
-# Emulated training is slow, so only a GPU takes the other right sets through all eight cases. The checks
-# make it several times slower still, so only the first trains with them on.
-TRAINED = ["registers", "plain", "split", "tiled"]
+# Emulated training is slow, so only a GPU takes the other right sets through all eight cases.
+TRAINED = ["plain", "registers", "split", "tiled"]
 EXPECTED = (ROOT / "tests" / "expected_stdout.txt").read_text()
 
 
@@ -103,8 +102,8 @@ class Runner:
         self.harness = "build/harness/cuda.o" if gpu else "build/harness/cpu.o"
         self.toolchain = [] if gpu else ["NVCC="]
 
-    def program(self, kernels, folder, checked=True):
-        target = folder / ("check" if checked and not self.gpu else "cases") / "mlp_train"
+    def program(self, kernels, folder):
+        target = folder / ("cases" if self.gpu else "check") / "mlp_train"
         make(*self.toolchain, "WERROR=", "-o", self.harness, f"KERNELS={kernels}", f"LINKED={folder}", target)
         return target
 
@@ -133,19 +132,13 @@ class Runner:
         return self.judge_failure(mutant, self.run(program, f"--case={mutant.case}", f"--timeout={timeout}"))
 
     def right_kernels(self, kernels):
-        folder = fresh_folder(f"right {kernels.name}")
+        program = self.program(kernels, fresh_folder(f"right {kernels.name}"))
         options = ["--timeout=600", *(["--tensor-cores"] if kernels.name == "tensor_cores" else [])]
-        at_once = self.gpu or kernels.name == TRAINED[0]
-        if not at_once:
-            done = self.run(self.program(kernels, folder), *options, "--case=1,2,3,4,5")
-            if done.returncode != 0:
-                raise Misjudged("FALSE ALARM", done.stdout + done.stderr)
-            if kernels.name not in TRAINED:
-                return "passed cases 1 to 5", ""
-        done = self.run(self.program(kernels, folder, checked=at_once), *options)
-        if done.returncode != 0 or done.stdout != EXPECTED:
+        whole = self.gpu or kernels.name in TRAINED
+        done = self.run(program, *options, *([] if whole else ["--case=1,2,3,4,5"]))
+        if done.returncode != 0 or (whole and done.stdout != EXPECTED):
             raise Misjudged("FALSE ALARM", done.stdout + done.stderr)
-        return "passed all 8", ""
+        return "passed all 8" if whole else "passed cases 1 to 5", ""
 
     def harness_with(self, mutants):
         """In a copy of the source and of what is built, so that only the cases are compiled again."""
